@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(tensorgraft VERSION 0.1.0 LANGUAGES CXX)
+
+option(TENSORGRAFT_TESTS "Build the C++ tests" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+# Each layer sees the headers of the layers that it names, and of theirs.
+tensorgraft_layer(core USES tensorgraft_fmt Threads::Threads)
+tensorgraft_layer(kernels USES tensorgraft_core PRIVATE tensorgraft_highway)
+tensorgraft_layer(ir USES tensorgraft_core)
+tensorgraft_layer(ops USES tensorgraft_ir tensorgraft_kernels)
+tensorgraft_layer(formats USES tensorgraft_ops PRIVATE tensorgraft_protozero)
+tensorgraft_layer(rewrite USES tensorgraft_ops)
+tensorgraft_layer(runtime USES tensorgraft_rewrite tensorgraft_formats)
+
+set_source_files_properties(src/core/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
+tensorgraft_list_families(ops src/ops/families operator_families.inc)
+tensorgraft_list_families(runtime src/runtime/steps step_families.inc)
+
+add_library(tensorgraft INTERFACE)
+add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
+target_include_directories(tensorgraft INTERFACE include)
+target_compile_features(tensorgraft INTERFACE cxx_std_20)
+target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_runtime>)
+
+if(TENSORGRAFT_TESTS)
+  add_subdirectory(tests)
+endif()

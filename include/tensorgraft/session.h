@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tensorgraft/graph.h"
+#include "tensorgraft/tensor.h"
+
+namespace tensorgraft {
+
+enum class Engine {
+  kTuned,      ///< Rewrites the graph and runs it on SIMD kernels and threads.
+  kReference,  ///< Runs the graph as written, on plain kernels.
+};
+
+enum class Precision { kFloat32 };
+
+struct SessionOptions {
+  int threads = 0;  ///< The most threads that one run uses; 0 for every CPU that the process may use.
+  Engine engine = Engine::kTuned;
+  Precision precision = Precision::kFloat32;
+};
+
+struct RunOptions {
+  /// The values to return: any of the main graph's, by name. Empty for the graph's outputs.
+  std::vector<std::string> outputs;
+
+  /// Asked between steps, on the calling thread. If it returns true the run throws `kInterrupted`.
+  std::function<bool()> interrupted;
+};
+
+using Feeds = std::map<std::string, Datum, std::less<>>;
+
+/// The results of a run, in the order in which they were asked for.
+class Outputs : public std::vector<std::pair<std::string, Datum>> {
+ public:
+  /// The tensor of that name. Throws if there is none.
+  const Tensor& tensor(std::string_view name) const;
+};
+
+/// A graph made ready to run. Later edits of the graph do not reach it. Any number of threads may call
+/// `run` at once.
+class Session {
+ public:
+  explicit Session(const Graph& graph, const SessionOptions& options = {});
+
+  const std::vector<ValueInfo>& inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+  int threads() const;
+
+  /// Feeds are read in place and never written. The results share no memory with them or the Session.
+  Outputs run(const Feeds& feeds, const RunOptions& options = {}) const;
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tensorgraft

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "tensorgraft/dtype.h"
+#include "tensorgraft/error.h"
+#include "tensorgraft/graph.h"
+#include "tensorgraft/session.h"
+#include "tensorgraft/tensor.h"
+
+namespace tensorgraft {
+
+/// The library's version, as "major.minor.patch".
+std::string_view version();
+
+}  // namespace tensorgraft

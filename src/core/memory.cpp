@@ -1,0 +1,64 @@
+#include "core/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/fail.h"
+
+namespace tensorgraft {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+[[noreturn]] void out_of_memory(size_t bytes) { fail("out of memory: cannot allocate {} bytes", bytes); }
+
+std::byte* align_up(void* pointer, size_t alignment) {
+  const size_t excess = reinterpret_cast<uintptr_t>(pointer) % alignment;
+  return static_cast<std::byte*>(pointer) + (excess == 0 ? 0 : alignment - excess);
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  // Aligning by hand keeps malloc's per-thread cache, which aligned_alloc bypasses.
+  void* block = std::malloc(bytes + kAlignment);
+  if (block == nullptr) out_of_memory(bytes);
+  return {align_up(block, kAlignment), [block](std::byte*) { std::free(block); }};
+}
+
+std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (bytes < 16 * page) {
+    std::shared_ptr<std::byte> block = allocate(bytes);
+    std::memset(block.get(), 0, bytes);
+    return block;
+  }
+  const bool huge = bytes >= kHugePage;
+  const size_t mapped = bytes + (huge ? kHugePage : 0);
+  void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) out_of_memory(bytes);
+  std::byte* start = align_up(block, huge ? kHugePage : page);
+#ifdef MADV_HUGEPAGE
+  // Whole huge pages only: a partly used one would be resident in full.
+  if (huge) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  return {start, [block, mapped](std::byte*) { munmap(block, mapped); }};
+}
+
+std::byte* thread_scratch(size_t bytes) {
+  thread_local std::shared_ptr<std::byte> block;
+  thread_local size_t capacity = 0;
+  if (bytes > capacity) {
+    block.reset();
+    capacity = 0;
+    block = allocate(bytes);
+    capacity = bytes;
+  }
+  return block.get();
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tensorgraft {
+
+/// A cache line, which is also the widest vector.
+inline constexpr size_t kAlignment = 64;
+
+/// Aligned heap memory, not cleared. Throws an Error if there is not enough.
+std::shared_ptr<std::byte> allocate(size_t bytes);
+
+/// Zeroed memory straight from the system, on huge pages where it can be: for arenas and packed weights.
+std::shared_ptr<std::byte> allocate_pages(size_t bytes);
+
+/// Aligned memory of the calling thread, valid until that thread's next call.
+std::byte* thread_scratch(size_t bytes);
+
+}  // namespace tensorgraft

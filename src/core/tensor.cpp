@@ -1,0 +1,83 @@
+#include "tensorgraft/tensor.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/fail.h"
+#include "core/memory.h"
+#include "core/shape.h"
+
+namespace tensorgraft {
+
+Tensor::Tensor(DType dtype, Shape shape)
+    : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
+  if (dtype == DType::kUndefined) fail("a tensor needs an element type");
+  if (dtype == DType::kString) {
+    auto strings = std::make_shared<std::vector<std::string>>(size_);
+    data_ = reinterpret_cast<std::byte*>(strings->data());
+    owner_ = std::move(strings);
+  } else {
+    std::shared_ptr<std::byte> block = allocate(byte_size());
+    data_ = block.get();
+    owner_ = std::move(block);
+  }
+}
+
+Tensor Tensor::zeros(DType dtype, Shape shape) {
+  Tensor tensor(dtype, std::move(shape));
+  if (dtype != DType::kString) std::memset(tensor.data_, 0, tensor.byte_size());
+  return tensor;
+}
+
+Tensor Tensor::borrow(DType dtype, Shape shape, const void* data, std::shared_ptr<const void> owner) {
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.size_ = element_count(shape);
+  tensor.shape_ = std::move(shape);
+  tensor.data_ = static_cast<std::byte*>(const_cast<void*>(data));
+  tensor.owner_ = std::move(owner);
+  return tensor;
+}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  if (element_count(shape) != size_) fail("cannot reshape {} to {}", describe(*this), to_string(shape));
+  return borrow(dtype_, std::move(shape), data_, owner_);
+}
+
+Tensor Tensor::clone() const {
+  if (!defined()) return {};
+  Tensor copy(dtype_, shape_);
+  if (dtype_ == DType::kString) {
+    std::copy_n(data<std::string>().begin(), size_, copy.data<std::string>().begin());
+  } else if (size_ > 0) {
+    std::memcpy(copy.data_, data_, byte_size());
+  }
+  return copy;
+}
+
+void Tensor::expect_dtype(DType dtype) const {
+  if (dtype != dtype_) fail("expected a {} tensor but got {}", name_of(dtype), describe(*this));
+}
+
+void Tensor::expect_size(size_t size) const {
+  if (size != static_cast<size_t>(size_)) fail("{} values cannot fill {}", size, describe(*this));
+}
+
+Datum::Datum(std::vector<Tensor> sequence, DType dtype)
+    : sequence_(std::make_shared<const std::vector<Tensor>>(std::move(sequence))), sequence_dtype_(dtype) {
+  for (const Tensor& element : *sequence_) {
+    if (element.dtype() != dtype) fail("a sequence of {} cannot hold {}", name_of(dtype), describe(element));
+  }
+}
+
+const Tensor& Datum::tensor() const {
+  if (!is_tensor()) fail("expected a tensor but got {}", describe(*this));
+  return tensor_;
+}
+
+const std::vector<Tensor>& Datum::sequence() const {
+  if (!is_sequence()) fail("expected a sequence but got {}", describe(*this));
+  return *sequence_;
+}
+
+}  // namespace tensorgraft
