@@ -1,0 +1,80 @@
+#include "ops/kernel.h"
+
+#include "ir/block.h"
+#include "ops/expansion.h"
+
+namespace tensorgraft {
+
+Kernel::Kernel(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
+               std::span<Datum> outputs, Host& host)
+    : Call(call), operands_(operands), output_types_(output_types), outputs_(outputs), host_(&host) {}
+
+const Datum& Kernel::datum(size_t index) const {
+  if (!has_input(index)) fail(ErrorKind::kInvalidModel, "{} needs input {}", op().type, index);
+  return operands_[index];
+}
+
+Tensor Kernel::converted_input(size_t index, DType dtype) {
+  if (input(index).dtype() == dtype) return input(index);
+  return converted_.emplace_back(convert(input(index), dtype));
+}
+
+Shape Kernel::output_shape(size_t index) const {
+  if (index >= output_types_.size() || !output_types_[index].is_static()) {
+    fail("the shape of output {} cannot be determined from these inputs", index);
+  }
+  return to_ints(*output_types_[index].shape);
+}
+
+Tensor Kernel::allocate(size_t index) {
+  if (index < outputs_.size() && outputs_[index].is_tensor()) return outputs_[index].tensor();
+  Shape shape = output_shape(index);
+  return allocate(index, output_types_[index].dtype, std::move(shape));
+}
+
+Tensor Kernel::allocate(size_t index, DType dtype, Shape shape) {
+  if (index < outputs_.size() && outputs_[index].is_tensor()) {
+    const Tensor& reserved = outputs_[index].tensor();
+    if (reserved.dtype() == dtype && reserved.shape() == shape) return reserved;
+  }
+  Tensor tensor(dtype, std::move(shape));
+  set_output(index, tensor);
+  return tensor;
+}
+
+Tensor Kernel::staged_output(size_t index, DType dtype) {
+  Tensor output = allocate(index);
+  if (output.dtype() == dtype) return output;
+  return staged_.emplace_back(index, Tensor(dtype, output.shape())).second;
+}
+
+void Kernel::set_output(size_t index, Datum datum) {
+  if (index < outputs_.size()) outputs_[index] = std::move(datum);
+}
+
+std::vector<Datum> Kernel::run_body(std::string_view name, std::vector<Datum> inputs) {
+  const Block& block = body(name);
+  if (inputs.size() != block.inputs().size()) {
+    fail(ErrorKind::kInvalidModel, "'{}' must have {} inputs but has {}", name, inputs.size(),
+         block.inputs().size());
+  }
+  size_t first = input_count();
+  for (const Body& earlier : node().bodies()) {
+    if (earlier.block.get() == &block) break;
+    first += earlier.block->captures().size();
+  }
+  const std::span<const Datum> captured = operands_.subspan(first, block.captures().size());
+  inputs.insert(inputs.end(), captured.begin(), captured.end());
+  host_->poll();
+  return host_->run_block(block, std::move(inputs));
+}
+
+void Kernel::run() {
+  op().reference_function != nullptr ? op().reference_function(*this) : run_by_expansion(*this);
+  for (const auto& [index, staged] : staged_) {
+    Tensor output = outputs_[index].tensor();
+    convert_into(staged, output);
+  }
+}
+
+}  // namespace tensorgraft

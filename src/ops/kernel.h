@@ -1,0 +1,105 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/convert.h"
+#include "core/dtypes.h"
+#include "core/threads.h"
+#include "ir/type.h"
+#include "ops/call.h"
+
+namespace tensorgraft {
+
+/// What an engine lends to kernels. This base class is the reference engine: it runs bodies node by node.
+class Host {
+ public:
+  explicit Host(Threads threads = Threads()) : threads_(threads) {}
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  virtual ~Host() = default;
+
+  const Threads& threads() const { return threads_; }
+
+  /// Throws if the caller wants the run stopped.
+  virtual void poll() {}
+
+  /// Runs a block on its inputs followed by its captures. The results may share memory with those.
+  virtual std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments);
+
+ private:
+  Threads threads_;
+};
+
+/// What an operator's `reference` works with. Its `infer` has already accepted these very inputs. A kernel
+/// never writes to an input, but may hand one on as an output.
+class Kernel : public Call {
+ public:
+  /// `operands` follows `node.operands()`. An element of `outputs` that holds a tensor is memory set aside
+  /// for that output, which `allocate` hands out.
+  Kernel(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
+         std::span<Datum> outputs, Host& host);
+
+  const Datum& datum(size_t index) const;
+  const Tensor& input(size_t index = 0) const { return datum(index).tensor(); }
+  /// An input's elements as `T`s, converted if need be. They last as long as the kernel runs.
+  template <class T>
+  std::span<const T> input_as(size_t index = 0) {
+    return converted_input(index, dtype_of<T>()).template data<T>();
+  }
+
+  /// What inference found.
+  const Type& output_type(size_t index = 0) const { return output_types_[index]; }
+  Shape output_shape(size_t index = 0) const;
+  /// The output, of the inferred type and shape, with its elements yet to be written.
+  Tensor allocate(size_t index = 0);
+  /// For an output whose shape depends on the data.
+  Tensor allocate(size_t index, DType dtype, Shape shape);
+  /// Room to write the output as `T`s. They are converted to the inferred type when the kernel returns.
+  template <class T>
+  std::span<T> output_as(size_t index = 0) {
+    return staged_output(index, dtype_of<T>()).template data<T>();
+  }
+  /// An output that the node does not have is dropped.
+  void set_output(size_t index, Datum datum);
+
+  Host& host() const { return *host_; }
+  const Threads& threads() const { return host_->threads(); }
+  /// Runs one of the node's bodies, with its captures.
+  std::vector<Datum> run_body(std::string_view name, std::vector<Datum> inputs);
+
+  /// Runs the operator's `reference`, or else its expansion.
+  void run();
+
+ private:
+  Tensor converted_input(size_t index, DType dtype);
+  Tensor staged_output(size_t index, DType dtype);
+
+  std::span<const Datum> operands_;
+  std::span<const Type> output_types_;
+  std::span<Datum> outputs_;
+  Host* host_;
+  std::vector<Tensor> converted_;
+  std::vector<std::pair<size_t, Tensor>> staged_;
+};
+
+/// Calls `body(T{})` with the type in which floats of `dtype` are computed: double or float.
+template <class Body>
+void with_float_type(DType dtype, Body body) {
+  if (!is_float(dtype)) fail("expected a floating-point type but got {}", name_of(dtype));
+  dtype == DType::kFloat64 ? body(double{}) : body(float{});
+}
+
+/// As `with_float_type`, but integers and bools are computed as int64_t, or uint64_t if that is their type.
+/// Converting the result back wraps it as the narrow type's own arithmetic would.
+template <class Body>
+void with_number_type(DType dtype, Body body) {
+  if (is_float(dtype)) return with_float_type(dtype, body);
+  if (!is_integer(dtype) && dtype != DType::kBool) fail("expected numbers but got {}", name_of(dtype));
+  dtype == DType::kUInt64 ? body(uint64_t{}) : body(int64_t{});
+}
+
+/// Infers and runs one node on `node.operands()`. Errors name the node.
+std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, Host& host);
+
+}  // namespace tensorgraft
