@@ -1,0 +1,118 @@
+#include "runtime/program.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/clone.h"
+#include "ir/dead_code.h"
+#include "ops/registry.h"
+#include "runtime/interruptible_host.h"
+
+namespace tensorgraft {
+class TunedEngine {};
+namespace {
+
+void check_operators(const Block& main) {
+  std::map<std::string, std::vector<std::string>> paths_of_missing;
+  main.for_each_node([&](const Node& node) {
+    if (find_op(node) != nullptr) return;
+    const OpId& id = node.op;
+    paths_of_missing[fmt::format("{}{}{} (version {})", id.domain, id.domain.empty() ? "" : ".", id.type,
+                                 id.version)]
+        .push_back(node.path());
+  });
+  if (!paths_of_missing.empty()) {
+    constexpr size_t kMostPaths = 5;
+    std::string list;
+    for (const auto& [name, paths] : paths_of_missing) {
+      list += fmt::format("{}{} at {}", list.empty() ? "" : "; ", name, paths[0]);
+      for (size_t i = 1; i < std::min(paths.size(), kMostPaths); ++i) list += ", " + paths[i];
+      if (paths.size() > kMostPaths) list += fmt::format(" and {} more", paths.size() - kMostPaths);
+    }
+    fail(ErrorKind::kUnsupported, "the model uses operators that are not supported: {}", list);
+  }
+  main.for_each_node([](const Node& node) {
+    try {
+      check_signature(Call(node));
+    } catch (...) {
+      rethrow_at(node);
+    }
+  });
+}
+
+Value* find_value(const Block& block, const std::string& name) {
+  for (size_t i = 0; i < block.ports().size(); ++i) {
+    if (block.ports()[i].name == name) return block.outputs()[i];
+  }
+  Values values = block.constants();
+  values.insert(values.end(), block.inputs().begin(), block.inputs().end());
+  for (const Node* node : block.nodes())
+    values.insert(values.end(), node->outputs().begin(), node->outputs().end());
+  for (Value* value : values) {
+    if (value != nullptr && !name.empty() && value->name == name) return value;
+  }
+  block.for_each_node([&](const Node& node) {
+    for (const Value* value : node.outputs()) {
+      if (value != nullptr && !name.empty() && value->name == name) {
+        fail("'{}' cannot be an output, as it is made inside a body, by {}", name, node.path());
+      }
+    }
+  });
+  fail("the model has no value named '{}'", name);
+}
+
+}  // namespace
+
+Program::Program(const Model& model, Variant variant, Engine engine, Threads threads)
+    : model_(clone(model)), variant_(std::move(variant)), threads_(threads) {
+  choose_outputs();
+  remove_dead_code(model_->main);
+  choose_inputs();
+  check_operators(model_->main);
+  (void)engine;
+}
+
+Program::~Program() = default;
+
+void Program::choose_outputs() {
+  if (variant_.outputs.empty()) return;
+  Block& main = model_->main;
+  const size_t original = main.outputs().size();
+  for (const std::string& name : variant_.outputs) main.add_output(find_value(main, name), {name});
+  for (size_t i = original; i-- > 0;) main.remove_output(i);
+}
+
+void Program::choose_inputs() {
+  Block& main = model_->main;
+  const Values inputs = main.inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Value* input = inputs[i];
+    if (input->weight() && !std::binary_search(variant_.overridden.begin(), variant_.overridden.end(), i)) {
+      main.freeze_input(input);
+    } else if (input->uses().empty() && !variant_.outputs.empty()) {
+      main.erase(input);
+    } else {
+      feed_of_input_.push_back(i);
+      std::optional<Dims>& shape = input->type.shape;
+      if (input->type.is_sequence) shape.reset();
+      if (!shape || variant_.names_agree) continue;
+      for (Dim& size : *shape) size = size.is_constant() ? size : Dim::unknown();
+    }
+  }
+}
+
+std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds,
+                                const std::function<bool()>& interrupted) const {
+  std::vector<Datum> arguments(feed_of_input_.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Value& input = *model_->main.inputs()[i];
+    if (const Datum* feed = feeds[feed_of_input_[i]]) {
+      arguments[i] = *feed;
+    } else if (!input.type.is_optional) {
+      fail("input '{}' is missing; it must be {}", input.name, input.type.text());
+    }
+  }
+  return InterruptibleHost(threads_, interrupted).run_block(model_->main, std::move(arguments));
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,110 @@
+#include "tensorgraft/session.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ir/clone.h"
+#include "rewrite/inline_functions.h"
+#include "runtime/feeds.h"
+#include "runtime/program.h"
+#include "runtime/recently_used.h"
+
+namespace tensorgraft {
+namespace {
+
+/// Copies a result unless nothing else can reach its memory.
+void make_private(Datum& datum) {
+  if (datum.is_sequence()) {
+    std::vector<Tensor> elements;
+    for (const Tensor& element : datum.sequence()) elements.push_back(element.clone());
+    datum = Datum(std::move(elements), datum.dtype());
+  } else if (datum.is_tensor() && datum.tensor().owner().use_count() != 1) {
+    datum = datum.tensor().clone();
+  }
+}
+
+Threads threads_for(const SessionOptions& options) {
+  if (options.threads < 0) fail("threads must be 0 (all CPUs) or more but is {}", options.threads);
+  return Threads(options.threads == 0 ? available_cpus() : options.threads);
+}
+
+}  // namespace
+
+class Session::State {
+ public:
+  State(const Graph& graph, const SessionOptions& options)
+      : inputs(graph.inputs()),
+        outputs(graph.outputs()),
+        threads(threads_for(options)),
+        engine_(options.engine),
+        model_(clone(graph.model())) {
+    inline_functions(*model_);
+    usual_ = std::make_shared<const Program>(*model_, Variant{}, engine_, threads);
+  }
+
+  Outputs run(const Feeds& feeds, const RunOptions& options) {
+    const Block& main = model_->main;
+    const std::vector<const Datum*> matched = match_feeds(main, feeds);
+    Variant variant;
+    variant.names_agree = engine_ == Engine::kReference || names_agree(main, matched);
+    for (size_t i = 0; i < matched.size(); ++i) {
+      if (matched[i] != nullptr && main.inputs()[i]->weight()) variant.overridden.push_back(i);
+    }
+    // A choice among the graph's own outputs is not worth a second copy of the packed weights.
+    std::vector<size_t> chosen;
+    for (const std::string& name : options.outputs) {
+      chosen.push_back(std::find_if(outputs.begin(), outputs.end(),
+                                    [&](const ValueInfo& output) { return output.name == name; }) -
+                       outputs.begin());
+      if (chosen.back() == outputs.size() && variant.outputs.empty()) variant.outputs = options.outputs;
+    }
+    if (!variant.outputs.empty()) chosen.clear();
+
+    std::vector<Datum> results = program(variant)->run(matched, options.interrupted);
+    Outputs named;
+    const size_t count = chosen.empty() ? results.size() : chosen.size();
+    for (size_t i = 0; i < count; ++i) {
+      named.emplace_back(options.outputs.empty() ? outputs[i].name : options.outputs[i],
+                         results[chosen.empty() ? i : chosen[i]]);
+    }
+    results.clear();
+    for (auto& output : named) make_private(output.second);
+    return named;
+  }
+
+  const std::vector<ValueInfo> inputs;
+  const std::vector<ValueInfo> outputs;
+  const Threads threads;
+
+ private:
+  std::shared_ptr<const Program> program(const Variant& variant) {
+    if (variant == usual_->variant()) return usual_;
+    if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
+      return found;
+    return others_.add(std::make_shared<const Program>(*model_, variant, engine_, threads));
+  }
+
+  Engine engine_;
+  std::unique_ptr<Model> model_;
+  std::shared_ptr<const Program> usual_;
+  RecentlyUsed<Program, 3> others_;
+};
+
+Session::Session(const Graph& graph, const SessionOptions& options)
+    : state_(std::make_shared<State>(graph, options)) {}
+
+const std::vector<ValueInfo>& Session::inputs() const { return state_->inputs; }
+const std::vector<ValueInfo>& Session::outputs() const { return state_->outputs; }
+int Session::threads() const { return state_->threads.count(); }
+Outputs Session::run(const Feeds& feeds, const RunOptions& options) const {
+  return state_->run(feeds, options);
+}
+
+const Tensor& Outputs::tensor(std::string_view name) const {
+  for (const auto& [candidate, datum] : *this) {
+    if (candidate == name) return datum.tensor();
+  }
+  fail("there is no output named '{}'", name);
+}
+
+}  // namespace tensorgraft
