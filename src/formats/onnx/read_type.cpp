@@ -1,0 +1,108 @@
+#include "formats/onnx/read_type.h"
+
+#include "core/dtypes.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/schema.h"
+
+namespace tensorgraft::onnx {
+namespace {
+
+/// Fills a Type, and notes whether anything in the message was left out of it.
+struct TypeReader {
+  Type type;
+  bool is_exact = true;
+
+  Dim read_dim(std::string_view message) {
+    for (Fields field(message); field.next();) {
+      if (field.wire().size() != message.size()) is_exact = false;
+      if (field.number() == dim_field::kValue && field.integer() >= 0) return field.integer();
+      if (field.number() == dim_field::kParam && !field.bytes().empty()) {
+        return Dim::symbol(std::string(field.bytes()));
+      }
+      is_exact = false;
+    }
+    return Dim::unknown();
+  }
+
+  void read_shape(std::string_view message) {
+    type.shape.emplace();
+    for (Fields field(message); field.next();) {
+      if (field.number() == shape_field::kDim) {
+        type.shape->push_back(read_dim(field.bytes()));
+      } else {
+        is_exact = false;
+      }
+    }
+  }
+
+  void read_tensor(std::string_view message) {
+    for (Fields field(message); field.next();) {
+      if (field.number() == tensor_type_field::kElement) {
+        type.dtype = dtype_from_code(field.integer()).value_or(DType::kUndefined);
+      } else if (field.number() == tensor_type_field::kShape) {
+        read_shape(field.bytes());
+      } else {
+        is_exact = false;
+      }
+    }
+    if (type.dtype == DType::kUndefined) is_exact = false;
+  }
+
+  void read_element(std::string_view message) {
+    bool found = false;
+    for (Fields field(message); field.next();) {
+      if (field.number() == tensor_type_field::kElement) {
+        read(field.bytes());
+        found = true;
+      } else {
+        is_exact = false;
+      }
+    }
+    if (!found) is_exact = false;
+  }
+
+  /// Goes no deeper than an optional sequence of tensors.
+  void read(std::string_view message) {
+    if (message.empty()) is_exact = false;
+    for (Fields field(message); field.next();) {
+      if (field.number() == type_field::kTensor) {
+        read_tensor(field.bytes());
+      } else if (field.number() == type_field::kSequence && !type.is_sequence) {
+        type.is_sequence = true;
+        read_element(field.bytes());
+      } else if (field.number() == type_field::kOptional && type.is_tensor()) {
+        type.is_optional = true;
+        read_element(field.bytes());
+      } else {
+        is_exact = false;
+      }
+    }
+  }
+};
+
+}  // namespace
+
+Declaration read_type(std::string_view message) {
+  TypeReader reader;
+  reader.read(message);
+  return {std::move(reader.type), reader.is_exact ? std::string() : std::string(message)};
+}
+
+NamedDeclaration read_value_info(std::string_view message) {
+  NamedDeclaration info;
+  std::string extras;
+  for (Fields field(message); field.next();) {
+    if (field.number() == value_info_field::kName) {
+      info.name = field.bytes();
+    } else if (field.number() == value_info_field::kType) {
+      info.declared = read_type(field.bytes());
+    } else {
+      extras += field.wire();
+    }
+  }
+  if (!info.declared && !extras.empty()) info.declared.emplace();
+  if (info.declared) info.declared->extras = std::move(extras);
+  return info;
+}
+
+}  // namespace tensorgraft::onnx

@@ -1,0 +1,81 @@
+#include "formats/onnx/sparse.h"
+
+#include <cstdlib>
+
+#include "core/convert.h"
+#include "core/dtypes.h"
+#include "core/fail.h"
+#include "core/strided_copy.h"
+
+namespace tensorgraft::onnx {
+namespace {
+
+/// A few bytes of a file can claim any dense size, so it is bounded. Strings have no lazily zeroed form.
+constexpr int64_t kMostDenseBytes = int64_t{1} << 31;
+constexpr int64_t kMostDenseStrings = int64_t{1} << 16;
+
+/// Owns the dense elements. Being their deleter ties the sparse form to them through every edit of the graph.
+struct DenseOwner {
+  Tensor dense;
+  SparseForm form;
+  void operator()(const void*) const {}
+};
+
+Tensor lazy_zeros(DType dtype, const Shape& shape) {
+  const int64_t size = element_count(shape);
+  const auto width = static_cast<int64_t>(size_of(dtype));
+  const int64_t most = dtype == DType::kString ? kMostDenseStrings : kMostDenseBytes / width;
+  if (size > most) {
+    fail(ErrorKind::kUnsupported, "a sparse {} is too large to make dense: the limit is {} elements",
+         describe(dtype, shape), most);
+  }
+  if (dtype == DType::kString) return {dtype, shape};
+  const std::shared_ptr<void> zeros(std::calloc(size + 1, width), std::free);
+  if (!zeros) fail("out of memory: cannot make a sparse {} dense", describe(dtype, shape));
+  return Tensor::borrow(dtype, shape, zeros.get(), zeros);
+}
+
+}  // namespace
+
+WeightPtr densify(SparseForm form, const Shape& shape) {
+  const Tensor values = form.values->tensor();
+  Tensor dense = lazy_zeros(values.dtype(), shape);
+  const int64_t count = values.size();
+  if (count > 0) {
+    if (!form.indices) fail(ErrorKind::kInvalidModel, "it is sparse but has no indices");
+    const bool is_flat = form.indices->shape() == Shape{count};
+    if (!is_integer(form.indices->dtype()) ||
+        (!is_flat && form.indices->shape() != Shape{count, dense.rank()})) {
+      fail(ErrorKind::kInvalidModel, "{} indices cannot place {} values in a sparse {}",
+           describe(form.indices->dtype(), form.indices->shape()), count, describe(dense));
+    }
+    const Shape bounds = is_flat ? Shape{dense.size()} : shape;
+    const Ints indices = to_vector<int64_t>(form.indices->tensor());
+    const size_t width = size_of(values.dtype());
+    auto index = indices.begin();
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t position = 0;
+      for (const int64_t bound : bounds) {
+        if (*index < 0 || *index >= bound) {
+          fail(ErrorKind::kInvalidModel, "index {} is outside the sparse {}", *index, describe(dense));
+        }
+        position = position * bound + *index++;
+      }
+      copy_elements(values.dtype(), values.bytes() + i * width, dense.bytes() + position * width, 1);
+    }
+  }
+  const std::shared_ptr<const void> owner(dense.bytes(), DenseOwner{dense, std::move(form)});
+  return make_weight(Tensor::borrow(dense.dtype(), shape, dense.bytes(), owner));
+}
+
+const SparseForm* sparse_form(const Weight& weight) {
+  if (weight.stored() != nullptr) return nullptr;
+  const Tensor tensor = weight.tensor();
+  const auto* owner = std::get_deleter<DenseOwner>(tensor.owner());
+  // A view of the dense elements shares their owner but is another tensor.
+  const bool is_same = owner != nullptr && owner->dense.bytes() == tensor.bytes() &&
+                       owner->dense.dtype() == tensor.dtype() && owner->dense.shape() == tensor.shape();
+  return is_same ? &owner->form : nullptr;
+}
+
+}  // namespace tensorgraft::onnx

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/block.h"
+
+namespace tensorgraft {
+
+/// Checks the structure at every depth: links, use lists, captures, and that each value is made before it
+/// is read. Throws at the first fault. It knows nothing of operators or types.
+void validate(const Block& block);
+
+/// Puts the block's own nodes in an order in which they can run; one that is already so stays as it is.
+/// If there is a cycle, it throws with the nodes on it and changes nothing.
+void sort_topologically(Block& block);
+
+}  // namespace tensorgraft
