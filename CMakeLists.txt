@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(tensorgraft VERSION 0.1.0 LANGUAGES CXX)
 
 option(TENSORGRAFT_TESTS "Build the C++ tests" OFF)
+option(TENSORGRAFT_PYTHON "Build the Python module" OFF)
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
@@ -29,4 +30,7 @@ target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_runtime>)
 
 if(TENSORGRAFT_TESTS)
   add_subdirectory(tests)
+endif()
+if(TENSORGRAFT_PYTHON)
+  add_subdirectory(python)
 endif()

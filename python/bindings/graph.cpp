@@ -1,0 +1,126 @@
+#include <nanobind/stl/string.h>
+
+#include <memory>
+
+#include "arrays.h"
+#include "bindings.h"
+#include "core/fail.h"
+#include "ir/model.h"
+
+namespace tensorgraft::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+bool is_path(nb::handle object) { return PyUnicode_Check(object.ptr()) || nb::hasattr(object, "__fspath__"); }
+
+std::filesystem::path path_from(nb::handle path) {
+  if (!is_path(path)) fail("expected a path but got {}", kind_of(path));
+  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
+  std::string name(bytes.c_str(), bytes.size());
+  if (name.find('\0') != std::string::npos)
+    fail("the path {} holds a null character", nb::repr(path).c_str());
+  return name;
+}
+
+Graph load_source(nb::handle source) {
+  if (is_path(source)) {
+    const std::filesystem::path path = path_from(source);
+    const nb::gil_scoped_release released;
+    return load(path);
+  }
+  const bool is_proto = nb::hasattr(source, "SerializeToString") && nb::hasattr(source, "opset_import");
+  if (!is_proto && PyObject_CheckBuffer(source.ptr()) == 0) {
+    fail("a model must be a path, bytes or a ModelProto, not {}", kind_of(source));
+  }
+  const nb::bytes bytes(is_proto ? source.attr("SerializeToString")()
+                                 : checked(PyBytes_FromObject(source.ptr())));
+  const std::string_view content(bytes.c_str(), bytes.size());
+  const nb::gil_scoped_release released;
+  return load_bytes(content);
+}
+
+nb::object shape_of(const ValueInfo& info) {
+  if (!info.shape) return nb::none();
+  nb::list sizes;
+  for (const Dimension& dimension : *info.shape) {
+    if (const auto* name = std::get_if<std::string>(&dimension)) {
+      sizes.append(name->empty() ? nb::none() : to_python(*name));
+    } else {
+      sizes.append(std::get<int64_t>(dimension));
+    }
+  }
+  return nb::tuple(sizes);
+}
+
+nb::dict metadata_of(const Graph& graph) {
+  const ModelInfo& info = graph.model().info;
+  nb::dict custom;
+  for (const auto& [key, value] : info.metadata) custom[to_python(key)] = to_python(value);
+  nb::dict fields;
+  fields["producer_name"] = to_python(info.producer_name);
+  fields["domain"] = to_python(info.domain);
+  fields["description"] = to_python(info.doc_string);
+  fields["version"] = info.model_version;
+  fields["graph_name"] = to_python(graph.model().main.name);
+  fields["custom_metadata_map"] = custom;
+  return fields;
+}
+
+void save(const Graph& graph, nb::handle path, bool external_data) {
+  const std::filesystem::path target = path_from(path);
+  const nb::gil_scoped_release released;
+  graph.save(target, {.external_data = external_data});
+}
+
+nb::bytes to_bytes(const Graph& graph) {
+  const std::string bytes = graph.to_bytes();
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+nb::object text(const Graph& graph) { return to_python(graph.text()); }
+
+nb::object summary(const Graph& graph) {
+  const Block& main = graph.model().main;
+  return to_python(fmt::format("<tensorgraft.Graph '{}': {} nodes>", main.name, main.node_count()));
+}
+
+}  // namespace
+
+Graph graph_from(nb::handle source) {
+  return nb::isinstance<Graph>(source) ? nb::cast<Graph>(source) : load_source(source);
+}
+
+nb::list to_python(const std::vector<ValueInfo>& infos) {
+  const nb::object type = nb::module_::import_("tensorgraft._value_info").attr("ValueInfo");
+  nb::list result;
+  for (const ValueInfo& info : infos) {
+    const nb::object dtype =
+        info.dtype == DType::kUndefined ? nb::none() : nb::borrow(numpy_dtype(info.dtype));
+    result.append(type(to_python(info.name), dtype, shape_of(info), info.is_sequence, info.is_optional,
+                       info.has_default));
+  }
+  return result;
+}
+
+void bind_graph(nb::module_& module) {
+  nb::class_<Graph>(module, "Graph", "A model: its graph, weights and metadata. `load` makes one.")
+      .def_prop_ro(
+          "inputs", [](const Graph& graph) { return to_python(graph.inputs()); },
+          "The inputs, as the model declares them.")
+      .def_prop_ro(
+          "outputs", [](const Graph& graph) { return to_python(graph.outputs()); },
+          "The outputs, as the model declares them.")
+      .def("save", save, "path"_a.none(), nb::kw_only(), "external_data"_a = false,
+           "Writes ONNX, whole or not at all. The weights go in a file beside it if asked, and past 2 GB.")
+      .def("to_bytes", to_bytes, "The serialised ModelProto, which cannot exceed 2 GB.")
+      .def("text", text, "The graph for people to read, a node to a line.")
+      .def("__str__", text)
+      .def("__repr__", summary)
+      .def("_metadata", metadata_of);
+  module.def("load", load_source, "source"_a.none(),
+             "Reads an ONNX model from a path, bytes or a ModelProto. A file is mapped, and its weights are "
+             "read only when something needs them.");
+}
+
+}  // namespace tensorgraft::python

@@ -1,0 +1,14 @@
+#include "arrays.h"
+#include "bindings.h"
+#include "tensorgraft/tensorgraft.h"
+
+NB_MODULE(_native, module) {
+  namespace python = tensorgraft::python;
+  // Sessions that daemon threads still hold at exit are not worth a warning to the user.
+  nanobind::set_leak_warnings(false);
+  python::import_numpy();
+  module.attr("__version__") = python::to_python(tensorgraft::version());
+  python::bind_errors(module);
+  python::bind_graph(module);
+  python::bind_session(module);
+}

@@ -1,0 +1,176 @@
+#include "tensorgraft/session.h"
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <utility>
+
+#include "arrays.h"
+#include "bindings.h"
+#include "core/fail.h"
+
+namespace tensorgraft::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+/// Lets one thread stop the runs of others.
+struct StopFlag {
+  std::atomic<bool> raised = false;
+};
+
+/// Runs Python's signal handlers now and then, for a thread that has released the GIL.
+class SignalWatch {
+ public:
+  /// Whether a handler has raised an exception.
+  bool raised() {
+    if (error_) return true;
+    if (Clock::now() < next_) return false;
+    const nb::gil_scoped_acquire acquired;
+    try {
+      if (PyErr_CheckSignals() < 0) throw nb::python_error();
+      // Handlers run on the main thread alone, so no other need take the GIL again.
+      next_ = is_main_thread() ? Clock::now() + kInterval : Clock::time_point::max();
+    } catch (const nb::python_error&) {
+      error_ = std::current_exception();
+    }
+    return error_ != nullptr;
+  }
+
+  void rethrow_if_raised() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  /// Taking the GIL from a busy thread costs 5 ms, so this loses a tenth of a run at worst.
+  static constexpr std::chrono::milliseconds kInterval{50};
+
+  static bool is_main_thread() {
+    const nb::object main = nb::module_::import_("threading").attr("main_thread")();
+    return main.attr("ident").equal(nb::int_(PyThread_get_thread_ident()));
+  }
+
+  Clock::time_point next_ = Clock::now() + kInterval;
+  std::exception_ptr error_;
+};
+
+bool is_text(nb::handle object, const char* text) { return nb::str(text).equal(object); }
+
+SessionOptions options_from(nb::handle threads, nb::handle engine, nb::handle precision) {
+  SessionOptions options;
+  if (!threads.is_none() && (!nb::try_cast(threads, options.threads) || options.threads < 0)) {
+    fail("threads must be a count, or 0 for every CPU, but is {}", nb::repr(threads).c_str());
+  }
+  if (is_text(engine, "reference")) {
+    options.engine = Engine::kReference;
+  } else if (!is_text(engine, "tuned")) {
+    fail("engine must be 'tuned' or 'reference' but is {}", nb::repr(engine).c_str());
+  }
+  if (!is_text(precision, "f32")) fail("precision must be 'f32' but is {}", nb::repr(precision).c_str());
+  return options;
+}
+
+void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision) {
+  const SessionOptions options = options_from(threads, engine, precision);
+  const Graph graph = graph_from(model);
+  const nb::gil_scoped_release released;
+  new (self) Session(graph, options);
+}
+
+const ValueInfo* find_input(const Session& session, std::string_view name) {
+  for (const ValueInfo& input : session.inputs()) {
+    if (input.name == name) return &input;
+  }
+  return nullptr;
+}
+
+Feeds feeds_from(nb::handle mapping, const Session& session, Borrower& borrower) {
+  if (!PyDict_Check(mapping.ptr()) && !nb::hasattr(mapping, "keys")) {
+    fail("the feeds must be a dict of arrays by input name, not {}", kind_of(mapping));
+  }
+  Feeds feeds;
+  const nb::handle dict_type(reinterpret_cast<PyObject*>(&PyDict_Type));
+  const nb::object entries = PyDict_Check(mapping.ptr()) ? nb::borrow(mapping) : dict_type(mapping);
+  for (const auto [key, value] : nb::borrow<nb::dict>(entries)) {
+    if (!PyUnicode_Check(key.ptr())) fail("an input's name must be a str but is {}", nb::repr(key).c_str());
+    const std::string name = text_from(key);
+    try {
+      feeds.emplace(name, borrower.datum(value, is_array(value) ? nullptr : find_input(session, name)));
+    } catch (const Error& error) {
+      fail(error.kind(), "input '{}': {}", name, error.what());
+    }
+  }
+  return feeds;
+}
+
+std::vector<std::string> names_from(nb::handle outputs) {
+  std::vector<std::string> names;
+  if (outputs.is_none()) return names;
+  if (PyUnicode_Check(outputs.ptr()) || !nb::hasattr(outputs, "__iter__")) {
+    fail("outputs must be a list of names but is {}", nb::repr(outputs).c_str());
+  }
+  for (const nb::handle name : outputs) {
+    if (!PyUnicode_Check(name.ptr()))
+      fail("an output's name must be a str but is {}", nb::repr(name).c_str());
+    names.push_back(text_from(name));
+  }
+  return names;
+}
+
+nb::dict run_until(const Session& session, nb::handle mapping, nb::handle names, const StopFlag* stop) {
+  Borrower borrower;
+  const Feeds feeds = feeds_from(mapping, session, borrower);
+  SignalWatch signals;
+  const RunOptions options = {
+      .outputs = names_from(names),
+      .interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); },
+  };
+  Outputs outputs;
+  try {
+    const nb::gil_scoped_release released;
+    outputs = session.run(feeds, options);
+  } catch (const Error&) {
+    signals.rethrow_if_raised();
+    throw;
+  }
+  signals.rethrow_if_raised();
+  nb::dict results;
+  for (const auto& [name, datum] : outputs) results[to_python(name)] = to_python(datum);
+  return results;
+}
+
+nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs) {
+  return run_until(session, feeds, outputs, nullptr);
+}
+
+}  // namespace
+
+void bind_session(nb::module_& module) {
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "raised", [](const StopFlag& flag) { return flag.raised.load(); },
+          [](StopFlag& flag, bool raised) { flag.raised = raised; });
+
+  nb::class_<Session>(module, "Session", nb::is_weak_referenceable(),
+                      "A graph made ready to run. Any number of threads may call `run` at once.")
+      .def("__init__", construct, "model"_a.none(), nb::kw_only(), "threads"_a.none() = 0,
+           "engine"_a.none() = "tuned", "precision"_a.none() = "f32",
+           "`model` is a Graph or anything that `load` takes. `threads` is the most that one run uses; 0 for "
+           "every CPU. The 'reference' engine runs the graph as written, on plain kernels.")
+      .def_prop_ro(
+          "inputs", [](const Session& session) { return to_python(session.inputs()); },
+          "The inputs, as the model declares them.")
+      .def_prop_ro(
+          "outputs", [](const Session& session) { return to_python(session.outputs()); },
+          "The outputs, as the model declares them.")
+      .def_prop_ro("threads", &Session::threads, "The most threads that one run uses.")
+      .def("run", run, "feeds"_a.none(), "outputs"_a.none() = nb::none(),
+           "Returns the graph's outputs by name, or else the values of the main graph that `outputs` names. "
+           "Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional "
+           "is None.")
+      .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none());
+}
+
+}  // namespace tensorgraft::python

@@ -1,0 +1,32 @@
+"""The one family of exceptions. Each is also the built-in exception that callers would expect."""
+
+
+class Error(Exception):
+    """The base of every exception that TensorGraft raises."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """A feed, an option or a value met during a run is wrong."""
+
+
+class InvalidModelError(Error, ValueError):
+    """The model breaks the rules of its format."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request is valid but needs something that TensorGraft lacks."""
+
+
+class FileError(Error, OSError):
+    """A file could not be read or written."""
+
+
+class InterruptedRunError(Error):
+    """A run was stopped on request. Ctrl-C raises KeyboardInterrupt instead."""
+
+
+for _error in (Error, *Error.__subclasses__()):
+    _error.__module__ = "tensorgraft"
+
+# The ONNX writer is not in the library yet, so its symbols are bound on first use.
+__import__("sys").setdlopenflags(__import__("os").RTLD_LAZY)

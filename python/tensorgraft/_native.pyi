@@ -1,0 +1,65 @@
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Protocol, TypeAlias
+
+from tensorgraft._value_info import ValueInfo
+
+__version__: str
+
+class _ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Source: TypeAlias = _Path | bytes | bytearray | memoryview | _ModelProto
+
+class Graph:
+    """A model: its graph, weights and metadata. `load` makes one."""
+
+    @property
+    def inputs(self) -> list[ValueInfo]: ...
+    @property
+    def outputs(self) -> list[ValueInfo]: ...
+    def save(self, path: _Path, *, external_data: bool = False) -> None:
+        """Writes ONNX, whole or not at all. The weights go in a file beside it if asked, and past 2 GB."""
+
+    def to_bytes(self) -> bytes:
+        """The serialised ModelProto, which cannot exceed 2 GB."""
+
+    def text(self) -> str:
+        """The graph for people to read, a node to a line."""
+
+    def _metadata(self) -> dict[str, Any]: ...
+
+class StopFlag:
+    raised: bool
+
+class Session:
+    """A graph made ready to run. Any number of threads may call `run` at once."""
+
+    def __init__(
+        self,
+        model: Graph | _Source,
+        *,
+        threads: int | None = 0,
+        engine: Literal["tuned", "reference"] = "tuned",
+        precision: Literal["f32"] = "f32",
+    ) -> None: ...
+    @property
+    def inputs(self) -> list[ValueInfo]: ...
+    @property
+    def outputs(self) -> list[ValueInfo]: ...
+    @property
+    def threads(self) -> int: ...
+    def run(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
+        """Returns the graph's outputs by name, or else the values of the main graph that `outputs` names.
+
+        Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional
+        is None.
+        """
+
+    def _run_until(
+        self, feeds: Mapping[str, Any], outputs: Iterable[str] | None, stop: StopFlag | None
+    ) -> dict[str, Any]: ...
+
+def load(source: _Source) -> Graph:
+    """Reads an ONNX model. A file is mapped, and its weights are read only when something needs them."""

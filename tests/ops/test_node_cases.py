@@ -1,0 +1,59 @@
+"""Every node test of the onnx package, on both engines, with the case's own tolerances."""
+
+from pathlib import Path
+
+import pytest
+from node_cases import case_names, load_case
+
+from harness import BFLOAT16_TOLERANCE, ENGINES, assert_close
+from tensorgraft import backend
+
+LEAST_PASS_RATE = 0.97
+
+
+def read_known_failures():
+    """The reasons, by case and engine."""
+    reasons = {}
+    for line in Path(__file__).with_name("known_failures.txt").read_text().splitlines():
+        if line.strip() and not line.startswith("#"):
+            test, _, reason = line.partition(":")
+            name, _, only = test.strip().rstrip("]").partition("[")
+            reasons |= {(name, engine): reason.strip() for engine in ([only] if only else ENGINES)}
+    return reasons
+
+
+KNOWN_FAILURES = read_known_failures()
+
+
+def parameters():
+    for name in case_names():
+        for engine in ENGINES:
+            reason = KNOWN_FAILURES.get((name, engine))
+            marks = [] if reason is None else [pytest.mark.xfail(reason=reason, strict=True)]
+            yield pytest.param(name, engine, marks=marks, id=f"{name}-{engine}")
+
+
+@pytest.mark.parametrize(("name", "engine"), list(parameters()))
+def test_case(name, engine):
+    case = load_case(name)
+    prepared = backend.prepare(case.model, engine=engine)
+    for inputs, outputs in case.data_sets:
+        for index, (actual, expected) in enumerate(zip(prepared.run(inputs), outputs, strict=True)):
+            # The onnx package's own runner allows bfloat16 the same two units in the last place.
+            is_bfloat16 = str(getattr(expected, "dtype", "")) == "bfloat16"
+            rtol = max(case.rtol, BFLOAT16_TOLERANCE) if is_bfloat16 else case.rtol
+            assert_close(actual, expected, rtol, case.atol, f"output {index}")
+
+
+def test_known_failures_are_real_cases_with_reasons():
+    names = set(case_names())
+    for (name, engine), reason in KNOWN_FAILURES.items():
+        assert name in names, f"onnx has no {name}"
+        assert engine in ENGINES, f"{name} names the engine {engine}"
+        assert reason, f"{name} needs a reason"
+
+
+def test_pass_rate():
+    """Any failure outside the list breaks the run, so the list gives the rate."""
+    failing = {name for name, _ in KNOWN_FAILURES}
+    assert 1 - len(failing) / len(case_names()) >= LEAST_PASS_RATE
