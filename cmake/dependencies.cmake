@@ -35,3 +35,7 @@ tensorgraft_headers(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev FOL
   URL https://github.com/nlohmann/json/archive/refs/tags/v3.11.2.tar.gz)
 tensorgraft_headers(cli11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev FOLDER include
   URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz)
+
+# Leaf loops are compiled for the baseline, AVX2 and AVX-512 only: the targets that src/kernels/simd.h picks from.
+target_compile_definitions(tensorgraft_highway INTERFACE HWY_DISABLE_PCLMUL_AES
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

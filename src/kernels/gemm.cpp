@@ -1,0 +1,185 @@
+#include "kernels/gemm.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "core/shape.h"
+#include "kernels/gemm_panel.h"
+#include "kernels/simd.h"
+
+namespace tensorgraft {
+namespace {
+
+const std::byte* element(const MatrixView& matrix, int64_t row, int64_t column) {
+  return static_cast<const std::byte*>(matrix.data) +
+         (row * matrix.row_stride + column * matrix.column_stride) * static_cast<int64_t>(sizeof(float));
+}
+
+/// The deepest slice of a panel that is multiplied in one go. Two of them, the one in use and the one being
+/// fetched, take a quarter of the second-level cache. Each further slice costs a pass over the result.
+int64_t deepest_slice() {
+  return level2_cache_bytes() / 8 / (panel_width() * static_cast<int64_t>(sizeof(float)));
+}
+
+/// The size of each of the fewest equal parts of `size` that are no larger than `limit`.
+int64_t even_part(int64_t size, int64_t limit) {
+  return size <= limit ? size : divide_up(size, divide_up(size, limit));
+}
+
+/// A rectangle of the result.
+struct Region {
+  int64_t row;
+  int64_t rows;
+  int64_t column;
+  int64_t column_end;
+};
+
+/// Cuts the result into regions and shares them out. `row_floats` is what one row of the left operand
+/// occupies in the cache while a slice is multiplied.
+void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_floats, const Threads& threads,
+                     FunctionRef<void(const Region&)> visit) {
+  if (rows == 0 || columns == 0) return;
+  const int64_t width = panel_width();
+  const int64_t tiles = divide_up(rows, kTileRows);
+  const int64_t panels = divide_up(columns, width);
+  // A task should be a microsecond or two at least. Few rows cost as much as a whole tile: loads bound them.
+  constexpr double kLeastMultiplies = 1 << 17;
+  constexpr int kTasksPerThread = 8;
+  const double multiplies = static_cast<double>(tiles * kTileRows * columns) * static_cast<double>(depth);
+  const int64_t most_tasks = threads.count() == 1 ? 1 : threads.count() * kTasksPerThread;
+  const int64_t wanted =
+      std::clamp<int64_t>(static_cast<int64_t>(multiplies / kLeastMultiplies), 1, most_tasks);
+
+  // The rows of a region stay in half of the second-level cache while the panels stream past.
+  const int64_t row_bytes = std::max<int64_t>(row_floats, width) * static_cast<int64_t>(sizeof(float));
+  const int64_t most_tiles = std::clamp<int64_t>(level2_cache_bytes() / 2 / row_bytes / kTileRows, 1, 48);
+  int64_t bands = divide_up(tiles, most_tiles);
+  // Threads divide the larger operand between them, and each reads the whole of the smaller.
+  if (wanted > 1 && (rows >= columns || bands > 1)) bands = round_up(bands, threads.count());
+  bands = std::min(tiles, std::max(bands, divide_up(wanted, panels)));
+  const int64_t strips = std::min(panels, divide_up(wanted, bands));
+  (wanted == 1 ? Threads() : threads).for_each(bands * strips, [&](int64_t task) {
+    const int64_t band = task / strips;
+    const int64_t strip = task % strips;
+    const int64_t row = tiles * band / bands * kTileRows;
+    const int64_t row_end = std::min(rows, tiles * (band + 1) / bands * kTileRows);
+    visit({row, row_end - row, panels * strip / strips * width,
+           std::min(columns, panels * (strip + 1) / strips * width)});
+  });
+}
+
+/// Multiplies the slice of the left operand that `product` describes, which starts at depth `k`, by each
+/// panel of the region.
+void multiply_slice(PanelProduct product, const Region& region, int64_t k, const PackedMatrix& b, float* c,
+                    const Epilogue& epilogue) {
+  const int64_t width = panel_width();
+  const int64_t k_end = k + product.taps * product.depth;
+  product.rows = region.rows;
+  product.b_stride = width;
+  product.accumulate = k > 0;
+  for (int64_t column = region.column; column < region.column_end; column += width) {
+    product.b = b.panel(column, k);
+    product.next_b = column + width < region.column_end ? b.panel(column + width, k)
+                     : k_end < b.depth()                ? b.panel(region.column, k_end)
+                     : column + width < b.columns()     ? b.panel(column + width)
+                                                        : nullptr;
+    product.c = c + region.row * product.c_stride + column;
+    product.columns = std::min(width, region.column_end - column);
+    if (k_end == b.depth()) product.epilogue = epilogue.at(region.row, column);
+    multiply_panel(product);
+  }
+}
+
+}  // namespace
+
+int64_t PackedMatrix::floats_needed(int64_t depth, int64_t columns) {
+  return depth * round_up(columns, panel_width());
+}
+
+PackedMatrix::PackedMatrix(const MatrixView& matrix, const Threads& threads) {
+  std::shared_ptr<std::byte> memory =
+      allocate_pages(floats_needed(matrix.rows, matrix.columns) * sizeof(float));
+  *this = PackedMatrix(matrix, reinterpret_cast<float*>(memory.get()), threads);
+  owned_ = std::move(memory);
+}
+
+PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Threads& threads)
+    : data_(memory), depth_(matrix.rows), columns_(matrix.columns), width_(panel_width()) {
+  threads.for_ranges(divide_up(columns_, width_), depth_ * width_, [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin * width_; column < end * width_; column += width_) {
+      pack_panel(element(matrix, 0, column), matrix.row_stride, matrix.column_stride, depth_,
+                 std::min(width_, columns_ - column), memory + column * depth_);
+    }
+  });
+}
+
+void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c, int64_t c_stride,
+          const Epilogue& epilogue, const Threads& threads) {
+  // With few rows nothing is reused, and reading each panel from end to end suits the memory best.
+  const int64_t slice = rows <= kTileRows ? b.depth() : even_part(b.depth(), deepest_slice());
+  for_each_region(rows, b.columns(), b.depth(), slice, threads, [&](const Region& region) {
+    int64_t k = 0;
+    do {
+      const PanelProduct product = {.a = a + region.row * a_stride + k,
+                                    .a_stride = a_stride,
+                                    .depth = std::min(slice, b.depth() - k),
+                                    .c_stride = c_stride};
+      multiply_slice(product, region, k, b, c, epilogue);
+      k += slice;
+    } while (k < b.depth());
+  });
+}
+
+void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, float* c, int64_t c_stride,
+          const Epilogue& epilogue, const Threads& threads) {
+  const int64_t width = panel_width();
+  const int64_t slice = even_part(b.rows, deepest_slice());
+  for_each_region(rows, b.columns, b.rows, slice, threads, [&](const Region& region) {
+    auto* packed = reinterpret_cast<float*>(thread_scratch(slice * width * sizeof(float)));
+    PanelProduct product = {.a_stride = a_stride, .c_stride = c_stride, .rows = region.rows};
+    int64_t k = 0;
+    do {
+      product.a = a + region.row * a_stride + k;
+      product.depth = std::min(slice, b.rows - k);
+      product.accumulate = k > 0;
+      for (int64_t column = region.column; column < region.column_end; column += width) {
+        product.columns = std::min(width, region.column_end - column);
+        const std::byte* source = element(b, k, column);
+        const bool in_place = region.rows <= 2 * kTileRows && b.column_stride == 1 &&
+                              product.columns == width &&
+                              reinterpret_cast<uintptr_t>(source) % sizeof(float) == 0;
+        if (!in_place)
+          pack_panel(source, b.row_stride, b.column_stride, product.depth, product.columns, packed);
+        product.b = in_place ? reinterpret_cast<const float*>(source) : packed;
+        product.b_stride = in_place ? b.row_stride : width;
+        product.c = c + region.row * c_stride + column;
+        if (k + product.depth == b.rows) product.epilogue = epilogue.at(region.row, column);
+        multiply_panel(product);
+      }
+      k += slice;
+    } while (k < b.rows);
+  });
+}
+
+void gemm(const GatheredRows& a, const PackedMatrix& b, float* c, int64_t c_stride, const Epilogue& epilogue,
+          const Threads& threads) {
+  const int64_t piece = b.depth() / a.taps;
+  const int64_t taps = even_part(a.taps, std::max<int64_t>(1, deepest_slice() / std::max<int64_t>(piece, 1)));
+  // Neighbouring rows share most of their pieces, so a row adds about two to what the cache holds.
+  for_each_region(
+      a.rows, b.columns(), b.depth(), std::min<int64_t>(taps, 2) * piece, threads, [&](const Region& region) {
+        auto* table = reinterpret_cast<const float**>(thread_scratch(a.taps * region.rows * sizeof(float*)));
+        a.locate(region.row, region.rows, table);
+        for (int64_t tap = 0; tap < a.taps; tap += taps) {
+          const PanelProduct product = {.table = table + tap * region.rows,
+                                        .a_stride = region.rows,
+                                        .table_offset = a.offset,
+                                        .taps = std::min(taps, a.taps - tap),
+                                        .depth = piece,
+                                        .c_stride = c_stride};
+          multiply_slice(product, region, tap * piece, b, c, epilogue);
+        }
+      });
+}
+
+}  // namespace tensorgraft

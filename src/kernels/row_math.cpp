@@ -1,0 +1,238 @@
+#include "kernels/row_math.h"
+
+#include <algorithm>
+
+#include "kernels/simd.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/row_math.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include "kernels/vector-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorgraft::HWY_NAMESPACE {
+namespace {
+
+/// Folds a row into one vector, in four independent chains. `fill` must leave a chain as it is.
+template <class Fold, class Join>
+HWY_INLINE Vector fold_row(const float* row, int64_t columns, float start, float fill, Fold fold, Join join) {
+  Vector a = splat(start);
+  Vector b = a;
+  Vector c = a;
+  Vector d = a;
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+    a = fold(a, load(row + i));
+    b = fold(b, load(row + i + kLanes));
+    c = fold(c, load(row + i + 2 * kLanes));
+    d = fold(d, load(row + i + 3 * kLanes));
+  }
+  for (; i + kLanes <= columns; i += kLanes) a = fold(a, load(row + i));
+  if (i < columns) b = fold(b, load_first(row + i, columns - i, fill));
+  return join(join(a, b), join(c, d));
+}
+
+/// Float sums drift over a long row, so pieces of this length are added up in double.
+constexpr int64_t kLongestSum = 512 * kLanes;
+
+template <class Fold>
+HWY_INLINE float sum_row(const float* row, int64_t columns, float fill, Fold fold) {
+  const auto add = [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); };
+  double total = 0;
+  for (int64_t i = 0; i < columns; i += kLongestSum) {
+    total += sum_of(fold_row(row + i, std::min(kLongestSum, columns - i), 0, fill, fold, add));
+  }
+  return static_cast<float>(total);
+}
+
+/// A NaN may be missed here; it still reaches the sum of the exponentials.
+HWY_INLINE float peak_of(const float* row, int64_t columns, float floor) {
+  const auto larger = [](Vector a, Vector b) HWY_ATTR { return hn::Max(b, a); };
+  return max_of(fold_row(row, columns, floor, -INFINITY, larger, larger));
+}
+
+HWY_INLINE Vector exp_below(Vector x, Vector peak) {
+  return exp2_bounded(hn::Mul(hn::Sub(x, peak), splat(kLog2E)));
+}
+
+/// Writes exp(in - peak) and returns the sum.
+HWY_INLINE float exponentiate(const float* in, float* out, int64_t columns, float peak) {
+  const Vector top = splat(peak);
+  double total = 0;
+  for (int64_t i = 0; i < columns;) {
+    const int64_t end = std::min(columns, i + kLongestSum);
+    Vector sum = splat(0);
+    for (; i + 2 * kLanes <= end; i += 2 * kLanes) {
+      const Vector first = exp_below(load(in + i), top);
+      const Vector second = exp_below(load(in + i + kLanes), top);
+      store(first, out + i);
+      store(second, out + i + kLanes);
+      sum = hn::Add(sum, hn::Add(first, second));
+    }
+    for (; i < end; i += kLanes) {
+      const bool whole = i + kLanes <= end;
+      const Vector power = exp_below(whole ? load(in + i) : load_first(in + i, end - i, -INFINITY), top);
+      whole ? store(power, out + i) : store_first(power, out + i, end - i);
+      sum = hn::Add(sum, power);
+    }
+    total += sum_of(sum);
+  }
+  return static_cast<float>(total);
+}
+
+HWY_INLINE void scale_row(float* row, int64_t columns, Vector factor) {
+  int64_t i = 0;
+  for (; i + kLanes <= columns; i += kLanes) store(hn::Mul(load(row + i), factor), row + i);
+  if (i < columns) store_first(hn::Mul(load_first(row + i, columns - i), factor), row + i, columns - i);
+}
+
+template <int kCount>
+HWY_INLINE void dot_some_rows(const float* x, const float* matrix, int64_t depth, int64_t stride, float scale,
+                              float* out) {
+  Vector sums[kCount];
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) sums[i] = splat(0);
+  int64_t k = 0;
+  for (; k + kLanes <= depth; k += kLanes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i)
+      sums[i] = hn::MulAdd(load(x + k), load(matrix + i * stride + k), sums[i]);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < kCount; ++i) {
+    float sum = sum_of(sums[i]);
+    for (int64_t rest = k; rest < depth; ++rest) sum += x[rest] * matrix[i * stride + rest];
+    out[i] = scale * sum;
+  }
+}
+
+template <int kCount>
+HWY_INLINE void weigh_some_columns(const float* weights, const float* matrix, int64_t rows, int64_t stride,
+                                   float* out) {
+  Vector sums[kCount];
+#pragma GCC unroll 8
+  for (int j = 0; j < kCount; ++j) sums[j] = splat(0);
+  for (int64_t i = 0; i < rows; ++i, matrix += stride) {
+#pragma GCC unroll 8
+    for (int j = 0; j < kCount; ++j)
+      sums[j] = hn::MulAdd(splat(weights[i]), load(matrix + j * kLanes), sums[j]);
+  }
+#pragma GCC unroll 8
+  for (int j = 0; j < kCount; ++j) store(sums[j], out + j * kLanes);
+}
+
+}  // namespace
+
+void softmax_leaf(const float* in, float* out, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
+    scale_row(out, columns, splat(1 / exponentiate(in, out, columns, peak_of(in, columns, -INFINITY))));
+  }
+}
+
+void continue_softmax_leaf(float* scores, int64_t rows, int64_t columns, int64_t stride,
+                           RunningSoftmax* states, float* carried, int64_t carried_columns,
+                           int64_t carried_stride) {
+  // Peaks first: the rows' horizontal reductions then overlap each other.
+  for (int64_t row = 0; row < rows; ++row) {
+    RunningSoftmax& state = states[row];
+    // The peak is kept finite, so that a piece of nothing but -inf adds zeros and not NaNs.
+    if (carried == nullptr) state = {hwy::LowestValue<float>(), 0};
+    const float peak = peak_of(scores + row * stride, columns, state.peak);
+    if (carried != nullptr && peak != state.peak) {
+      const Vector shrink = exp_below(splat(state.peak), splat(peak));
+      state.sum *= hn::GetLane(shrink);
+      scale_row(carried + row * carried_stride, carried_columns, shrink);
+    }
+    state.peak = peak;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    states[row].sum += exponentiate(scores + row * stride, scores + row * stride, columns, states[row].peak);
+  }
+}
+
+void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns) {
+  const auto count = static_cast<float>(columns);
+  const auto add = [](Vector sum, Vector x) HWY_ATTR { return hn::Add(sum, x); };
+  for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
+    const float mean = norm.centered ? sum_row(in, columns, 0, add) / count : 0;
+    const Vector center = splat(mean);
+    const float squares = sum_row(in, columns, mean, [&](Vector sum, Vector x) HWY_ATTR {
+      return hn::MulAdd(hn::Sub(x, center), hn::Sub(x, center), sum);
+    });
+    const Vector factor = splat(1 / std::sqrt(squares / count + norm.epsilon));
+    const auto normalized = [&](auto read) HWY_ATTR {
+      const Vector unit = hn::Mul(hn::Sub(read(in), center), factor);
+      return norm.bias != nullptr ? hn::MulAdd(unit, read(norm.scale), read(norm.bias))
+                                  : hn::Mul(unit, read(norm.scale));
+    };
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) {
+      store(normalized([&](const float* from) HWY_ATTR { return load(from + i); }), out + i);
+    }
+    if (i == columns) continue;
+    store_first(normalized([&](const float* from) HWY_ATTR { return load_first(from + i, columns - i); }),
+                out + i, columns - i);
+  }
+}
+
+void dot_leaf(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,
+              float* out) {
+  int64_t i = 0;
+  for (; i + 4 <= rows; i += 4) dot_some_rows<4>(x, matrix + i * stride, depth, stride, scale, out + i);
+  for (; i < rows; ++i) dot_some_rows<1>(x, matrix + i * stride, depth, stride, scale, out + i);
+}
+
+void weigh_leaf(const float* weights, const float* matrix, int64_t rows, int64_t columns, int64_t stride,
+                float* out) {
+  int64_t j = 0;
+  for (; j + 8 * kLanes <= columns; j += 8 * kLanes)
+    weigh_some_columns<8>(weights, matrix + j, rows, stride, out + j);
+  for (; j + 4 * kLanes <= columns; j += 4 * kLanes)
+    weigh_some_columns<4>(weights, matrix + j, rows, stride, out + j);
+  for (; j + 2 * kLanes <= columns; j += 2 * kLanes)
+    weigh_some_columns<2>(weights, matrix + j, rows, stride, out + j);
+  for (; j + kLanes <= columns; j += kLanes)
+    weigh_some_columns<1>(weights, matrix + j, rows, stride, out + j);
+  if (j == columns) return;
+  Vector sum = splat(0);
+  for (int64_t i = 0; i < rows; ++i) {
+    sum = hn::MulAdd(splat(weights[i]), load_first(matrix + i * stride + j, columns - j), sum);
+  }
+  store_first(sum, out + j, columns - j);
+}
+
+}  // namespace tensorgraft::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorgraft {
+
+void softmax_rows(const float* in, float* out, int64_t rows, int64_t columns) {
+  TENSORGRAFT_DISPATCH(softmax_leaf)(in, out, rows, columns);
+}
+
+void normalize_rows(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns) {
+  TENSORGRAFT_DISPATCH(normalize_leaf)(norm, in, out, rows, columns);
+}
+
+void continue_softmax(float* scores, int64_t rows, int64_t columns, int64_t stride, RunningSoftmax* states,
+                      float* carried, int64_t carried_columns, int64_t carried_stride) {
+  TENSORGRAFT_DISPATCH(continue_softmax_leaf)
+  (scores, rows, columns, stride, states, carried, carried_columns, carried_stride);
+}
+
+void dot_rows(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,
+              float* out) {
+  TENSORGRAFT_DISPATCH(dot_leaf)(x, matrix, rows, depth, stride, scale, out);
+}
+
+void weigh_rows(const float* weights, const float* matrix, int64_t rows, int64_t columns, int64_t stride,
+                float* out) {
+  TENSORGRAFT_DISPATCH(weigh_leaf)(weights, matrix, rows, columns, stride, out);
+}
+
+}  // namespace tensorgraft
+#endif

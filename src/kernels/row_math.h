@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+// Loops that reduce along a contiguous row. Input and output may be the same array.
+
+namespace tensorgraft {
+
+void softmax_rows(const float* in, float* out, int64_t rows, int64_t columns);
+
+/// (x - mean) / sqrt(variance + epsilon) * scale + bias along each row.
+struct RowNorm {
+  const float* scale = nullptr;
+  const float* bias = nullptr;  ///< May be null.
+  float epsilon = 0;
+  bool centered = true;  ///< False takes the mean as 0, which gives the root-mean-square norm.
+};
+
+void normalize_rows(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns);
+
+/// The state of a softmax whose row arrives in pieces.
+struct RunningSoftmax {
+  float peak;
+  float sum;
+};
+
+/// Turns the next piece of each row into exp(score - peak) in place. The row's `carried` floats, which were
+/// weighted under the previous peak, are scaled to the new one; `carried` is null for the first piece.
+void continue_softmax(float* scores, int64_t rows, int64_t columns, int64_t stride, RunningSoftmax* states,
+                      float* carried, int64_t carried_columns, int64_t carried_stride);
+
+/// out[i] = scale * dot(x, row i), for `rows` rows of `depth` floats that start `stride` apart.
+void dot_rows(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,
+              float* out);
+
+/// out = the sum of row i times weights[i], for `rows` rows of `columns` floats that start `stride` apart.
+void weigh_rows(const float* weights, const float* matrix, int64_t rows, int64_t columns, int64_t stride,
+                float* out);
+
+}  // namespace tensorgraft

@@ -1,0 +1,115 @@
+#include "kernels/window_math.h"
+
+#include "kernels/simd.h"
+#include "kernels/vector_math.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/window_math.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include "kernels/vector-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorgraft::HWY_NAMESPACE {
+namespace {
+
+enum class Fold { kWeigh, kSum, kMax };
+
+#define TENSORGRAFT_EACH_SUM                                \
+  _Pragma("GCC unroll 4") for (int i = 0; i < kPixels; ++i) \
+      _Pragma("GCC unroll 2") for (int j = 0; j < kVectors; ++j)
+
+/// Folds `kPixels` pixels over `kVectors` vectors of channels, or over the few channels that end a pixel.
+template <Fold kFold, int kPixels, int kVectors, bool kPartial>
+HWY_INLINE void fold_tile(const WindowRows& w, const float* weights, const Epilogue& epilogue, int64_t pixel,
+                          int64_t channel) {
+  const int64_t left = w.channels - channel;
+  const auto read = [&](const float* row, int j) HWY_ATTR {
+    return kPartial ? load_first(row + channel, left) : load(row + channel + j * kLanes);
+  };
+  Vector sums[kPixels][kVectors];
+  TENSORGRAFT_EACH_SUM {
+    sums[i][j] =
+        epilogue.bias != nullptr ? read(epilogue.bias, j) : splat(kFold == Fold::kMax ? -INFINITY : 0);
+  }
+  const float* const* taps = w.table + pixel;
+  for (int64_t tap = 0; tap < w.taps; ++tap, taps += w.pixels) {
+    TENSORGRAFT_EACH_SUM {
+      const Vector x = read(taps[i], j);
+      if constexpr (kFold == Fold::kWeigh)
+        sums[i][j] = hn::MulAdd(x, read(weights + tap * w.channels, j), sums[i][j]);
+      if constexpr (kFold == Fold::kSum) sums[i][j] = hn::Add(sums[i][j], x);
+      if constexpr (kFold == Fold::kMax)
+        sums[i][j] = hn::IfThenElse(hn::Eq(x, x), at_least(sums[i][j], x), x);
+    }
+  }
+  if (epilogue.residual != nullptr) {
+    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], read(epilogue.at(pixel + i, 0).residual, j));
+  }
+  if (epilogue.clamps()) {
+    TENSORGRAFT_EACH_SUM sums[i][j] =
+        at_most(at_least(sums[i][j], splat(epilogue.low())), splat(epilogue.high()));
+  }
+  TENSORGRAFT_EACH_SUM {
+    float* to = w.out + (pixel + i) * w.channels + channel + j * kLanes;
+    kPartial ? store_first(sums[i][j], to, left) : store(sums[i][j], to);
+  }
+}
+
+#undef TENSORGRAFT_EACH_SUM
+
+template <Fold kFold, int kPixels>
+HWY_INLINE void fold_pixels(const WindowRows& w, const float* weights, const Epilogue& epilogue,
+                            int64_t pixel) {
+  int64_t channel = 0;
+  for (; channel + 2 * kLanes <= w.channels; channel += 2 * kLanes) {
+    fold_tile<kFold, kPixels, 2, false>(w, weights, epilogue, pixel, channel);
+  }
+  if (channel + kLanes <= w.channels) {
+    fold_tile<kFold, kPixels, 1, false>(w, weights, epilogue, pixel, channel);
+    channel += kLanes;
+  }
+  if (channel == w.channels) return;
+  for (int i = 0; i < kPixels; ++i) fold_tile<kFold, 1, 1, true>(w, weights, epilogue, pixel + i, channel);
+}
+
+// The descriptions are taken by value, so that the compiler knows that no store changes them.
+template <Fold kFold>
+void fold_windows(const WindowRows w, const float* weights, const Epilogue epilogue) {
+  // Four pixels share each load of the weights, and give eight independent sums.
+  int64_t pixel = 0;
+  for (; pixel + 4 <= w.pixels; pixel += 4) fold_pixels<kFold, 4>(w, weights, epilogue, pixel);
+  for (; pixel < w.pixels; ++pixel) fold_pixels<kFold, 1>(w, weights, epilogue, pixel);
+  if (!epilogue.clamps()) activate_rows(epilogue.activation, w.out, 1, w.pixels * w.channels, 0);
+}
+
+}  // namespace
+
+void weigh_windows_leaf(const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
+  fold_windows<Fold::kWeigh>(rows, weights, epilogue);
+}
+void sum_leaf(const WindowRows& rows, const Epilogue& epilogue) {
+  fold_windows<Fold::kSum>(rows, nullptr, epilogue);
+}
+void max_leaf(const WindowRows& rows) { fold_windows<Fold::kMax>(rows, nullptr, {}); }
+
+}  // namespace tensorgraft::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorgraft {
+
+void weigh_windows(const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
+  TENSORGRAFT_DISPATCH(weigh_windows_leaf)(rows, weights, epilogue);
+}
+
+void sum_windows(const WindowRows& rows, const Epilogue& epilogue) {
+  TENSORGRAFT_DISPATCH(sum_leaf)(rows, epilogue);
+}
+
+void max_windows(const WindowRows& rows) { TENSORGRAFT_DISPATCH(max_leaf)(rows); }
+
+}  // namespace tensorgraft
+#endif

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/epilogue.h"
+
+namespace tensorgraft {
+
+/// Channels-last pixels that are each made, channel by channel, from `taps` other pixels. An epilogue here
+/// has no scale.
+struct WindowRows {
+  const float* const* table = nullptr;  ///< Tap t of pixel i is at `table[t * pixels + i]`.
+  int64_t pixels = 0;
+  int64_t taps = 0;
+  int64_t channels = 0;
+  float* out = nullptr;  ///< Dense, a pixel after a pixel.
+};
+
+/// The sum of the taps, each times its row of `weights` ([taps, channels]): a depthwise convolution.
+void weigh_windows(const WindowRows& rows, const float* weights, const Epilogue& epilogue);
+
+void sum_windows(const WindowRows& rows, const Epilogue& epilogue);
+
+/// The largest tap, or NaN if one is.
+void max_windows(const WindowRows& rows);
+
+}  // namespace tensorgraft
