@@ -1,0 +1,408 @@
+// ONNX Runtime's attention operators. Each arranges its heads, cache and masks for the standard Attention.
+
+#include <cmath>
+
+#include "ops/expansion.h"
+#include "ops/registry.h"
+
+namespace tensorgraft {
+namespace {
+
+/// Queries, keys and values.
+struct Qkv {
+  Value* q;
+  Value* k;
+  Value* v;
+};
+
+const Dims& shape_of(const Value* value) {
+  if (!value->type.shape) throw Undetermined();
+  return *value->type.shape;
+}
+
+const Dims& shape_of_rank(const Value* value, size_t rank, std::string_view name) {
+  if (shape_of(value).size() != rank) fail("{} must have rank {} but is {}", name, rank, value->type.text());
+  return shape_of(value);
+}
+
+void refuse(const Expansion& e, bool is_used, std::string_view feature) {
+  if (is_used) fail(ErrorKind::kUnsupported, "{} with {} is not supported", e.op().type, feature);
+}
+
+int64_t head_count(const Expansion& e, std::string_view attribute) {
+  const int64_t heads = e.get_int(attribute);
+  if (heads <= 0 || heads > INT32_MAX) fail("{} must be a positive count but is {}", attribute, heads);
+  return heads;
+}
+
+int64_t head_size(const Value* x, int64_t heads) {
+  const int64_t hidden = shape_of_rank(x, 3, "a query, key or value")[2].value();
+  if (hidden == 0 || hidden % heads != 0) fail("cannot split {} into {} heads", x->type.text(), heads);
+  return hidden / heads;
+}
+
+/// [batch, tokens, hidden] to [batch, tokens, heads, size].
+Value* with_head_axis(Expansion& e, Value* x, int64_t heads) {
+  return e("Reshape", {x, e.ints({0, 0, heads, head_size(x, heads)})});
+}
+
+Value* swap_tokens_and_heads(Expansion& e, Value* x) {
+  return e("Transpose", {x}, {{"perm", Ints{0, 2, 1, 3}}});
+}
+
+Value* split_heads(Expansion& e, Value* x, int64_t heads) {
+  return swap_tokens_and_heads(e, with_head_axis(e, x, heads));
+}
+
+/// [batch, tokens, heads, size] to [batch, tokens, hidden].
+Value* without_head_axis(Expansion& e, Value* x) {
+  const Dim hidden = shape_of(x)[2] * shape_of(x)[3];
+  return e("Reshape", {x, e.ints({0, 0, hidden.is_constant() ? hidden.value() : -1})});
+}
+
+Value* size_along(Expansion& e, Value* x, int axis) {
+  return e("Gather", {e("Shape", {x}), e.integer(axis)});
+}
+Value* count_to(Expansion& e, Value* size) { return e("Range", {e.integer(0), size, e.integer(1)}); }
+Value* unsqueeze(Expansion& e, Value* x, const Ints& axes) { return e("Unsqueeze", {x, e.ints(axes)}); }
+
+Qkv split_three(Expansion& e, Value* x, const Ints& sizes) {
+  const Values parts = e.multiple("Split", {x, e.ints(sizes)}, 3, {{"axis", -1}});
+  return {parts[0], parts[1], parts[2]};
+}
+
+/// The standard operator pads a mask that is too short, which would hide a mistake here.
+void check_covers_keys(const Value* mask, const Value* keys, std::string_view name) {
+  if (shape_of(mask).empty() || differ(shape_of(mask).back(), shape_of(keys)[2])) {
+    fail("{} {} must end in the number of keys, {}", name, mask->type.text(), shape_of(keys)[2].text());
+  }
+}
+
+/// Attention over [batch, heads, tokens, size], giving [batch, tokens, hidden].
+Value* attend(Expansion& e, const Qkv& x, Value* bias, Attributes attributes = {}) {
+  if (e.get_float("scale") != 0) attributes.emplace_back("scale", e.get_float("scale"));
+  Value* heads = e("Attention", {x.q, x.k, x.v, bias}, std::move(attributes));
+  return without_head_axis(e, swap_tokens_and_heads(e, heads));
+}
+
+/// Which keys a padding mask keeps, as bools that broadcast to [batch, heads, queries, keys].
+Value* kept_keys(Expansion& e, Value* mask, const Qkv& x) {
+  const size_t rank = shape_of(mask).size();
+  refuse(e, rank < 1 || rank > 3, fmt::format("a mask of rank {}", rank));
+  if (rank > 1) {
+    if (rank == 3 || shape_of(mask)[1] != 1) check_covers_keys(mask, x.k, "the mask");
+    Value* kept = unsqueeze(e, e("Greater", {mask, e.scalar(0, mask)}), rank == 2 ? Ints{1, 2} : Ints{1});
+    return shape_of(mask).back() != 1 ? kept : e("Expand", {kept, unsqueeze(e, size_along(e, x.k, 2), {0})});
+  }
+  Value* keys = count_to(e, size_along(e, x.k, 2));
+  Value* limits = unsqueeze(e, e.cast(mask, DType::kInt64), {1, 2, 3});
+  const Dim& count = shape_of(mask)[0];
+  const Dim& batch = shape_of(x.q)[0];
+  if (count == batch) return e("Less", {keys, limits});
+  if (count != batch * 2) {
+    refuse(e, true,
+           fmt::format("a list of {} mask positions for a batch of {}", count.value(), batch.value()));
+  }
+  const Values ends_and_starts = e.multiple("Split", {limits}, 2, {{"num_outputs", 2}});
+  return e("And", {e("Less", {keys, ends_and_starts[0]}), e("GreaterOrEqual", {keys, ends_and_starts[1]})});
+}
+
+/// What Attention and MultiHeadAttention share. `x` has its heads split and its past prepended.
+Value* attend_with_masks(Expansion& e, const Qkv& x, Value* past, Value* mask, Value* bias) {
+  if (bias != nullptr) check_covers_keys(bias, x.k, "attention_bias");
+  Value* zero = e.scalar(0, x.q);
+  if (mask != nullptr) {
+    Value* padding =
+        e("Where", {kept_keys(e, mask, x), zero, e.scalar(e.get_float("mask_filter_value"), x.q)});
+    bias = bias != nullptr ? e("Add", {bias, padding}) : padding;
+  }
+  if (!e.get_bool("unidirectional")) return attend(e, x, bias);
+  if (past == nullptr) return attend(e, x, bias, {{"is_causal", 1}});
+  Value* queries = e("Add", {count_to(e, size_along(e, x.q, 2)), size_along(e, past, 2)});
+  Value* visible = e("LessOrEqual", {count_to(e, size_along(e, x.k, 2)), unsqueeze(e, queries, {1})});
+  return attend(e, x, e("Where", {visible, bias != nullptr ? bias : zero, e.scalar(-INFINITY, x.q)}));
+}
+
+Value* append(Expansion& e, Value* past, Value* x) {
+  return past != nullptr ? e("Concat", {past, x}, {{"axis", 2}}) : x;
+}
+
+void expand_attention(Expansion& e) {
+  enum Input { kInput, kWeights, kBias, kMask, kPast, kAttentionBias, kPastLength };
+  refuse(e, e.get_bool("do_rotary"), "do_rotary");
+  refuse(e, e.get_bool("past_present_share_buffer") || e.has_input(kPastLength), "past_present_share_buffer");
+  const int64_t heads = head_count(e, "num_heads");
+  shape_of_rank(e.input(kInput), 3, "the input");
+  const int64_t columns = shape_of_rank(e.input(kWeights), 2, "the weights")[1].value();
+  const Ints sizes = e.has("qkv_hidden_sizes") ? e.get_ints("qkv_hidden_sizes") : Ints(3, columns / 3);
+  Value* projected = e("MatMul", {e.input(kInput), e.input(kWeights)});
+  if (e.has_input(kBias)) projected = e("Add", {projected, e.input(kBias)});
+  const Qkv flat = split_three(e, projected, sizes);
+  const auto past = [&](int index) {
+    if (!e.has_input(kPast)) return static_cast<Value*>(nullptr);
+    shape_of_rank(e.input(kPast), 5, "past");
+    return e("Gather", {e.input(kPast), e.integer(index)});
+  };
+  Value* past_key = past(0);
+  const Qkv x = {split_heads(e, flat.q, heads), append(e, past_key, split_heads(e, flat.k, heads)),
+                 append(e, past(1), split_heads(e, flat.v, heads))};
+  e.set_output(0, attend_with_masks(e, x, past_key, e.input(kMask), e.input(kAttentionBias)));
+  if (e.has_output(1)) {
+    e.set_output(1, e("Concat", {unsqueeze(e, x.k, {0}), unsqueeze(e, x.v, {0})}, {{"axis", 0}}));
+  }
+}
+
+/// Undoes the packing of [batch, tokens, heads, 3 or 2, size].
+Qkv unpacked_inputs(Expansion& e) {
+  const auto part = [&](size_t input, int index, int parts) {
+    if (differ(shape_of_rank(e.input(input), 5, "a packed input")[3], parts)) {
+      fail("the packed input {} must have size {} on axis 3", e.input(input)->type.text(), parts);
+    }
+    return without_head_axis(e, e("Gather", {e.input(input), e.integer(index)}, {{"axis", 3}}));
+  };
+  if (!e.has_input(1)) return {part(0, 0, 3), part(0, 1, 3), part(0, 2, 3)};
+  if (!e.has_input(2)) return {e.input(0), part(1, 0, 2), part(1, 1, 2)};
+  return {e.input(0), e.input(1), e.input(2)};
+}
+
+void expand_multi_head_attention(Expansion& e) {
+  enum Input { kBias = 3, kMask, kAttentionBias, kPastKey, kPastValue, kPastLength, kIndirection };
+  refuse(e, e.has_input(kPastLength), "past_sequence_length");
+  refuse(e, e.has_input(kIndirection), "cache_indirection");
+  refuse(e, e.has_output(3), "the output qk");
+  const int64_t heads = head_count(e, "num_heads");
+  Qkv x = unpacked_inputs(e);
+  // Keys and values that come with their heads split are a cache, and have had their bias.
+  const bool is_cached = shape_of(x.k).size() == 4;
+  if (e.has_input(kBias)) {
+    const int64_t hidden = head_size(x.q, heads) * heads;
+    const int64_t length = shape_of_rank(e.input(kBias), 1, "the bias")[0].value();
+    const Qkv bias = split_three(e, e.input(kBias), {hidden, hidden, length - 2 * hidden});
+    x.q = e("Add", {x.q, bias.q});
+    if (!is_cached) x = {x.q, e("Add", {x.k, bias.k}), e("Add", {x.v, bias.v})};
+  }
+  if (!is_cached) x = {x.q, split_heads(e, x.k, heads), split_heads(e, x.v, heads)};
+  x = {split_heads(e, x.q, heads), append(e, e.input(kPastKey), x.k), append(e, e.input(kPastValue), x.v)};
+  e.set_output(0, attend_with_masks(e, x, e.input(kPastKey), e.input(kMask), e.input(kAttentionBias)));
+  e.set_output(1, x.k);
+  e.set_output(2, x.v);
+}
+
+/// Positions as [batch, tokens]. A single one is that of the first token.
+Value* token_positions(Expansion& e, Value* given, Value* x, int token_axis) {
+  Value* positions = e.cast(given, DType::kInt64);
+  Value* tokens = size_along(e, x, token_axis);
+  if (shape_of(given).size() < 2) {
+    positions = e("Add", {e("Reshape", {positions, e.ints({1})}), count_to(e, tokens)});
+  } else if (differ(shape_of_rank(given, 2, "position_ids")[1], shape_of(x)[token_axis])) {
+    fail("position_ids {} must have one position for each of the {} tokens", given->type.text(),
+         shape_of(x)[token_axis].text());
+  }
+  Value* shape = e("Gather", {e("Shape", {x}), e.ints({0, token_axis})});
+  return e("Expand", {positions, shape});
+}
+
+void expand_rotary_embedding(Expansion& e) {
+  refuse(e, e.get_bool("is_packed_batching"), "is_packed_batching");
+  refuse(e, e.get_float("scale") != 1, "a scale other than 1");
+  if (e.rank(0) != 3 && e.rank(0) != 4)
+    fail("the input must have rank 3 or 4 but is {}", e.input()->type.text());
+  Attributes attributes = {{"interleaved", e.get_int("interleaved")},
+                           {"rotary_embedding_dim", e.get_int("rotary_embedding_dim")}};
+  if (e.rank(0) == 3) {
+    int64_t heads = e.get_int("num_heads");
+    if (heads == 0) {
+      if (e.get_int("rotary_embedding_dim") != 0) fail("rotary_embedding_dim needs num_heads");
+      heads = floor_div(e.shape(0)[2], shape_of_rank(e.input(2), 2, "cos_cache")[1] * 2).value();
+    }
+    attributes.emplace_back("num_heads", heads);
+  }
+  Value* positions = token_positions(e, e.input(1), e.input(), e.rank(0) - 2);
+  e.set_output(0,
+               e("RotaryEmbedding", {e.input(), e.input(2), e.input(3), positions}, std::move(attributes)));
+}
+
+/// Each sequence of the batch has its own length, and its new keys go after its own past, in a cache that
+/// may have room to spare.
+class GroupQueryAttention {
+ public:
+  explicit GroupQueryAttention(Expansion& expansion) : e_(expansion) {
+    refuse(e_, e_.get_bool("sliding_window_cache"), "sliding_window_cache");
+    refuse(e_,
+           e_.get_string("k_quant_type") != "NONE" || e_.get_string("v_quant_type") != "NONE" ||
+               e_.has_input(kKeyScale) || e_.has_input(kValueScale),
+           "a quantised cache");
+    refuse(e_, e_.has_input(kQueryLengths), "query_seqlens");
+    refuse(e_, e_.has_output(3), "output_qk");
+    for (const Input required : {kLastKeys, kTotal}) e_.dtype(required);
+    for (const Input first : {kKey, kPastKey, kCos}) {
+      if (e_.has_input(first) == e_.has_input(first + 1)) continue;
+      fail(ErrorKind::kInvalidModel, "inputs {} and {} must be given together", first + 0, first + 1);
+    }
+    shape_of_rank(e_.input(kQuery), 3, "the query");
+  }
+
+  void expand() {
+    Qkv x = heads();
+    Value* tokens = size_along(e_, x.q, 2);
+    Value* total = e_("Reshape", {e_.cast(e_.input(kTotal), DType::kInt64), e_.ints({1})});
+    Value* last = e_("Reshape", {e_.cast(e_.input(kLastKeys), DType::kInt64), e_.ints({-1})});
+    // A first prompt may be padded on the right, and then has more tokens than keys that count.
+    Value* starts = e_("Max", {e_("Sub", {e_("Add", {last, e_.integer(1)}), tokens}), e_.integer(0)});
+    Value* positions = e_("Add", {unsqueeze(e_, starts, {1}), count_to(e_, tokens)});
+    if (e_.get_bool("do_rotary")) x = {rotated(x.q, positions), rotated(x.k, positions), x.v};
+    x = {x.q, cached(1, e_.input(kPastKey), x.k, starts, total),
+         cached(2, e_.input(kPastValue), x.v, starts, total)};
+
+    Value* bias = e_.scalar(0, x.q);
+    if (e_.has_input(kAttentionBias)) {
+      bias = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, e_.ints({3})});
+    }
+    bias = e_("Where", {visible_keys(x.k, positions, last), bias, e_.scalar(-INFINITY, x.q)});
+    if (e_.has_input(kSink) || e_.get_int("smooth_softmax") == 1) add_sink(x, bias);
+    e_.set_output(0, attend(e_, x, bias, {{"softcap", e_.get_float("softcap")}}));
+  }
+
+ private:
+  enum Input {
+    kQuery,
+    kKey,
+    kValue,
+    kPastKey,
+    kPastValue,
+    kLastKeys,
+    kTotal,
+    kCos,
+    kSin,
+    kPositions,
+    kAttentionBias,
+    kSink,
+    kKeyScale,
+    kValueScale,
+    kQueryNorm,
+    kKeyNorm,
+    kQueryLengths
+  };
+
+  Qkv heads() {
+    const int64_t query_heads = head_count(e_, "num_heads");
+    const int64_t key_heads = head_count(e_, "kv_num_heads");
+    Qkv x = {e_.input(kQuery), e_.input(kKey), e_.input(kValue)};
+    if (x.k == nullptr) {
+      const int64_t size = head_size(x.q, query_heads + 2 * key_heads);
+      x = split_three(e_, x.q, {query_heads * size, key_heads * size, key_heads * size});
+    }
+    refuse(e_, differ(shape_of_rank(x.k, 3, "the key")[1], shape_of(x.q)[1]),
+           "different numbers of new keys and queries");
+    return {normalised_heads(x.q, query_heads, kQueryNorm, "q_norm_epsilon"),
+            normalised_heads(x.k, key_heads, kKeyNorm, "k_norm_epsilon"), split_heads(e_, x.v, key_heads)};
+  }
+
+  Value* normalised_heads(Value* x, int64_t heads, Input weight, std::string_view own_epsilon) {
+    x = with_head_axis(e_, x, heads);
+    if (e_.has_input(weight)) {
+      const float epsilon = e_.get_float(e_.has(own_epsilon) ? own_epsilon : "qk_norm_epsilon");
+      x = e_("RMSNormalization", {x, e_.input(weight)}, {{"epsilon", epsilon}});
+    }
+    return swap_tokens_and_heads(e_, x);
+  }
+
+  Value* rotated(Value* x, Value* positions) {
+    if (!e_.has_input(kCos)) fail(ErrorKind::kInvalidModel, "do_rotary needs cos_cache and sin_cache");
+    if (e_.has_input(kPositions)) positions = token_positions(e_, e_.input(kPositions), x, 2);
+    const int64_t width = 2 * shape_of_rank(e_.input(kCos), 2, "cos_cache")[1].value();
+    return e_("RotaryEmbedding", {x, e_.input(kCos), e_.input(kSin), positions},
+              {{"interleaved", e_.get_int("rotary_interleaved")}, {"rotary_embedding_dim", width}});
+  }
+
+  /// Sets an output to the cache with `x` written into it, and returns the part that is in use.
+  Value* cached(size_t output, Value* past, Value* x, Value* starts, Value* total) {
+    Value* axis = e_.ints({2});
+    if (past == nullptr) past = e_("Slice", {x, e_.ints({0}), e_.ints({0}), axis});
+    shape_of_rank(past, 4, "the cache");
+    Value* growth = e_("Max", {e_("Sub", {total, size_along(e_, past, 2)}), e_.integer(0)});
+    Value* grown = e_("Pad", {past, e_("Concat", {e_.ints({0}), growth}, {{"axis", 0}}), nullptr, axis});
+    Value* present = e_("TensorScatter", {grown, x, starts}, {{"axis", 2}});
+    e_.set_output(output, present);
+    return e_("Slice", {present, e_.ints({0}), total, axis});
+  }
+
+  /// Bools that broadcast to [batch, heads, queries, keys].
+  Value* visible_keys(Value* keys, Value* positions, Value* last) {
+    Value* key = count_to(e_, size_along(e_, keys, 2));
+    Value* query = unsqueeze(e_, positions, {1, 3});
+    Value* end = unsqueeze(e_, last, {1, 2, 3});
+    const int64_t window = e_.get_int("local_window_size");
+    if (!e_.get_bool("causal")) {
+      if (window != -1) fail("local_window_size must be -1 when causal is 0, but is {}", window);
+      return e_("LessOrEqual", {key, end});
+    }
+    end = e_("Min", {query, end});
+    Value* visible = e_("LessOrEqual", {key, end});
+    if (window < 0) return visible;
+    return e_("And", {visible, e_("Greater", {key, e_("Sub", {end, e_.integer(window)})})});
+  }
+
+  /// A sink is one more key, of zeros, whose score is its bias and whose value adds nothing.
+  void add_sink(Qkv& x, Value*& bias) {
+    Value* one_more = e_.ints({0, 0, 0, 0, 0, 0, 1, 0});
+    x = {x.q, e_("Pad", {x.k, one_more}), e_("Pad", {x.v, one_more})};
+    Value* sink =
+        e_.has_input(kSink) ? e_("Reshape", {e_.input(kSink), e_.ints({-1, 1, 1})}) : e_.scalar(0, x.q);
+    Value* is_sink = e_("Equal", {count_to(e_, size_along(e_, x.k, 2)), size_along(e_, bias, 3)});
+    bias = e_("Where", {is_sink, sink, e_("Pad", {bias, e_.ints({0, 0, 0, 0, 0, 0, 0, 1})})});
+  }
+
+  Expansion& e_;
+};
+
+Op attention_op(const char* type) {
+  return Op(type, kMicrosoftDomain).required("num_heads").attribute("scale", 0.0);
+}
+
+Op masked_attention_op(const char* type) {
+  return attention_op(type).attribute("unidirectional", 0).attribute("mask_filter_value", -10000.0);
+}
+
+}  // namespace
+
+void add_microsoft_attention(Registry& registry) {
+  registry.add(masked_attention_op("Attention")
+                   .inputs(2, 7)
+                   .outputs(1, 2)
+                   .optional("qkv_hidden_sizes")
+                   .attribute("do_rotary", 0)
+                   .attribute("past_present_share_buffer", 0)
+                   .expand(expand_attention));
+  registry.add(masked_attention_op("MultiHeadAttention")
+                   .inputs(1, 10)
+                   .outputs(1, 4)
+                   .expand(expand_multi_head_attention));
+  registry.add(attention_op("GroupQueryAttention")
+                   .inputs(1, 17)
+                   .outputs(1, 4)
+                   .required("kv_num_heads")
+                   .attribute("causal", 1)
+                   .attribute("local_window_size", -1)
+                   .attribute("softcap", 0.0)
+                   .attribute("smooth_softmax", -1)
+                   .attribute("do_rotary", 0)
+                   .attribute("rotary_interleaved", 0)
+                   .attribute("qk_norm_epsilon", 1e-6)
+                   .optional("q_norm_epsilon")
+                   .optional("k_norm_epsilon")
+                   .attribute("sliding_window_cache", 0)
+                   .attribute("k_quant_type", "NONE")
+                   .attribute("v_quant_type", "NONE")
+                   .expand([](Expansion& e) { GroupQueryAttention(e).expand(); }));
+  registry.add(Op("RotaryEmbedding", kMicrosoftDomain)
+                   .inputs(4)
+                   .attribute("interleaved", 0)
+                   .attribute("num_heads", 0)
+                   .attribute("rotary_embedding_dim", 0)
+                   .attribute("is_packed_batching", 0)
+                   .attribute("scale", 1.0)
+                   .expand(expand_rotary_embedding));
+}
+
+}  // namespace tensorgraft
