@@ -1,0 +1,155 @@
+// MatMul and Gemm.
+
+#include <algorithm>
+
+#include "core/loop_nest.h"
+#include "ops/input_checks.h"
+#include "ops/kernel.h"
+#include "ops/matrix_product.h"
+#include "ops/registry.h"
+
+namespace tensorgraft {
+namespace {
+
+/// Signed integers are multiplied as unsigned ones, which give the same bits and may overflow.
+template <class T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+
+template <class T>
+const Wrapping<T>* wrapping_input(Kernel& k, size_t index) {
+  return reinterpret_cast<const Wrapping<T>*>(k.input_as<T>(index).data());
+}
+
+template <class T>
+Wrapping<T>* zeroed_output(Kernel& k) {
+  const std::span<T> out = k.output_as<T>();
+  std::fill(out.begin(), out.end(), T{});
+  return reinterpret_cast<Wrapping<T>*>(out.data());
+}
+
+void infer_matmul(Inference& in) {
+  in.output().dtype = in.type(0).dtype;
+  expect_dtype_of_first(in, {1});
+  in.output().shape = matmul_shape(in.type(0), in.type(1));
+}
+
+IntSpan batch_of(IntSpan shape) { return shape.first(shape.size() < 2 ? 0 : shape.size() - 2); }
+
+template <class T>
+void multiply_batches(const Kernel& k, const T* a, const T* b, T* c) {
+  const Shape& left = k.input(0).shape();
+  const Shape& right = k.input(1).shape();
+  const ProductSizes sizes{left.size() > 1 ? left[left.size() - 2] : 1, right.size() > 1 ? right.back() : 1,
+                           left.back()};
+  Shape batch = k.output_shape();
+  if (element_count(batch) == 0 || sizes.depth == 0) return;
+  batch.resize(std::max(batch_of(left).size(), batch_of(right).size()));
+  if (element_count(batch_of(right)) == 1) {
+    return add_product<T>({element_count(batch) * sizes.rows, sizes.columns, sizes.depth}, {a, sizes.depth},
+                          {b, sizes.columns}, c, sizes.columns, k.threads());
+  }
+  const LoopNest nest(batch, {broadcast_strides(batch_of(left), batch),
+                              broadcast_strides(batch_of(right), batch), dense_strides(batch)});
+  const int64_t cost = sizes.rows * sizes.columns * sizes.depth / 4 + 1;
+  k.threads().for_ranges(nest.size(), cost, [&](int64_t begin, int64_t end) {
+    nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
+      for (int64_t i = 0; i < length; ++i) {
+        const auto matrix = [&](size_t array) { return offsets[array] + i * nest.inner_stride(array); };
+        add_product<T>(sizes, {a + matrix(0) * sizes.rows * sizes.depth, sizes.depth},
+                       {b + matrix(1) * sizes.depth * sizes.columns, sizes.columns},
+                       c + matrix(2) * sizes.rows * sizes.columns, sizes.columns);
+      }
+    });
+  });
+}
+
+void matmul(Kernel& k) {
+  with_number_type(k.input().dtype(), [&]<class T>(T) {
+    multiply_batches(k, wrapping_input<T>(k, 0), wrapping_input<T>(k, 1), zeroed_output<T>(k));
+  });
+}
+
+void infer_gemm(Inference& in) {
+  in.output().dtype = in.type(0).dtype;
+  expect_dtype_of_first(in, {1, 2});
+  // From version 29 on, A may have any rank but 0.
+  const bool any_rank = in.version() >= 29;
+  if (!any_rank) in.output().shape = unknown_dims(2);
+  const auto operand = [&](Dims shape, const char* transposed) {
+    if (shape.size() > 1 && in.get_bool(transposed)) std::swap(shape[shape.size() - 2], shape.back());
+    return Type::of(in.type(0).dtype, std::move(shape));
+  };
+  const Type a = operand(any_rank ? in.shape(0) : in.shape_of_rank(0, 2), "transA");
+  in.output().shape = matmul_shape(a, operand(in.shape_of_rank(1, 2), "transB"));
+  expect_broadcast_to(in, 2, "C", *in.output().shape);
+}
+
+/// `alpha * product + beta * addend`. Integers stay exact if the factors are whole numbers.
+template <class T>
+T combine(float alpha, T product, float beta, T addend) {
+  if constexpr (std::is_integral_v<T>) {
+    // The limit is the largest double below 2^63.
+    const auto whole = [](double x) {
+      return x == x ? static_cast<int64_t>(std::clamp(x, -0x1p63, 0x1.fffffffffffffp62)) : 0;
+    };
+    if (whole(alpha) == alpha && whole(beta) == beta) {
+      return static_cast<uint64_t>(whole(alpha)) * product + static_cast<uint64_t>(whole(beta)) * addend;
+    }
+    return whole(alpha * static_cast<double>(product) + beta * static_cast<double>(addend));
+  } else {
+    return alpha * product + beta * addend;
+  }
+}
+
+template <class T>
+void gemm_as(Kernel& k) {
+  const Shape shape = k.output_shape();
+  const int64_t size = element_count(shape);
+  Wrapping<T>* out = zeroed_output<T>(k);
+  if (size == 0) return;
+  const int64_t columns = shape.back();
+  const int64_t depth = k.input(1).size() / columns;
+  const bool transposed = k.get_bool("transA") && shape.size() > 1;
+  const int64_t rows = transposed ? shape[shape.size() - 2] : size / columns;
+  using View = MatrixView<Wrapping<T>>;
+  const Wrapping<T>* a = wrapping_input<T>(k, 0);
+  const Wrapping<T>* b = wrapping_input<T>(k, 1);
+  for (int64_t at = 0; at < size; at += rows * columns, a += rows * depth) {
+    add_product({rows, columns, depth}, transposed ? View{a, 1, rows} : View{a, depth},
+                k.get_bool("transB") ? View{b, 1, depth} : View{b, columns}, out + at, columns, k.threads());
+  }
+
+  const float alpha = k.get_float("alpha");
+  const float beta = k.get_float("beta");
+  const bool has_addend = k.has_input(2) && beta != 0;
+  const T zero{};
+  const T* addend = has_addend ? k.input_as<T>(2).data() : &zero;
+  const LoopNest nest(shape, {broadcast_strides(has_addend ? k.input(2).shape() : Shape(), shape)});
+  const int64_t step = nest.inner_stride(0);
+  nest.for_each_run([&](const int64_t* offsets, int64_t length) {
+    for (int64_t i = 0; i < length; ++i, ++out) {
+      *out = combine<T>(alpha, *out, has_addend ? beta : 0, addend[offsets[0] + i * step]);
+    }
+  });
+}
+
+void gemm(Kernel& k) {
+  with_number_type(k.input().dtype(), [&]<class T>(T) { gemm_as<T>(k); });
+}
+
+}  // namespace
+
+void add_matmul(Registry& registry) {
+  registry.add(Op("MatMul").inputs(2).infer(infer_matmul).reference(matmul));
+  registry.add(Op("Gemm")
+                   .inputs(2, 3)
+                   .attribute("alpha", 1.0)
+                   .attribute("beta", 1.0)
+                   .attribute("transA", 0)
+                   .attribute("transB", 0)
+                   .optional("broadcast")
+                   .infer(infer_gemm)
+                   .reference(gemm));
+}
+
+}  // namespace tensorgraft
