@@ -17,7 +17,7 @@ constexpr int64_t kBlockRows = 256;
 constexpr int64_t kBlockColumns = 128;
 
 template <class T>
-void add_tile(ProductSizes sizes, MatrixView<T> a, const T* panel, T* c, int64_t c_row_stride) {
+void add_tile(ProductSizes sizes, StridedMatrix<T> a, const T* panel, T* c, int64_t c_row_stride) {
   const T* rows[kTileRows];
   for (int i = 0; i < kTileRows; ++i) rows[i] = &a(std::min<int64_t>(i, sizes.rows - 1), 0);
   T sums[kTileRows][kTileColumns] = {};
@@ -35,7 +35,7 @@ void add_tile(ProductSizes sizes, MatrixView<T> a, const T* panel, T* c, int64_t
 }
 
 template <class T>
-void add_block(ProductSizes sizes, MatrixView<T> a, MatrixView<T> b, T* c, int64_t c_row_stride) {
+void add_block(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* c, int64_t c_row_stride) {
   if (sizes.rows < kTileRows && b.column_stride == 1) {
     for (int64_t i = 0; i < sizes.rows; ++i) {
       T sums[kBlockColumns] = {};
@@ -89,7 +89,7 @@ Dims matmul_shape(const Type& a, const Type& b) {
 }
 
 template <class T>
-void add_product(ProductSizes sizes, MatrixView<T> a, MatrixView<T> b, T* c, int64_t c_row_stride,
+void add_product(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* c, int64_t c_row_stride,
                  const Threads& threads) {
   const int64_t row_blocks = divide_up(sizes.rows, kBlockRows);
   const int64_t column_blocks = divide_up(sizes.columns, kBlockColumns);
@@ -107,11 +107,11 @@ void add_product(ProductSizes sizes, MatrixView<T> a, MatrixView<T> b, T* c, int
   });
 }
 
-template void add_product(ProductSizes, MatrixView<float>, MatrixView<float>, float*, int64_t,
+template void add_product(ProductSizes, StridedMatrix<float>, StridedMatrix<float>, float*, int64_t,
                           const Threads&);
-template void add_product(ProductSizes, MatrixView<double>, MatrixView<double>, double*, int64_t,
+template void add_product(ProductSizes, StridedMatrix<double>, StridedMatrix<double>, double*, int64_t,
                           const Threads&);
-template void add_product(ProductSizes, MatrixView<uint64_t>, MatrixView<uint64_t>, uint64_t*, int64_t,
+template void add_product(ProductSizes, StridedMatrix<uint64_t>, StridedMatrix<uint64_t>, uint64_t*, int64_t,
                           const Threads&);
 
 }  // namespace tensorgraft

@@ -10,7 +10,7 @@ Dims matmul_shape(const Type& a, const Type& b);
 
 /// A matrix in memory; the strides are in elements.
 template <class T>
-struct MatrixView {
+struct StridedMatrix {
   const T* data;
   int64_t row_stride;
   int64_t column_stride = 1;
@@ -19,7 +19,7 @@ struct MatrixView {
     return data[row * row_stride + column * column_stride];
   }
   /// The part whose first element is this one.
-  MatrixView from(int64_t row, int64_t column) const {
+  StridedMatrix from(int64_t row, int64_t column) const {
     return {data + row * row_stride + column * column_stride, row_stride, column_stride};
   }
 };
@@ -31,7 +31,7 @@ struct ProductSizes {
 /// `c += a b`, for float, double and uint64_t. It shares nothing with the tuned GEMM, which is checked
 /// against it.
 template <class T>
-void add_product(ProductSizes sizes, MatrixView<T> a, MatrixView<T> b, T* c, int64_t c_row_stride,
+void add_product(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* c, int64_t c_row_stride,
                  const Threads& threads = Threads());
 
 }  // namespace tensorgraft

@@ -111,7 +111,7 @@ void gemm_as(Kernel& k) {
   const int64_t depth = k.input(1).size() / columns;
   const bool transposed = k.get_bool("transA") && shape.size() > 1;
   const int64_t rows = transposed ? shape[shape.size() - 2] : size / columns;
-  using View = MatrixView<Wrapping<T>>;
+  using View = StridedMatrix<Wrapping<T>>;
   const Wrapping<T>* a = wrapping_input<T>(k, 0);
   const Wrapping<T>* b = wrapping_input<T>(k, 1);
   for (int64_t at = 0; at < size; at += rows * columns, a += rows * depth) {
