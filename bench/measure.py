@@ -1,0 +1,126 @@
+"""Checks the engines' results on one workload, and then times them in turns.
+
+On a shared machine a run's time can drift twofold in a minute, so only ratios within a round count.
+"""
+
+from __future__ import annotations
+
+import json
+import statistics
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engines import EngineError, Worker
+
+OURS = "tensorgraft"
+ORACLE = "onnxruntime"
+PEERS = ("onnxruntime", "openvino")
+BURST_SECONDS = 0.25
+# The peers' threads spin for a while after a run, and would slow whoever comes next.
+PAUSE_SECONDS = 0.1
+# Of an output's largest magnitude. NAME.json beside a model may set another, as {"tolerance": 0.01}.
+TOLERANCE = 1e-4
+
+
+@dataclass
+class Figures:
+    load_ms: float
+    first_run_ms: float
+    error: float
+    """The largest difference from ONNX Runtime's results, over their largest magnitude."""
+    ms: float = 0
+    peak_mb: float = 0
+    rounds_ms: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Result:
+    workload: str
+    engines: dict[str, Figures] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    ratios: dict[str, float] = field(default_factory=dict)
+    """Each peer's time over ours: the median over the rounds."""
+    ratio: float | None = None
+    """The same for the faster peer."""
+
+
+def checked_error(outputs: list[Any], expected: list[Any], tolerance: float) -> float:
+    """The largest relative difference. Raises if it is too large, or if anything but floats differs."""
+    if len(outputs) != len(expected):
+        raise EngineError(f"it gave {len(outputs)} outputs for {len(expected)}")
+    worst = 0.0
+    for index, (got, want) in enumerate(zip(outputs, expected)):
+        got, want = np.asarray(got), np.asarray(want)
+        if (got.dtype, got.shape) != (want.dtype, want.shape):
+            raise EngineError(f"output {index} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}")
+        inexact = np.isfinite(want) if want.dtype.kind == "f" else np.zeros(want.shape, bool)
+        if not np.array_equal(got[~inexact], want[~inexact], equal_nan=want.dtype.kind == "f"):
+            raise EngineError(f"output {index} differs in {np.sum(got != want)} of {want.size} elements")
+        if inexact.any():
+            got, want = got[inexact].astype(np.float64), want[inexact].astype(np.float64)
+            error = float(np.abs(got - want).max() / (np.abs(want).max() or 1))
+            if not error <= tolerance:
+                raise EngineError(f"output {index} is off by {error:.1e} of its largest value")
+            worst = max(worst, error)
+    return worst
+
+
+def tolerance_of(model: Path) -> float:
+    settings = model.with_suffix(".json")
+    return float(json.loads(settings.read_text())["tolerance"]) if settings.exists() else TOLERANCE
+
+
+def start_workers(
+    model: Path, engines: list[str], threads: int, result: Result, stack: ExitStack
+) -> dict[str, Worker]:
+    """The workers of the engines that give the right answer."""
+    workers: dict[str, Worker] = {}
+    for engine in dict.fromkeys([ORACLE, *engines]):
+        try:
+            worker = Worker(engine, model, threads)
+            stack.callback(worker.close)
+            start = worker.start
+            error = checked_error(
+                start.outputs, workers.get(ORACLE, worker).start.outputs, tolerance_of(model)
+            )
+        except EngineError as failure:
+            result.failures[engine] = str(failure)
+            if engine == ORACLE:
+                return {}
+            continue
+        workers[engine] = worker
+        if engine in engines:
+            result.engines[engine] = Figures(start.load_seconds * 1e3, start.first_run_seconds * 1e3, error)
+    return {engine: workers[engine] for engine in result.engines}
+
+
+def measure(model: Path, engines: list[str], threads: int, rounds: int) -> Result:
+    result = Result(model.stem)
+    with ExitStack() as stack:
+        workers = start_workers(model, engines, threads, result, stack)
+        for _ in range(rounds):
+            for engine, worker in list(workers.items()):
+                time.sleep(PAUSE_SECONDS)
+                try:
+                    burst = worker.burst(BURST_SECONDS)
+                except EngineError as failure:
+                    result.failures[engine] = str(failure)
+                    del workers[engine], result.engines[engine]
+                    continue
+                figures = result.engines[engine]
+                figures.rounds_ms.append(burst.seconds * 1e3)
+                figures.ms = statistics.median(figures.rounds_ms)
+                figures.peak_mb = burst.peak_bytes / 1e6
+    if OURS in result.engines:
+        ours = result.engines[OURS].rounds_ms
+        for peer in PEERS:
+            if peer in result.engines:
+                theirs = result.engines[peer].rounds_ms
+                result.ratios[peer] = statistics.median(a / b for a, b in zip(theirs, ours))
+        result.ratio = min(result.ratios.values(), default=None)
+    return result
