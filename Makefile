@@ -1,0 +1,77 @@
+# Each target installs what it lacks: Debian packages, and Python packages in .venv.
+#
+#   make demo     build, and run a small model
+#   make test     run the C++ and Python tests; PYTEST="-k softmax" passes options on
+#   make lint     ruff, mypy, clang-format and clang-tidy
+#   make format   rewrite the sources as the formatters want them
+#   make bench    time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
+
+PYTHON ?= python3
+VENV ?= .venv
+BUILD ?= build
+MODELS ?= .cache/workloads
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
+  libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libgtest-dev
+LINT_PACKAGES := clang-format-14 clang-tidy-16
+CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
+RUN := PYTHONPATH=python $(VENV)/bin/python
+NINJA := cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: demo test lint format bench build module packages lint-packages
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+demo: module
+	@$(RUN) examples/read_digits.py
+
+test: build $(VENV)/test.installed
+	$(BUILD)/tensorgraft_tests --gtest_brief=1
+	$(RUN) -m pytest -q $(PYTEST)
+
+lint: $(BUILD)/build.ninja $(VENV)/lint.installed lint-packages
+	$(VENV)/bin/ruff format --check --quiet
+	$(VENV)/bin/ruff check --quiet
+	$(VENV)/bin/mypy
+	@clang-format-14 --dry-run -Werror $(CPP_FILES)
+	cmake $(BUILD) >/dev/null
+	$(RUN) scripts/clang_tidy.py $(BUILD) --jobs $(JOBS)
+
+format: $(VENV)/lint.installed lint-packages
+	$(VENV)/bin/ruff check --quiet --fix-only
+	$(VENV)/bin/ruff format --quiet
+	@clang-format-14 -i $(CPP_FILES)
+
+bench: module $(VENV)/bench.installed | $(MODELS)
+	$(RUN) bench/run.py --models $(MODELS) $(BENCH)
+
+build: $(BUILD)/build.ninja
+	$(NINJA)
+
+module: $(BUILD)/build.ninja
+	$(NINJA) --target _native
+
+packages:
+	@scripts/install_debian_packages.sh $(BUILD_PACKAGES)
+
+lint-packages:
+	@scripts/install_debian_packages.sh $(LINT_PACKAGES)
+
+$(BUILD)/build.ninja: | $(VENV)/build.installed
+	cmake -S . -B $(BUILD) -G Ninja -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+
+$(VENV)/bin/pip: | packages
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/%.installed: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/$*.txt
+	@touch $@
+
+# PyTorch takes gigabytes and is needed only here. The folder gets its name once it is complete.
+$(MODELS): | packages
+	$(PYTHON) -m venv .cache/export-venv
+	.cache/export-venv/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
+	.cache/export-venv/bin/python bench/export.py $@.partial
+	mv $@.partial $@
