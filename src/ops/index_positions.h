@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/threads.h"
+#include "ops/inference.h"
+
+namespace tensorgraft {
+
+// Each function that takes indices counts negative ones from the end, and throws if one is out of range.
+
+/// The positions along `axis` that `indices` name.
+Ints axis_positions(IntSpan shape, int axis, IntSpan indices);
+
+/// For GatherElements and ScatterElements: the element of an array of `shape` that each index addresses.
+Ints element_positions(IntSpan shape, int axis, const Tensor& indices, const Threads& threads);
+
+/// Throws unless inputs 0 and 1 suit `element_positions`.
+void check_element_indices(const Inference& in);
+
+/// Equal blocks of an array, by number.
+struct AddressedBlocks {
+  Ints positions;
+  int64_t block = 1;  ///< The elements in each.
+};
+
+/// For GatherND and ScatterND: the block that each tuple along the last axis of `indices` addresses.
+AddressedBlocks tuple_positions(IntSpan shape, const Tensor& indices, int batch_axes);
+
+/// The shape of what `tuple_positions` addresses, for inputs 0 and 1. Throws unless they suit it.
+Dims tuple_addressed_shape(const Inference& in, int64_t batch_axes);
+
+}  // namespace tensorgraft

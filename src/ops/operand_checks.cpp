@@ -1,0 +1,80 @@
+#include "ops/operand_checks.h"
+
+#include "core/dtypes.h"
+
+namespace tensorgraft {
+
+DType shared_dtype(const Inference& in, size_t first) {
+  DType shared = DType::kUndefined;
+  for (size_t i = first; i < in.input_count(); ++i) {
+    if (!in.has_input(i) || in.type(i).dtype == DType::kUndefined) continue;
+    if (shared != DType::kUndefined && in.type(i).dtype != shared) {
+      fail("the inputs of {} must have one element type but have {} and {}", in.op().type, name_of(shared),
+           name_of(in.type(i).dtype));
+    }
+    shared = in.type(i).dtype;
+  }
+  return shared;
+}
+
+void expect_dtype_of(const Inference& in, size_t input, DType dtype) {
+  const DType actual = in.type(input).dtype;
+  if (actual != dtype && actual != DType::kUndefined && dtype != DType::kUndefined) {
+    fail("input {} must be {} but is {}", input, name_of(dtype), in.describe(input));
+  }
+}
+
+void expect_integer_input(const Inference& in, size_t input) {
+  const DType dtype = in.type(input).dtype;
+  if (dtype != DType::kUndefined && !is_integer(dtype)) {
+    fail("input {} must hold integers but is {}", input, in.describe(input));
+  }
+}
+
+void expect_one_element(const Inference& in, size_t input) {
+  if (in.type(input).shape && differ(product(in.shape(input)), 1)) {
+    fail("input {} must hold one element but is {}", input, in.describe(input));
+  }
+}
+
+int attribute_choice(const Call& call, std::string_view name,
+                     std::initializer_list<std::string_view> choices) {
+  const std::string& value = call.get_string(name);
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (choices.begin()[i] == value) return static_cast<int>(i);
+  }
+  std::string list;
+  for (size_t i = 0; i < choices.size(); ++i) {
+    list += fmt::format("{}'{}'", i == 0 ? "" : i + 1 == choices.size() ? " or " : ", ", choices.begin()[i]);
+  }
+  fail(ErrorKind::kInvalidModel, "attribute '{}' must be {} but is '{}'", name, list, value);
+}
+
+std::optional<Dims> list_operand(const Inference& in, std::string_view name, size_t input, int input_since) {
+  if (in.version() < input_since)
+    return in.has(name) ? std::optional(to_dims(in.get_ints(name))) : std::nullopt;
+  if (in.has(name)) {
+    fail(ErrorKind::kInvalidModel,
+         "'{}' is an input of {} from version {} on, but this node of version {} has it as an attribute",
+         name, in.op().type, input_since, in.version());
+  }
+  return in.has_input(input) ? std::optional(in.dims(input)) : std::nullopt;
+}
+
+const Dim& requested_size(const Dim& size, std::string_view what) {
+  if (size.is_constant() && size.value() < 0) fail("{} cannot be negative but is {}", what, size.value());
+  return size;
+}
+
+void keep_type_and_rank(Inference& in) {
+  in.output().dtype = in.type(0).dtype;
+  // Unknowns cost an allocation each, so they are made only where inference may stop short.
+  bool may_stop = false;
+  for (size_t i = 1; i < in.input_count(); ++i) {
+    if (in.has_input(i))
+      may_stop = may_stop || !in.type(i).is_static() || product(in.shape(i)).value() > kMostTracked;
+  }
+  if (may_stop) in.output().shape = unknown_dims(in.rank(0));
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "ops/inference.h"
+
+namespace tensorgraft {
+
+/// The element type that the inputs from `first` on share, or kUndefined if none is known. Throws if two
+/// differ.
+DType shared_dtype(const Inference& in, size_t first = 0);
+
+/// Each throws if the input's element type is known and is another.
+void expect_dtype_of(const Inference& in, size_t input, DType dtype);
+void expect_integer_input(const Inference& in, size_t input);
+
+/// Throws if the input is known to hold more or less than one element.
+void expect_one_element(const Inference& in, size_t input);
+
+/// Where the string attribute stands among `choices`. Throws if it is none of them.
+int attribute_choice(const Call& call, std::string_view name,
+                     std::initializer_list<std::string_view> choices);
+
+/// A list that is the attribute `name` before version `input_since` and an input from then on. Nothing if
+/// the node has neither.
+std::optional<Dims> list_operand(const Inference& in, std::string_view name, size_t input, int input_since);
+
+/// A size that the contents of a tensor ask for. Throws if it is negative; `what` names it in the message.
+const Dim& requested_size(const Dim& size, std::string_view what);
+
+/// Gives the first output the type and rank of the first input, for when its sizes may turn out unknown.
+void keep_type_and_rank(Inference& in);
+
+}  // namespace tensorgraft
