@@ -27,6 +27,3 @@ class InterruptedRunError(Error):
 
 for _error in (Error, *Error.__subclasses__()):
     _error.__module__ = "tensorgraft"
-
-# The ONNX writer is not in the library yet, so its symbols are bound on first use.
-__import__("sys").setdlopenflags(__import__("os").RTLD_LAZY)
