@@ -2,7 +2,7 @@
 
 #include "core/convert.h"
 #include "core/loop_nest.h"
-#include "ops/operand_checks.h"
+#include "ops/input_checks.h"
 
 namespace tensorgraft {
 namespace {
@@ -44,7 +44,7 @@ Ints element_positions(IntSpan shape, int axis, const Tensor& indices, const Thr
 }
 
 void check_element_indices(const Inference& in) {
-  expect_integer_input(in, 1);
+  expect_integers(in, 1, "indices");
   const int axis = normalize_axis(in.get_int("axis"), in.rank(0));
   const Dims& indices = in.shape_of_rank(1, in.rank(0));
   for (int other = 0; other < in.rank(0); ++other) {
@@ -75,7 +75,7 @@ AddressedBlocks tuple_positions(IntSpan shape, const Tensor& indices, int batch_
 }
 
 Dims tuple_addressed_shape(const Inference& in, int64_t batch_axes) {
-  expect_integer_input(in, 1);
+  expect_integers(in, 1, "indices");
   const Dims& data = in.shape(0);
   const Dims& indices = in.shape(1);
   bool fits = batch_axes >= 0 && batch_axes < in.rank(1) && indices.back().value() <= in.rank(0) - batch_axes;

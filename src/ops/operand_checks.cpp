@@ -1,7 +1,5 @@
 #include "ops/operand_checks.h"
 
-#include "core/dtypes.h"
-
 namespace tensorgraft {
 
 DType shared_dtype(const Inference& in, size_t first) {
@@ -24,30 +22,10 @@ void expect_dtype_of(const Inference& in, size_t input, DType dtype) {
   }
 }
 
-void expect_integer_input(const Inference& in, size_t input) {
-  const DType dtype = in.type(input).dtype;
-  if (dtype != DType::kUndefined && !is_integer(dtype)) {
-    fail("input {} must hold integers but is {}", input, in.describe(input));
-  }
-}
-
 void expect_one_element(const Inference& in, size_t input) {
   if (in.type(input).shape && differ(product(in.shape(input)), 1)) {
     fail("input {} must hold one element but is {}", input, in.describe(input));
   }
-}
-
-int attribute_choice(const Call& call, std::string_view name,
-                     std::initializer_list<std::string_view> choices) {
-  const std::string& value = call.get_string(name);
-  for (size_t i = 0; i < choices.size(); ++i) {
-    if (choices.begin()[i] == value) return static_cast<int>(i);
-  }
-  std::string list;
-  for (size_t i = 0; i < choices.size(); ++i) {
-    list += fmt::format("{}'{}'", i == 0 ? "" : i + 1 == choices.size() ? " or " : ", ", choices.begin()[i]);
-  }
-  fail(ErrorKind::kInvalidModel, "attribute '{}' must be {} but is '{}'", name, list, value);
 }
 
 std::optional<Dims> list_operand(const Inference& in, std::string_view name, size_t input, int input_since) {

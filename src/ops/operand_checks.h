@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <string_view>
 
 #include "ops/inference.h"
@@ -11,16 +10,11 @@ namespace tensorgraft {
 /// differ.
 DType shared_dtype(const Inference& in, size_t first = 0);
 
-/// Each throws if the input's element type is known and is another.
+/// Throws if the input's element type is known and is another.
 void expect_dtype_of(const Inference& in, size_t input, DType dtype);
-void expect_integer_input(const Inference& in, size_t input);
 
 /// Throws if the input is known to hold more or less than one element.
 void expect_one_element(const Inference& in, size_t input);
-
-/// Where the string attribute stands among `choices`. Throws if it is none of them.
-int attribute_choice(const Call& call, std::string_view name,
-                     std::initializer_list<std::string_view> choices);
 
 /// A list that is the attribute `name` before version `input_since` and an input from then on. Nothing if
 /// the node has neither.

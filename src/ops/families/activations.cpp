@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ops/elementwise.h"
+#include "ops/input_checks.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 
@@ -37,7 +38,7 @@ T gelu(T x, bool approximate) {
   return x * sigmoid(kScale * (x + static_cast<T>(0.044715) * x * x * x));
 }
 
-bool is_approximate(const Call& call) { return attribute_choice(call, "approximate", {"none", "tanh"}) == 1; }
+bool is_approximate(const Call& call) { return choice_attribute(call, "approximate", {"none", "tanh"}) == 1; }
 
 void run_relu(Kernel& k) {
   map_numbers(k, []<class T>(T x) { return x <= 0 ? T{0} : x; });
@@ -92,11 +93,7 @@ void run_shrink(Kernel& k) {
 void infer_prelu(Inference& in) {
   same_as_input(in);
   in.output().dtype = shared_dtype(in);
-  const Dims& shape = in.shape(0);
-  const Dims both = broadcast_shapes(shape, in.shape(1));
-  bool fits = both.size() == shape.size();
-  for (size_t axis = 0; fits && axis < shape.size(); ++axis) fits = !differ(both[axis], shape[axis]);
-  if (!fits) fail("the slope {} does not broadcast to the input {}", in.describe(1), in.describe(0));
+  expect_broadcast_to(in, 1, "slope", in.shape(0));
 }
 
 void run_prelu(Kernel& k) {
@@ -134,9 +131,7 @@ void run_clip(Kernel& k) {
 void infer_gated(Inference& in) {
   same_as_input(in);
   in.output().dtype = shared_dtype(in);
-  bool fits = in.rank(0) == in.rank(1);
-  for (int axis = 0; fits && axis < in.rank(0); ++axis) fits = !differ(in.shape(0)[axis], in.shape(1)[axis]);
-  if (!fits) fail("the gate {} and the value {} must have one shape", in.describe(0), in.describe(1));
+  expect_shape(in, 1, "B", in.shape(0));
 }
 
 void run_geglu(Kernel& k) {

@@ -2,7 +2,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/expansion.h"
-#include "ops/operand_checks.h"
+#include "ops/input_checks.h"
 #include "ops/registry.h"
 #include "ops/tracking.h"
 
@@ -19,7 +19,7 @@ void run_cast(Kernel& k) {
   if (input.dtype() == k.output_type().dtype) return k.set_output(0, input);
   const ConvertOptions options = {
       k.get_bool("saturate"),
-      static_cast<ConvertOptions::Rounding>(attribute_choice(k, "round_mode", {"up", "down", "nearest"}))};
+      static_cast<ConvertOptions::Rounding>(choice_attribute(k, "round_mode", {"up", "down", "nearest"}))};
   Tensor output = k.allocate();
   map_broadcast({&input, 1}, output, k.threads(), 1,
                 [&](const std::byte* const* from, std::byte* to, int64_t count) {

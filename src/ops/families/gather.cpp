@@ -6,6 +6,7 @@
 #include "ops/axes.h"
 #include "ops/element_moves.h"
 #include "ops/index_positions.h"
+#include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
@@ -16,7 +17,7 @@ namespace {
 
 void infer_gather(Inference& in) {
   in.output().dtype = in.type(0).dtype;
-  expect_integer_input(in, 1);
+  expect_integers(in, 1, "indices");
   Dims shape = in.shape(0);
   const int axis = normalize_axis(in.get_int("axis"), in.rank(0));
   shape.insert(shape.erase(shape.begin() + axis), in.shape(1).begin(), in.shape(1).end());

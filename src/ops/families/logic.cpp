@@ -4,6 +4,7 @@
 
 #include "ops/element_moves.h"
 #include "ops/elementwise.h"
+#include "ops/input_checks.h"
 #include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "ops/tracking.h"
@@ -88,7 +89,7 @@ void run_bitwise_not(Kernel& k) {
 }
 
 void run_bit_shift(Kernel& k) {
-  const bool left = attribute_choice(k, "direction", {"LEFT", "RIGHT"}) == 0;
+  const bool left = choice_attribute(k, "direction", {"LEFT", "RIGHT"}) == 0;
   const auto width = static_cast<uint64_t>(bits_of(k.input().dtype()));
   map_bits(k, [=]<class T>(T x, T amount) -> T {
     if (static_cast<uint64_t>(amount) >= width) return !left && x != 0 && !(x > 0) ? static_cast<T>(-1) : 0;
@@ -150,7 +151,7 @@ Op logical_op(std::string_view type, void (*reference)(Kernel&)) {
 }
 
 void infer_bitwise(Inference& in) {
-  expect_integer_input(in, 0);
+  expect_integers(in, 0, "the first input");
   infer_broadcast_same_type(in);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/loop_nest.h"
 #include "ops/element_moves.h"
+#include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/operand_checks.h"
 #include "ops/permutation.h"
@@ -80,32 +81,20 @@ void run_tile(Kernel& k) {
   copy_view(k.input(), 0, sizes, strides, k.allocate(), k.threads());
 }
 
-int64_t block_size(const Call& call) {
-  const int64_t size = call.get_int("blocksize");
-  if (size < 1 || size > INT32_MAX) fail(ErrorKind::kInvalidModel, "the block size {} is out of range", size);
-  return size;
-}
-
 /// Whether the position in a block varies more slowly along the depth than the channel does.
-bool is_block_major(const Call& call) { return attribute_choice(call, "mode", {"DCR", "CRD"}) == 0; }
-
-Dim divided_size(const Inference& in, int axis, int64_t divisor) {
-  const Dim& size = in.shape(0)[axis];
-  if (size.is_constant() && size.value() % divisor != 0)
-    fail("axis {} of {} is not a multiple of {}", axis, in.describe(0), divisor);
-  return floor_div(size, divisor);
-}
+bool is_block_major(const Call& call) { return choice_attribute(call, "mode", {"DCR", "CRD"}) == 0; }
 
 void infer_depth_to_space(Inference& in) {
   in.output().dtype = in.type(0).dtype;
   const Dims& shape = in.shape_of_rank(0, 4);
-  const int64_t block = block_size(in);
-  in.output().shape = {shape[0], divided_size(in, 1, block * block), shape[2] * block, shape[3] * block};
+  const int64_t block = positive_attribute(in, "blocksize");
+  in.output().shape = {shape[0], divide_evenly(shape[1], block * block, "the depth"), shape[2] * block,
+                       shape[3] * block};
 }
 
 void run_depth_to_space(Kernel& k) {
   const Shape& shape = k.input().shape();
-  const int64_t block = block_size(k);
+  const int64_t block = positive_attribute(k, "blocksize");
   const int64_t depth = shape[1] / (block * block);
   if (is_block_major(k)) {
     copy_permuted(k.input(), Ints{shape[0], block, block, depth, shape[2], shape[3]}, Ints{0, 3, 4, 1, 5, 2},
@@ -119,14 +108,14 @@ void run_depth_to_space(Kernel& k) {
 void infer_space_to_depth(Inference& in) {
   in.output().dtype = in.type(0).dtype;
   const Dims& shape = in.shape_of_rank(0, 4);
-  const int64_t block = block_size(in);
-  in.output().shape = {shape[0], shape[1] * block * block, divided_size(in, 2, block),
-                       divided_size(in, 3, block)};
+  const int64_t block = positive_attribute(in, "blocksize");
+  in.output().shape = {shape[0], shape[1] * block * block, divide_evenly(shape[2], block, "the height"),
+                       divide_evenly(shape[3], block, "the width")};
 }
 
 void run_space_to_depth(Kernel& k) {
   const Shape& shape = k.input().shape();
-  const int64_t block = block_size(k);
+  const int64_t block = positive_attribute(k, "blocksize");
   copy_permuted(k.input(), Ints{shape[0], shape[1], shape[2] / block, block, shape[3] / block, block},
                 is_block_major(k) ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4}, k.allocate(),
                 k.threads());
