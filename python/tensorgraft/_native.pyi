@@ -63,3 +63,6 @@ class Session:
 
 def load(source: _Source) -> Graph:
     """Reads an ONNX model. A file is mapped, and its weights are read only when something needs them."""
+
+def _rewrite(source: Graph | _Source, skip: Iterable[str] = ()) -> dict[str, Any]: ...
+def _pass_names() -> list[str]: ...

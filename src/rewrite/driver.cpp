@@ -1,0 +1,172 @@
+#include "rewrite/driver.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ir/dead_code.h"
+#include "ops/infer_types.h"
+
+namespace tensorgraft {
+
+Replacement::Replacement(Value* value) {
+  if (value != nullptr) values.push_back(value);
+}
+
+Replacement::Replacement(Values values) : values(std::move(values)) {}
+
+namespace {
+
+bool contradict(const Type& a, const Type& b) {
+  if (a.dtype != DType::kUndefined && b.dtype != DType::kUndefined && a.dtype != b.dtype) return true;
+  if (!a.shape || !b.shape) return false;
+  return !std::equal(a.shape->begin(), a.shape->end(), b.shape->begin(), b.shape->end(),
+                     [](const Dim& x, const Dim& y) { return !differ(x, y); });
+}
+
+/// Why the values cannot stand for the node's results; empty if they can.
+std::string misfit(const Node& node, const Values& values) {
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    const Value* result = node.output(i);
+    if (result == nullptr || result->uses().empty()) continue;
+    const Value* value = i < values.size() ? values[i] : nullptr;
+    if (value == nullptr) return fmt::format("output {} is used too", i);
+    if (value->producer() == &node || &value->block() != &node.block()) {
+      return "the replacement must be made before the node, in the same graph";
+    }
+    if (contradict(result->type, value->type)) {
+      return fmt::format("the result would be {} and not {}", value->type.text(), result->type.text());
+    }
+  }
+  return {};
+}
+
+/// Erases the node if nothing needs it, and likewise whatever only it needed.
+void erase_if_dead(Node& last) {
+  std::vector<Node*> pending = {&last};
+  while (!pending.empty()) {
+    Node* node = pending.back();
+    pending.pop_back();
+    if (node->erased() || !is_dead(*node)) continue;
+    const Values operands = node->operands();
+    node->block().erase(node);
+    for (Value* operand : operands) {
+      if (operand == nullptr || operand->erased() || !operand->uses().empty()) continue;
+      if (operand->producer() != nullptr) pending.push_back(operand->producer());
+      if (operand->kind() == Value::Kind::kConstant) node->block().erase(operand);
+    }
+  }
+}
+
+/// Whether the node can be inferred. One that cannot is left as it is, to say what is wrong if it ever runs.
+bool infer(Node& node) {
+  try {
+    infer_node(node);
+    return true;
+  } catch (const Error&) {
+    for (Value* result : node.outputs()) {
+      if (result != nullptr) result->type = {};
+    }
+    return false;
+  }
+}
+
+class Sweep {
+ public:
+  Sweep(const Rules& rules, RewriteReport& report) : rules_(rules), report_(report) {}
+
+  int rewrites() const { return rewrites_; }
+
+  void walk(Block& block) {
+    for (Value* capture : block.captures()) capture->type = capture->outer()->type;
+    for (Node* node = block.first_node(); node != nullptr;) {
+      Node* const after = node->next();
+      // What one node turns into is finite, unless rules undo each other.
+      int64_t steps_left = 1'000'000;
+      while (node != after) {
+        if (--steps_left == 0) fail("{}: rules keep rewriting each other's results", node->path());
+        node = visit(*node);
+      }
+    }
+  }
+
+ private:
+  /// Returns the node to visit next.
+  Node* visit(Node& node) {
+    if (!infer(node)) return node.next();
+    for (const Rule& rule : rules_) {
+      Node* const previous = node.previous();
+      Values values;
+      std::string reason;
+      const auto accept = [&](Match& match) {
+        values = attempt(rule, match, reason);
+        return !values.empty();
+      };
+      if (Match::find(rule.pattern, node, accept)) {
+        ++rewrites_;
+        ++report_.fired[rule.pass];
+        return commit(node, previous, values);
+      }
+      if (!reason.empty()) report_.near_misses.push_back({rule.pass, node.path(), std::move(reason)});
+    }
+    for (const Body& body : node.bodies()) walk(*body.block);
+    return node.next();
+  }
+
+  /// Returns the replacement, or else nothing with the graph as it was. `first_reason` is set if still empty.
+  static Values attempt(const Rule& rule, Match& match, std::string& first_reason) {
+    Node& root = match.root();
+    Node* const previous = root.previous();
+    Emitter emitter(root);
+    std::string reason;
+    try {
+      Values values = rule.replace(match, emitter).values;
+      reason = values.empty() ? match.refusal() : match.obstacle();
+      if (!values.empty() && reason.empty()) reason = misfit(root, values);
+      if (!values.empty() && reason.empty()) return values;
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+    while (root.previous() != previous) root.block().erase(root.previous());
+    emitter.undo();
+    if (first_reason.empty()) first_reason = std::move(reason);
+    return {};
+  }
+
+  /// The nodes between `previous` and `root` are new. Returns the first that survives, or the root's
+  /// successor.
+  static Node* commit(Node& root, const Node* previous, const Values& values) {
+    std::vector<Node*> emitted;
+    for (Node* node = root.previous(); node != previous; node = node->previous()) emitted.push_back(node);
+    for (size_t i = 0; i < values.size(); ++i) {
+      Value* result = root.output(i);
+      if (result == nullptr || values[i] == nullptr || result->uses().empty()) continue;
+      if (values[i]->name.empty()) values[i]->name = result->name;
+      result->replace_uses_with(values[i]);
+    }
+    Node* next = root.next();
+    erase_if_dead(root);
+    for (Node* node : emitted) erase_if_dead(*node);
+    for (Node* node : emitted) {
+      if (!node->erased()) next = node;
+    }
+    return next;
+  }
+
+  const Rules& rules_;
+  RewriteReport& report_;
+  int rewrites_ = 0;
+};
+
+}  // namespace
+
+int apply_rules(Block& block, const Rules& rules, RewriteReport& report) {
+  std::erase_if(report.near_misses, [&](const NearMiss& miss) {
+    return std::any_of(rules.begin(), rules.end(), [&](const Rule& rule) { return rule.pass == miss.pass; });
+  });
+  Sweep sweep(rules, report);
+  sweep.walk(block);
+  remove_dead_code(block);
+  return sweep.rewrites();
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,233 @@
+// Softmax(scores) * V, where the scores are any run of scalings, additions and masked fills on Q * K'.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "ops/call.h"
+#include "ops/inference.h"
+#include "rewrite/fusions/fusions.h"
+#include "rewrite/operands.h"
+
+namespace tensorgraft {
+namespace {
+
+using namespace pattern;
+
+/// Adding this or less to a score gives the addend itself, so filling with it is adding it.
+constexpr double kSwallowsScores = -1e30;
+
+/// One thing that is done to the scores between the product and the Softmax.
+struct Adjustment {
+  Node* node;
+  size_t scores;  ///< The input by which they come.
+};
+
+struct Scaled {
+  Value* value;
+  double factor = 1;
+};
+
+/// What a Mul or Div by a positive constant scales, and by how much.
+std::optional<Scaled> as_scaled(const Value* value) {
+  const Node* node = value->producer();
+  if (node == nullptr || (!node->is("Mul") && !node->is("Div"))) return std::nullopt;
+  for (const size_t side : {1, 0}) {
+    const std::optional<double> number = scalar_of(node->input(side));
+    Value* other = node->input(1 - side);
+    if (!number || *number <= 0 || !std::isnormal(*number) || !same_shape(other, value)) continue;
+    if (node->is("Mul")) return Scaled{other, *number};
+    if (side == 1) return Scaled{other, 1 / *number};
+  }
+  return std::nullopt;
+}
+
+/// A query or key without its scale, which may also sit ahead of a Transpose.
+Scaled without_scale(Emitter& e, Value* value) {
+  Scaled result{value};
+  while (const std::optional<Scaled> inner = as_scaled(result.value)) {
+    result = {inner->value, result.factor * inner->factor};
+  }
+  if (const Node* transpose = made_by(result.value, "Transpose")) {
+    if (const std::optional<Scaled> inner = as_scaled(transpose->input(0))) {
+      result = {e("Transpose", {inner->value}, transpose->attributes), result.factor * inner->factor};
+    }
+  }
+  return result;
+}
+
+/// The inputs of a node by which scores could come.
+std::vector<size_t> ways_back(const Node& node) {
+  if (node.is("Add")) return {0, 1};
+  if (node.is("Reshape") || node.is("Sub")) return {0};
+  if (node.is("Where")) return {1, 2};
+  if (const std::optional<Scaled> scaled = as_scaled(node.output()))
+    return {scaled->value == node.input(0) ? 0U : 1U};
+  return {};
+}
+
+/// Finds the product that `scores` come from, and lists what is done to it in order.
+Node* trace_scores(const Value* scores, std::vector<Adjustment>& adjustments, int depth_left = 8) {
+  Node* node = scores->producer();
+  if (node == nullptr || node->is("MatMul")) return node;
+  if (depth_left == 0) return nullptr;
+  std::vector<size_t> ways = ways_back(*node);
+  // Of two addends, the scores are the one that has the whole shape and no other user.
+  std::stable_partition(ways.begin(), ways.end(), [&](size_t way) {
+    return node->input(way)->uses().size() == 1 && same_shape(node->input(way), scores);
+  });
+  for (const size_t way : ways) {
+    if (Node* product = trace_scores(node->input(way), adjustments, depth_left - 1)) {
+      adjustments.push_back({node, way});
+      return product;
+    }
+  }
+  return nullptr;
+}
+
+/// Builds the inputs of FusedAttention from the adjustments, first to last.
+class Scores {
+ public:
+  Scores(Emitter& e, Dims shape) : e_(e), shape_(std::move(shape)) {}
+
+  /// Returns why the adjustments cannot be expressed, or nothing.
+  std::string apply(std::span<const Adjustment> adjustments) {
+    for (size_t i = 0; i < adjustments.size(); ++i) {
+      const auto [node, way] = adjustments[i];
+      if (node->is("Reshape")) {
+        if (!add_on_grid(adjustments.subspan(i))) return "the scores are reshaped";
+        i += 3;
+      } else if (node->is("Add") || node->is("Sub")) {
+        Value* term = node->input(1 - way);
+        add(node->is("Add") ? term : e_("Neg", {term}));
+      } else if (row_bias != nullptr) {
+        return "the scores are scaled or filled after a factored bias";
+      } else if (node->is("Where")) {
+        Value* fill = node->input(3 - way);
+        if (!(uniform_value(fill).value_or(0) <= kSwallowsScores)) return "the fill value does not mask";
+        Values inputs = {node->input(0), fill, fill};
+        inputs[way] = mask != nullptr ? mask : e_.scalar(0, fill);
+        mask = e_("Where", inputs);
+      } else {
+        const double factor = as_scaled(node->output())->factor;
+        scale *= factor;
+        if (mask != nullptr) mask = e_("Mul", {mask, e_.scalar(factor, mask)});
+      }
+      if (!fits(mask) || (!node->is("Reshape") && !fits(node->output()))) {
+        return fmt::format("{} may enlarge the scores {}", node->label(), to_string(shape_));
+      }
+    }
+    return {};
+  }
+
+  double scale = 1;
+  Value* mask = nullptr;
+  Value* row_bias = nullptr;
+  Value* column_bias = nullptr;
+  /// Whether the values are known to be as many as the keys. A mask with more columns then fails in any case.
+  bool length_is_bound = false;
+
+ private:
+  bool fits(const Value* value) const {
+    if (value == nullptr) return true;
+    if (!value->type.shape) return false;
+    Dims enlarged = broadcast_shapes(shape_, *value->type.shape);
+    if (length_is_bound && !differ(enlarged.back(), shape_.back())) enlarged.back() = shape_.back();
+    return enlarged == shape_;
+  }
+
+  void add(Value* term) {
+    if (uniform_value(term) == 0.0) return;
+    if (const Node* reshape = made_by(term, "Reshape"); reshape && term->type.shape == shape_) {
+      const Node* sum = made_by(reshape->input(0), "Add");
+      if (sum != nullptr && factor(sum->input(0), sum->input(1), sum->output())) return;
+    }
+    mask = mask != nullptr ? e_("Add", {mask, term}) : term;
+  }
+
+  /// Reshape, Add, Add and Reshape back.
+  bool add_on_grid(std::span<const Adjustment> steps) {
+    if (steps.size() < 4 || !steps[1].node->is("Add") || !steps[2].node->is("Add")) return false;
+    const Value* grid = steps[0].node->output();
+    return steps[3].node->is("Reshape") && steps[3].node->output()->type.shape == shape_ &&
+           same_shape(grid, steps[2].node->output()) &&
+           factor(steps[1].node->input(1 - steps[1].scores), steps[2].node->input(1 - steps[2].scores), grid);
+  }
+
+  /// Takes `a` and `b` as the factored bias, if `grid` is the scores with the keys laid out as rows and
+  /// columns, one of the two varies by row and the other by column.
+  bool factor(Value* a, Value* b, const Value* grid) {
+    if (row_bias != nullptr || grid->type.rank() < 3) return false;
+    Dims by_row = *grid->type.shape;
+    Dims by_column = by_row;
+    const Dim columns = std::exchange(by_row.back(), 1);
+    const Dim rows = std::exchange(by_column.end()[-2], 1);
+    if (a->type.shape != by_row) std::swap(a, b);
+    if (a->type.shape != by_row || b->type.shape != by_column || rows * columns != shape_.back())
+      return false;
+    const auto target = [&](const Dims& from, const Dim& size) {
+      Dims to = shape_;
+      to.back() = size;
+      return reshape_target(from, to);
+    };
+    const std::optional<Ints> row_target = target(by_row, rows);
+    const std::optional<Ints> column_target = target(by_column, columns);
+    if (!row_target || !column_target) return false;
+    row_bias = e_("Reshape", {a, e_.ints(*row_target)});
+    column_bias = e_("Reshape", {b, e_.ints(*column_target)});
+    return true;
+  }
+
+  Emitter& e_;
+  Dims shape_;
+};
+
+Replacement fuse(Match& m, Emitter& e, const Node& softmax, Value* values, bool zero_masked_rows) {
+  std::vector<Adjustment> adjustments;
+  const Node* product = trace_scores(softmax.input(0), adjustments);
+  if (product == nullptr) return nullptr;
+  if (values->type.dtype != DType::kFloat32) return m.refuse("only float32 is fused");
+  for (const Value* operand :
+       {product->input(0), product->input(1), values, product->output(), softmax.output()}) {
+    if (operand->type.rank() < 2) return m.refuse("an operand's rank is unknown or less than 2");
+  }
+  const int rank = softmax.output()->type.rank();
+  if (normalize_axis(Call(softmax).get_int("axis"), rank) != rank - 1) {
+    return m.refuse("the Softmax is not over the keys alone");
+  }
+  for (size_t i = 0; i <= adjustments.size(); ++i) {
+    const auto [user, way] =
+        i < adjustments.size() ? adjustments[i] : Adjustment{softmax.output()->producer(), 0};
+    for (const Use& use : user->input(way)->uses()) {
+      if (use != Use{user, static_cast<int>(way)})
+        return m.refuse(describe_other_use(*user->input(way), use));
+    }
+  }
+
+  const Dims& shape = *product->output()->type.shape;
+  Scores scores(e, shape);
+  scores.length_is_bound = values->type.shape->end()[-2] == shape.back();
+  if (std::string reason = scores.apply(adjustments); !reason.empty()) return m.refuse(std::move(reason));
+  const Scaled queries = without_scale(e, product->input(0));
+  const Scaled keys = without_scale(e, product->input(1));
+  const double scale = scores.scale * queries.factor * keys.factor;
+  if (!std::isnormal(static_cast<float>(scale))) return m.refuse("the scale does not fit a float");
+  return e
+      .add({std::string(kOwnDomain), "FusedAttention", 1},
+           {queries.value, keys.value, values, scores.mask, scores.row_bias, scores.column_bias}, 1,
+           {{"scale", scale}, {"zero_masked_rows", zero_masked_rows}})
+      ->output();
+}
+
+}  // namespace
+
+void add_attention_rules(Rules& rules) {
+  const Pattern softmax = op("Softmax");
+  const Pattern values = any();
+  const Pattern zeroed = op("Where", {op("IsNaN", {softmax}), number(0), softmax});
+  rules.push_back({"attention", op("MatMul", {softmax | zeroed, values}), [=](Match& m, Emitter& e) {
+                     return fuse(m, e, m.node(softmax), m[values], m[zeroed] != nullptr);
+                   }});
+}
+
+}  // namespace tensorgraft

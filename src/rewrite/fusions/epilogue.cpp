@@ -1,0 +1,193 @@
+// A float32 product or convolution with a constant weight becomes a Dense or a FusedConv. That then takes in
+// the nodes that follow it, one at a time, for as long as they fit activation(scale * product + bias +
+// residual).
+
+#include <cmath>
+#include <limits>
+
+#include "ops/call.h"
+#include "rewrite/fusions/fusions.h"
+#include "rewrite/operands.h"
+
+namespace tensorgraft {
+namespace {
+
+using namespace pattern;
+
+constexpr size_t kBias = 2;
+constexpr size_t kResidual = 3;
+
+Value* emit_fused(Emitter& e, const std::string& type, const Values& inputs, Attributes attributes) {
+  return e.add({std::string(kOwnDomain), type, 1}, inputs, 1, std::move(attributes))->output();
+}
+
+bool is_float32(const Value* value) { return value->type.dtype == DType::kFloat32; }
+
+Rule dense() {
+  const Pattern x = any();
+  const Pattern weight = constant();
+  const Pattern transpose = op("Transpose", {weight}).shared();
+  const Pattern matrix = weight | transpose;
+  return {"dense", op("MatMul", {x, matrix}) | op("Gemm", {x, matrix}),
+          [=](Match& m, Emitter& e) -> Replacement {
+            if (!is_float32(m[x]) || !is_float32(m[weight]) || m[weight]->type.rank() != 2) return nullptr;
+            const bool transposed = m[transpose] != nullptr;
+            if (transposed && permutation_of(m.node(transpose)) != Ints{1, 0}) return nullptr;
+            if (m.root().is("MatMul")) {
+              return emit_fused(e, "Dense", {m[x], m[weight]}, {{"transpose_weight", transposed}});
+            }
+            if (m[x]->type.rank() != 2) return m.refuse("the rank of the input is unknown");
+            const Call gemm(m.root());
+            Value* rows = gemm.get_bool("transA") ? e("Transpose", {m[x]}) : m[x];
+            Value* product = emit_fused(e, "Dense", {rows, m[weight]},
+                                        {{"transpose_weight", transposed != gemm.get_bool("transB")},
+                                         {"scale", double{gemm.get_float("alpha")}}});
+            Value* addend = m.root().input(2);
+            if (addend == nullptr || gemm.get_float("beta") == 0) return product;
+            return e("Add", {product, e("Mul", {addend, e.scalar(gemm.get_float("beta"), product)})});
+          }};
+}
+
+Replacement fused_conv(Match& m, Emitter& e) {
+  const Node& conv = m.root();
+  if (!is_float32(conv.input(0)) || (conv.input(kBias) && !conv.input(kBias)->constant())) return nullptr;
+  return emit_fused(e, "FusedConv", conv.inputs(), conv.attributes);
+}
+
+/// A copy of a fused node, to be changed and emitted. It keeps that node's name, which errors and profiles
+/// show.
+struct Epilogue {
+  explicit Epilogue(const Node& node) : node(node), inputs(node.inputs()), attributes(node.attributes) {
+    inputs.resize(kResidual + 1);
+  }
+
+  Value* emit(Emitter& e) const {
+    Value* result = emit_fused(e, node.op.type, inputs, attributes);
+    result->producer()->name = node.name;
+    return result;
+  }
+
+  void set(const Attribute& attribute) {
+    std::erase_if(attributes, [&](const Attribute& old) { return old.name == attribute.name; });
+    attributes.push_back(attribute);
+  }
+
+  bool is_activated() const { return !Call(node).get_string("activation").empty(); }
+
+  const Node& node;
+  Values inputs;
+  Attributes attributes;
+};
+
+Rule bias_into_dense() {
+  const Pattern product = op("Dense", {}, kOwnDomain);
+  const Pattern addend = constant();
+  return {"dense", product + addend, [=](Match& m, Emitter& e) -> Replacement {
+            Epilogue epilogue(m.node(product));
+            const Dims& weight = epilogue.inputs[1]->type.shape.value_or(Dims());
+            if (epilogue.is_activated() || weight.size() != 2) return nullptr;
+            const Dim columns = weight[Call(epilogue.node).get_bool("transpose_weight") ? 0 : 1];
+            // A plain list fits whatever the product's rank is.
+            const bool is_list = m[addend]->type.shape == Dims{columns};
+            if (!is_list && !is_per_channel(m[addend], m[product], -1)) return nullptr;
+            Value* list = is_list ? m[addend] : channel_list(e, m[addend], columns.value());
+            Value*& bias = epilogue.inputs[kBias];
+            bias = bias != nullptr ? e("Add", {bias, list}) : list;
+            return epilogue.emit(e);
+          }};
+}
+
+Rule scale_into_dense() {
+  const Pattern product = op("Dense", {}, kOwnDomain);
+  const Pattern operand = scalar();
+  return {"dense", product * operand | product / operand, [=](Match& m, Emitter& e) -> Replacement {
+            Epilogue epilogue(m.node(product));
+            if (epilogue.is_activated() || epilogue.inputs[kResidual] || !is_float32(m[product]))
+              return nullptr;
+            const double factor = m.root().is("Mul") ? *scalar_of(m[operand]) : 1 / *scalar_of(m[operand]);
+            const double scale = factor * Call(epilogue.node).get_float("scale");
+            if (!std::isnormal(static_cast<float>(factor)) || !std::isnormal(static_cast<float>(scale))) {
+              return m.refuse("the scale is zero or not finite");
+            }
+            epilogue.set({"scale", scale});
+            if (Value*& bias = epilogue.inputs[kBias]) bias = e("Mul", {bias, e.scalar(factor, bias)});
+            return epilogue.emit(e);
+          }};
+}
+
+Rule residual_into(const char* pass, const char* type) {
+  const Pattern fused = op(type, {}, kOwnDomain);
+  const Pattern residual = any();
+  return {pass, fused + residual, [=](Match& m, Emitter& e) -> Replacement {
+            Epilogue epilogue(m.node(fused));
+            if (epilogue.is_activated() || epilogue.inputs[kResidual] || m[fused] == m[residual])
+              return nullptr;
+            if (!same_shape(m[fused], m[residual])) {
+              return m.refuse(fmt::format("the addend is {} and the result {}", m[residual]->type.text(),
+                                          m[fused]->type.text()));
+            }
+            epilogue.inputs[kResidual] = m[residual];
+            return epilogue.emit(e);
+          }};
+}
+
+struct Activation {
+  std::string name;
+  double alpha = 0;
+  double beta = 0;
+};
+
+std::optional<Activation> clip_activation(const Call& clip) {
+  const auto bound = [&](const char* name, size_t input, double fallback) -> std::optional<double> {
+    if (clip.has(name)) return clip.get_float(name);
+    return clip.has_input(input) ? scalar_of(clip.node().input(input)) : fallback;
+  };
+  // Before version 11 a bound that is left out is the largest finite float.
+  const double far = clip.version() < 11 ? std::numeric_limits<float>::max() : HUGE_VAL;
+  const std::optional<double> low = bound("min", 1, -far);
+  const std::optional<double> high = bound("max", 2, far);
+  if (!low || !high || !(*low <= *high)) return std::nullopt;
+  return Activation{"clip", *low, *high};
+}
+
+std::optional<Activation> activation_of(const Node& node) {
+  const Call call(node);
+  if (node.is("Relu")) return Activation{"relu"};
+  if (node.is("Sigmoid")) return Activation{"sigmoid"};
+  if (node.is("Tanh")) return Activation{"tanh"};
+  if (node.is("HardSwish")) return Activation{"hard_swish"};
+  if (node.is("Swish") && call.get_float("alpha") == 1) return Activation{"silu"};
+  if (node.is("Gelu")) return Activation{call.get_string("approximate") == "tanh" ? "gelu_tanh" : "gelu"};
+  if (node.is("LeakyRelu")) return Activation{"leaky_relu", call.get_float("alpha")};
+  if (node.is("HardSigmoid"))
+    return Activation{"hard_sigmoid", call.get_float("alpha"), call.get_float("beta")};
+  return node.is("Clip") ? clip_activation(call) : std::nullopt;
+}
+
+Rule activation_into(const char* pass, const char* type) {
+  const Pattern fused = op(type, {}, kOwnDomain);
+  return {pass, op("", {fused}), [=](Match& m, Emitter& e) -> Replacement {
+            const std::optional<Activation> activation = activation_of(m.root());
+            Epilogue epilogue(m.node(fused));
+            if (!activation || epilogue.is_activated()) return nullptr;
+            epilogue.set({"activation", activation->name});
+            epilogue.set({"alpha", activation->alpha});
+            epilogue.set({"beta", activation->beta});
+            return epilogue.emit(e);
+          }};
+}
+
+}  // namespace
+
+void add_epilogue_rules(Rules& rules) {
+  rules.insert(rules.end(), {dense(),
+                             {"fused_conv", op("Conv", {any(), constant()}), fused_conv},
+                             bias_into_dense(),
+                             scale_into_dense(),
+                             residual_into("dense", "Dense"),
+                             residual_into("fused_conv", "FusedConv"),
+                             activation_into("dense", "Dense"),
+                             activation_into("fused_conv", "FusedConv")});
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,64 @@
+// Activations that exporters spell out in elementary operators.
+
+#include <cmath>
+#include <numbers>
+
+#include "ops/call.h"
+#include "rewrite/rules/rules.h"
+
+namespace tensorgraft {
+namespace {
+
+using namespace pattern;
+
+Pattern times(const Pattern& x, double factor) { return x * number(factor) | x / number(1 / factor); }
+
+/// x * (1 + curve) / 2
+Pattern gated(const Pattern& x, const Pattern& curve) {
+  const Pattern gate = curve + number(1);
+  return times(x * gate, 0.5) | times(x, 0.5) * gate | x * times(gate, 0.5);
+}
+
+Rule gelu() {
+  const Pattern x = any();
+  return {"gelu", gated(x, op("Erf", {times(x, 1 / std::numbers::sqrt2)})),
+          [=](Match& m, Emitter& e) { return e("Gelu", {m[x]}); }};
+}
+
+Rule gelu_tanh() {
+  const double slope = std::sqrt(2 / std::numbers::pi);
+  const Pattern x = any();
+  const Pattern k = number(0.044715);
+  const Pattern square = x * x | op("Pow", {x, number(2)});
+  const Pattern cubic = op("Pow", {x, number(3)}) * k | product_of(square, x, k) | ((k * x) * x) * x;
+  const Pattern quadratic = square * k | (k * x) * x;
+  const Pattern inner = times(x + cubic, slope) | product_of(x, number(slope), quadratic + number(1));
+  return {"gelu", gated(x, op("Tanh", {inner})), [=](Match& m, Emitter& e) {
+            return e("Gelu", {m[x]}, {{"approximate", std::string("tanh")}});
+          }};
+}
+
+Rule silu() {
+  const Pattern x = any();
+  return {"silu", x * op("Sigmoid", {x}), [=](Match& m, Emitter& e) { return e("Swish", {m[x]}); }};
+}
+
+Rule hard_swish() {
+  const Pattern x = any();
+  const Pattern gate = op("HardSigmoid", {x});
+  return {"hard_swish", x * gate, [=](Match& m, Emitter& e) -> Replacement {
+            const Call call(m.node(gate));
+            if (std::abs(call.get_float("alpha") * 6 - 1) > 3e-6F || call.get_float("beta") != 0.5F) {
+              return m.refuse("the HardSigmoid's alpha and beta are not 1/6 and 1/2");
+            }
+            return e("HardSwish", {m[x]});
+          }};
+}
+
+}  // namespace
+
+void add_activation_rules(Rules& rules) {
+  rules.insert(rules.end(), {gelu(), gelu_tanh(), silu(), hard_swish()});
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,159 @@
+// What can be worked out before any input comes: nodes of constants, and the branch that an If takes.
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/clone.h"
+#include "ops/kernel.h"
+#include "ops/registry.h"
+#include "rewrite/operands.h"
+#include "rewrite/rules/rules.h"
+
+namespace tensorgraft {
+namespace {
+
+using namespace pattern;
+
+/// Results may be this large however small the inputs are: enough for a table of positions or a small mask.
+constexpr double kFreeBytes = 4 << 20;
+
+/// A double, as a shape that is only inferred may be too large for an integer.
+double bytes_of(DType dtype, IntSpan shape) {
+  auto bytes = static_cast<double>(size_of(dtype));
+  for (const int64_t size : shape) bytes *= static_cast<double>(size);
+  return bytes;
+}
+
+bool is_matrix_weight(const Use& use) {
+  return use.index == 1 && (use.node->is("MatMul") || use.node->is("Gemm"));
+}
+
+bool feeds_weight(const Value& value, int depth_left = 3) {
+  return std::any_of(value.uses().begin(), value.uses().end(), [&](const Use& use) {
+    const Node& user = *use.node;
+    if (is_matrix_weight(use) || (use.index == 1 && (user.is("Conv") || user.is("ConvTranspose"))))
+      return true;
+    const bool hands_on =
+        user.is("Transpose") || user.is("Mul") || user.is("Cast") || has_trait(user, kReshape);
+    return hands_on && depth_left > 0 && user.output() != nullptr &&
+           feeds_weight(*user.output(), depth_left - 1);
+  });
+}
+
+/// The most bytes that the node's results may take.
+double allowance(const Node& node) {
+  double bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr) bytes += bytes_of(input->constant()->dtype(), input->constant()->shape());
+  }
+  // A weight is better widened once than in every run. Four-bit elements take a byte each in memory.
+  if (node.is("Cast") || node.is("DequantizeLinear")) {
+    const bool from_half = is_float(node.input(0)->type.dtype) && size_of(node.input(0)->type.dtype) == 2;
+    bytes *= feeds_weight(*node.output()) ? 4 : from_half ? 2 : 1;
+  }
+  return node.is("Constant") ? HUGE_VAL : std::max(bytes, kFreeBytes);
+}
+
+/// Matrix products read a weight in either order, so a transposed copy would be wasted.
+bool is_transposed_matrix(const Node& node) {
+  const Value* result = node.output();
+  return node.is("Transpose") && result->type.dtype == DType::kFloat32 && result->type.rank() == 2 &&
+         std::all_of(result->uses().begin(), result->uses().end(), is_matrix_weight);
+}
+
+/// The result's weight, if it can be had without reading any.
+WeightPtr unread_result(const Node& node) {
+  if (node.is("Constant")) {
+    const Attribute* value = node.attribute("value");
+    return value != nullptr && value->get<WeightPtr>() != nullptr ? *value->get<WeightPtr>() : nullptr;
+  }
+  if (node.outputs().size() != 1 || !has_trait(node, kReshape)) return nullptr;
+  const Weight& input = *node.input(0)->constant();
+  const Type& type = node.output()->type;
+  if (input.stored() == nullptr || !type.is_static() || type.dtype != input.dtype()) return nullptr;
+  return std::make_shared<const Weight>(type.dtype, to_ints(*type.shape), *input.stored());
+}
+
+std::vector<Datum> run_on_constants(const Node& node) {
+  std::vector<Datum> operands(node.inputs().size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (node.input(i) != nullptr) operands[i] = node.input(i)->constant()->tensor();
+  }
+  Host host;
+  std::vector<Datum> results = evaluate(node, operands, host);
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr) input->constant()->release();
+  }
+  return results;
+}
+
+Replacement fold(Match& m, Emitter& e) {
+  const Node& node = m.root();
+  const auto varies = [](const Value* input) { return input != nullptr && !input->constant(); };
+  // A body might never end.
+  if (std::any_of(node.inputs().begin(), node.inputs().end(), varies) || !node.bodies().empty())
+    return nullptr;
+  if (!is_pure(node) || is_transposed_matrix(node)) return nullptr;
+  if (WeightPtr weight = unread_result(node)) return e.block().add_constant("", std::move(weight));
+
+  const auto too_large = [&](double bytes) {
+    return m.refuse(fmt::format("small constants would grow to {:.1f} MB", bytes / 1e6));
+  };
+  double bytes = 0;
+  for (const Value* result : node.outputs()) {
+    if (result == nullptr) continue;
+    if (!result->type.is_tensor()) return nullptr;
+    if (result->type.is_static()) bytes += bytes_of(result->type.dtype, to_ints(*result->type.shape));
+  }
+  if (bytes > allowance(node)) return too_large(bytes);
+
+  const std::vector<Datum> results = run_on_constants(node);
+  Values constants(results.size());
+  bytes = 0;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (node.output(i) == nullptr) continue;
+    if (!results[i].is_tensor()) return nullptr;
+    bytes += static_cast<double>(results[i].tensor().byte_size());
+    constants[i] = e.constant(results[i].tensor());
+  }
+  if (bytes > allowance(node)) return too_large(bytes);
+  return constants;
+}
+
+Replacement taken_branch(Match& m, Emitter& e) {
+  Node& node = m.root();
+  const std::optional<Ints> condition = ints_of(node.input(0));
+  if (!condition || condition->size() != 1) return nullptr;
+  const Block& branch = Call(node).body((*condition)[0] != 0 ? "then_branch" : "else_branch");
+  if (!branch.inputs().empty() || branch.outputs().size() != node.outputs().size()) return nullptr;
+  ValueMap map;
+  for (const Value* capture : branch.captures()) map[capture] = capture->outer();
+  copy_nodes(branch, e.block(), map, &node);
+  // An error in a moved node still names the path that the model gives it.
+  const std::string prefix = node.label() + ((*condition)[0] != 0 ? "/then_branch/" : "/else_branch/");
+  Node* copy = &node;
+  for (size_t i = 0; i < branch.node_count(); ++i) {
+    copy = copy->previous();
+    copy->name = prefix + copy->label();
+  }
+  Values results;
+  for (const Value* output : branch.outputs()) results.push_back(map.at(output));
+  return results;
+}
+
+Replacement cast_to_known_type(Match& m, Emitter& e) {
+  if (m.result()->type.dtype == DType::kUndefined) return nullptr;
+  Attributes attributes = m.root().attributes;
+  attributes.emplace_back("to", m.result()->type.dtype);
+  return e.add({"", "Cast", m.root().op.version}, {m.root().input(0)}, 1, std::move(attributes))->output();
+}
+
+}  // namespace
+
+void add_folding_rules(Rules& rules) {
+  rules.push_back({"fold_constants", op("CastLike"), cast_to_known_type});
+  rules.push_back({"fold_constants", any_op(), fold});
+  rules.push_back({"constant_branches", op("If"), taken_branch});
+}
+
+}  // namespace tensorgraft

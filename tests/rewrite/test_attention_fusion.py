@@ -1,0 +1,121 @@
+"""FusedAttention, from its many spellings."""
+
+import numpy as np
+import pytest
+from rewrite_harness import check_rewrite, f32, graph, ints, seeded_feeds
+
+from harness import check_op_error, random
+
+LOWEST = np.finfo(f32).min
+INPUTS = "float[b,2,s,8] q, float[b,2,t,8] k, float[b,2,t,4] v, float[b,1,1,t] mask, bool[s,t] keep"
+CONSTANTS = {"c": f32(0.35), "zero": f32(0), "lowest": LOWEST, "mild": f32(-3), "minus_inf": f32(-np.inf)}
+KEYS = "kt = Transpose<perm=[0,1,3,2]>(k)"
+PRODUCT = f"{KEYS} p = MatMul(q, kt)"
+TAIL = "w = Softmax(a) y = MatMul(w, v)"
+
+
+@pytest.mark.parametrize(
+    ("scores", "others"),
+    [
+        (f"{KEYS} a = MatMul(q, kt)", ""),
+        (f"{PRODUCT} a = Mul(c, p)", ""),
+        (f"{PRODUCT} d = Div(p, c) a = Add(mask, d)", ""),
+        (f"{KEYS} qs = Mul(q, c) a = MatMul(qs, kt)", ""),
+        (f"{KEYS} qs = Mul(q, c) ks = Div(kt, c) p = MatMul(qs, ks) a = Add(p, mask)", ""),
+        ("ks = Mul(c, k) kt = Transpose<perm=[0,1,3,2]>(ks) a = MatMul(q, kt)", ""),
+        (f"{PRODUCT} d = Add(p, mask) a = Mul(d, c)", "Mul"),
+        (f"{PRODUCT} a = Sub(p, mask)", "Neg"),
+        (f"{PRODUCT} a = Where(keep, p, lowest)", "Where"),
+        (f"{PRODUCT} d = Add(p, mask) a = Where(keep, lowest, d)", "Where"),
+        (f"{PRODUCT} d = Where(keep, p, lowest) a = Add(d, mask)", "Where Add"),
+        (f"{PRODUCT} z = Shape(mask) m = Expand(zero, z) a = Add(p, m)", ""),
+    ],
+)
+def test_spellings(scores, others):
+    model = graph(INPUTS, f"{scores} {TAIL}", **CONSTANTS)
+    check_rewrite(model, f"Transpose FusedAttention {others}", feeds=seeded_feeds(model, s=5, t=7))
+
+
+@pytest.mark.parametrize(
+    ("body", "outputs", "others", "reason"),
+    [
+        (f"a = Mul(p, c) {TAIL}", "y, w", "Mul", "'w' is also an output"),
+        (f"a = Mul(p, c) {TAIL} z = Neg(p)", "y, z", "Mul Neg", "'p' is also read by Neg"),
+        (f"a = Where(keep, p, mild) {TAIL}", "y", "Where", "does not mask"),
+        ("w = Softmax<axis=2>(p) y = MatMul(w, v)", "y", "", "not over the keys"),
+    ],
+)
+def test_near_misses(body, outputs, others, reason):
+    model = graph(INPUTS, f"{PRODUCT} {body}", outputs, **CONSTANTS)
+    check_rewrite(model, f"Transpose MatMul Softmax MatMul {others}", near_miss=("attention", reason))
+
+
+def test_a_mask_that_enlarges_the_scores_is_not_fused():
+    inputs = "float[1,3,8] q, float[1,8,5] kt, float[1,5,4] v, float[2,1,5] mask"
+    model = graph(inputs, f"p = MatMul(q, kt) a = Add(p, mask) {TAIL}")
+    check_rewrite(model, "MatMul Add Softmax MatMul", near_miss=("attention", "may enlarge the scores"))
+
+
+@pytest.mark.parametrize(("axis", "left"), [("", "MatMul Softmax MatMul"), ("<axis=2>", "FusedAttention")])
+def test_an_old_softmax_covers_every_axis_from_its_own(axis, left):
+    body = f"p = MatMul(q, kt) w = Softmax{axis}(p) y = MatMul(w, v)"
+    check_rewrite(graph("float[2,3,8] q, float[2,8,5] kt, float[2,5,4] v", body, opset=11), left)
+
+
+@pytest.mark.parametrize(
+    ("body", "opset", "row"),
+    [
+        (f"{PRODUCT} m = Where(keep, zero, minus_inf) a = Add(p, m) {TAIL}", 18, [np.nan, np.nan]),
+        (f"{PRODUCT} m = Where(keep, zero, lowest) a = Add(p, m) {TAIL}", 18, [2, 3]),
+        (
+            f"{PRODUCT} a = Where(keep, p, minus_inf) w = Softmax(a) n = IsNaN(w) z = Where(n, zero, w) y = MatMul(z, v)",
+            18,
+            [0, 0],
+        ),
+        ("y = Attention(q, k, v, keep)", 23, [0, 0]),
+    ],
+)
+def test_a_wholly_masked_row_keeps_its_meaning(body, opset, row):
+    inputs = "float[1,1,2,2] q, float[1,1,2,2] k, float[1,1,2,2] v, bool[2,2] keep"
+    zeros = np.zeros((1, 1, 2, 2), f32)
+    feeds = {"q": zeros, "k": zeros, "v": f32([[[[1, 2], [3, 4]]]]), "keep": np.array([[1, 0], [0, 0]], bool)}
+    model = graph(inputs, body, opset=opset, **CONSTANTS)
+    check_rewrite(model, "Transpose Where FusedAttention", feeds=feeds, expected=[f32([[[[1, 2], row]]])])
+
+
+GRID = "float[b,6,8] q, float[b,8,6] kt, float[b,6,4] v, float[b,2,3,2] rows, float[b,2,3,3] columns"
+FACTORS = "p = MatMul(q, kt) h = Unsqueeze(rows, last) u = Unsqueeze(columns, inner)"
+SHAPES = {"last": ints(4), "inner": ints(3), "flat": ints(-1, 6, 6), "grid": ints(-1, 2, 3, 2, 3)}
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        "g = Add(h, u) m = Reshape(g, flat) a = Add(p, m)",
+        "g = Add(u, h) m = Reshape(g, flat) a = Add(m, p)",
+        "g = Reshape(p, grid) i = Add(g, h) j = Add(i, u) a = Reshape(j, flat)",
+        "g = Reshape(p, grid) i = Add(u, g) j = Add(h, i) a = Reshape(j, flat)",
+    ],
+)
+def test_a_factored_bias_is_never_summed(scores):
+    check_rewrite(graph(GRID, f"{FACTORS} {scores} {TAIL}", **SHAPES), "Reshape Reshape FusedAttention")
+
+
+def test_a_product_of_factors_is_a_plain_mask():
+    model = graph(GRID, f"{FACTORS} g = Mul(h, u) m = Reshape(g, flat) a = Add(p, m) {TAIL}", **SHAPES)
+    check_rewrite(model, "Unsqueeze Unsqueeze Mul Reshape FusedAttention")
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(3, 8), (7, 6), (6, 4)], "differ in head size"),
+        ([(3, 8), (8, 6), (5, 4)], "differ in length"),
+        ([(3, 8), (8, 6), (6, 4), (2, 3, 6)], "does not broadcast"),
+        ([(3, 8), (8, 6), (6, 4), None, (3, 2)], "together"),
+        ([(3, 8), (8, 6), (6, 4), None, (3, 2), (3, 2)], "do not cover 6 keys"),
+    ],
+)
+def test_fused_attention_refuses_what_does_not_fit(shapes, message):
+    inputs = [shape and random(*shape) for shape in shapes]
+    check_op_error("FusedAttention", inputs, message, domain="tensorgraft", opset=1)
