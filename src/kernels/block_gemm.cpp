@@ -1,0 +1,100 @@
+#include "kernels/block_gemm.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "kernels/panel_regions.h"
+#include "kernels/simd.h"
+
+namespace tensorgraft {
+namespace {
+
+constexpr int64_t kWordBytes = 4;
+
+/// Turns `count` columns of `length` 32-bit words each into `length` rows of a panel.
+void transpose_words(const void* from, int64_t first, int64_t count, int64_t length, const void* panel) {
+  // The float packer only moves bits, so it serves for codes too.
+  pack_panel(static_cast<const std::byte*>(from) + first * length * kWordBytes, 1, length, length, count,
+             static_cast<float*>(const_cast<void*>(panel)));
+}
+
+void multiply_one_row(const float* a, const PackedBlockMatrix& b, int64_t column, int64_t column_end,
+                      const float* bias, float* c) {
+  const int64_t width = panel_width();
+  const int64_t padded_depth = b.panel(0).blocks * b.panel(0).block_size;
+  auto* sums = reinterpret_cast<float*>(thread_scratch((width + padded_depth) * sizeof(float)));
+  float* padded = sums + width;
+  std::fill(std::copy_n(a, b.depth(), padded), padded + padded_depth, 0.F);
+  for (; column < column_end; column += width) {
+    multiply_block_panel(padded, b.panel(column), sums);
+    for (int64_t j = 0; j < std::min(width, column_end - column); ++j) {
+      c[column + j] = bias != nullptr ? sums[j] + bias[column + j] : sums[j];
+    }
+  }
+}
+
+}  // namespace
+
+PackedBlockMatrix::PackedBlockMatrix(const BlockMatrix& matrix, const Threads& threads)
+    : depth_(matrix.depth), columns_(matrix.columns) {
+  const int64_t width = panel_width();
+  const int64_t padded_columns = round_up(columns_, width);
+  const int64_t blocks = divide_up(depth_, matrix.block_size);
+  first_ = {.bits = matrix.bits, .block_size = matrix.block_size, .blocks = blocks, .width = width};
+  const int64_t words = first_.words_per_column();
+  const bool has_zeros = matrix.zero_points != nullptr;
+  data_ = allocate_pages(padded_columns * (words + (has_zeros ? 2 : 1) * blocks) * kWordBytes);
+  first_.words = reinterpret_cast<const uint32_t*>(data_.get());
+  first_.scales = reinterpret_cast<const float*>(first_.words + padded_columns * words);
+  if (has_zeros) first_.zero_points = first_.scales + padded_columns * blocks;
+  threads.for_ranges(padded_columns / width, words * width, [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin * width; column < end * width; column += width) {
+      const BlockPanel to = panel(column);
+      const int64_t count = std::min(width, columns_ - column);
+      transpose_words(matrix.codes, column, count, words, to.words);
+      transpose_words(matrix.scales, column, count, blocks, to.scales);
+      if (has_zeros) transpose_words(matrix.zero_points, column, count, blocks, to.zero_points);
+    }
+  });
+}
+
+BlockPanel PackedBlockMatrix::panel(int64_t column) const {
+  BlockPanel panel = first_;
+  panel.words += column * panel.words_per_column();
+  panel.scales += column * panel.blocks;
+  if (panel.zero_points != nullptr) panel.zero_points += column * panel.blocks;
+  return panel;
+}
+
+void block_gemm(const float* a, int64_t rows, const PackedBlockMatrix& b, const float* bias, float* c,
+                const Threads& threads) {
+  const int64_t width = panel_width();
+  // A decoded slice of a panel takes half of a 32 KB first-level cache. Decoding costs about as much as five
+  // rows do, and each band of rows repeats it.
+  const int64_t slice = 4096 / width;
+  constexpr int64_t kMostRows = 40 * kTileRows;
+  const auto multiply = [&](int64_t row, int64_t count, int64_t first_column, int64_t column_end) {
+    if (rows == 1) return multiply_one_row(a, b, first_column, column_end, bias, c);
+    auto* decoded = reinterpret_cast<float*>(thread_scratch(slice * width * sizeof(float)));
+    PanelProduct product = {
+        .a_stride = b.depth(), .b = decoded, .b_stride = width, .c_stride = b.columns(), .rows = count};
+    for (int64_t column = first_column; column < column_end; column += width) {
+      product.c = c + row * b.columns() + column;
+      product.columns = std::min(width, column_end - column);
+      for (int64_t k = 0; k < b.depth(); k += slice) {
+        product.a = a + row * b.depth() + k;
+        product.depth = std::min(slice, b.depth() - k);
+        product.accumulate = k > 0;
+        product.epilogue.bias = bias != nullptr && k + slice >= b.depth() ? bias + column : nullptr;
+        decode_block_panel(b.panel(column), k, product.depth, decoded);
+        multiply_panel(product);
+      }
+    }
+  };
+  // A band's rows stay in the second-level cache while the panels stream past.
+  const int64_t fitting = level2_cache_bytes() / 2 / (b.depth() * static_cast<int64_t>(sizeof(float)));
+  for_each_panel_region(rows, b.columns(), b.depth(), std::clamp(fitting, kMostRows / 4, kMostRows), width,
+                        threads, multiply);
+}
+
+}  // namespace tensorgraft
