@@ -1,10 +1,11 @@
 # Each target installs what it lacks: Debian packages, and Python packages in .venv.
 #
-#   make demo     build, and run a small model
-#   make test     run the C++ and Python tests; PYTEST="-k softmax" passes options on
-#   make lint     ruff, mypy, clang-format and clang-tidy
-#   make format   rewrite the sources as the formatters want them
-#   make bench    time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
+#   make demo       build, and run a small model
+#   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
+#   make lint       ruff, mypy, clang-format and clang-tidy
+#   make format     rewrite the sources as the formatters want them
+#   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
+#   make operators  write docs/operators.md from the registry
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -19,7 +20,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: demo test lint format bench build module packages lint-packages
+.PHONY: demo test lint format bench operators build module packages lint-packages
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -45,6 +46,10 @@ format: $(VENV)/lint.installed lint-packages
 
 bench: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/run.py --models $(MODELS) $(BENCH)
+
+operators: module
+	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md
+	mv $(BUILD)/operators.md docs/operators.md
 
 build: $(BUILD)/build.ninja
 	$(NINJA)

@@ -15,6 +15,7 @@ namespace nb = nanobind;
 void bind_errors(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_rewrite(nb::module_& module);
+void bind_internals(nb::module_& module);
 void bind_session(nb::module_& module);
 
 /// Takes over the new reference that a call of Python's C API gave, or throws that call's error.

@@ -1,6 +1,4 @@
-#include <nanobind/stl/string.h>
-
-#include <memory>
+#include <protozero/pbf_reader.hpp>
 
 #include "arrays.h"
 #include "bindings.h"
@@ -53,6 +51,13 @@ nb::object shape_of(const ValueInfo& info) {
   return nb::tuple(sizes);
 }
 
+/// A graph's doc_string is among the fields that the IR keeps as they were in the file.
+std::string description_of(const Block& block) {
+  constexpr protozero::pbf_tag_type kDocString = 10;
+  protozero::pbf_reader fields(block.extras);
+  return fields.next(kDocString, protozero::pbf_wire_type::length_delimited) ? fields.get_string() : "";
+}
+
 nb::dict metadata_of(const Graph& graph) {
   const ModelInfo& info = graph.model().info;
   nb::dict custom;
@@ -63,6 +68,7 @@ nb::dict metadata_of(const Graph& graph) {
   fields["description"] = to_python(info.doc_string);
   fields["version"] = info.model_version;
   fields["graph_name"] = to_python(graph.model().main.name);
+  fields["graph_description"] = to_python(description_of(graph.model().main));
   fields["custom_metadata_map"] = custom;
   return fields;
 }

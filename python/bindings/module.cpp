@@ -12,4 +12,5 @@ NB_MODULE(_native, module) {
   python::bind_graph(module);
   python::bind_rewrite(module);
   python::bind_session(module);
+  python::bind_internals(module);
 }

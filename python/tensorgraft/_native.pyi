@@ -2,6 +2,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Protocol, TypeAlias
 
+import numpy as np
+import numpy.typing as npt
+
 from tensorgraft._value_info import ValueInfo
 
 __version__: str
@@ -66,3 +69,10 @@ def load(source: _Source) -> Graph:
 
 def _rewrite(source: Graph | _Source, skip: Iterable[str] = ()) -> dict[str, Any]: ...
 def _pass_names() -> list[str]: ...
+def dtype_of_code(code: int, /) -> np.dtype[Any]: ...
+def bits_of_code(code: int, /) -> int: ...
+def code_of_array(array: npt.NDArray[Any], /) -> int: ...
+def operators() -> list[tuple[str, str, int, bool]]:
+    """Each record of the registry: its domain, type, first version, and whether it has a kernel."""
+
+def run_command(arguments: list[bytes], /) -> int: ...

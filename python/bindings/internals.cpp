@@ -1,0 +1,37 @@
+// What the package's own modules and scripts need, and users do not.
+
+#include "arrays.h"
+#include "bindings.h"
+#include "core/dtypes.h"
+#include "core/fail.h"
+#include "ops/registry.h"
+
+namespace tensorgraft::python {
+namespace {
+
+DType dtype_numbered(int64_t code) {
+  const std::optional<DType> dtype = dtype_from_code(code);
+  if (!dtype) fail("ONNX has no element type numbered {}", code);
+  return *dtype;
+}
+
+nb::list operators() {
+  nb::list records;
+  for (const Op* op : Registry::get().all()) {
+    const bool has_kernel = op->reference_function != nullptr;
+    records.append(nb::make_tuple(to_python(op->domain), to_python(op->type), op->first_version, has_kernel));
+  }
+  return records;
+}
+
+}  // namespace
+
+void bind_internals(nb::module_& module) {
+  module.def("dtype_of_code", [](int64_t code) { return nb::borrow(numpy_dtype(dtype_numbered(code))); });
+  module.def("bits_of_code", [](int64_t code) { return bits_of(dtype_numbered(code)); });
+  module.def("code_of_array",
+             [](nb::handle array) { return static_cast<int>(Borrower().datum(array, nullptr).dtype()); });
+  module.def("operators", operators);
+}
+
+}  // namespace tensorgraft::python

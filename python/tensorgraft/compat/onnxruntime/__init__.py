@@ -1,0 +1,53 @@
+"""ONNX Runtime's Python interface, on TensorGraft.
+
+    import tensorgraft.compat.onnxruntime as ort
+
+An option that only tunes ONNX Runtime is accepted. One whose meaning we cannot honour raises.
+"""
+
+from . import capi
+from ._binding import IOBinding
+from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from ._providers import get_all_providers, get_available_providers, get_device
+from ._session import InferenceSession, ModelMetadata
+from ._values import NodeArg, OrtValue
+from .capi import onnxruntime_pybind11_state  # noqa: F401 (scripts reach it as an attribute of `capi`)
+
+# Scripts test this to learn which interface they have, so it is the release that ours follows.
+__version__ = "1.32.0"
+
+__all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtValue",
+    "RunOptions",
+    "SessionOptions",
+    "capi",
+    "disable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+]
+
+
+def set_default_logger_severity(level: int) -> None:
+    """Accepted; TensorGraft logs nothing."""
+
+
+def set_default_logger_verbosity(level: int) -> None:
+    """Accepted; TensorGraft logs nothing."""
+
+
+def disable_telemetry_events() -> None:
+    """Accepted; TensorGraft sends nothing."""
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"TensorGraft does not provide onnxruntime.{name}")

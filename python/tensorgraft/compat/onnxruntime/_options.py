@@ -1,0 +1,133 @@
+"""SessionOptions and RunOptions."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import tensorgraft as tg
+from tensorgraft._native import StopFlag
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+# The configuration entries that do more than tune, each with the values that ask for nothing.
+_MEANINGFUL_ENTRIES = {
+    "ep.context_enable": ("0",),
+    "session.collect_node_memory_stats_to_file": ("",),
+    "session.compile_only": ("0",),
+    "session.disable_cpu_ep_fallback": ("0",),
+    "session.enable_profiling": ("0",),
+    "session.load_model_format": ("", "ONNX"),
+    "session.model_external_initializers_file_folder_path": ("",),
+    "session.optimized_model_filepath": ("",),
+    "session.strict_shape_type_inference": ("0",),
+}
+
+
+def _refuse(what: str) -> NoReturn:
+    raise tg.UnsupportedError(f"TensorGraft does not support {what}")
+
+
+def _entry(entries: dict[str, str], key: str) -> str:
+    if key not in entries:
+        raise RuntimeError(f"there is no configuration entry '{key}'")
+    return entries[key]
+
+
+@dataclass(slots=True, eq=False)
+class SessionOptions:
+    """`intra_op_num_threads` is honoured. Most other fields only tune ONNX Runtime, and change nothing."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    enable_profiling: bool = False
+    profile_file_prefix: str = "onnxruntime_profile_"
+    optimized_model_filepath: str = ""
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _fixed_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        if value not in _MEANINGFUL_ENTRIES.get(key, (value,)):
+            _refuse(f"the configuration entry {key}={value}")
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return _entry(self._entries, key)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        self._fixed_sizes[name] = size
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> NoReturn:
+        _refuse("overriding a dimension by its denotation; use add_free_dimension_override_by_name")
+
+    def add_initializer(self, name: str, value: object) -> NoReturn:
+        _refuse("add_initializer; list the initializer among the graph's inputs, and feed it")
+
+    def add_external_initializers(self, names: object, values: object) -> NoReturn:
+        _refuse("add_external_initializers; keep the data file beside the model")
+
+    def register_custom_ops_library(self, path: str) -> NoReturn:
+        _refuse("ONNX Runtime's libraries of custom operators")
+
+    def _check(self) -> None:
+        if self.enable_profiling:
+            _refuse("enable_profiling")
+        if self.optimized_model_filepath:
+            _refuse("optimized_model_filepath")
+
+
+@dataclass(slots=True, eq=False)
+class RunOptions:
+    """Setting `terminate`, from any thread, stops the runs that were given these options."""
+
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    only_execute_path_to_fetches: bool = False
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _stop: StopFlag = field(default_factory=StopFlag, init=False, repr=False)
+
+    @property
+    def terminate(self) -> bool:
+        return self._stop.raised
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._stop.raised = bool(value)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return _entry(self._entries, key)
+
+    def add_active_adapter(self, adapter: object) -> NoReturn:
+        _refuse("LoRA adapters")

@@ -1,0 +1,176 @@
+"""InferenceSession."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+import tensorgraft as tg
+
+from ._binding import IOBinding
+from ._options import RunOptions, SessionOptions
+from ._providers import CPU_PROVIDER, ProviderOptions, Providers, check_providers
+from ._values import NodeArg, OrtValue, node_arg, unwrapped
+
+# Keywords of ONNX Runtime's constructor that only tune it.
+_IGNORED_KEYWORDS = {"disabled_optimizers", "enable_fallback"}
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+class InferenceSession:
+    """A model, from a path or bytes, made ready to run on the tuned engine."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | bytes | os.PathLike[str],
+        sess_options: SessionOptions | None = None,
+        providers: Providers = None,
+        provider_options: ProviderOptions = None,
+        **kwargs: Any,
+    ) -> None:
+        for keyword in kwargs.keys() - _IGNORED_KEYWORDS:
+            if kwargs[keyword]:
+                raise tg.UnsupportedError(f"TensorGraft does not support the argument {keyword}")
+        self._options = sess_options or SessionOptions()
+        if not isinstance(self._options, SessionOptions):
+            raise tg.InvalidArgumentError(
+                f"sess_options must be this module's SessionOptions, not {sess_options!r}"
+            )
+        self._options._check()
+        check_providers(providers, provider_options)
+        graph = tg.load(path_or_bytes)
+        self._metadata = ModelMetadata(**graph._metadata())
+        self._session = tg.Session(graph, threads=self._options.intra_op_num_threads)
+        # Scripts ask for these at every run, so they are made once.
+        fixed = self._options._fixed_sizes
+        inputs = self._session.inputs
+        self._inputs = [node_arg(info, fixed) for info in inputs if not info.has_default]
+        self._initializers = [node_arg(info, fixed) for info in inputs if info.has_default]
+        self._outputs = [node_arg(info, fixed) for info in self._session.outputs]
+        self._output_names = [output.name for output in self._outputs]
+        self._fixed_axes = [
+            (info.name, axis, fixed[size])
+            for info in inputs
+            for axis, size in enumerate(() if info.is_sequence else info.shape or ())
+            if isinstance(size, str) and size in fixed
+        ]
+        # It starts threads only when it is used.
+        self._background = ThreadPoolExecutor(self._session.threads, "tensorgraft")
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """The named outputs, or all of them."""
+        if run_options is not None and run_options.terminate:
+            raise tg.InterruptedRunError("the run was not started, as its terminate flag is set")
+        if isinstance(input_feed, dict | Mapping):
+            input_feed = {name: unwrapped(value) for name, value in input_feed.items()}
+            self._check_fixed_axes(input_feed)
+        stop = None if run_options is None else run_options._stop
+        results = self._session._run_until(input_feed, output_names, stop)
+        return [results[name] for name in output_names or self._output_names]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread calls `callback(outputs, user_data, error)`; "" is no error."""
+        names, feeds = list(output_names or []), dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, message = self.run(names, feeds, run_options), ""
+            except Exception as error:
+                outputs, message = [], str(error) or type(error).__name__
+            try:
+                callback(outputs, user_data, message)
+            except Exception as error:
+                # Nobody waits for this thread's result, so the failure would go unseen.
+                sys.excepthook(type(error), error, error.__traceback__)
+
+        self._background.submit(work)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(result) for result in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        if not iobinding._buffers:
+            raise tg.InvalidArgumentError("no output is bound; call bind_output first")
+        iobinding._deliver(self.run(list(iobinding._buffers), iobinding._inputs, run_options))
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that have no initializer behind them."""
+        return list(self._inputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return list(self._initializers)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(self._outputs)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        return [CPU_PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {CPU_PROVIDER: {}}
+
+    def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
+        check_providers(providers, provider_options)
+
+    def enable_fallback(self) -> None:
+        """Accepted; there is no other provider to fall back from."""
+
+    def disable_fallback(self) -> None:
+        """Accepted; there is no other provider to fall back from."""
+
+    def end_profiling(self) -> str:
+        """The profile's path, which is empty as profiling cannot be enabled."""
+        return ""
+
+    def run_with_ortvaluevector(self, *arguments: object) -> NoReturn:
+        raise tg.UnsupportedError(
+            "TensorGraft does not support run_with_ortvaluevector; use run_with_ort_values"
+        )
+
+    def _check_fixed_axes(self, feeds: Mapping[str, Any]) -> None:
+        for name, axis, size in self._fixed_axes:
+            shape = np.shape(feeds.get(name, 0))
+            if axis < len(shape) and shape[axis] != size:
+                raise tg.InvalidArgumentError(
+                    f"input '{name}' has shape {list(shape)}, but the options fix axis {axis} at {size}"
+                )

@@ -1,0 +1,138 @@
+"""OrtValue and NodeArg, and ONNX Runtime's ways to name a type."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+import tensorgraft as tg
+from tensorgraft import _native
+
+from ._providers import require_cpu
+
+Array = npt.NDArray[Any]
+
+_RENAMED = {"float32": "float", "float64": "double", "object": "string"}
+_RENAMED |= {"float4_e2m1fn": "float4e2m1", "float8_e8m0fnu": "float8e8m0"}
+
+
+def dtype_from(element_type: Any) -> np.dtype[Any]:
+    """Takes a NumPy type, or ONNX's number for one."""
+    return _native.dtype_of_code(element_type) if isinstance(element_type, int) else np.dtype(element_type)
+
+
+def _tensor_type(dtype: np.dtype[Any] | None) -> str:
+    name = "undefined" if dtype is None else dtype.name
+    return f"tensor({_RENAMED.get(name, name.replace('_', ''))})"
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output. `type` is such as "tensor(float)"."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def node_arg(info: tg.ValueInfo, fixed_sizes: Mapping[Any, int]) -> NodeArg:
+    text = _tensor_type(info.dtype)
+    text = f"seq({text})" if info.is_sequence else text
+    text = f"optional({text})" if info.is_optional else text
+    shape = () if info.is_sequence else info.shape or ()
+    return NodeArg(info.name, text, [fixed_sizes.get(size, size) for size in shape])
+
+
+class OrtValue:
+    """A tensor, a sequence or an empty optional. It shares the memory of the array that it was made from."""
+
+    def __init__(self, value: Array | list[Array] | None) -> None:
+        self._value = value
+
+    @classmethod
+    def ortvalue_from_numpy(cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0) -> OrtValue:
+        require_cpu(device_type)
+        return cls(np.asarray(numpy_obj, order="C"))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: Array, onnx_element_type: int) -> OrtValue:
+        """Reads the array's bits as another type of the same width."""
+        dtype = dtype_from(onnx_element_type)
+        if dtype.itemsize != data.itemsize:
+            raise tg.InvalidArgumentError(f"cannot read {data.dtype} as {dtype}: their widths differ")
+        if _native.bits_of_code(onnx_element_type) < 8:
+            raise tg.UnsupportedError(f"packed {dtype} is not supported; pass an array of ml_dtypes.{dtype}")
+        return cls(np.asarray(data, order="C").view(dtype))
+
+    @classmethod
+    def ortvalue_from_shape_and_type(
+        cls, shape: Sequence[int], element_type: Any, device_type: str = "cpu", device_id: int = 0
+    ) -> OrtValue:
+        require_cpu(device_type)
+        return cls(np.zeros(shape, dtype_from(element_type)))
+
+    @classmethod
+    def from_dlpack(cls, data: Any) -> OrtValue:
+        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+
+    def numpy(self) -> Array:
+        if not isinstance(self._value, np.ndarray):
+            raise tg.InvalidArgumentError("this OrtValue is not a tensor")
+        return self._value
+
+    def update_inplace(self, data: Array | OrtValue) -> None:
+        source, target = np.asarray(data), self.numpy()
+        if (source.dtype, source.shape) != (target.dtype, target.shape):
+            raise tg.InvalidArgumentError(
+                f"cannot write {source.dtype}{list(source.shape)} into {target.dtype}{list(target.shape)}"
+            )
+        target[...] = source
+
+    def shape(self) -> list[int]:
+        return list(self.numpy().shape)
+
+    def data_type(self) -> str:
+        if isinstance(self._value, list):
+            return f"seq({_tensor_type(self._value[0].dtype if self._value else None)})"
+        return _tensor_type(self.numpy().dtype)
+
+    def element_type(self) -> int:
+        return _native.code_of_array(self.numpy())
+
+    def data_ptr(self) -> int:
+        return self.numpy().ctypes.data
+
+    def tensor_size_in_bytes(self) -> int:
+        return self.numpy().nbytes
+
+    def device_name(self) -> str:
+        return "cpu"
+
+    def has_value(self) -> bool:
+        return self._value is not None
+
+    def is_tensor(self) -> bool:
+        return isinstance(self._value, np.ndarray)
+
+    def is_tensor_sequence(self) -> bool:
+        return isinstance(self._value, list)
+
+    def is_sparse_tensor(self) -> bool:
+        return False
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self.numpy().__dlpack_device__()
+
+
+def unwrapped(value: Any) -> Any:
+    return value._value if isinstance(value, OrtValue) else value

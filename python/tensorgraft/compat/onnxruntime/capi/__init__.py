@@ -1,0 +1,1 @@
+"""The place from which scripts import ONNX Runtime's exceptions."""

@@ -1,0 +1,11 @@
+"""ONNX Runtime's names for TensorGraft's exceptions. Its two catch-alls catch them all."""
+
+import tensorgraft as tg
+
+Fail = tg.Error
+RuntimeException = tg.Error
+InvalidArgument = tg.InvalidArgumentError
+InvalidGraph = tg.InvalidModelError
+InvalidProtobuf = tg.InvalidModelError
+NoSuchFile = tg.FileError
+NotImplemented = tg.UnsupportedError

@@ -1,0 +1,48 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+import engines
+import measure
+from harness import op_model, random
+
+
+def bench(*arguments):
+    script = measure.__file__.replace("measure.py", "run.py")
+    return subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True)
+
+
+def test_a_folder_of_workloads(tmp_path):
+    model, feeds = op_model("Softmax", [random(8, 16)], opset=13)
+    onnx.save(model, tmp_path / "softmax.onnx")
+    np.savez(tmp_path / "softmax.npz", **feeds)
+    done = bench("--models", tmp_path, "--engines", "tensorgraft,onnxruntime", "--rounds", "1", "--json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (result,) = json.loads(done.stdout)
+    ours, theirs = result["engines"]["tensorgraft"], result["engines"]["onnxruntime"]
+    assert result["ratio"] == pytest.approx(theirs["ms"] / ours["ms"])
+    assert ours["load_ms"] > 0
+    assert ours["peak_mb"] > 1
+
+    done = bench("--models", tmp_path, "resnet50")
+    assert done.returncode == 2
+    assert "no workload matches 'resnet50'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "message"),
+    [
+        ([1.0, 100.1], [1.0, 100.0], "off by 1.0e-03"),
+        ([np.nan, 1.0], [1.0, 1.0], "off by nan"),
+        ([1.0, 1.0], [np.inf, 1.0], "differs in 1 of 2"),
+        ([5, 10**9], [5, 10**9 + 1], "differs in 1 of 2"),
+        ([1.0], [[1.0]], r"float64\(1,\), not float64\(1, 1\)"),
+    ],
+)
+def test_wrong_results_are_caught(got, want, message):
+    with pytest.raises(engines.EngineError, match=message):
+        measure.checked_error([got], [want], measure.TOLERANCE)
