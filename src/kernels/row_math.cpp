@@ -178,6 +178,21 @@ void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t ro
   }
 }
 
+void add_grid_leaf(const GridRow& grid, int64_t first, int64_t count, float* row) {
+  const float* coarse = grid.coarse + first / grid.width * grid.coarse_stride;
+  for (int64_t start = first % grid.width; count > 0; start = 0, coarse += grid.coarse_stride) {
+    const int64_t length = std::min(count, grid.width - start);
+    const float* fine = grid.fine + start;
+    const float shared = *coarse;
+    int64_t i = 0;
+    for (; i + kLanes <= length; i += kLanes)
+      store(hn::Add(load(row + i), hn::Add(splat(shared), load(fine + i))), row + i);
+    for (; i < length; ++i) row[i] += shared + fine[i];
+    row += length;
+    count -= length;
+  }
+}
+
 void dot_leaf(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,
               float* out) {
   int64_t i = 0;
@@ -222,6 +237,10 @@ void continue_softmax(float* scores, int64_t rows, int64_t columns, int64_t stri
                       float* carried, int64_t carried_columns, int64_t carried_stride) {
   TENSORGRAFT_DISPATCH(continue_softmax_leaf)
   (scores, rows, columns, stride, states, carried, carried_columns, carried_stride);
+}
+
+void add_grid(const GridRow& grid, int64_t first, int64_t count, float* row) {
+  TENSORGRAFT_DISPATCH(add_grid_leaf)(grid, first, count, row);
 }
 
 void dot_rows(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,

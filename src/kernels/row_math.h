@@ -29,6 +29,17 @@ struct RunningSoftmax {
 void continue_softmax(float* scores, int64_t rows, int64_t columns, int64_t stride, RunningSoftmax* states,
                       float* carried, int64_t carried_columns, int64_t carried_stride);
 
+/// A row whose element i is `coarse[i / width * coarse_stride] + fine[i % width]`.
+struct GridRow {
+  const float* coarse;
+  int64_t coarse_stride;
+  const float* fine;
+  int64_t width;
+};
+
+/// Adds `count` elements of the grid, from `first` on, to `row`.
+void add_grid(const GridRow& grid, int64_t first, int64_t count, float* row);
+
 /// out[i] = scale * dot(x, row i), for `rows` rows of `depth` floats that start `stride` apart.
 void dot_rows(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,
               float* out);

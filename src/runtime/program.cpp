@@ -7,9 +7,9 @@
 #include "ir/dead_code.h"
 #include "ops/registry.h"
 #include "runtime/interruptible_host.h"
+#include "runtime/tuned_engine.h"
 
 namespace tensorgraft {
-class TunedEngine {};
 namespace {
 
 void check_operators(const Block& main) {
@@ -69,7 +69,7 @@ Program::Program(const Model& model, Variant variant, Engine engine, Threads thr
   remove_dead_code(model_->main);
   choose_inputs();
   check_operators(model_->main);
-  (void)engine;
+  if (engine == Engine::kTuned) tuned_ = std::make_unique<TunedEngine>(model_->main, threads);
 }
 
 Program::~Program() = default;
@@ -112,6 +112,7 @@ std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds,
       fail("input '{}' is missing; it must be {}", input.name, input.type.text());
     }
   }
+  if (tuned_) return tuned_->run(std::move(arguments), interrupted);
   return InterruptibleHost(threads_, interrupted).run_block(model_->main, std::move(arguments));
 }
 

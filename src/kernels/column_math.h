@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+// Loops over a dense matrix that treat each column apart: the channels of a channels-last image.
+
+namespace tensorgraft {
+
+/// Adds each column's sum to `totals`. Given `centers`, it sums the squared distances from those.
+void add_columns(const float* matrix, int64_t rows, int64_t columns, const float* centers, double* totals);
+
+/// out = (in - centers) * factors + offsets, with one of each for every column.
+void rescale_columns(const float* in, float* out, int64_t rows, int64_t columns, const float* centers,
+                     const float* factors, const float* offsets);
+
+}  // namespace tensorgraft

@@ -1,0 +1,88 @@
+#include "runtime/lowering.h"
+
+#include <array>
+
+#include "ops/inference.h"
+
+namespace tensorgraft {
+
+#define TENSORGRAFT_FAMILY(name) void add_##name##_steps(StepTable&);
+#include "step_families.inc"
+#undef TENSORGRAFT_FAMILY
+
+namespace {
+
+class PlainStep final : public Step {
+ public:
+  explicit PlainStep(bool (*bind)(Binder&)) : bind_(bind) {}
+  bool bind(Binder& binder) const override { return bind_(binder); }
+
+ private:
+  bool (*bind_)(Binder&);
+};
+
+bool bind_reshape(Binder& b) {
+  if (b.call().output_count() != 1) return false;
+  const Array& input = b.input(0);
+  if (std::optional<Ints> strides = input.reshaped_strides(b.output_shape())) {
+    b.set_view(0, input.place, std::move(*strides));
+  } else {
+    b.set_view(0, b.dense_input(0).place, dense_strides(b.output_shape()));
+  }
+  return true;
+}
+
+}  // namespace
+
+WeightPtr Lowering::constant(size_t input, DType dtype) const {
+  if (!has_input(input)) return nullptr;
+  const WeightPtr& weight = node().input(input)->constant();
+  return weight && weight->dtype() == dtype && weight->size() > 0 ? weight : nullptr;
+}
+
+Activation Lowering::fused_activation() const {
+  using Kind = Activation::Kind;
+  static constexpr std::array<std::pair<std::string_view, Kind>, 10> kKinds = {
+      {{"", Kind::kIdentity},
+       {"relu", Kind::kRelu},
+       {"clip", Kind::kClip},
+       {"leaky_relu", Kind::kLeakyRelu},
+       {"sigmoid", Kind::kSigmoid},
+       {"tanh", Kind::kTanh},
+       {"gelu", Kind::kGelu},
+       {"gelu_tanh", Kind::kGeluTanh},
+       {"hard_sigmoid", Kind::kHardSigmoid},
+       {"hard_swish", Kind::kHardSwish}}};
+  if (op().domain != kOwnDomain) return {};
+  const std::string& name = get_string("activation");
+  if (name == "silu") return {Kind::kSwish, 1};
+  for (const auto& [known, kind] : kKinds) {
+    if (known == name) return {kind, get_float("alpha"), get_float("beta")};
+  }
+  fail(ErrorKind::kUnsupported, "there is no activation named '{}'", name);
+}
+
+void StepTable::add(std::string_view type, std::string_view domain, Lower lower) {
+  entries_.push_back({std::string(type), std::string(domain), lower});
+}
+
+std::unique_ptr<Step> StepTable::plain_step(bool (*bind)(Binder&)) {
+  return std::make_unique<PlainStep>(bind);
+}
+
+std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
+  static const StepTable* const table = [] {
+    auto* filled = new StepTable;
+#define TENSORGRAFT_FAMILY(name) add_##name##_steps(*filled);
+#include "step_families.inc"
+#undef TENSORGRAFT_FAMILY
+    return filled;
+  }();
+  for (const Entry& entry : table->entries_) {
+    if (!lowering.node().is(entry.type, entry.domain)) continue;
+    if (std::unique_ptr<Step> step = entry.lower(lowering)) return step;
+  }
+  return lowering.op().has(kReshape) ? plain_step(bind_reshape) : nullptr;
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,68 @@
+#include "runtime/pixel_table.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+
+namespace tensorgraft {
+
+PixelTable::PixelTable(Window window, int64_t images, int64_t channels, float padding, int64_t padding_floats)
+    : window_(std::move(window)),
+      channels_(channels),
+      taps_(element_count(window_.kernel)),
+      pixels_(images * element_count(window_.output)),
+      padding_(padding_floats, padding) {}
+
+const float* PixelTable::input_line(const float* images, int64_t line, int64_t tap) const {
+  const Window& w = window_;
+  int64_t stride = w.input.back() * channels_;
+  for (size_t axis = w.kernel.size() - 1; axis-- > 0;) {
+    const int64_t position = line % w.output[axis] * w.strides[axis] +
+                             tap % w.kernel[axis] * w.dilations[axis] - w.pads_begin[axis];
+    if (position < 0 || position >= w.input[axis]) return nullptr;
+    images += position * stride;
+    stride *= w.input[axis];
+    line /= w.output[axis];
+    tap /= w.kernel[axis];
+  }
+  return images + line * stride;
+}
+
+void PixelTable::locate(const float* images, int64_t first, int64_t count, const float** table) const {
+  const Window& w = window_;
+  const int64_t stride = w.strides.back();
+  const int64_t outer_taps = taps_ / w.kernel.back();
+  const float* padding = padding_.data();
+  int64_t line = first / w.output.back();
+  for (int64_t done = 0, start = first % w.output.back(); done < count; start = 0, ++line) {
+    const int64_t length = std::min(count - done, w.output.back() - start);
+    const float** entries = table + done;
+    for (int64_t outer = 0; outer < outer_taps; ++outer) {
+      const float* source = input_line(images, line, outer);
+      const auto width = static_cast<uint64_t>(source != nullptr ? w.input.back() : 0);
+      for (int64_t tap = 0; tap < w.kernel.back(); ++tap, entries += count) {
+        int64_t x = start * stride + tap * w.dilations.back() - w.pads_begin.back();
+        for (int64_t i = 0; i < length; ++i, x += stride) {
+          entries[i] = static_cast<uint64_t>(x) < width ? source + x * channels_ : padding;
+        }
+      }
+    }
+    done += length;
+  }
+}
+
+void PixelTable::for_each_group(const float* images, float* out, const Threads& threads,
+                                FunctionRef<void(const WindowRows&, int64_t)> visit) const {
+  // The table stays within a few kilobytes.
+  const int64_t group = round_up(divide_up(512, taps_), 4);
+  threads.for_ranges(pixels_, taps_ * channels_ / 4 + taps_, [&](int64_t begin, int64_t end) {
+    auto* table = reinterpret_cast<const float**>(thread_scratch(group * taps_ * sizeof(float*)));
+    for (int64_t first = begin; first < end; first += group) {
+      const int64_t count = std::min(group, end - first);
+      locate(images, first, count, table);
+      visit({table, count, taps_, channels_, out + first * channels_}, first);
+    }
+  });
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,95 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/elementwise_chain.h"
+#include "runtime/lowering.h"
+
+namespace tensorgraft {
+namespace {
+
+bool can_be_bound(const Values& values) {
+  return std::all_of(values.begin(), values.end(), [](const Value* value) {
+    return value == nullptr || (value->type.is_tensor() && value->type.dtype != DType::kString);
+  });
+}
+
+/// Gives the node a constant of the same type without elements, and frees the real one after its last reader.
+void drop_constant(Node& node, size_t input) {
+  Value* constant = node.input(input);
+  const Weight& weight = *constant->constant();
+  node.set_input(
+      input, node.block().add_constant(constant->name,
+                                       make_weight(Tensor::borrow(weight.dtype(), weight.shape(), nullptr))));
+  if (constant->uses().empty()) node.block().erase(constant);
+}
+
+void lower(Node& node, Instruction& instruction, WeightStore& store, const Threads& threads) {
+  Lowering lowering(node, store, threads);
+  instruction.step = StepTable::lower(lowering);
+  if (!instruction.step) return;
+  for (const size_t input : lowering.taken()) drop_constant(node, input);
+  instruction.needs_step = !lowering.taken().empty();
+}
+
+Ints transposed_by(const Value& value) {
+  if (value.uses().size() != 1 || !value.uses()[0].node->is("Transpose")) return {};
+  const Attribute* attribute = value.uses()[0].node->attribute("perm");
+  const Ints* order = attribute != nullptr ? attribute->get<Ints>() : nullptr;
+  if (order == nullptr) return {};
+  const Ints axes = row_major(static_cast<int>(order->size()));
+  return std::is_permutation(order->begin(), order->end(), axes.begin()) ? *order : Ints();
+}
+
+}  // namespace
+
+Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
+  std::unordered_map<const Value*, int> numbers;
+  const auto number = [&](const Values& values) {
+    std::vector<int> found;
+    for (const Value* value : values) {
+      if (value == nullptr) {
+        found.push_back(-1);
+        continue;
+      }
+      const auto [entry, is_new] = numbers.try_emplace(value, slots.size());
+      if (is_new) {
+        const bool is_constant = value->kind() == Value::Kind::kConstant;
+        slots.push_back({.constant = is_constant ? value->weight()->tensor() : Tensor(),
+                         .transposed_by = transposed_by(*value)});
+      }
+      slots[entry->second].last_use = static_cast<int>(instructions.size());
+      found.push_back(entry->second);
+    }
+    return found;
+  };
+  number(block.inputs());
+  number(block.captures());
+
+  const ElementwiseChains chains(block);
+  for (Node* node : block.nodes()) {
+    if (chains.is_inside_a_chain(*node)) continue;
+    try {
+      Instruction instruction{Call(*node)};
+      instruction.is_dynamic =
+          !node->bodies().empty() || !can_be_bound(node->inputs()) || !can_be_bound(node->outputs());
+      if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
+        instruction.step = std::move(chain->step);
+        instruction.needs_step = chain->leaves != node->inputs();
+        instruction.operands = number(chain->leaves);
+      } else {
+        if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
+        instruction.operands = number(node->operands());
+      }
+      instruction.results = number(node->outputs());
+      instructions.push_back(std::move(instruction));
+    } catch (...) {
+      rethrow_at(*node);
+    }
+  }
+  outputs = number(block.outputs());
+  segments = decltype(segments)(instructions.size());
+}
+
+}  // namespace tensorgraft

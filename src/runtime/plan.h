@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ir/block.h"
+#include "runtime/recently_used.h"
+#include "runtime/segment.h"
+#include "runtime/weight_store.h"
+
+namespace tensorgraft {
+
+/// A node, or a chain of them, with its values numbered.
+struct Instruction {
+  Call call;
+  std::vector<int> operands;  ///< Slots; -1 for an input that was left out.
+  std::vector<int> results;
+  std::unique_ptr<Step> step;  ///< Null if the reference kernel does the work.
+  bool needs_step = false;     ///< Whether the reference kernel cannot stand in for the step.
+  bool is_dynamic = false;     ///< Whether it is known from the start that it cannot be bound.
+};
+
+/// A value's place in a plan.
+struct Slot {
+  /// The last instruction that reads it; past the end for an output of the block.
+  int last_use = -1;
+  /// A constant's value. One that every reader has taken has a shape but no elements.
+  Tensor constant;
+  /// The permutation of the Transpose that is its only reader, if that is so.
+  Ints transposed_by;
+};
+
+/// A block lowered to steps. The slots start with the block's inputs and then its captures.
+struct Plan {
+  /// Lowers a block whose types have been inferred. Constants that steps have packed are dropped from it.
+  Plan(Block& block, WeightStore& store, const Threads& threads);
+
+  std::vector<Slot> slots;
+  std::vector<Instruction> instructions;
+  std::vector<int> outputs;
+  /// For each instruction, the segments that have been bound from there.
+  mutable std::vector<RecentlyUsed<Segment, 8>> segments;
+};
+
+/// Binds the longest segment that starts at instruction `first`, for the values that are in `slots`.
+Segment bind_segment(const Plan& plan, int first, std::span<const Datum> slots, const Threads& threads);
+
+}  // namespace tensorgraft

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/step.h"
+
+namespace tensorgraft {
+
+/// A stretch of a plan, bound to the sizes of the values that enter it. It ends where a size depends on data
+/// that the stretch itself computes; most models are one segment. It is immutable, and shared between runs.
+struct Segment {
+  /// What the binding relied on in a value from before the segment.
+  struct Guard {
+    int slot;
+    DType dtype;  ///< Undefined for a value that was not a tensor.
+    Shape shape;
+    Tensor contents;  ///< Set if the elements decided a shape.
+  };
+
+  struct Buffer {
+    enum class Kind {
+      kArena,  ///< At `offset` in the run's arena.
+      kHeap,   ///< Allocated at each run, as it outlives the segment.
+      kSlot,   ///< The elements of a value from before the segment.
+      kFixed,  ///< A constant, or a value worked out while binding.
+    };
+
+    Kind kind = Kind::kArena;
+    size_t bytes = 0;
+    /// The first and last instruction that need it.
+    int first = 0;
+    int last = 0;
+    size_t offset = 0;
+    int slot = -1;
+    Tensor fixed;
+  };
+
+  /// A dense value that later instructions read.
+  struct Export {
+    int slot;
+    DType dtype;
+    Shape shape;
+    Place place;
+  };
+
+  struct Work {
+    Task task;
+    const Node* node;
+  };
+
+  /// Whether the segment was bound for values like these.
+  bool fits(std::span<const Datum> slots) const;
+
+  /// Gives each arena buffer an offset, so that those alive together do not overlap.
+  void plan_arena();
+
+  /// Runs the tasks, and writes the exports to their slots.
+  void run(std::span<Datum> slots, std::byte* arena, Host& host) const;
+
+  int end = 0;  ///< The first instruction after the segment.
+  /// Whether that instruction finds its own output sizes, and so is evaluated and not bound.
+  bool ends_at_dynamic = false;
+  std::vector<Guard> guards;
+  std::vector<Buffer> buffers;
+  size_t arena_bytes = 0;
+  std::vector<Work> work;
+  std::vector<Export> exports;
+  std::vector<int> released;  ///< The slots from before the segment that nothing after it reads.
+};
+
+}  // namespace tensorgraft

@@ -1,0 +1,100 @@
+// Operators that reduce each channel of a channels-last image: global means and InstanceNormalization.
+// An image that lies channels-first is left to the reference kernel, whose rows are then contiguous.
+
+#include <cmath>
+
+#include "kernels/column_math.h"
+#include "ops/inference.h"
+#include "ops/reduction_axes.h"
+#include "runtime/lowering.h"
+
+namespace tensorgraft {
+namespace {
+
+struct Images {
+  Place place;
+  int64_t count;
+  int64_t pixels;
+  int64_t channels;
+};
+
+std::optional<Images> channels_last_input(Binder& b) {
+  const Array& x = b.input(0);
+  if (x.dtype != DType::kFloat32 || x.rank() < 3 || x.size() == 0 || x.shape[1] == 1 || x.strides[1] != 1)
+    return std::nullopt;
+  return Images{b.input_in_order(0, channels_last(x.rank())).place, x.shape[0],
+                x.size() / x.shape[0] / x.shape[1], x.shape[1]};
+}
+
+/// Each channel's mean, or given `centers` its mean squared distance from them.
+std::vector<float> channel_means(const float* image, const Images& x, const float* centers,
+                                 const Threads& threads) {
+  // The parts do not depend on the threads, so neither does the result.
+  const int64_t parts = std::clamp<int64_t>(x.pixels * x.channels >> 15, 1, std::min<int64_t>(16, x.pixels));
+  std::vector<double> totals(parts * x.channels);
+  threads.for_each(parts, [&](int64_t part) {
+    const int64_t first = x.pixels * part / parts;
+    add_columns(image + first * x.channels, x.pixels * (part + 1) / parts - first, x.channels, centers,
+                &totals[part * x.channels]);
+  });
+  std::vector<float> means(x.channels);
+  for (int64_t channel = 0; channel < x.channels; ++channel) {
+    double total = 0;
+    for (int64_t part = 0; part < parts; ++part) total += totals[part * x.channels + channel];
+    means[channel] = static_cast<float>(total / static_cast<double>(x.pixels));
+  }
+  return means;
+}
+
+bool bind_global_mean(Binder& b) {
+  const std::optional<Images> images = channels_last_input(b);
+  if (!images) return false;
+  b.emit([x = *images, out = b.dense_output().place](const Frame& frame) {
+    for (int64_t i = 0; i < x.count; ++i) {
+      const std::vector<float> means =
+          channel_means(frame.at(x.place) + i * x.pixels * x.channels, x, nullptr, frame.threads());
+      std::copy(means.begin(), means.end(), frame.at(out) + i * x.channels);
+    }
+  });
+  return true;
+}
+
+bool bind_reduce_mean(Binder& b) {
+  const Ints axes = reduction_axes(b.call());
+  return !axes.empty() && axes[0] == 2 && static_cast<int>(axes.size()) == b.input(0).rank() - 2 &&
+         bind_global_mean(b);
+}
+
+bool bind_instance_norm(Binder& b) {
+  if (!b.all_float32()) return false;
+  const std::optional<Images> images = channels_last_input(b);
+  if (!images) return false;
+  const Place scale = b.dense_input(1).place;
+  const Place bias = b.dense_input(2).place;
+  const Array& input = b.input(0);
+  b.emit([x = *images, scale, bias, out = b.output_in_order(0, channels_last(input.rank()), &input).place,
+          epsilon = b.call().get_float("epsilon")](const Frame& frame) {
+    for (int64_t start = 0; start < x.count * x.pixels * x.channels; start += x.pixels * x.channels) {
+      const float* image = frame.at(x.place) + start;
+      const std::vector<float> means = channel_means(image, x, nullptr, frame.threads());
+      std::vector<float> factors = channel_means(image, x, means.data(), frame.threads());
+      for (int64_t c = 0; c < x.channels; ++c)
+        factors[c] = frame.at(scale)[c] / std::sqrt(factors[c] + epsilon);
+      frame.threads().for_ranges(x.pixels, x.channels, [&](int64_t begin, int64_t end) {
+        rescale_columns(image + begin * x.channels, frame.at(out) + start + begin * x.channels, end - begin,
+                        x.channels, means.data(), factors.data(), frame.at(bias));
+      });
+    }
+  });
+  return true;
+}
+
+}  // namespace
+
+void add_channels_steps(StepTable& table) {
+  table.add<bind_global_mean>("GlobalAveragePool");
+  table.add<bind_reduce_mean>("ReduceMean");
+  table.add<bind_instance_norm>("InstanceNormalization");
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,168 @@
+// Conv, FusedConv and ConvTranspose with constant filters, channels-last.
+
+#include <algorithm>
+#include <numeric>
+
+#include "ops/inference.h"
+#include "runtime/packed_filters.h"
+
+namespace tensorgraft {
+namespace {
+
+/// The weight with its first axis split by `group`, or nothing if the node is malformed.
+std::optional<FilterView> grouped_filters(const Lowering& l, const WeightPtr& weight) {
+  const int64_t groups = l.get_int("group");
+  if (!weight || weight->shape().size() < 3 || groups < 1 || weight->shape()[0] % groups != 0)
+    return std::nullopt;
+  Ints shape = weight->shape();
+  shape[0] /= groups;
+  shape.insert(shape.begin(), groups);
+  return FilterView{weight->unaligned_bytes(), shape, dense_strides(shape)};
+}
+
+class ConvStep final : public Step {
+ public:
+  ConvStep(const FilterView& filters, const Lowering& l)
+      : filters_(filters, l.store(), l.threads()), activation_(l.fused_activation()) {}
+
+  bool bind(Binder& b) const override {
+    if (!b.all_float32()) return false;
+    const Ints order = channels_last(b.input(0).rank());
+    const Place bias = b.dense_input(2).place;
+    const Place residual = b.input_in_order(3, order).place;
+    filters_.emit(b, conv_window(b.call(), b.input(0).shape, b.input(1).shape),
+                  {b.output_in_order(0, order).place, bias, residual, activation_});
+    return true;
+  }
+
+ private:
+  PackedFilters filters_;
+  Activation activation_;
+};
+
+/// The output positions of a transposed convolution fall into phases, by their remainders modulo the
+/// strides. Each phase is reached by its own few taps, and is an ordinary convolution with those.
+class ConvTransposeStep final : public Step {
+ public:
+  ConvTransposeStep(const FilterView& filters, const Ints& strides, const Ints& dilations,
+                    const Lowering& l) {
+    const size_t axes = strides.size();
+    for (int64_t index = 0; index < element_count(strides); ++index) {
+      Phase& phase = phases_.emplace_back();
+      FilterView part = filters;
+      int64_t rest = index;
+      for (size_t axis = 0; axis < axes; rest /= strides[axis++]) {
+        const int64_t remainder = rest % strides[axis];
+        const int64_t kernel = filters.shape[3 + axis];
+        const int64_t tap_step = strides[axis] / std::gcd(strides[axis], dilations[axis]);
+        int64_t first = 0;
+        while (first < kernel && first * dilations[axis] % strides[axis] != remainder) ++first;
+        phase.remainders.push_back(remainder);
+        phase.first_taps.push_back(first);
+        phase.kernel.push_back(part.shape[3 + axis] = divide_up(kernel - first, tap_step));
+        part.data += first * part.strides[3 + axis] * static_cast<int64_t>(sizeof(float));
+        part.strides[3 + axis] *= tap_step;
+      }
+      if (element_count(phase.kernel) > 0) phase.filters.emplace(part, l.store(), l.threads());
+    }
+  }
+
+  bool bind(Binder& b) const override {
+    if (!b.all_float32()) return false;
+    const Window whole = conv_transpose_window(b.call(), b.input(0).shape, b.input(1).shape);
+    const Ints order = channels_last(b.input(0).rank());
+    const Place bias = b.dense_input(2).place;
+    const Array y = b.output_in_order(0, order);
+    Ints largest = y.shape;
+    for (size_t axis = 2; axis < largest.size(); ++axis)
+      largest[axis] = divide_up(largest[axis], whole.strides[axis - 2]);
+    const Place scratch = b.scratch(element_count(largest) * sizeof(float));
+    for (const Phase& phase : phases_) {
+      Array target = y;
+      Window window = phase_window(whole, phase, target);
+      if (target.size() == 0) continue;
+      if (phase.filters) {
+        phase.filters->emit(b, std::move(window), {scratch, bias});
+        b.copy({{y.dtype, target.shape, strides_in_order(target.shape, order)}, scratch}, target);
+        continue;
+      }
+      Ints strides(y.rank(), 0);
+      strides[1] = bias.buffer < 0 ? 0 : 1;
+      b.emit([scratch](const Frame& frame) { *frame.at(scratch) = 0; });
+      b.copy({{y.dtype, target.shape, strides}, bias.buffer < 0 ? scratch : bias}, target);
+    }
+    return true;
+  }
+
+ private:
+  struct Phase {
+    Ints remainders;
+    Ints first_taps;
+    Ints kernel;
+    std::optional<PackedFilters> filters;  ///< None if no tap reaches the phase.
+  };
+
+  /// The phase's convolution. Narrows `target` from the whole output to the phase's positions.
+  static Window phase_window(const Window& whole, const Phase& phase, Array& target) {
+    Window window = whole;
+    window.kernel = phase.kernel;
+    for (size_t axis = 0; axis < whole.kernel.size(); ++axis) {
+      const int64_t stride = whole.strides[axis];
+      const int64_t dilation = whole.dilations[axis];
+      const int64_t first = ((phase.remainders[axis] - whole.pads_begin[axis]) % stride + stride) % stride;
+      window.output[axis] = divide_up(whole.output[axis] - first, stride);
+      window.strides[axis] = 1;
+      window.dilations[axis] = -dilation / std::gcd(stride, dilation);
+      window.pads_begin[axis] = (phase.first_taps[axis] * dilation - first - whole.pads_begin[axis]) / stride;
+      target.shape[2 + axis] = window.output[axis];
+      target.place.offset += first * target.strides[2 + axis] * static_cast<int64_t>(sizeof(float));
+      target.strides[2 + axis] *= stride;
+    }
+    return window;
+  }
+
+  std::vector<Phase> phases_;
+};
+
+std::unique_ptr<Step> lower_conv(Lowering& l) {
+  const WeightPtr weight = l.constant(1);
+  const std::optional<FilterView> filters = grouped_filters(l, weight);
+  if (!filters) return nullptr;
+  auto step = std::make_unique<ConvStep>(*filters, l);
+  weight->release();
+  l.take(1);
+  return step;
+}
+
+std::unique_ptr<Step> lower_conv_transpose(Lowering& l) {
+  constexpr int64_t kMostPhases = 1024;
+  const WeightPtr weight = l.constant(1);
+  std::optional<FilterView> filters = grouped_filters(l, weight);
+  if (!filters) return nullptr;
+  // A transposed convolution's weight has the inputs ahead of the outputs.
+  std::swap(filters->shape[1], filters->shape[2]);
+  std::swap(filters->strides[1], filters->strides[2]);
+  const size_t axes = filters->shape.size() - 3;
+  const Ints strides = l.has("strides") ? l.get_ints("strides") : Ints(axes, 1);
+  const Ints dilations = l.has("dilations") ? l.get_ints("dilations") : Ints(axes, 1);
+  const auto is_sane = [&](const Ints& values) {
+    return values.size() == axes &&
+           std::all_of(values.begin(), values.end(), [](int64_t v) { return v >= 1 && v <= kMostPhases; });
+  };
+  if (axes > 3 || !is_sane(strides) || !is_sane(dilations) || element_count(strides) > kMostPhases)
+    return nullptr;
+  auto step = std::make_unique<ConvTransposeStep>(*filters, strides, dilations, l);
+  weight->release();
+  l.take(1);
+  return step;
+}
+
+}  // namespace
+
+void add_conv_steps(StepTable& table) {
+  table.add("Conv", lower_conv);
+  table.add("FusedConv", kOwnDomain, lower_conv);
+  table.add("ConvTranspose", lower_conv_transpose);
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,83 @@
+// Operators that copy, and here keep their input's layout or read a table where it lies in the file.
+
+#include <cstring>
+
+#include "core/dtypes.h"
+#include "ops/inference.h"
+#include "runtime/lowering.h"
+
+namespace tensorgraft {
+namespace {
+
+bool bind_concat(Binder& b) {
+  const size_t count = b.call().input_count();
+  size_t largest = 0;
+  for (size_t i = 1; i < count; ++i) {
+    if (b.input(i).size() > b.input(largest).size()) largest = i;
+  }
+  const int axis = normalize_axis(b.call().get_int("axis"), b.input(largest).rank());
+  Array part = b.output_in_order(0, b.input(largest).order());
+  for (size_t i = 0; i < count; ++i) {
+    const Array& input = b.input(i);
+    if (input.size() == 0) continue;
+    part.shape[axis] = input.shape[axis];
+    b.copy(input, part);
+    part.place.offset += input.shape[axis] * part.strides[axis] * static_cast<int64_t>(size_of(part.dtype));
+  }
+  return true;
+}
+
+/// Gather along the first axis of a constant. The table is never copied, even if it is unaligned, so only
+/// the rows that are asked for are ever read from the file.
+class LookupStep final : public Step {
+ public:
+  explicit LookupStep(WeightPtr table) : table_(std::move(table)) {}
+
+  bool bind(Binder& b) const override {
+    const Array indices = b.dense_input(1);
+    b.emit([this, indices, out = b.dense_output().place](const Frame& frame) {
+      indices.dtype == DType::kInt32 ? look_up(frame.at<int32_t>(indices.place), indices.size(), frame, out)
+                                     : look_up(frame.at<int64_t>(indices.place), indices.size(), frame, out);
+    });
+    return true;
+  }
+
+ private:
+  template <class Index>
+  void look_up(const Index* indices, int64_t count, const Frame& frame, const Place& out) const {
+    const int64_t rows = table_->shape()[0];
+    const auto row_bytes = static_cast<int64_t>(table_->size() / rows * size_of(table_->dtype()));
+    frame.threads().for_ranges(count, row_bytes / 4, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t index = indices[i];
+        if (index < -rows || index >= rows)
+          fail("index {} is out of range for axis 0 of size {}", index, rows);
+        std::memcpy(frame.at<std::byte>(out) + i * row_bytes,
+                    table_->unaligned_bytes() + (index < 0 ? index + rows : index) * row_bytes, row_bytes);
+      }
+    });
+  }
+
+  WeightPtr table_;
+};
+
+std::unique_ptr<Step> lower_lookup(Lowering& l) {
+  // A small table gains nothing, and may be a shape that binding has to read.
+  constexpr int64_t kSmallestTable = 4096;
+  const WeightPtr table = l.node().input(0)->constant();
+  const DType indices = l.node().input(1)->type.dtype;
+  if (!table || table->size() < kSmallestTable || bits_of(table->dtype()) < 8 || l.get_int("axis") != 0)
+    return nullptr;
+  if (indices != DType::kInt64 && indices != DType::kInt32) return nullptr;
+  l.take(0);
+  return std::make_unique<LookupStep>(table);
+}
+
+}  // namespace
+
+void add_copies_steps(StepTable& table) {
+  table.add<bind_concat>("Concat");
+  table.add("Gather", lower_lookup);
+}
+
+}  // namespace tensorgraft

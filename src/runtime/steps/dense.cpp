@@ -1,0 +1,135 @@
+// Matrix products: Dense and MatMul with a constant weight, which is packed once, and MatMul and Gemm
+// without.
+
+#include "ops/inference.h"
+#include "runtime/batch.h"
+#include "runtime/lowering.h"
+
+namespace tensorgraft {
+namespace {
+
+/// An input read as a matrix whose rows are its last axis.
+struct Rows {
+  Place place;
+  int64_t stride = 0;
+};
+
+Rows rows_of(Binder& b, size_t input) {
+  const Array array = with_contiguous_rows(b, input);
+  if (array.shape.empty()) return {};
+  if (const std::optional<int64_t> stride = array.merged_stride(0, array.rank() - 1))
+    return {array.place, *stride};
+  return {b.dense_input(input).place, array.shape.back()};
+}
+
+class DenseStep final : public Step {
+ public:
+  DenseStep(PackedMatrix weight, Epilogue epilogue) : weight_(std::move(weight)), epilogue_(epilogue) {}
+
+  bool bind(Binder& b) const override {
+    if (!b.all_float32()) return false;
+    const Rows x = rows_of(b, 0);
+    const Place bias = b.dense_input(2).place;
+    const Rows residual = rows_of(b, 3);
+    const Array y = b.dense_output();
+    b.emit([this, x, bias, residual, out = y.place, rows = y.size() / weight_.columns()](const Frame& frame) {
+      const Epilogue epilogue = {epilogue_.scale, frame.at(bias), frame.at(residual.place), residual.stride,
+                                 epilogue_.activation};
+      gemm(frame.at(x.place), x.stride, rows, weight_, frame.at(out), weight_.columns(), epilogue,
+           frame.threads());
+    });
+    return true;
+  }
+
+ private:
+  PackedMatrix weight_;
+  Epilogue epilogue_;
+};
+
+std::unique_ptr<Step> lower_dense(Lowering& l) {
+  const WeightPtr weight = l.constant(1);
+  if (!weight || weight->shape().size() != 2) return nullptr;
+  const bool fused = l.op().domain == kOwnDomain;
+  const Epilogue epilogue = {.scale = fused ? l.get_float("scale") : 1, .activation = l.fused_activation()};
+  l.take(1);
+  return std::make_unique<DenseStep>(
+      l.store().pack(weight, fused && l.get_bool("transpose_weight"), l.threads()), epilogue);
+}
+
+void insert_axis(Array& array, int position) {
+  array.shape.insert(array.shape.begin() + position, 1);
+  array.strides.insert(array.strides.begin() + position, 1);
+}
+
+/// y = scale * a * b + addend, over leading axes that broadcast. All have rank 2 or more.
+void emit_products(Binder& binder, const Array& a, const Array& b, const Array& y, float scale = 1,
+                   const Rows& addend = {}) {
+  const IntSpan leading = IntSpan(y.shape).first(y.rank() - 2);
+  binder.emit([a = MatrixBatch(a, leading), b = MatrixBatch(b, leading), c = MatrixBatch(y, leading),
+               count = element_count(leading), rows = y.shape[y.rank() - 2], depth = a.shape.back(),
+               columns = y.shape.back(), scale, addend](const Frame& frame) {
+    const auto multiply = [&](int64_t i, const Threads& threads) {
+      gemm(a.at(frame, i), a.row_stride(), rows,
+           MatrixView{b.at(frame, i), depth, columns, b.row_stride(), b.column_stride()}, c.at(frame, i),
+           c.row_stride(), {scale, nullptr, frame.at(addend.place), addend.stride}, threads);
+    };
+    const Threads& threads = frame.threads();
+    if (count % threads.count() != 0 && count < 4 * threads.count()) {
+      for (int64_t i = 0; i < count; ++i) multiply(i, threads);
+      return;
+    }
+    threads.for_ranges(count, (rows / 8 + 1) * depth * columns, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) multiply(i, Threads());
+    });
+  });
+}
+
+bool bind_matmul(Binder& binder) {
+  if (!binder.all_float32()) return false;
+  Array a = with_contiguous_rows(binder, 0);
+  Array b = binder.input(1);
+  const bool has_vector = a.rank() == 1 || b.rank() == 1;
+  Array y = has_vector ? binder.dense_output() : output_with_contiguous_rows(binder);
+  if (b.rank() == 1) {
+    insert_axis(b, 1);
+    insert_axis(y, y.rank());
+  }
+  if (a.rank() == 1) {
+    insert_axis(a, 0);
+    insert_axis(y, y.rank() - 1);
+  }
+  emit_products(binder, a, b, y);
+  return true;
+}
+
+bool bind_gemm(Binder& binder) {
+  const Call& call = binder.call();
+  if (!binder.all_float32()) return false;
+  Rows addend;
+  if (call.has_input(2)) {
+    const Ints& shape = binder.input(2).shape;
+    if (call.get_float("beta") != 1 || shape.empty() || shape.back() != binder.output_shape()[1])
+      return false;
+    addend = {binder.dense_input(2).place, shape.size() == 2 && shape[0] > 1 ? shape[1] : 0};
+  }
+  const Ints swap = {1, 0};
+  const auto transposed = [&](const Array& m) {
+    return Array{{m.dtype, permuted(m.shape, swap), permuted(m.strides, swap)}, m.place};
+  };
+  const Array a =
+      call.get_bool("transA") ? transposed(binder.input_in_order(0, swap)) : with_contiguous_rows(binder, 0);
+  const Array b = call.get_bool("transB") ? transposed(binder.input(1)) : binder.input(1);
+  emit_products(binder, a, b, binder.dense_output(), call.get_float("alpha"), addend);
+  return true;
+}
+
+}  // namespace
+
+void add_dense_steps(StepTable& table) {
+  table.add("Dense", kOwnDomain, lower_dense);
+  table.add("MatMul", lower_dense);
+  table.add<bind_matmul>("MatMul");
+  table.add<bind_gemm>("Gemm");
+}
+
+}  // namespace tensorgraft

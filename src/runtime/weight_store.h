@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "core/weight.h"
+#include "kernels/gemm.h"
+
+namespace tensorgraft {
+
+/// The memory of an engine's packed weights. They lie end to end, in the order of their use, so that small
+/// ones share huge pages too.
+class WeightStore {
+ public:
+  /// Zeroed and aligned memory that lasts as long as the store.
+  std::byte* reserve(size_t bytes);
+
+  PackedMatrix pack(const MatrixView& matrix, const Threads& threads);
+
+  /// Packs a float32 matrix straight from its file, or its transpose, once however many nodes share it.
+  PackedMatrix pack(const WeightPtr& weight, bool transposed, const Threads& threads);
+
+ private:
+  struct Packed {
+    std::weak_ptr<const Weight> source;
+    PackedMatrix matrix;
+  };
+
+  std::vector<std::shared_ptr<std::byte>> slabs_;
+  size_t slab_bytes_ = 0;
+  size_t used_bytes_ = 0;
+  std::map<std::pair<const Weight*, bool>, Packed> packed_;
+};
+
+}  // namespace tensorgraft
