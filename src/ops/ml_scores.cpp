@@ -92,7 +92,7 @@ void infer_classifier(Inference& in) {
   in.output(1).shape = Dims{feature_rows(in), labels.size()};
 }
 
-void classify(Kernel& k, std::span<const double> scores, int64_t scores_per_row, bool is_probability) {
+void classify(Kernel& k, std::span<const double> scores, int64_t scores_per_row, SingleScore single) {
   const Tensor labels = class_labels(k);
   const int64_t classes = labels.size();
   if (scores_per_row != classes && (scores_per_row != 1 || classes != 2)) {
@@ -106,8 +106,9 @@ void classify(Kernel& k, std::span<const double> scores, int64_t scores_per_row,
   for (int64_t row = 0; row < chosen.size(); ++row) {
     const std::span<double> line = all.subspan(row * classes, classes);
     std::copy_n(&scores[row * scores_per_row], scores_per_row, line.end() - scores_per_row);
-    if (scores_per_row != classes) line[0] = (is_probability ? 1 : 0) - line[1];
+    if (scores_per_row != classes) line[0] = single.threshold;
     const int64_t best = std::max_element(line.begin(), line.end()) - line.begin();
+    if (scores_per_row != classes) line[0] = single.total - line[1];
     copy_elements(labels.dtype(), labels.bytes() + best * width, chosen.bytes() + row * width, 1);
     transform_scores(transform, line);
   }

@@ -26,8 +26,13 @@ Dim feature_rows(const Inference& in);
 /// Outputs a label and a score for each class, for each row.
 void infer_classifier(Inference& in);
 
-/// Writes a classifier's outputs from a row of raw scores for each row of features. Of two classes, only the
-/// second may have a score: a probability if `is_probability`, and otherwise a margin around zero.
-void classify(Kernel& k, std::span<const double> scores, int64_t scores_per_row, bool is_probability);
+/// How to read a model of two classes that scores only the second.
+struct SingleScore {
+  double threshold = 0;  ///< A higher score chooses the second class.
+  double total = 0;      ///< What the scores of both classes add up to.
+};
+
+/// Writes a classifier's outputs from a row of raw scores for each row of features.
+void classify(Kernel& k, std::span<const double> scores, int64_t scores_per_row, SingleScore single);
 
 }  // namespace tensorgraft

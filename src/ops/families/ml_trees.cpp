@@ -255,7 +255,7 @@ void run_classifier(Kernel& k) {
   }
   std::vector<double> scores(shape[0] * bases.size());
   score(k, forest, Aggregate::kSum, bases, PostTransform::kNone, scores);
-  classify(k, scores, std::ssize(bases), is_probability);
+  classify(k, scores, std::ssize(bases), is_probability ? SingleScore{0.5, 1} : SingleScore{});
 }
 
 Op tree_op(const char* type, std::initializer_list<std::string> attributes) {

@@ -1,0 +1,240 @@
+"""If, Loop and SequenceMap."""
+
+import time
+
+import numpy as np
+import pytest
+
+from harness import check_error, check_model, parse_model, random
+
+
+def f32(*values):
+    return np.array(values, np.float32)
+
+
+def i64(value):
+    return np.array(value, np.int64)
+
+
+TRUE, FALSE = np.array(True), np.array(False)
+
+
+@pytest.mark.parametrize(("condition", "expected"), [(TRUE, f32(1, 2)), (FALSE, f32(-5, -6))])
+def test_value_used_only_in_a_branch(condition, expected):
+    model = parse_model("""g (bool c, float[2] x) => (float[2] y) {
+        u = Identity(x)
+        y = If(c) <then_branch = a () => (float[2] own) <float[2] own = {1, 2}> {},
+                   else_branch = b () => (float[2] r) { r = Neg(u) }>
+    }""")
+    check_model(model, {"c": condition, "x": f32(5, 6)}, expected)
+
+
+@pytest.mark.parametrize(("declared", "width"), [("n", 1), ("n", 3), ("3", 3), ("1", 1)])
+def test_untaken_branch_may_be_invalid(declared, width):
+    model = parse_model(
+        f"""g (float[2, {declared}] x) => (y, rank) {{
+        s = Shape<start = 1>(x)
+        c = Equal(s, one)
+        y = If(c) <then_branch = a () => (r) {{ r = Squeeze(x, one) }},
+                   else_branch = b () => (r) {{ r = Identity(x) }}>
+        shape = Shape(y)
+        rank = Size(shape)
+    }}""",
+        one=i64([1]),
+    )
+    x = random(2, width)
+    check_model(model, {"x": x}, (x[:, 0], i64(1)) if width == 1 else (x, i64(2)))
+
+
+def test_state_shadows_an_outer_name():
+    model = parse_model(
+        """g (float[1] x) => (float[1] y) {
+        z = Loop(n, , x) <body = b (int64 i, bool c, float[1] w) => (bool c, float[1] r) { r = Add(w, w) }>
+        y = Add(z, w)
+    }""",
+        n=i64(3),
+        w=f32(100),
+    )
+    check_model(model, {"x": f32(1)}, f32(108))
+
+
+@pytest.mark.parametrize("declared", ["float[2] ", "float[k] ", ""])
+@pytest.mark.parametrize("trips", [3, 0, -1, 70])
+def test_scan_outputs(trips, declared):
+    model = parse_model(f"""g (int64 n, float[2] x) => (y, ss, counters, shape) {{
+        y, ss, counters = Loop(n, , x) <body = b (int64 i, bool c, s) => (bool c, r, {declared} t, j) {{
+            r = Add(s, s)
+            t = Identity(s)
+            j = Identity(i)
+        }}>
+        shape = Shape(ss)
+    }}""")
+    counters = np.arange(trips)
+    scanned = (2.0 ** counters[:, None] * f32(1, 2)).astype(np.float32)
+    expected = (f32(1, 2) * 2 ** len(counters), scanned, counters, i64(scanned.shape))
+    check_model(model, {"n": i64(trips), "x": f32(1, 2)}, expected)
+
+
+def test_counter_declared_as_a_list_with_no_trip_count():
+    model = parse_model(
+        """g (bool go, int64[n] start) => (y) {
+        y = Loop("", go, start) <body = b (int64[1] i, bool[1] c, s) => (more, r) {
+            r = Concat<axis = 0>(s, i)
+            more = Less(i, last)
+        }>
+    }""",
+        last=i64(3),
+    )
+    check_model(model, {"go": TRUE, "start": i64([9])}, i64([9, 0, 1, 2, 3]))
+    check_model(model, {"go": FALSE, "start": i64([9])}, i64([9]))
+
+
+@pytest.mark.parametrize(("controls", "trips"), [('n, ""', 5), ("n, yes", 3), ('"", ""', 3)])
+def test_only_a_counted_loop_ignores_the_condition(controls, trips):
+    model = parse_model(
+        f"""g (int64 n) => (y) {{
+        y = Loop({controls}) <body = b (int64 i, bool c) => (more, i) {{ more = Less(i, two) }}>
+    }}""",
+        two=i64(2),
+        yes=TRUE,
+    )
+    check_model(model, {"n": i64(5)}, np.arange(trips))
+
+
+@pytest.mark.parametrize("count", [2, 4, 9])
+def test_change_of_shape_travels_through_states(count):
+    """Only the first state grows, and each of the others learns of it one trip after the one before."""
+    states = ", ".join(f"s{i}" for i in range(count))
+    shifted = ", ".join(f"s{i}" for i in range(count - 1))
+    sizes = " ".join(f"n{i} = Shape(s{i})" for i in range(count))
+    model = parse_model(f"""g (int64 n, float[1] x) => (sizes) {{
+        {", ".join(f"y{i}" for i in range(count))}, sizes = Loop(n, , {", ".join(["x"] * count)})
+        <body = b (int64 i, bool c, {states}) => (c, grown, {shifted}, all) {{
+            grown = Concat<axis = 0>(s0, x)
+            {sizes}
+            all = Concat<axis = 0>({states.replace("s", "n")})
+        }}>
+    }}""")
+    expected = np.maximum(np.arange(12)[:, None] - np.arange(count), 0) + 1
+    check_model(model, {"n": i64(12), "x": f32(1)}, expected)
+
+
+def test_states_that_start_alike_and_grow_apart():
+    model = parse_model("""g (int64 n, float[1] x) => (gaps) {
+        p, q, gaps = Loop(n, , x, x) <body = b (int64 i, bool c, a, b) => (c, a2, b2, gap) {
+            a2 = Concat<axis = 0>(a, a)
+            b2 = Concat<axis = 0>(b, x)
+            na = Size(a)
+            nb = Size(b)
+            gap = Sub(na, nb)
+        }>
+    }""")
+    check_model(model, {"n": i64(5), "x": f32(1)}, i64([0, 0, 1, 4, 11]))
+
+
+def test_state_that_changes_rank_and_contents():
+    model = parse_model(
+        """g (int64 n) => (y, count, shape) {
+        y, count = Loop(n, , one, one) <body = b (int64 i, bool c, s, k) => (c, r, k2) {
+            r = Unsqueeze(s, zero)
+            k2 = Add(k, one)
+        }>
+        shape = Shape(y)
+    }""",
+        one=i64([1]),
+        zero=i64([0]),
+    )
+    check_model(model, {"n": i64(2)}, (i64([[[1]]]), i64([3]), i64([1, 1, 1])))
+
+
+def test_nested_bodies_capture_from_every_level():
+    model = parse_model(
+        """g (int64 n, float[k] x, float[k] w) => (y, history) {
+        y, history = Loop(n, , x) <body = outer (int64 i, bool c, float[k] s) => (bool c, float[k] r, float[k] h) {
+            r = Loop(i, , s) <body = inner (int64 j, bool d, float[k] t) => (bool d, float[k] u) {
+                first = Equal(j, zero)
+                u = If(first) <then_branch = a () => (float[k] v) { v = Mul(t, w) },
+                               else_branch = b () => (float[k] v) { v = Add(t, s) }>
+            }>
+            h = Sub(r, x)
+        }>
+    }""",
+        zero=i64(0),
+    )
+    x, w = random(3), random(3, seed=1)
+    history = [x]
+    for i in range(1, 4):
+        history.append(history[-1] * w + (i - 1) * history[-1])
+    check_model(model, {"n": i64(4), "x": x, "w": w}, (history[-1], np.stack(history) - x))
+
+
+def test_deep_nesting_compiles_quickly():
+    depth = 24
+    body = f"r{depth} = Concat<axis = 0>(s{depth}, x)"
+    for level in range(depth, 0, -1):
+        body = f"""grown{level} = Concat<axis = 0>(s{level - 1}, x)
+            r{level - 1} = Loop(n, , grown{level})
+            <body = b (int64 i{level}, bool c{level}, s{level}) => (c{level}, r{level}) {{ {body} }}>"""
+    model = parse_model(f"g (int64 n, float[1] s0, float[1] x) => (r0) {{ {body} }}")
+    start = time.process_time()
+    check_model(model, {"n": i64(1), "s0": f32(1), "x": f32(1)}, np.ones(depth + 2, np.float32))
+    assert time.process_time() - start < 5
+
+
+def test_sequence_state_keeps_each_trips_value():
+    model = parse_model("""g (int64 n, float[1] x) => (all, sizes) {
+        none = SequenceEmpty()
+        last, all = Loop(n, , x, none) <body = b (int64 i, bool c, s, list) => (c, r, longer) {
+            twice = Add(s, s)
+            r = Concat<axis = 0>(twice, x)
+            longer = SequenceInsert(list, twice)
+        }>
+        sizes = SequenceMap(all) <body = m (e) => (size) { size = Size(e) }>
+    }""")
+    expected = ([f32(2), f32(4, 2), f32(8, 4, 2)], [i64(1), i64(2), i64(3)])
+    check_model(model, {"n": i64(3), "x": f32(1)}, expected)
+    check_model(model, {"n": i64(0), "x": f32(1)}, ([], []))
+
+
+def test_optional_state_that_starts_empty():
+    model = parse_model("""g (int64 n, float[2] x) => (y) {
+        none = Optional<type = float[2]>()
+        total = Loop(n, , none) <body = b (int64 i, bool c, s) => (c, r) {
+            has = OptionalHasElement(s)
+            sum = If(has) <then_branch = a () => (v) { e = OptionalGetElement(s) v = Add(e, x) },
+                           else_branch = b () => (v) { v = Identity(x) }>
+            r = Optional(sum)
+        }>
+        y = OptionalGetElement(total)
+    }""")
+    check_model(model, {"n": i64(3), "x": f32(1, 2)}, f32(3, 6))
+    check_error(model, {"n": i64(0), "x": f32(1, 2)}, "optional is empty")
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        (
+            "y = Loop(n, , x) <body = b (i, c) => (c, x) {}>",
+            "must have 3 inputs and 2 outputs but has 2 and 2",
+        ),
+        (
+            "y = Loop(x, , x) <body = b (i, c, s) => (c, s) {}>",
+            r"trip count must be one integer but is float32\[2\]",
+        ),
+        ("y = Loop(n, x, x) <body = b (i, c, s) => (c, s) {}>", "condition must be one bool"),
+        ("y = Loop(n, , x) <body = b (i, c, s) => (c, i) {}>", r"turns float32\[2\] into int64\[\]"),
+        (
+            "z, y = Loop(n, , x) <body = b (i, c, s) => (c, r, s) { r = Concat<axis = 0>(s, s) }>",
+            r"is float32\[2\] at first and float32\[4\] at trip 1",
+        ),
+        ("y = Loop(n, , x) <body = b (i, c, s) => (c, r) { [pick] r = Gather(x, i) }>", "body/pick: .*2"),
+        (
+            "y = If(x) <then_branch = a () => (x) {}, else_branch = b () => (x) {}>",
+            "condition must be one bool",
+        ),
+    ],
+)
+def test_errors(node, message):
+    model = parse_model(f"g (int64 n, float[2] x) => (y) {{ {node} }}")
+    check_error(model, {"n": i64(3), "x": f32(1, 2)}, message)
