@@ -3,8 +3,9 @@
 
     published.py OUT_DIR [NAME ...]
 
-Files come from Hugging Face; a model that cannot be downloaded is reported and passed over. Needs numpy, onnx,
-onnxruntime, huggingface_hub and tokenizers 1.0, and for the exports torch, torchvision and transformers.
+Files come from Hugging Face; a model that cannot be downloaded is reported and passed over. Needs
+numpy, onnx, onnxruntime, huggingface_hub and tokenizers 1.0, and for the exports torch, torchvision and
+transformers.
 """
 
 from __future__ import annotations

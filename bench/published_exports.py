@@ -16,11 +16,13 @@ Feeds = dict[str, torch.Tensor]
 T5 = "google-t5/t5-small"
 GPT2 = "distilbert/distilgpt2"
 PASSAGE = (
-    "The ferry leaves the harbour at dawn and reaches the islands shortly before noon. Passengers who want to "
-    "return on the same day should be back at the pier by four, because the last boat does not wait."
+    "The ferry leaves the harbour at dawn and reaches the islands shortly before noon. Passengers who want "
+    "to return on the same day should be back at the pier by four, because the last boat does not wait."
 )
 TRANSLATION = "Die Fähre verlässt den Hafen im Morgengrauen und erreicht die Inseln kurz vor"
 TOKENS = {0: "batch", 1: "tokens"}
+PAST = {0: "batch", 2: "past"}
+SOURCE = {0: "batch", 2: "source"}
 
 
 class Function(nn.Module):
@@ -101,7 +103,7 @@ def t5_small_decoder(path: Path) -> Feeds:
 
     feeds = {"input_ids": target[:, -1:], "encoder_attention_mask": torch.ones_like(source), **past, **cross}
     dynamic = {"input_ids": {0: "batch"}, "encoder_attention_mask": {0: "batch", 1: "source"}}
-    dynamic |= dict.fromkeys(past, {0: "batch", 2: "past"}) | dict.fromkeys(cross, {0: "batch", 2: "source"})
+    dynamic |= dict.fromkeys(past, PAST) | dict.fromkeys(cross, SOURCE)
     outputs = ["logits", *(name.replace("past", "present") for name in past)]
     save(path, Function(model, step), feeds, outputs, dynamic)
     return feeds
@@ -123,7 +125,7 @@ def distilgpt2(path: Path) -> Feeds:
     position = torch.tensor([[prompt.shape[1] - 1]])
     feeds = {"input_ids": prompt[:, -1:], "attention_mask": torch.ones_like(prompt), "position_ids": position}
     dynamic = {"input_ids": {0: "batch"}, "attention_mask": TOKENS, "position_ids": {0: "batch"}}
-    dynamic |= dict.fromkeys(past, {0: "batch", 2: "past"})
+    dynamic |= dict.fromkeys(past, PAST)
     outputs = ["logits", *(name.replace("past", "present") for name in past)]
     save(path, Function(model, step), feeds | past, outputs, dynamic)
     return feeds | past

@@ -150,7 +150,7 @@ def test_state_that_changes_rank_and_contents():
 def test_nested_bodies_capture_from_every_level():
     model = parse_model(
         """g (int64 n, float[k] x, float[k] w) => (y, history) {
-        y, history = Loop(n, , x) <body = outer (int64 i, bool c, float[k] s) => (bool c, float[k] r, float[k] h) {
+        y, history = Loop(n, , x) <body = outer (int64 i, bool c, s) => (c, r, h) {
             r = Loop(i, , s) <body = inner (int64 j, bool d, float[k] t) => (bool d, float[k] u) {
                 first = Equal(j, zero)
                 u = If(first) <then_branch = a () => (float[k] v) { v = Mul(t, w) },

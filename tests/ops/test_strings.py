@@ -32,12 +32,15 @@ TEXTS = strings(
     *("".join(letters) for n in range(5) for letters in itertools.product("abB1 \n", repeat=n)),
     *["é", "É", "a.b", "]", "-", "a{,2}", "\t", "^"],
 )
-PATTERNS = r"""a|b| (a|ab)(b|1)* (a*)*b (a|)+ a+?b?? a{2} (ab){1,2} a{2,} a{0}b a{,2} . (?s).. [^a]* []a] [a-] [\d\s]+
-    [^\W1]+ \D\S [[:alpha:][:space:]]+ [[:^lower:]] (?i)ab a(?i:b)B (?i)a(?-i)b (?i)[^b] ((?i)b)b (?i)é \x{e9}|\x61|\142
-    ^a$ a$\n (?m)a$\n^b \Aa\z .*\bb.* a\B. (?P<name>a)b \Qa.b\E \Qab\E+ \t|\^ [[:punct:]] (|a)*1 (^a|b)*""".split()
+PATTERNS = r"""
+    a|b| (a|ab)(b|1)* (a*)*b (a|)+ a+?b?? a{2} (ab){1,2} a{2,} a{0}b a{,2} . (?s).. [^a]* []a] [a-]
+    [\d\s]+ [^\W1]+ \D\S [[:alpha:][:space:]]+ [[:^lower:]] (?i)ab a(?i:b)B (?i)a(?-i)b (?i)[^b]
+    ((?i)b)b (?i)é \x{e9}|\x61|\142 ^a$ a$\n (?m)a$\n^b \Aa\z .*\bb.* a\B. (?P<name>a)b \Qa.b\E
+    \Qab\E+ \t|\^ [[:punct:]] (|a)*1 (^a|b)*
+"""
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("pattern", PATTERNS.split())
 def test_regex(pattern):
     check_op("RegexFullMatch", [TEXTS], pattern=pattern)
 

@@ -71,7 +71,8 @@ PADDLE_LOOP = f"""
         "", yes, no, zeros, start, no_count, start, no_cache, no_cache, all_unfinished
     ) <body = step (
         int64[1] unused, bool running, bool stop, int64[1] position, int64[b, 1] token, float[1] count,
-        int64[b, n] history, float[b, past, {WIDTH}] keys, float[b, past, {WIDTH}] values, int64[b, 1] unfinished
+        int64[b, n] history, float[b, past, {WIDTH}] keys, float[b, past, {WIDTH}] values,
+        int64[b, 1] unfinished
     ) => (
         bool[1] go_on, bool all_done, int64[1] new_position, int64[b, 1] next, float[1] new_count,
         int64[b, m] new_history, float[b, ?, {WIDTH}] new_keys, float[b, ?, {WIDTH}] new_values,
