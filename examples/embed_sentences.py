@@ -1,6 +1,6 @@
 """Embeds sentences with all-MiniLM-L6-v2, and finds the nearest neighbour of each.
 
-Needs huggingface_hub and tokenizers, and downloads 90 MB the first time.
+Needs huggingface_hub and tokenizers 1.0 or newer, and downloads 90 MB the first time.
 """
 
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Padding, Tokenizer
 
 import tensorgraft as tg
 
@@ -24,15 +24,14 @@ BATCHES = [
 ]
 
 
-def download() -> tuple[str, Tokenizer]:
+def download() -> tuple[str, CompiledTokenizer]:
     """The model's path, and its tokenizer."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     return hf_hub_download(REPOSITORY, "onnx/model.onnx"), tokenizer
 
 
-def tokenize(tokenizer: Tokenizer, sentences: list[str]) -> dict[str, npt.NDArray[np.int64]]:
-    tokenizer.enable_padding()
-    encodings = tokenizer.encode_batch(sentences)
+def tokenize(tokenizer: CompiledTokenizer, sentences: list[str]) -> dict[str, npt.NDArray[np.int64]]:
+    encodings = tokenizer.encode_batch(sentences, padding=Padding())
     return {
         "input_ids": np.array([encoding.ids for encoding in encodings], np.int64),
         "attention_mask": np.array([encoding.attention_mask for encoding in encodings], np.int64),
