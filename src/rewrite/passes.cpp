@@ -32,6 +32,7 @@ struct Stages {
     fusing = simplifying;
     add_attention_rules(fusing);
     add_epilogue_rules(fusing);
+    add_integer_product_rules(fusing);
   }
 
   Rules simplifying;

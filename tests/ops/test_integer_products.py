@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+
 from harness import Const, check_op, check_op_error, op_model, random, run_onnxruntime
 
 f32 = np.float32

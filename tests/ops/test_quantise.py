@@ -3,9 +3,10 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import Const, check_op, check_op_error, op_model, random
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
+
+from harness import Const, check_op, check_op_error, op_model, random
 
 f32 = np.float32
 CODE_TYPES = [np.uint8, np.int8, np.uint16, np.int16, ml_dtypes.uint4, ml_dtypes.int4, ml_dtypes.int2]

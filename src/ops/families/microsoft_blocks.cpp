@@ -15,13 +15,8 @@ using enum BlockQuantisation::Input;
 
 void infer_matmul_nbits(Inference& in) {
   const BlockQuantisation weight(in);
-  const DType dtype = in.output().dtype = in.dtype(kInput);
-  Dims shape = in.shape(kInput);
-  if (!is_float(dtype) || shape.empty() || differ(shape.back(), weight.depth)) {
-    fail("the input must hold floats in rows of K = {} but is {}", weight.depth, in.describe(kInput));
-  }
-  shape.back() = weight.columns;
-  in.output().shape = std::move(shape);
+  const DType dtype = in.dtype(kScales);
+  if (!is_float(dtype)) fail("scales must be floats but is {}", in.describe(kScales));
   // Older files flatten some of these, so only their sizes count.
   const auto check = [&](size_t input, std::string_view name, DType expected, int64_t size) {
     if (in.has_input(input) && (in.dtype(input) != expected || differ(product(in.shape(input)), size))) {
@@ -37,6 +32,16 @@ void infer_matmul_nbits(Inference& in) {
     check(kGroups, "g_idx", DType::kInt32, weight.depth);
   }
   check(kBias, "bias", dtype, weight.columns);
+
+  // Set only now: the tuned step takes it as proof that the weights can be read.
+  in.output().dtype = dtype;
+  Dims shape = in.shape(kInput);
+  if (in.dtype(kInput) != dtype || shape.empty() || differ(shape.back(), weight.depth)) {
+    fail("the input must hold {} in rows of K = {} but is {}", name_of(dtype), weight.depth,
+         in.describe(kInput));
+  }
+  shape.back() = weight.columns;
+  in.output().shape = std::move(shape);
 }
 
 /// The block whose scale and zero point each row of the weight takes.
