@@ -33,18 +33,17 @@ struct PairSums {
   using Pairs = std::pair<int, int>;
   static Pairs widen(const int8_t* from) { return {from[0], from[1]}; }
   static Pairs repeat(const int16_t* from) { return {from[0], from[1]}; }
+  void clear() { sum = 0; }
   void add(Pairs a, Pairs b) { sum += a.first * b.first + a.second * b.second; }
   WordVector total() const { return hn::Set(Words(), static_cast<int32_t>(sum)); }
 
-  uint32_t sum = 0;
+  uint32_t sum;
 };
 #else
 /// A running sum, in each 32-bit lane, of the products of that lane's two 16-bit halves.
 struct PairSums {
   using Halves = hn::Repartition<int16_t, Words>;
   using Pairs = hn::Vec<Halves>;
-
-  HWY_INLINE PairSums() : sum(hn::Zero(Words())), other(hn::Zero(Words())) {}
 
   static HWY_INLINE Pairs widen(const int8_t* from) {
     return hn::PromoteTo(Halves(), hn::LoadU(hn::Rebind<int8_t, Halves>(), from));
@@ -54,6 +53,7 @@ struct PairSums {
     std::memcpy(&pair, from, sizeof(pair));
     return hn::BitCast(Halves(), hn::Set(Words(), pair));
   }
+  HWY_INLINE void clear() { sum = other = hn::Zero(Words()); }
   HWY_INLINE void add(Pairs a, Pairs b) {
     sum = hn::ReorderWidenMulAccumulate(Words(), a, b, sum, other);
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
@@ -70,7 +70,10 @@ struct PairSums {
 
 template <int kRows>
 HWY_NOINLINE void multiply_tile(const int16_t* a, const int8_t* b, int64_t depth, int32_t* tile) {
+  // A constructor would clear these in a loop that GCC does not unroll, which keeps them out of registers.
   PairSums sums[kRows][kVectors];
+#pragma GCC unroll 24
+  for (int n = 0; n < kRows * kVectors; ++n) sums[n / kVectors][n % kVectors].clear();
   for (int64_t k = 0; k < depth; k += 2, b += 2 * kWidth) {
     PairSums::Pairs panel_row[kVectors];
 #pragma GCC unroll 4
