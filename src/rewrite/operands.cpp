@@ -27,10 +27,19 @@ std::optional<double> uniform_element(const Weight& weight) {
   return to_vector<double>(first)[0];
 }
 
-std::optional<double> uniform_value(const Value* value, int depth_left) {
+/// Whether `value` counts up from zero or more, as positions do.
+bool is_ascending_range(const Value* value) {
+  while (value != nullptr && value->producer() != nullptr && has_trait(*value->producer(), kReshape)) {
+    value = value->producer()->input(0);
+  }
+  const Node* range = made_by(value, "Range");
+  return range != nullptr && ints_of(range->input(0)) >= Ints{0} && ints_of(range->input(2)) > Ints{0};
+}
+
+std::optional<double> uniform_value_within(const Value* value, int depth_left) {
   if (value == nullptr || depth_left == 0) return std::nullopt;
   if (const WeightPtr& weight = value->constant()) return uniform_element(*weight);
-  if (value->outer() != nullptr) return uniform_value(value->outer(), depth_left - 1);
+  if (value->outer() != nullptr) return uniform_value_within(value->outer(), depth_left - 1);
   const Node* node = value->producer();
   if (node == nullptr || value->index() != 0) return std::nullopt;
   if (node->is("ConstantOfShape")) {
@@ -38,10 +47,15 @@ std::optional<double> uniform_value(const Value* value, int depth_left) {
     if (fill == nullptr) return 0.0;
     return fill->get<WeightPtr>() != nullptr ? uniform_element(**fill->get<WeightPtr>()) : std::nullopt;
   }
+  // This is how Hugging Face's models write a mask that hides nothing.
+  if (node->is("GreaterOrEqual") && is_ascending_range(node->input(0)) &&
+      uniform_value_within(node->input(1), depth_left - 1) == 0.0) {
+    return 1.0;
+  }
   if (!node->is("Where") && !node->is("Expand") && !has_trait(*node, kReshape)) return std::nullopt;
-  const std::optional<double> first = uniform_value(node->input(0), depth_left - 1);
+  const std::optional<double> first = uniform_value_within(node->input(0), depth_left - 1);
   if (!first || !node->is("Where")) return first;
-  return uniform_value(node->input(*first != 0 ? 1 : 2), depth_left - 1);
+  return uniform_value_within(node->input(*first != 0 ? 1 : 2), depth_left - 1);
 }
 
 }  // namespace
@@ -55,7 +69,7 @@ std::optional<double> scalar_of(const Value* value) {
 
 std::optional<double> uniform_value(const Value* value) {
   constexpr int kDeepestSearch = 8;
-  return uniform_value(value, kDeepestSearch);
+  return uniform_value_within(value, kDeepestSearch);
 }
 
 std::optional<Ints> ints_of(const Value* value) {

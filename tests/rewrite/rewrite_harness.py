@@ -35,7 +35,7 @@ def seeded_feeds(model, **sizes):
 
 
 def check_rewrite(model, operators, *, feeds=None, expected=None, near_miss=None, tolerance=None):
-    """`operators` lists what must remain, in any order, and `near_miss` is a pass with a pattern for its reason.
+    """`operators` lists what must remain, in any order. `near_miss` is a pass and its reason.
 
     The model as written, the rewritten graph and the tuned engine must all give `expected`, or else
     ONNX Runtime's results.

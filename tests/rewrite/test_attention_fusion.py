@@ -12,6 +12,7 @@ CONSTANTS = {"c": f32(0.35), "zero": f32(0), "lowest": LOWEST, "mild": f32(-3), 
 KEYS = "kt = Transpose<perm=[0,1,3,2]>(k)"
 PRODUCT = f"{KEYS} p = MatMul(q, kt)"
 TAIL = "w = Softmax(a) y = MatMul(w, v)"
+ZEROING_TAIL = "w = Softmax(a) n = IsNaN(w) z = Where(n, zero, w) y = MatMul(z, v)"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,7 @@ TAIL = "w = Softmax(a) y = MatMul(w, v)"
         (f"{PRODUCT} a = Where(keep, p, lowest)", "Where"),
         (f"{PRODUCT} d = Add(p, mask) a = Where(keep, lowest, d)", "Where"),
         (f"{PRODUCT} d = Where(keep, p, lowest) a = Add(d, mask)", "Where Add"),
+        (f"{PRODUCT} z = Shape(p) e = Expand(mask, z) m = Mul(e, c) a = Add(p, m)", "Mul"),
         (f"{PRODUCT} z = Shape(mask) m = Expand(zero, z) a = Add(p, m)", ""),
     ],
 )
@@ -50,6 +52,20 @@ def test_near_misses(body, outputs, others, reason):
     check_rewrite(model, f"Transpose MatMul Softmax MatMul {others}", near_miss=("attention", reason))
 
 
+@pytest.mark.parametrize(
+    ("first", "others"), [(0, ""), (-1, "Shape Gather Add Range Unsqueeze GreaterOrEqual And")]
+)
+def test_a_mask_of_padding_keeps_one_row(first, others):
+    rows = "z = Shape(q) s = Gather(z, one) end = Add(s, first) r = Range(first, end, one)"
+    mask = (
+        "u = Unsqueeze(r, last) g = GreaterOrEqual(u, none) both = And(g, keep) m = Where(both, zero, lowest)"
+    )
+    inputs = "float[2,s,8] q, float[2,8,t] kt, float[2,t,4] v, bool[2,1,t] keep"
+    integers = {"first": np.int64(first), "one": np.int64(1), "none": np.int64(0), "last": ints(1)}
+    model = graph(inputs, f"{rows} {mask} p = MatMul(q, kt) a = Add(p, m) {TAIL}", **integers, **CONSTANTS)
+    check_rewrite(model, f"Where FusedAttention {others}")
+
+
 def test_a_mask_that_enlarges_the_scores_is_not_fused():
     inputs = "float[1,3,8] q, float[1,8,5] kt, float[1,5,4] v, float[2,1,5] mask"
     model = graph(inputs, f"p = MatMul(q, kt) a = Add(p, mask) {TAIL}")
@@ -68,7 +84,7 @@ def test_an_old_softmax_covers_every_axis_from_its_own(axis, left):
         (f"{PRODUCT} m = Where(keep, zero, minus_inf) a = Add(p, m) {TAIL}", 18, [np.nan, np.nan]),
         (f"{PRODUCT} m = Where(keep, zero, lowest) a = Add(p, m) {TAIL}", 18, [2, 3]),
         (
-            f"{PRODUCT} a = Where(keep, p, minus_inf) w = Softmax(a) n = IsNaN(w) z = Where(n, zero, w) y = MatMul(z, v)",
+            f"{PRODUCT} a = Where(keep, p, minus_inf) {ZEROING_TAIL}",
             18,
             [0, 0],
         ),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rewrite_harness import check_rewrite, f32, graph
+from rewrite_harness import check_rewrite, f32, graph, ints
 
 from harness import Const, check_op_error, random
 
@@ -52,6 +52,14 @@ def test_a_residual_that_may_broadcast_stays_outside():
     model = graph("float[n,6] x, float[m,5] r", "p = MatMul(x, w) y = Add(p, r)", **CONSTANTS)
     feeds = {"x": random(1, 6), "r": random(4, 5)}
     check_rewrite(model, "Dense Add", feeds=feeds, near_miss=("dense", r"the addend is float32\[m,5\]"))
+
+
+@pytest.mark.parametrize(
+    ("target", "left"), [((-1, 3, 5), "Dense"), ((3, -1, 5), "Reshape Dense Reshape Relu")]
+)
+def test_flattening_around_a_gemm(target, left):
+    body = "f = Reshape(x, flat) p = Gemm(f, w, b) r = Reshape(p, back) y = Relu(r)"
+    check_rewrite(graph("float[n,3,6] x", body, flat=ints(-1, 6), back=ints(*target), **CONSTANTS), left)
 
 
 def test_only_float32_is_fused():

@@ -6,6 +6,7 @@
 
 #include "ops/call.h"
 #include "ops/inference.h"
+#include "ops/registry.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/operands.h"
 
@@ -54,6 +55,23 @@ Scaled without_scale(Emitter& e, Value* value) {
     }
   }
   return result;
+}
+
+/// A value that broadcasts to `mask`: the same arithmetic without the steps that only repeat elements. A mask
+/// of padding then has one row, and not one for each query.
+Value* without_repeats(Emitter& e, Value* mask, int depth_left = 6) {
+  const Node* node = mask != nullptr ? mask->producer() : nullptr;
+  if (node == nullptr || depth_left == 0 || node->outputs().size() != 1) return mask;
+  if (node->is("Expand")) return without_repeats(e, node->input(0), depth_left - 1);
+  if (!has_trait(*node, kElementwise) || !is_pure(*node) || node->is("PRelu")) return mask;
+  for (const size_t side : {0, 1}) {
+    if (node->is("And") && uniform_value(node->input(side)) == 1.0) {
+      return without_repeats(e, node->input(1 - side), depth_left - 1);
+    }
+  }
+  Values inputs = node->inputs();
+  for (Value*& input : inputs) input = without_repeats(e, input, depth_left - 1);
+  return inputs == node->inputs() ? mask : e.add(node->op, inputs, 1, node->attributes)->output();
 }
 
 /// The inputs of a node by which scores could come.
@@ -208,13 +226,14 @@ Replacement fuse(Match& m, Emitter& e, const Node& softmax, Value* values, bool 
   Scores scores(e, shape);
   scores.length_is_bound = values->type.shape->end()[-2] == shape.back();
   if (std::string reason = scores.apply(adjustments); !reason.empty()) return m.refuse(std::move(reason));
+  Value* mask = without_repeats(e, scores.mask);
   const Scaled queries = without_scale(e, product->input(0));
   const Scaled keys = without_scale(e, product->input(1));
   const double scale = scores.scale * queries.factor * keys.factor;
   if (!std::isnormal(static_cast<float>(scale))) return m.refuse("the scale does not fit a float");
   return e
       .add({std::string(kOwnDomain), "FusedAttention", 1},
-           {queries.value, keys.value, values, scores.mask, scores.row_bias, scores.column_bias}, 1,
+           {queries.value, keys.value, values, mask, scores.row_bias, scores.column_bias}, 1,
            {{"scale", scale}, {"zero_masked_rows", zero_masked_rows}})
       ->output();
 }

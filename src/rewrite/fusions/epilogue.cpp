@@ -115,6 +115,25 @@ Rule scale_into_dense() {
           }};
 }
 
+/// Gemm takes only matrices, so exporters flatten the leading axes and restore them afterwards.
+Rule dense_between_reshapes() {
+  const Pattern x = any();
+  const Pattern rows = op_with(kReshape, {x}).shared();
+  const Pattern product = op("Dense", {rows}, kOwnDomain);
+  return {"dense", op("Reshape", {product}), [=](Match& m, Emitter& e) -> Replacement {
+            for (const Value* value : {m[x], m[rows], m[product], m.result()}) {
+              if (value->type.rank() < 1) return nullptr;
+            }
+            Dims shape = *m[x]->type.shape;
+            if (shape.back() != m[rows]->type.shape->back()) return nullptr;
+            shape.back() = m[product]->type.shape->back();
+            Epilogue epilogue(m.node(product));
+            if (shape != m.result()->type.shape || epilogue.inputs[kResidual] != nullptr) return nullptr;
+            epilogue.inputs[0] = m[x];
+            return epilogue.emit(e);
+          }};
+}
+
 Rule residual_into(const char* pass, const char* type) {
   const Pattern fused = op(type, {}, kOwnDomain);
   const Pattern residual = any();
@@ -184,6 +203,7 @@ void add_epilogue_rules(Rules& rules) {
                              {"fused_conv", op("Conv", {any(), constant()}), fused_conv},
                              bias_into_dense(),
                              scale_into_dense(),
+                             dense_between_reshapes(),
                              residual_into("dense", "Dense"),
                              residual_into("fused_conv", "FusedConv"),
                              activation_into("dense", "Dense"),
