@@ -87,7 +87,7 @@ SIZES = "r = Relu(x) s = Shape(r) b = Gather(s, i0) t = Gather(s, i1)"
         (
             "m = Mul(t, eight) c = Concat<axis=0>(b, m)",
             lambda b: (b, 40),
-            "Relu Shape Shape Mul Concat Reshape",
+            "Relu Shape Gather Gather Mul Concat Reshape",
         ),
     ],
 )
@@ -139,7 +139,7 @@ def test_a_fold_that_fails_is_left_to_fail_when_it_runs():
 
 
 @pytest.mark.parametrize(
-    ("declared", "width", "left"), [("1", 1, "Squeeze"), ("3", 3, ""), ("n", 3, "Shape Equal If Squeeze")]
+    ("declared", "width", "left"), [("1", 1, "Squeeze"), ("3", 3, ""), ("n", 3, "Shape Gather Equal If Squeeze")]
 )
 def test_a_branch_that_is_invalid_unless_taken(declared, width, left):
     branches = (
