@@ -131,7 +131,13 @@ void track_sub(Inference& in) {
 }
 
 void track_mul(Inference& in) {
-  track_fold(in, [](const Dim& a, const Dim& b) { return a * b; });
+  if (in.dtype(0) == DType::kInt64) return track_fold(in, [](const Dim& a, const Dim& b) { return a * b; });
+  // Sizes fit 32 bits, but a large factor is the mark of a hash, which is meant to wrap.
+  track_fold(in, [](const Dim& a, const Dim& b) {
+    const auto is_large = [](const Dim& x) { return x.is_constant() && std::abs(x.value()) > INT16_MAX; };
+    const Dim result = a * b;
+    return !result.is_constant() && (is_large(a) || is_large(b)) ? Dim::unknown_integer() : result;
+  });
 }
 
 Dim truncated_div(const Dim& a, const Dim& b) {

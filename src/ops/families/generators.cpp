@@ -25,11 +25,8 @@ WeightPtr constant_weight(const Call& call) {
   if (call.has("value_ints")) return list_weight(call.get_ints("value_ints"));
   if (call.has("value_floats")) return list_weight(call.get_floats("value_floats"));
   if (call.has("value_strings")) return list_weight(call.get_strings("value_strings"));
-  if (!call.has("sparse_value"))
-    fail(ErrorKind::kInvalidModel, "Constant needs an attribute that gives its value");
-  const WeightPtr* dense = call.node().attribute("sparse_value")->get<WeightPtr>();
-  if (dense == nullptr) fail(ErrorKind::kUnsupported, "a sparse Constant is not supported; store it dense");
-  return *dense;
+  if (call.has("sparse_value")) return call.get_tensor("sparse_value");
+  fail(ErrorKind::kInvalidModel, "Constant needs an attribute that gives its value");
 }
 
 void infer_constant(Inference& in) {
