@@ -76,15 +76,24 @@ void load(DType dtype, const std::byte* from, Hub* to, int64_t count) {
   with_storage_type(dtype, [&]<class T>(T) { cast_all(reinterpret_cast<const T*>(from), to, count); });
 }
 
+/// Integers wrap. A float that is out of range, which ONNX leaves undefined, gives 0 as in ml_dtypes.
+template <class Hub>
+void store_narrow_integers(const Hub* from, DType dtype, uint8_t* to, int64_t count) {
+  const int mask = (1 << bits_of(dtype)) - 1;
+  const int lowest = is_signed_integer(dtype) ? -(mask + 1) / 2 : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int32_t value = cast<int32_t>(from[i]);
+    to[i] = std::is_integral_v<Hub> || (value >= lowest && value <= lowest + mask) ? value & mask : 0;
+  }
+}
+
 /// Writes any numbers but narrow floats.
 template <class Hub>
 void store(const Hub* from, DType dtype, std::byte* to, int64_t count) {
   auto* bytes = reinterpret_cast<uint8_t*>(to);
   if (dtype == DType::kBool) return vector_loop(count, [=](int64_t i) { bytes[i] = from[i] != 0; });
+  if (is_narrow_integer(dtype)) return store_narrow_integers(from, dtype, bytes, count);
   with_storage_type(dtype, [&]<class T>(T) { cast_all(from, reinterpret_cast<T*>(to), count); });
-  if (!is_narrow_integer(dtype)) return;
-  const auto mask = static_cast<uint8_t>((1 << bits_of(dtype)) - 1);
-  vector_loop(count, [=](int64_t i) { bytes[i] &= mask; });
 }
 
 /// A double that rounds to any narrow float as the 64-bit integer would: the bits that it cannot hold are

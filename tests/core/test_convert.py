@@ -98,6 +98,7 @@ def test_floats_truncate_and_never_trap():
     x = np.float32([-1.9, 1.9, np.nan, np.inf, -1e30])
     assert cast(x, np.int32).tolist() == [-1, 1, 0, 2**31 - 1, -(2**31)]
     assert cast(x, np.int64).tolist() == [-1, 1, 0, 2**63 - 1, -(2**63)]
+    assert cast(x, ml.int4).tolist() == [-1, 1, 0, 0, 0]
     assert cast(x, np.bool_).all()
     assert cast(np.float64([2**63 + 2048]), np.uint64).tolist() == [2**63 + 2048]
 
