@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/expansion.h"
+#include "ops/input_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -27,12 +28,6 @@ const Dims& shape_of_rank(const Value* value, size_t rank, std::string_view name
 
 void refuse(const Expansion& e, bool is_used, std::string_view feature) {
   if (is_used) fail(ErrorKind::kUnsupported, "{} with {} is not supported", e.op().type, feature);
-}
-
-int64_t head_count(const Expansion& e, std::string_view attribute) {
-  const int64_t heads = e.get_int(attribute);
-  if (heads <= 0 || heads > INT32_MAX) fail("{} must be a positive count but is {}", attribute, heads);
-  return heads;
 }
 
 int64_t head_size(const Value* x, int64_t heads) {
@@ -117,9 +112,14 @@ Value* attend_with_masks(Expansion& e, const Qkv& x, Value* past, Value* mask, V
     bias = bias != nullptr ? e("Add", {bias, padding}) : padding;
   }
   if (!e.get_bool("unidirectional")) return attend(e, x, bias);
-  if (past == nullptr) return attend(e, x, bias, {{"is_causal", 1}});
-  Value* queries = e("Add", {count_to(e, size_along(e, x.q, 2)), size_along(e, past, 2)});
-  Value* visible = e("LessOrEqual", {count_to(e, size_along(e, x.k, 2)), unsqueeze(e, queries, {1})});
+  if (past == nullptr && shape_of(x.q)[2] == shape_of(x.k)[2]) return attend(e, x, bias, {{"is_causal", 1}});
+  Value* tokens = size_along(e, x.q, 2);
+  Value* keys = size_along(e, x.k, 2);
+  // A lone query sees every key, even if they did not come as a past.
+  Value* earlier = past != nullptr ? size_along(e, past, 2)
+                                   : e("Where", {e("Equal", {tokens, e.integer(1)}), keys, e.integer(0)});
+  Value* queries = unsqueeze(e, e("Add", {count_to(e, tokens), earlier}), {1});
+  Value* visible = e("LessOrEqual", {count_to(e, keys), queries});
   return attend(e, x, e("Where", {visible, bias != nullptr ? bias : zero, e.scalar(-INFINITY, x.q)}));
 }
 
@@ -131,7 +131,7 @@ void expand_attention(Expansion& e) {
   enum Input { kInput, kWeights, kBias, kMask, kPast, kAttentionBias, kPastLength };
   refuse(e, e.get_bool("do_rotary"), "do_rotary");
   refuse(e, e.get_bool("past_present_share_buffer") || e.has_input(kPastLength), "past_present_share_buffer");
-  const int64_t heads = head_count(e, "num_heads");
+  const int64_t heads = positive_attribute(e, "num_heads");
   shape_of_rank(e.input(kInput), 3, "the input");
   const int64_t columns = shape_of_rank(e.input(kWeights), 2, "the weights")[1].value();
   const Ints sizes = e.has("qkv_hidden_sizes") ? e.get_ints("qkv_hidden_sizes") : Ints(3, columns / 3);
@@ -170,7 +170,7 @@ void expand_multi_head_attention(Expansion& e) {
   refuse(e, e.has_input(kPastLength), "past_sequence_length");
   refuse(e, e.has_input(kIndirection), "cache_indirection");
   refuse(e, e.has_output(3), "the output qk");
-  const int64_t heads = head_count(e, "num_heads");
+  const int64_t heads = positive_attribute(e, "num_heads");
   Qkv x = unpacked_inputs(e);
   // Keys and values that come with their heads split are a cache, and have had their bias.
   const bool is_cached = shape_of(x.k).size() == 4;
@@ -246,11 +246,14 @@ class GroupQueryAttention {
     Qkv x = heads();
     Value* tokens = size_along(e_, x.q, 2);
     Value* total = e_("Reshape", {e_.cast(e_.input(kTotal), DType::kInt64), e_.ints({1})});
-    Value* last = e_("Reshape", {e_.cast(e_.input(kLastKeys), DType::kInt64), e_.ints({-1})});
+    Value* last = last_keys(tokens, total);
     // A first prompt may be padded on the right, and then has more tokens than keys that count.
     Value* starts = e_("Max", {e_("Sub", {e_("Add", {last, e_.integer(1)}), tokens}), e_.integer(0)});
     Value* positions = e_("Add", {unsqueeze(e_, starts, {1}), count_to(e_, tokens)});
-    if (e_.get_bool("do_rotary")) x = {rotated(x.q, positions), rotated(x.k, positions), x.v};
+    if (e_.get_bool("do_rotary")) {
+      Value* angles = e_.has_input(kPositions) ? given_positions(x.q, tokens, total) : positions;
+      x = {rotated(x.q, angles), rotated(x.k, angles), x.v};
+    }
     x = {x.q, cached(1, e_.input(kPastKey), x.k, starts, total),
          cached(2, e_.input(kPastValue), x.v, starts, total)};
 
@@ -285,8 +288,8 @@ class GroupQueryAttention {
   };
 
   Qkv heads() {
-    const int64_t query_heads = head_count(e_, "num_heads");
-    const int64_t key_heads = head_count(e_, "kv_num_heads");
+    const int64_t query_heads = positive_attribute(e_, "num_heads");
+    const int64_t key_heads = positive_attribute(e_, "kv_num_heads");
     Qkv x = {e_.input(kQuery), e_.input(kKey), e_.input(kValue)};
     if (x.k == nullptr) {
       const int64_t size = head_size(x.q, query_heads + 2 * key_heads);
@@ -307,9 +310,25 @@ class GroupQueryAttention {
     return swap_tokens_and_heads(e_, x);
   }
 
+  /// The position of each sequence's last key.
+  Value* last_keys(Value* tokens, Value* total) {
+    Value* last = e_("Reshape", {e_.cast(e_.input(kLastKeys), DType::kInt64), e_.ints({-1})});
+    Value* known =
+        e_.has_input(kPastKey) ? e_("Add", {size_along(e_, e_.input(kPastKey), 2), tokens}) : tokens;
+    // Looking it up among the keys that exist raises an error if it is not one of them.
+    Value* keys = count_to(e_, e_("Min", {known, e_("Squeeze", {total})}));
+    return e_("Min", {last, e_("Gather", {keys, e_("Max", {last, e_.integer(0)})})});
+  }
+
+  /// A first prompt counts on from the first of `position_ids`, and ignores the others.
+  Value* given_positions(Value* q, Value* tokens, Value* total) {
+    Value* given = token_positions(e_, e_.input(kPositions), q, 2);
+    Value* first = e_("Gather", {e_("Reshape", {given, e_.ints({-1})}), e_.integer(0)});
+    return e_("Where", {e_("Equal", {tokens, total}), e_("Add", {first, count_to(e_, tokens)}), given});
+  }
+
   Value* rotated(Value* x, Value* positions) {
     if (!e_.has_input(kCos)) fail(ErrorKind::kInvalidModel, "do_rotary needs cos_cache and sin_cache");
-    if (e_.has_input(kPositions)) positions = token_positions(e_, e_.input(kPositions), x, 2);
     const int64_t width = 2 * shape_of_rank(e_.input(kCos), 2, "cos_cache")[1].value();
     return e_("RotaryEmbedding", {x, e_.input(kCos), e_.input(kSin), positions},
               {{"interleaved", e_.get_int("rotary_interleaved")}, {"rotary_embedding_dim", width}});
