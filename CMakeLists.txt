@@ -6,6 +6,7 @@ option(TENSORGRAFT_PYTHON "Build the Python module" OFF)
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/zip.cmake)
 include(cmake/layers.cmake)
 
 # Each layer sees the headers of the layers that it names, and of theirs.
@@ -13,9 +14,11 @@ tensorgraft_layer(core USES tensorgraft_fmt Threads::Threads)
 tensorgraft_layer(kernels USES tensorgraft_core PRIVATE tensorgraft_highway)
 tensorgraft_layer(ir USES tensorgraft_core)
 tensorgraft_layer(ops USES tensorgraft_ir tensorgraft_kernels)
-tensorgraft_layer(formats USES tensorgraft_ops PRIVATE tensorgraft_protozero)
+tensorgraft_layer(formats USES tensorgraft_ops PRIVATE tensorgraft_protozero tensorgraft_zip)
 tensorgraft_layer(rewrite USES tensorgraft_ops)
 tensorgraft_layer(runtime USES tensorgraft_rewrite tensorgraft_formats)
+tensorgraft_layer(verify USES tensorgraft_runtime)
+tensorgraft_layer(cli USES tensorgraft_verify PRIVATE tensorgraft_cli11 tensorgraft_json)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
@@ -27,6 +30,15 @@ add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
 target_include_directories(tensorgraft INTERFACE include)
 target_compile_features(tensorgraft INTERFACE cxx_std_20)
 target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_runtime>)
+
+# Parsing flags and printing JSON take no time, and optimising these libraries would take long.
+set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_executable(tensorgraft_command src/cli/main.cpp)
+target_link_libraries(tensorgraft_command PRIVATE tensorgraft_cli)
+set_target_properties(tensorgraft_command PROPERTIES OUTPUT_NAME tensorgraft)
+
+add_executable(run_model examples/run_model.cpp)
+target_link_libraries(run_model PRIVATE tensorgraft::tensorgraft)
 
 if(TENSORGRAFT_TESTS)
   add_subdirectory(tests)

@@ -54,18 +54,20 @@ void AtomicFile::cannot_write() const {
 }
 
 void AtomicFile::append(std::string_view bytes) {
-  if (bytes.size() < kSmallestHole || !is_zero(bytes)) overwrite(size_, bytes);
-  size_ += bytes.size();
-}
-
-void AtomicFile::overwrite(uint64_t offset, std::string_view bytes) {
+  if (bytes.size() >= kSmallestHole && is_zero(bytes)) return pad_to(size_ + bytes.size());
   while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(size_));
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) cannot_write();
     bytes.remove_prefix(count);
-    offset += count;
+    size_ += count;
   }
+}
+
+void AtomicFile::adopt_contents() {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) cannot_write();
+  size_ = status.st_size;
 }
 
 void AtomicFile::finish() {

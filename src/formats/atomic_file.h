@@ -17,12 +17,12 @@ class AtomicFile {
   ~AtomicFile();
 
   const std::filesystem::path& temporary() const { return temporary_; }
-  uint64_t size() const { return size_; }
 
   void append(std::string_view bytes);
   /// Appends zeros up to `size`. They take no space where the file system has holes.
   void pad_to(uint64_t size) { size_ = size; }
-  void overwrite(uint64_t offset, std::string_view bytes);
+  /// Counts what another library has written at `temporary()` as the contents.
+  void adopt_contents();
 
   /// Waits for the contents to reach the disk. Nothing may be written afterwards.
   void finish();

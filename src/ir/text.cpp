@@ -6,6 +6,7 @@
 
 #include "core/convert.h"
 #include "core/dtypes.h"
+#include "core/utf8.h"
 #include "ir/names.h"
 
 namespace tensorgraft {
@@ -14,22 +15,7 @@ namespace {
 constexpr int64_t kMostListed = 8;
 constexpr size_t kLongestString = 64;
 
-/// The length of the printable UTF-8 character at the start of `text`, or 0.
-size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  // Below these are overlong forms and, for two bytes, the second range of control characters.
-  constexpr char32_t kLeast[] = {0xa0, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kLeast[length - 2] && code <= 0x10ffff && !is_surrogate ? length : 0;
-}
+bool is_control(char32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
 
 std::string quoted_text(std::string_view text) {
   return fmt::format("\"{}\"{}", printable(text.substr(0, kLongestString)),
@@ -150,13 +136,14 @@ class Printer {
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const size_t length = printable_length(text);
-    if (length > 0) {
-      result += text.substr(0, length);
+    const std::string_view before = text;
+    const std::optional<char32_t> code = take_code_point(text);
+    const std::string_view bytes = before.substr(0, before.size() - text.size());
+    if (code && !is_control(*code)) {
+      result += bytes;
     } else {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+      for (const char byte : bytes) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
     }
-    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;
 }

@@ -1,0 +1,31 @@
+#include "cli/cli.h"
+
+#include <new>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "tensorgraft/error.h"
+
+namespace tensorgraft {
+
+int run_command(const std::vector<std::string>& arguments) {
+  try {
+    const std::vector<cli::Command> commands = {cli::inspect_command(), cli::run_command(),
+                                                cli::bench_command()};
+    const cli::Command* command = cli::parse(commands, arguments);
+    const int status = command != nullptr ? command->run() : cli::kSuccess;
+    cli::flush_output();
+    return status;
+  } catch (const Error& error) {
+    const bool is_interrupted = error.kind() == ErrorKind::kInterrupted;
+    cli::warn(is_interrupted ? "interrupted" : error.what());
+    return is_interrupted ? cli::kInterrupted : cli::kBadInput;
+  } catch (const std::bad_alloc&) {
+    cli::warn("out of memory");
+  } catch (const std::exception& error) {
+    cli::warn(error.what());
+  }
+  return cli::kBadInput;
+}
+
+}  // namespace tensorgraft

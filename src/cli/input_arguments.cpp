@@ -1,0 +1,105 @@
+#include "cli/input_arguments.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/convert.h"
+#include "core/dtypes.h"
+#include "core/fail.h"
+#include "formats/npy/npy.h"
+#include "formats/npy/npz.h"
+
+namespace tensorgraft::cli {
+namespace {
+
+const ValueInfo* find_input(const std::vector<ValueInfo>& inputs, std::string_view name) {
+  const auto found =
+      std::find_if(inputs.begin(), inputs.end(), [&](const ValueInfo& input) { return input.name == name; });
+  return found != inputs.end() ? &*found : nullptr;
+}
+
+std::vector<std::string> required_names(const std::vector<ValueInfo>& inputs) {
+  std::vector<std::string> names;
+  for (const ValueInfo& input : inputs) {
+    if (!input.has_default) names.push_back(input.name);
+  }
+  return names;
+}
+
+/// The position of the '=' that ends a name, if any. Names and paths may have their own.
+size_t name_end(const std::string& argument, const std::vector<ValueInfo>& inputs) {
+  for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
+    if (find_input(inputs, argument.substr(0, at)) != nullptr) return at;
+  }
+  std::error_code error;
+  return std::filesystem::exists(argument, error) ? std::string::npos : argument.find('=');
+}
+
+NamedTensors read_argument(const std::string& argument, const std::vector<ValueInfo>& inputs) {
+  const size_t end = name_end(argument, inputs);
+  const std::string path = end == std::string::npos ? argument : argument.substr(end + 1);
+  if (path.ends_with(".npz")) {
+    if (end != std::string::npos) fail("{} names its own arrays, so give it without a name", path);
+    return read_npz(path);
+  }
+  if (end != std::string::npos) return {{argument.substr(0, end), read_npy(path)}};
+  Tensor tensor = read_npy(path);
+  const std::vector<std::string> names = required_names(inputs);
+  if (names.size() != 1) {
+    fail("the model has {} inputs, so say which one {} is for: NAME={}", names.size(), path, path);
+  }
+  return {{names[0], std::move(tensor)}};
+}
+
+/// An .npy file cannot hold bfloat16 or a narrower type, so any type of the same kind stands in for those.
+Tensor as_input_type(const Tensor& tensor, const ValueInfo* input) {
+  if (input == nullptr || input->dtype == DType::kUndefined || is_numpy_type(input->dtype)) return tensor;
+  const bool is_same_kind = is_float(input->dtype) ? is_float(tensor.dtype()) : is_integer(tensor.dtype());
+  return is_same_kind ? convert(tensor, input->dtype) : tensor;
+}
+
+Shape parse_sizes(std::string_view text, const std::string& argument) {
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  Shape shape;
+  while (!text.empty()) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
+    text.remove_prefix(end - text.data());
+    const bool is_separated = text.empty() || (text.size() > 1 && (text[0] == ',' || text[0] == 'x'));
+    if (error != std::errc() || shape.back() < 0 || !is_separated) {
+      fail("--shape {} must give sizes of 0 or more, as in x=1,3,224,224 or batch=8", argument);
+    }
+    text.remove_prefix(std::min(text.find_first_not_of(' ', 1), text.size()));
+  }
+  return shape;
+}
+
+}  // namespace
+
+Feeds read_inputs(const std::vector<std::string>& arguments, const std::vector<ValueInfo>& inputs) {
+  Feeds feeds;
+  for (const std::string& argument : arguments) {
+    for (const auto& [name, tensor] : read_argument(argument, inputs)) {
+      if (!feeds.emplace(name, as_input_type(tensor, find_input(inputs, name))).second) {
+        fail("input '{}' is given twice", name);
+      }
+    }
+  }
+  return feeds;
+}
+
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments) {
+  std::map<std::string, Shape> shapes;
+  for (const std::string& argument : arguments) {
+    const size_t end = argument.rfind('=');
+    if (end == std::string::npos || end == 0) {
+      fail("--shape {} must name an input or a dimension, as in x=1,3,224,224 or batch=8", argument);
+    }
+    const std::string name = argument.substr(0, end);
+    if (!shapes.emplace(name, parse_sizes(std::string_view(argument).substr(end + 1), argument)).second) {
+      fail("--shape gives '{}' twice", name);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace tensorgraft::cli

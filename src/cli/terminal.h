@@ -1,0 +1,62 @@
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensorgraft::cli {
+
+/// Writes to standard output as it is.
+void print(std::string_view text);
+/// Writes one line, with control characters escaped.
+void print_line(std::string_view line);
+
+using Rows = std::vector<std::vector<std::string>>;
+/// Writes the rows in aligned columns; under a title, indented. Writes nothing if there are none.
+void print_table(std::string_view title, const Rows& rows);
+
+/// Throws if anything that was printed could not be written.
+void flush_output();
+
+/// Writes one line to standard error, after the program's name.
+void warn(std::string_view message);
+
+/// "90.4 MB", in powers of 1000.
+std::string bytes_text(uint64_t bytes);
+/// "12.3 ms"
+std::string duration_text(double milliseconds);
+
+/// A line on standard error that says what is going on, and is erased afterwards. Only on a terminal.
+class Progress {
+ public:
+  explicit Progress(std::string_view activity);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { show(""); }
+
+  void show(std::string_view activity) const;
+
+ private:
+  bool is_visible_;
+};
+
+/// While it lives, the first Ctrl-C only sets a flag, so that work stops at a point where no file is half
+/// written. A second one ends the process.
+class InterruptScope {
+ public:
+  InterruptScope();
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+  static bool is_interrupted();
+  /// Throws `kInterrupted` if the flag is set.
+  static void check();
+
+ private:
+  struct sigaction previous_ {};
+};
+
+}  // namespace tensorgraft::cli

@@ -1,0 +1,107 @@
+#include "cli/workload.h"
+
+#include "cli/input_arguments.h"
+#include "cli/summary.h"
+#include "core/fail.h"
+#include "core/shape.h"
+
+namespace tensorgraft::cli {
+namespace {
+
+Engine engine_named(const std::string& name) {
+  if (name == "tuned") return Engine::kTuned;
+  if (name == "reference") return Engine::kReference;
+  fail("--engine must be tuned or reference, not '{}'", name);
+}
+
+std::string guess_text(const std::vector<std::string>& guessed) {
+  std::string names;
+  for (const std::string& name : guessed) names += (names.empty() ? "" : ", ") + name;
+  return fmt::format("took {} as 1; set sizes with --shape", names);
+}
+
+}  // namespace
+
+std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
+  std::vector<Option> options = {
+      {"model", "FILE", "The ONNX model", &model},
+      {"inputs", "FILE", "Inputs: FILE.npz or NAME=FILE.npy. Those left out are random", &inputs},
+      {"-i,--input", "FILE", "Another way to give an input file", &inputs},
+      {"--shape", "NAME=SIZES", "A random input's shape (x=1,3,224,224) or a dimension's size (batch=8)",
+       &shapes},
+      {"--seed", "N", "The seed of the random inputs (default 0)", &seed},
+      {"--output", "NAME", "A value to compute instead of the model's outputs; may be repeated", &outputs},
+      {"--engine", "NAME", "tuned (default), or reference to run the graph as written", &engine},
+      {"--threads", "N", "The most threads to use (default: every available CPU)", &threads},
+      {"--json", "", "Print JSON", &json},
+  };
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+Workload::Workload(const WorkloadArguments& arguments)
+    : arguments_(arguments), run_options_{arguments.outputs, InterruptScope::is_interrupted} {
+  const SessionOptions session_options{.threads = arguments.threads,
+                                       .engine = engine_named(arguments.engine)};
+  const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};
+
+  const Progress progress("Loading");
+  const Stopwatch loading;
+  const Graph graph = load(arguments.model);
+  load_milliseconds_ = loading.milliseconds();
+  feeds_ = read_inputs(arguments.inputs, graph.inputs());
+  InterruptScope::check();
+
+  progress.show("Compiling");
+  const Stopwatch compiling;
+  session_.emplace(graph, session_options);
+  compile_milliseconds_ = compiling.milliseconds();
+
+  random_ = random_feeds(graph, feeds_, random_options);
+  feeds_.insert(random_.feeds.begin(), random_.feeds.end());
+}
+
+Outputs Workload::run() const {
+  InterruptScope::check();
+  try {
+    return session_->run(feeds_, run_options_);
+  } catch (const Error& error) {
+    if (random_.guessed.empty() || error.kind() == ErrorKind::kUnsupported) throw;
+    fail(error.kind(), "{} ({})", error.what(), guess_text(random_.guessed));
+  }
+}
+
+std::string Workload::settings_text() const {
+  const int threads = session_->threads();
+  return fmt::format("{} engine, {} thread{}", arguments_.engine, threads, threads == 1 ? "" : "s");
+}
+
+void Workload::print_inputs() const {
+  Rows rows;
+  for (const ValueInfo& input : session_->inputs()) {
+    if (!feeds_.contains(input.name)) continue;
+    const bool is_random = random_.feeds.contains(input.name);
+    rows.push_back({input.name, describe(feeds_.at(input.name)),
+                    is_random ? fmt::format("random, seed {}", arguments_.seed) : ""});
+  }
+  print_table("Inputs", rows);
+  if (!random_.guessed.empty()) print_line(fmt::format("  ({})", guess_text(random_.guessed)));
+}
+
+Json Workload::json() const {
+  Json inputs = Json::array();
+  for (const ValueInfo& input : session_->inputs()) {
+    if (!feeds_.contains(input.name)) continue;
+    Json entry = type_json(input.name, feeds_.at(input.name));
+    entry.set("random", random_.feeds.contains(input.name));
+    inputs.push(entry);
+  }
+  return Json::object({{"model", arguments_.model},
+                       {"engine", arguments_.engine},
+                       {"threads", session_->threads()},
+                       {"inputs", inputs},
+                       {"load_ms", load_milliseconds_},
+                       {"compile_ms", compile_milliseconds_}});
+}
+
+}  // namespace tensorgraft::cli

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+#include "tensorgraft/session.h"
+#include "verify/random_feeds.h"
+
+namespace tensorgraft::cli {
+
+/// The options of every command that runs a model.
+struct WorkloadArguments {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> shapes;
+  uint64_t seed = 0;
+  std::vector<std::string> outputs;
+  std::string engine = "tuned";
+  int threads = 0;
+  bool json = false;
+
+  /// The options that set these members, followed by the command's own.
+  std::vector<Option> options(const std::vector<Option>& own);
+};
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// A model that is loaded, compiled and given its inputs. While it lives, Ctrl-C stops a run.
+class Workload {
+ public:
+  explicit Workload(const WorkloadArguments& arguments);
+
+  Outputs run() const;
+
+  double load_milliseconds() const { return load_milliseconds_; }
+  double compile_milliseconds() const { return compile_milliseconds_; }
+  /// "tuned engine, 2 threads"
+  std::string settings_text() const;
+
+  void print_inputs() const;
+  /// An object with the model, the settings and the inputs, for the command to add its results to.
+  Json json() const;
+
+ private:
+  const WorkloadArguments& arguments_;
+  InterruptScope interrupt_scope_;
+  std::optional<Session> session_;
+  Feeds feeds_;
+  RandomFeeds random_;
+  RunOptions run_options_;
+  double load_milliseconds_ = 0;
+  double compile_milliseconds_ = 0;
+};
+
+}  // namespace tensorgraft::cli
