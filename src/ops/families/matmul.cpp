@@ -1,10 +1,13 @@
-// MatMul and Gemm.
+// MatMul, Gemm, GroupedMatMul and Det.
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 #include "core/loop_nest.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
+#include "ops/linear_map.h"
 #include "ops/matrix_product.h"
 #include "ops/registry.h"
 
@@ -137,9 +140,107 @@ void gemm(Kernel& k) {
   with_number_type(k.input().dtype(), [&]<class T>(T) { gemm_as<T>(k); });
 }
 
+void infer_grouped_matmul(Inference& in) {
+  in.output().dtype = in.type(0).dtype;
+  expect_dtype_of_first(in, {1, 3});
+  const Dims& x = in.shape_of_rank(0, 2);
+  const Dims& w = in.shape_of_rank(1, 3);
+  const Dim& choices = in.shape_of_rank(2, 2)[1];
+  const bool transposed = in.get_bool("transB");
+  const Dim& columns = w[transposed ? 1 : 2];
+  in.output().shape = {x[0], choices, columns};
+  expect_shape(in, 1, "the weights", transposed ? Dims{w[0], columns, x[1]} : Dims{w[0], x[1], columns});
+  expect_shape(in, 2, "group_indices", {x[0], choices});
+  expect_integers(in, 2, "group_indices");
+  expect_shape(in, 3, "the bias", {w[0], columns});
+}
+
+/// Gathers the rows that chose each group, so that its weights are read once.
+template <class T>
+void multiply_groups(Kernel& k) {
+  const std::span<T> y = k.output_as<T>();
+  if (y.empty()) return;
+  const T* x = k.input_as<T>(0).data();
+  const T* weights = k.input_as<T>(1).data();
+  const std::span<const int64_t> groups = k.input_as<int64_t>(2);
+  const T* bias = k.has_input(3) ? k.input_as<T>(3).data() : nullptr;
+  const int64_t depth = k.input(0).shape()[1];
+  const int64_t group_count = k.input(1).shape()[0];
+  const int64_t choices = k.input(2).shape()[1];
+  const int64_t columns = k.output_shape()[2];
+  const bool transposed = k.get_bool("transB");
+  std::map<int64_t, Ints> slots_of_group;
+  for (int64_t slot = 0; slot < std::ssize(groups); ++slot) slots_of_group[groups[slot]].push_back(slot);
+  std::vector<T> gathered;
+  std::vector<T> products;
+  for (const auto& [group, slots] : slots_of_group) {
+    if (group < 0 || group >= group_count) fail("group {} is out of range for {} groups", group, group_count);
+    const int64_t rows = std::ssize(slots);
+    gathered.resize(rows * depth);
+    products.resize(rows * columns);
+    for (int64_t i = 0; i < rows; ++i)
+      std::copy_n(x + slots[i] / choices * depth, depth, gathered.data() + i * depth);
+    const StridedMatrix<T> matrix{weights + group * depth * columns, transposed ? 1 : columns,
+                                  transposed ? depth : 1};
+    LinearMap<T>({rows, columns, depth}, matrix, k.threads())
+        .apply(gathered.data(), rows, products.data(), columns);
+    for (int64_t i = 0; i < rows; ++i) {
+      T* out = &y[slots[i] * columns];
+      std::copy_n(&products[i * columns], columns, out);
+      for (int64_t j = 0; bias != nullptr && j < columns; ++j) out[j] += bias[group * columns + j];
+    }
+  }
+}
+
+void grouped_matmul(Kernel& k) {
+  with_float_type(k.input().dtype(), [&]<class T>(T) { multiply_groups<T>(k); });
+}
+
+void infer_det(Inference& in) {
+  in.output().dtype = in.type(0).dtype;
+  const Dims& x = shape_of_least_rank(in, 0, 2);
+  if (differ(x.back(), x[x.size() - 2])) fail("the matrices of {} are not square", in.describe(0));
+  in.output().shape = Dims(x.begin(), x.end() - 2);
+}
+
+/// By Gaussian elimination with partial pivoting, which overwrites the matrix.
+double determinant(double* matrix, int64_t size) {
+  double result = 1;
+  for (int64_t i = 0; i < size; ++i) {
+    double* top = matrix + i * size;
+    double* pivot = top;
+    for (double* row = top + size; row < matrix + size * size; row += size) {
+      if (std::abs(row[i]) > std::abs(pivot[i]) || std::isnan(row[i])) pivot = row;
+    }
+    if (pivot != top) std::swap_ranges(top, top + size, pivot);
+    result *= pivot == top ? top[i] : -top[i];
+    for (double* row = top + size; top[i] != 0 && row < matrix + size * size; row += size) {
+      const double factor = row[i] / top[i];
+      for (int64_t j = i + 1; j < size; ++j) row[j] -= factor * top[j];
+    }
+  }
+  return result;
+}
+
+void det(Kernel& k) {
+  const int64_t size = k.input().shape().back();
+  std::vector<double> matrices = to_vector<double>(k.input());
+  const std::span<double> y = k.output_as<double>();
+  k.threads().for_ranges(std::ssize(y), size * size, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) y[i] = determinant(matrices.data() + i * size * size, size);
+  });
+}
+
 }  // namespace
 
 void add_matmul(Registry& registry) {
+  registry.add(Op("GroupedMatMul")
+                   .since(29)
+                   .inputs(3, 4)
+                   .attribute("transB", 0)
+                   .infer(infer_grouped_matmul)
+                   .reference(grouped_matmul));
+  registry.add(Op("Det").since(11).infer(infer_det).reference(det));
   registry.add(Op("MatMul").inputs(2).infer(infer_matmul).reference(matmul));
   registry.add(Op("Gemm")
                    .inputs(2, 3)
