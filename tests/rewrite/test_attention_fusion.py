@@ -96,7 +96,9 @@ def test_a_wholly_masked_row_keeps_its_meaning(body, opset, row):
     zeros = np.zeros((1, 1, 2, 2), f32)
     feeds = {"q": zeros, "k": zeros, "v": f32([[[[1, 2], [3, 4]]]]), "keep": np.array([[1, 0], [0, 0]], bool)}
     model = graph(inputs, body, opset=opset, **CONSTANTS)
-    check_rewrite(model, "Transpose Where FusedAttention", feeds=feeds, expected=[f32([[[[1, 2], row]]])])
+    # The standard operator finds its wholly masked rows from the mask, and clears them afterwards.
+    left = "Transpose Where FusedAttention " + ("ReduceMax Equal Where" if opset == 23 else "")
+    check_rewrite(model, left, feeds=feeds, expected=[f32([[[[1, 2], row]]])])
 
 
 GRID = "float[b,6,8] q, float[b,8,6] kt, float[b,6,4] v, float[b,2,3,2] rows, float[b,2,3,3] columns"

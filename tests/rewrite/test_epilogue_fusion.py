@@ -101,7 +101,7 @@ def test_clip_with_attributes_or_a_fed_bound():
     ("extra", "attributes", "message"),
     [
         ([], {"transpose_weight": 1}, "inner sizes 6 and 5 differ"),
-        ([], {"activation": "soft"}, "no activation named 'soft'"),
+        ([], {"activation": "soft"}, "no activation .*'soft'"),
         ([Const(random(4))], {}, "bias must have 5 elements"),
         ([None, random(1, 5)], {}, r"residual must be float32\[2,5\]"),
     ],

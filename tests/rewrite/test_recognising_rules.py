@@ -92,6 +92,12 @@ def test_norms(spelling, axes, shape):
     check_rewrite(norm_model(body, axes, shape=shape), "LayerNormalization")
 
 
+def test_a_norm_over_a_dynamic_size():
+    body = f"{CENTRE} {RMS_SPELLINGS[0]} y = Mul(n, two)"
+    model = graph("float[2,t] x", body, axes=ints(1), mean_axes=ints(1), **NUMBERS)
+    check_rewrite(model, "Shape Expand LayerNormalization Mul")
+
+
 def test_nearly_norms():
     body = f"{CENTRE} {RMS_SPELLINGS[0]} y = Mul(n, w)"
     pieces = "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul"

@@ -60,6 +60,16 @@ def test_transposes_merge():
     check_rewrite(graph("float[2,3,4] x", body), "Transpose")
 
 
+@pytest.mark.parametrize(
+    ("target", "left"),
+    [((2, 12), "Transpose Split Add"), ((4, 6), "Transpose Reshape Split Reshape Reshape Add")],
+)
+def test_a_split_moves_ahead_of_a_reshape_that_would_copy(target, left):
+    split = "t = Transpose<perm=[1,0,2]>(x) r = Reshape(t, target) a, b = Split<num_outputs=2, axis=-2>(r)"
+    body = f"{split} c = Reshape(a, back) d = Reshape(b, back) y = Add(c, d)"
+    check_rewrite(graph("float[3,2,4] x", body, target=ints(*target), back=ints(1, 3, 4)), left)
+
+
 def test_lossy_casts_stay():
     x = f32([-0.2, 0, 0.9, 1.5])
     model = graph("float[4] x", "t = Cast<to=6>(x) y = Cast<to=9>(t)")
@@ -139,7 +149,8 @@ def test_a_fold_that_fails_is_left_to_fail_when_it_runs():
 
 
 @pytest.mark.parametrize(
-    ("declared", "width", "left"), [("1", 1, "Squeeze"), ("3", 3, ""), ("n", 3, "Shape Gather Equal If Squeeze")]
+    ("declared", "width", "left"),
+    [("1", 1, "Squeeze"), ("3", 3, ""), ("n", 3, "Shape Gather Equal If Squeeze")],
 )
 def test_a_branch_that_is_invalid_unless_taken(declared, width, left):
     branches = (

@@ -94,6 +94,33 @@ Rule reshape_of_reshape() {
           }};
 }
 
+/// A Reshape of a Transpose has to copy. Splitting first leaves each part a view, whose own Reshape often
+/// merges with the next one, as when a joint projection is split into queries, keys and values.
+Rule split_before_reshape() {
+  const Pattern x = op("Transpose").shared();
+  const Pattern reshaped = op("Reshape", {x});
+  return {
+      "merge_reshapes", op("Split", {reshaped}), [=](Match& m, Emitter& e) -> Replacement {
+        const Node& split = m.root();
+        if (!m[x]->type.is_static() || !m[reshaped]->type.is_static()) return nullptr;
+        const Dims& from = *m[x]->type.shape;
+        const Dims& to = *m[reshaped]->type.shape;
+        const int axis = normalize_axis(Call(split).get_int("axis"), m[reshaped]->type.rank());
+        if (axis >= from.size() || !std::equal(to.begin(), to.begin() + axis + 1, from.begin()))
+          return nullptr;
+        Attributes attributes = split.attributes;
+        std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == "axis"; });
+        attributes.emplace_back("axis", axis);
+        Values parts = e.add(split.op, {m[x], split.input(1)}, split.outputs().size(), attributes)->outputs();
+        for (size_t i = 0; i < parts.size(); ++i) {
+          if (split.output(i) == nullptr || !split.output(i)->type.is_static()) return nullptr;
+          parts[i] =
+              e("Reshape", {parts[i], e.ints(to_ints(*split.output(i)->type.shape))}, {{"allowzero", 1}});
+        }
+        return parts;
+      }};
+}
+
 }  // namespace
 
 void add_no_op_rules(Rules& rules) {
@@ -111,6 +138,7 @@ void add_no_op_rules(Rules& rules) {
   rules.push_back({"no_ops", op("Where"), settled_where});
   rules.push_back(transpose_of_transpose());
   rules.push_back(reshape_of_reshape());
+  rules.push_back(split_before_reshape());
 }
 
 }  // namespace tensorgraft

@@ -43,9 +43,10 @@ Rule rms_norm() {
         if (m[x]->type.dtype == DType::kFloat64) return m.refuse("the operator computes in float32");
         const std::optional<int> axis = trailing_axes(m.node(mean));
         if (!axis) return m.refuse("the mean is not over the last axes, or does not keep them");
-        const Dims sizes(m[x]->type.shape->end() + *axis, m[x]->type.shape->end());
-        if (!all_constant(sizes)) return m.refuse("the normalised sizes are dynamic");
-        Value* ones = e("Expand", {e.scalar(1, m[x]), e.ints(to_ints(sizes))});
+        // The sizes are read ahead of any centring, which must have no other user to join a layer norm.
+        const Node* centring = made_by(m[x], "Sub");
+        Value* sized = centring && same_shape(centring->input(0), m[x]) ? centring->input(0) : m[x];
+        Value* ones = e("Expand", {e.scalar(1, m[x]), e("Shape", {sized}, {{"start", *axis}})});
         return e("RMSNormalization", {m[x], ones}, {{"axis", *axis}, {"epsilon", *scalar_of(m[epsilon])}});
       }};
 }
