@@ -98,7 +98,7 @@ float tq1_0(Bytes b, int i) {
   const int within = i - 5 * start;
   int fraction = b[start + within % width];
   for (int digit = 0; digit < within / width; ++digit) fraction = fraction * 3 % 256;
-  return half(b + 52) * (fraction * 3 / 256 - 1);
+  return half(b + 52) * (((fraction * 3) >> 8) - 1);
 }
 
 float mxfp4(Bytes b, int i) { return std::ldexp(1.F, b[0] - 128) * doubled_fp4(nibble(b + 1, i)); }
