@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -62,6 +63,17 @@ To cast(From value) {
 template <class From, class To>
 void cast_all(const From* from, To* to, int64_t count) {
   vector_loop(count, [=](int64_t i) { to[i] = cast<To>(from[i]); });
+}
+
+/// `cast` without its branches, so that it vectorises.
+void cast_all(const float* from, int32_t* to, int64_t count) {
+  vector_loop(count, [=](int64_t i) {
+    const float x = from[i];
+    const int32_t fits = -static_cast<int32_t>(std::abs(x) < 0x1p31F);
+    const int32_t limit =
+        (-static_cast<int32_t>(x > 0) & INT32_MAX) | (-static_cast<int32_t>(x < 0) & INT32_MIN);
+    to[i] = static_cast<int32_t>(std::bit_cast<float>(std::bit_cast<int32_t>(x) & fits)) | (limit & ~fits);
+  });
 }
 
 /// Reads any numbers but narrow floats.

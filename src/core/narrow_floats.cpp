@@ -5,6 +5,10 @@
 #include <bit>
 #include <cmath>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "core/vector_loop.h"
@@ -164,6 +168,42 @@ inline uint16_t to_bfloat(float value) {
   return static_cast<uint16_t>(choose(is_nan, bits | 0x400000U, bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16);
 }
 
+#if defined(__x86_64__)
+/// How many float16 elements the CPU's own instructions can convert. Every CPU with AVX2 has them.
+int64_t hardware_part(int64_t count) { return __builtin_cpu_supports("avx2") ? count / 8 * 8 : 0; }
+
+[[gnu::target("f16c")]] void widen_halves(const uint16_t* from, float* to, int64_t count) {
+  for (int64_t i = 0; i < count; i += 8) {
+    _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
+  }
+}
+
+[[gnu::target("f16c")]] void narrow_to_halves(const float* from, uint16_t* to, int64_t count) {
+  for (int64_t i = 0; i < count; i += 8) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                     _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+}
+#endif
+
+void from_halves(const uint16_t* from, float* to, int64_t count) {
+  int64_t done = 0;
+#if defined(__x86_64__)
+  done = hardware_part(count);
+  if (done > 0) widen_halves(from, to, done);
+#endif
+  vector_loop(count - done, [in = from + done, out = to + done](int64_t i) { out[i] = from_half(in[i]); });
+}
+
+void to_halves(const float* from, uint16_t* to, int64_t count) {
+  int64_t done = 0;
+#if defined(__x86_64__)
+  done = hardware_part(count);
+  if (done > 0) narrow_to_halves(from, to, done);
+#endif
+  vector_loop(count - done, [in = from + done, out = to + done](int64_t i) { out[i] = to_half(in[i]); });
+}
+
 template <class T>
 void encode_all(const T* from, DType dtype, std::byte* to, int64_t count, const ConvertOptions& options) {
   if (dtype == DType::kFloat8E8M0) {
@@ -185,7 +225,7 @@ void encode_all(const T* from, DType dtype, std::byte* to, int64_t count, const 
 
 void widen_floats(DType dtype, const std::byte* from, float* to, int64_t count) {
   const auto* words = reinterpret_cast<const uint16_t*>(from);
-  if (dtype == DType::kFloat16) return vector_loop(count, [=](int64_t i) { to[i] = from_half(words[i]); });
+  if (dtype == DType::kFloat16) return from_halves(words, to, count);
   if (dtype == DType::kBFloat16) {
     return vector_loop(count, [=](int64_t i) { to[i] = std::bit_cast<float>(uint32_t{words[i]} << 16); });
   }
@@ -196,7 +236,7 @@ void widen_floats(DType dtype, const std::byte* from, float* to, int64_t count) 
 void narrow_floats(const float* from, DType dtype, std::byte* to, int64_t count,
                    const ConvertOptions& options) {
   auto* words = reinterpret_cast<uint16_t*>(to);
-  if (dtype == DType::kFloat16) return vector_loop(count, [=](int64_t i) { words[i] = to_half(from[i]); });
+  if (dtype == DType::kFloat16) return to_halves(from, words, count);
   if (dtype == DType::kBFloat16) return vector_loop(count, [=](int64_t i) { words[i] = to_bfloat(from[i]); });
   encode_all(from, dtype, to, count, options);
 }

@@ -82,8 +82,18 @@ struct Polynomial {
                            : function(kind, name, b, a, non_negative);
   }
 
-  /// Whether `whole` is a broadcast that `part` went into.
+  /// Whether `part` is min(whole, c) for a positive number c, as a slice of a table of positions is.
+  static bool is_capped(const Dim& part, const Dim& whole) {
+    const Atom* atom = lone_atom(part);
+    if (atom == nullptr || !atom->key.starts_with("fmin(")) return false;
+    const Dim& cap = atom->arguments[atom->arguments[0] == whole ? 1 : 0];
+    return cap.is_constant() && cap.value() > 0 &&
+           (atom->arguments[0] == whole || atom->arguments[1] == whole);
+  }
+
+  /// Whether broadcasting `whole` with `part` gives `whole` if it succeeds.
   static bool absorbs(const Dim& whole, const Dim& part) {
+    if (is_capped(part, whole)) return true;
     const Atom* atom = lone_atom(whole);
     return atom != nullptr && atom->kind == Kind::kBroadcast &&
            std::any_of(atom->arguments.begin(), atom->arguments.end(),

@@ -53,6 +53,17 @@ def test_rounding_at_every_value_and_around_every_tie(dtype, source):
         assert_same_floats(cast(x.astype(source), dtype, saturate=0), x.astype(dtype))
 
 
+def test_float16_runs_too_short_for_vector_instructions():
+    for x in np.float32(
+        [
+            [0, -0.0, 2**-25, 3 * 2**-25, 2**-14, 1 + 2**-11, 1 + 3 * 2**-11],
+            [65519, 65520, -1e9, np.inf, np.nan, 0.1, -1e-7],
+        ]
+    ):
+        with np.errstate(over="ignore"):
+            assert_same_floats(cast(cast(x, np.float16), np.float32), x.astype(np.float16))
+
+
 @pytest.mark.parametrize("dtype", FLOAT8)
 def test_float8_saturates_by_default(dtype):
     top = float(ml.finfo(dtype).max)

@@ -92,6 +92,14 @@ TEST_F(ShapeArithmetic, SlicesAndRangesOfSymbolicLength) {
   EXPECT_EQ(shape(e("Range", {past, e("Add", {past, e("Squeeze", {size(n)})}), e.integer(1)})), "[n]");
 }
 
+TEST_F(ShapeArithmetic, AddingASliceOfPositionsKeepsTheLength) {
+  const auto add_slice = [&](const Dim& positions) {
+    return shape(e("Add", {x, e("Slice", {input({positions, 384}), e.ints({0}), size(n)})}));
+  };
+  EXPECT_EQ(add_slice(512), "[b,n,384]");
+  EXPECT_NE(add_slice(b), "[b,n,384]");
+}
+
 TEST_F(ShapeArithmetic, KeepsWhatUnknownInputsCannotChange) {
   const auto list = [&](const Dim& length) { return input({length}, DType::kInt64); };
   EXPECT_EQ(shape(e("Slice", {x, list(1), list(1), e.ints({1})})), "[b,?,384]");

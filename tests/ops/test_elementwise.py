@@ -83,6 +83,13 @@ def test_activations_do_not_overflow():
         check_op(op, [x], np.float32([0, 1000]), opset=24)
 
 
+def test_activations_keep_their_relative_accuracy_close_to_zero():
+    x = -np.logspace(-30, 1.9, 200, dtype=np.float32)
+    check_op("Elu", [x], np.float32(np.expm1(np.float64(x))), rtol=1e-6, atol=0)
+    check_op("Softplus", [x], np.float32(np.log1p(np.exp(np.float64(x)))), rtol=1e-6, atol=0)
+    check_op("Elu", [SPECIALS], np.where(SPECIALS < 0, np.expm1(SPECIALS), SPECIALS))
+
+
 def test_clip_versions():
     x = np.float32([-2, 0, 2])
     check_op("Clip", [x], np.float32([-1, 0, 2]), opset=10, min=-1.0)

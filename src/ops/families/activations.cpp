@@ -1,5 +1,6 @@
 // Activation functions, plain and gated, and Clip.
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -19,9 +20,39 @@ T sigmoid(T x) {
   return (x < 0 ? small : 1) / (1 + small);
 }
 
+/// Gives `x` or 0 by a mask, as a branch on the sign of an activation is mispredicted half the time.
+template <class T>
+T kept_if(bool keep, T x) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  return std::bit_cast<T>(std::bit_cast<Bits>(x) & (Bits{0} - Bits{keep}));
+}
+template <class T>
+T positive_part(T x) {
+  return kept_if(!(x < 0), x);
+}
+template <class T>
+T negative_part(T x) {
+  return kept_if(x < 0, x);
+}
+
+// For a float, exp and log in double are as accurate as expm1 and log1p, and several times faster. Below this
+// size, either function of x rounds to x.
+constexpr float kTiny = 0x1p-26F;
+
+double exp_minus_one(double x) { return std::expm1(x); }
+float exp_minus_one(float x) {
+  const bool is_tiny = std::abs(x) < kTiny;
+  // exp has a branch of its own for arguments close to 0, which the shift steers around.
+  const auto result = static_cast<float>(std::exp(double{x + kept_if(is_tiny, 1.0F)}) - 1);
+  return kept_if(is_tiny, x) + kept_if(!is_tiny, result);
+}
+
+double log_one_plus(double x) { return std::log1p(x); }
+float log_one_plus(float x) { return x < kTiny ? x : static_cast<float>(std::log(1.0 + x)); }
+
 template <class T>
 T softplus(T x) {
-  return larger_or_nan<T>(x, 0) + std::log1p(std::exp(-std::abs(x)));
+  return positive_part(x) + log_one_plus(std::exp(-std::abs(x)));
 }
 
 template <class T>
@@ -56,12 +87,14 @@ void run_thresholded_relu(Kernel& k) {
 
 void run_scaled_elu(Kernel& k, float gamma) {
   map_floats(k, [gamma, alpha = k.get_float("alpha")](auto x) {
-    return gamma * (x < 0 ? alpha * std::expm1(x) : x);
+    return gamma * (positive_part(x) + alpha * exp_minus_one(negative_part(x)));
   });
 }
 
 void run_celu(Kernel& k) {
-  map_floats(k, [alpha = k.get_float("alpha")](auto x) { return x < 0 ? alpha * std::expm1(x / alpha) : x; });
+  map_floats(k, [alpha = k.get_float("alpha")](auto x) {
+    return positive_part(x) + alpha * exp_minus_one(negative_part(x) / alpha);
+  });
 }
 
 void run_hard_sigmoid(Kernel& k) {

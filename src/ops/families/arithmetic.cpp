@@ -104,9 +104,12 @@ void run_pow(Kernel& k) {
   }
   if (is_integer(base) && is_integer(exponent))
     return map_binary<int64_t>(k, kLibraryCallCost, integer_power);
-  if (is_float(base) && k.input(1).size() == 1 && k.input_as<double>(1)[0] == 2) {
-    return map_floats(
-        k, [](auto x) { return x * x; }, 1);
+  if (is_float(base) && k.input(1).size() == 1) {
+    const double only = k.input_as<double>(1)[0];
+    const auto square = [](auto x) { return x * x; };
+    const auto cube = [](auto x) { return x * x * x; };
+    if (only == 2) return map_floats(k, square, 1);
+    if (only == 3) return map_floats(k, cube, 1);
   }
   const auto power = [](auto a, auto b) { return std::pow(a, b); };
   const auto fits_float = [](DType dtype) { return dtype == DType::kFloat32 || bits_of(dtype) <= 16; };

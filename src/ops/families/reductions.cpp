@@ -81,6 +81,8 @@ Total reduce_row(const T* in, int64_t size) {
   if (size >= 2 * kLanes) {
     std::array<Total, kLanes> lanes;
     for (; done + kLanes <= size; done += kLanes) {
+      // Unrolled by the number of vectors, so that the totals stay in registers.
+#pragma GCC unroll 4
       for (int64_t i = 0; i < kLanes; ++i) lanes[i].add(in[done + i]);
     }
     for (const Total& lane : lanes) total.merge(lane);

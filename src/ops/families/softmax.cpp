@@ -24,12 +24,14 @@ void normalize_line(Kind kind, const T* in, T* out, int64_t size, int64_t stride
     if (in[i * stride] > in[best * stride]) best = i;
   }
   const double peak = in[best * stride];
-  double sum = 0;
-  for (int64_t i = 0; i < size; ++i) sum += std::exp(in[i * stride] - peak);
+  // The peak's own term is 1. Leaving it out keeps a log-probability close to 0 from rounding to 0.
+  double others = std::isfinite(peak) ? 0 : NAN;
+  for (int64_t i = 0; i < size; ++i) others += i == best ? 0 : std::exp(in[i * stride] - peak);
+  const double log_sum = std::log1p(others);
   for (int64_t i = 0; i < size; ++i) {
     const double shifted = in[i * stride] - peak;
-    out[i * stride] = static_cast<T>(kind == Kind::kSoftmax      ? std::exp(shifted) / sum
-                                     : kind == Kind::kLogSoftmax ? shifted - std::log(sum)
+    out[i * stride] = static_cast<T>(kind == Kind::kSoftmax      ? std::exp(shifted) / (1 + others)
+                                     : kind == Kind::kLogSoftmax ? shifted - log_sum
                                                                  : static_cast<double>(i == best));
   }
 }
