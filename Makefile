@@ -5,22 +5,25 @@
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
+#   make bench-published   the same on models from Hugging Face and exports of them
 #   make operators  write docs/operators.md from the registry
 
 PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build
 MODELS ?= .cache/workloads
+PUBLISHED ?= .cache/published
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libgtest-dev
 LINT_PACKAGES := clang-format-14 clang-tidy-16
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
+EXPORT_VENV := .cache/export-venv
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: demo test lint format bench operators build module packages lint-packages
+.PHONY: demo test lint format bench bench-published operators build module packages lint-packages
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -46,6 +49,9 @@ format: $(VENV)/lint.installed lint-packages
 
 bench: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/run.py --models $(MODELS) $(BENCH)
+
+bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
+	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)
 
 operators: module
 	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md
@@ -74,9 +80,21 @@ $(VENV)/%.installed: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/$*.txt
 	@touch $@
 
-# PyTorch takes gigabytes and is needed only here. The folder gets its name once it is complete.
-$(MODELS): | packages
-	$(PYTHON) -m venv .cache/export-venv
-	.cache/export-venv/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
-	.cache/export-venv/bin/python bench/export.py $@.partial
+# PyTorch takes gigabytes and wants other versions of our packages, so it has an environment of its own.
+$(EXPORT_VENV)/installed: | packages
+	$(PYTHON) -m venv $(EXPORT_VENV)
+	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
+	@touch $@
+
+# A folder of models gets its name once it is complete.
+$(MODELS):
+	$(MAKE) $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/python bench/export.py $@.partial
+	mv $@.partial $@
+
+$(PUBLISHED):
+	$(MAKE) $(EXPORT_VENV)/installed
+	$(VENV)/bin/python bench/published.py $@.partial minilm_quantized minilm_fp16_converted piper_ljspeech kokoro
+	$(EXPORT_VENV)/bin/python bench/published.py $@.partial \
+	  t5_small_encoder t5_small_decoder distilgpt2 faster_rcnn_seeded
 	mv $@.partial $@
