@@ -2,6 +2,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "cli/cli.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "ops/registry.h"
@@ -24,6 +25,16 @@ nb::list operators() {
   return records;
 }
 
+int command(const nb::list& encoded) {
+  std::vector<std::string> arguments;
+  for (const nb::handle argument : encoded) {
+    const auto bytes = nb::cast<nb::bytes>(argument);
+    arguments.emplace_back(bytes.c_str(), bytes.size());
+  }
+  const nb::gil_scoped_release released;
+  return run_command(arguments);
+}
+
 }  // namespace
 
 void bind_internals(nb::module_& module) {
@@ -32,6 +43,7 @@ void bind_internals(nb::module_& module) {
   module.def("code_of_array",
              [](nb::handle array) { return static_cast<int>(Borrower().datum(array, nullptr).dtype()); });
   module.def("operators", operators);
+  module.def("run_command", command);
 }
 
 }  // namespace tensorgraft::python
