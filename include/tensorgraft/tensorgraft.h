@@ -5,6 +5,7 @@
 #include "tensorgraft/dtype.h"
 #include "tensorgraft/error.h"
 #include "tensorgraft/graph.h"
+#include "tensorgraft/handles.h"
 #include "tensorgraft/session.h"
 #include "tensorgraft/tensor.h"
 

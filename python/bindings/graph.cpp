@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "core/fail.h"
+#include "handles.h"
 #include "ir/model.h"
 
 namespace tensorgraft::python {
@@ -36,19 +37,6 @@ Graph load_source(nb::handle source) {
   const std::string_view content(bytes.c_str(), bytes.size());
   const nb::gil_scoped_release released;
   return load_bytes(content);
-}
-
-nb::object shape_of(const ValueInfo& info) {
-  if (!info.shape) return nb::none();
-  nb::list sizes;
-  for (const Dimension& dimension : *info.shape) {
-    if (const auto* name = std::get_if<std::string>(&dimension)) {
-      sizes.append(name->empty() ? nb::none() : to_python(*name));
-    } else {
-      sizes.append(std::get<int64_t>(dimension));
-    }
-  }
-  return nb::tuple(sizes);
 }
 
 /// A graph's doc_string is among the fields that the IR keeps as they were in the file.
@@ -103,8 +91,8 @@ nb::list to_python(const std::vector<ValueInfo>& infos) {
   for (const ValueInfo& info : infos) {
     const nb::object dtype =
         info.dtype == DType::kUndefined ? nb::none() : nb::borrow(numpy_dtype(info.dtype));
-    result.append(type(to_python(info.name), dtype, shape_of(info), info.is_sequence, info.is_optional,
-                       info.has_default));
+    result.append(type(to_python(info.name), dtype, shape_to_python(info.shape), info.is_sequence,
+                       info.is_optional, info.has_default));
   }
   return result;
 }

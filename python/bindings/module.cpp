@@ -10,6 +10,7 @@ NB_MODULE(_native, module) {
   module.attr("__version__") = python::to_python(tensorgraft::version());
   python::bind_errors(module);
   python::bind_graph(module);
+  python::bind_handles(module);
   python::bind_rewrite(module);
   python::bind_session(module);
   python::bind_internals(module);

@@ -13,18 +13,21 @@ from tensorgraft._errors import (
     InvalidModelError,
     UnsupportedError,
 )
-from tensorgraft._native import Graph, Session, __version__, load
+from tensorgraft._native import Body, Graph, Node, Session, Value, __version__, load
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
+    "Body",
     "Error",
     "FileError",
     "Graph",
     "InterruptedRunError",
     "InvalidArgumentError",
     "InvalidModelError",
+    "Node",
     "Session",
     "UnsupportedError",
+    "Value",
     "ValueInfo",
     "__version__",
     "load",

@@ -46,6 +46,8 @@ struct Model {
   ModelInfo info;
   Block main;
   std::vector<std::unique_ptr<Function>> functions;
+  /// Whether the types in `main` are inferred and current. Code that leaves them otherwise clears it.
+  bool is_inferred = false;
 };
 
 }  // namespace tensorgraft
