@@ -35,20 +35,23 @@ T negative_part(T x) {
   return kept_if(x < 0, x);
 }
 
-// For a float, exp and log in double are as accurate as expm1 and log1p, and several times faster. Below this
-// size, either function of x rounds to x.
-constexpr float kTiny = 0x1p-26F;
-
+/// exp(x) - 1 for x <= 0.
 double exp_minus_one(double x) { return std::expm1(x); }
-float exp_minus_one(float x) {
-  const bool is_tiny = std::abs(x) < kTiny;
-  // exp has a branch of its own for arguments close to 0, which the shift steers around.
-  const auto result = static_cast<float>(std::exp(double{x + kept_if(is_tiny, 1.0F)}) - 1);
-  return kept_if(is_tiny, x) + kept_if(!is_tiny, result);
+/// The same without a call, so that it vectorises: x = n ln 2 + r, and a series for the small r.
+inline float exp_minus_one(float x) {
+  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves an integer in the low bits.
+  constexpr float kFloor = -32;          // The result is -1 from here down.
+  x = kept_if(x > kFloor, x) + kept_if(!(x > kFloor), kFloor);
+  const float shifted = x * std::numbers::log2e_v<float> + kRounder;
+  const float r = x - (shifted - kRounder) * std::numbers::ln2_v<float>;
+  const auto scale = std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23);
+  const float tail = 1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040)));
+  return scale * (r + r * r * (0.5F + r * (1.0F / 6 + r * tail))) + (scale - 1);
 }
 
 double log_one_plus(double x) { return std::log1p(x); }
-float log_one_plus(float x) { return x < kTiny ? x : static_cast<float>(std::log(1.0 + x)); }
+/// For a float, log in double is as accurate as log1p, and faster.
+float log_one_plus(float x) { return x < 0x1p-26F ? x : static_cast<float>(std::log(1.0 + x)); }
 
 template <class T>
 T softplus(T x) {
@@ -92,9 +95,7 @@ void run_scaled_elu(Kernel& k, float gamma) {
 }
 
 void run_celu(Kernel& k) {
-  map_floats(k, [alpha = k.get_float("alpha")](auto x) {
-    return positive_part(x) + alpha * exp_minus_one(negative_part(x) / alpha);
-  });
+  map_floats(k, [alpha = k.get_float("alpha")](auto x) { return x < 0 ? alpha * std::expm1(x / alpha) : x; });
 }
 
 void run_hard_sigmoid(Kernel& k) {
