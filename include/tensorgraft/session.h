@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensorgraft/graph.h"
+#include "tensorgraft/profile.h"
 #include "tensorgraft/tensor.h"
 
 namespace tensorgraft {
@@ -55,6 +56,9 @@ class Session {
 
   /// Feeds are read in place and never written. The results share no memory with them or the Session.
   Outputs run(const Feeds& feeds, const RunOptions& options = {}) const;
+
+  /// Runs once on the tuned engine and times each step. The first run at a size also pays for binding.
+  Profile profile(const Feeds& feeds, const RunOptions& options = {}) const;
 
  private:
   class State;

@@ -37,6 +37,7 @@ struct Command {
 Command inspect_command();
 Command run_command();
 Command bench_command();
+Command profile_command();
 
 /// Sets the options of the command that the arguments name, and returns it. Returns null once it has
 /// printed the help or the version, and throws on bad usage.

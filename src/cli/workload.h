@@ -45,6 +45,9 @@ class Workload {
   explicit Workload(const WorkloadArguments& arguments);
 
   Outputs run() const;
+  Profile profile() const { return session_->profile(feeds_, run_options_); }
+
+  int threads() const { return session_->threads(); }
 
   double load_milliseconds() const { return load_milliseconds_; }
   double compile_milliseconds() const { return compile_milliseconds_; }

@@ -30,11 +30,12 @@ bool can_be_bound(const Type& type) { return type.is_static() && type.dtype != D
 
 class SegmentBinder final : public Binder {
  public:
-  SegmentBinder(const Plan& plan, std::span<const Datum> slots, const Threads& threads)
+  SegmentBinder(const Plan& plan, std::span<const Held> slots, const Threads& threads)
       : plan_(&plan), slots_(slots), threads_(threads), by_slot_(plan.slots.size()) {}
 
   Segment bind_from(int first) {
     for (position_ = first; position_ < static_cast<int>(plan_->instructions.size()); ++position_) {
+      if (position_ > first && plan_->instructions[position_].starts_segment) break;
       instruction_ = &plan_->instructions[position_];
       try {
         if (!bind_instruction()) break;
@@ -106,6 +107,8 @@ class SegmentBinder final : public Binder {
 
   void emit(Task task) override { segment_.work.push_back({std::move(task), &instruction_->call.node()}); }
 
+  void count_multiplies(int64_t count) override { cost_.flops += 2 * count; }
+
  private:
   Place add_buffer(Buffer buffer) {
     segment_.buffers.push_back(std::move(buffer));
@@ -139,12 +142,14 @@ class SegmentBinder final : public Binder {
   Bound& value_in(int slot) {
     if (by_slot_[slot] != nullptr) return *by_slot_[slot];
     if (plan_->slots[slot].constant.defined()) return add_known(slot, plan_->slots[slot].constant);
-    const Datum& datum = slots_[slot];
+    const Held& held = slots_[slot];
+    const Datum& datum = held.datum;
     Bound& value = datum.is_tensor()
                        ? add_dense(slot, datum.tensor(), {.kind = Buffer::Kind::kSlot, .slot = slot})
                        : add_value(slot);
     value.guard = static_cast<int>(segment_.guards.size());
-    segment_.guards.push_back({slot, value.array.dtype, value.array.shape});
+    segment_.guards.push_back({slot, value.array.dtype, value.array.shape, held.strides});
+    if (!held.strides.empty()) value.array.strides = held.strides;
     return value;
   }
 
@@ -179,7 +184,7 @@ class SegmentBinder final : public Binder {
   /// The elements of an operand, for inference. Asking for some that the segment computes ends it.
   Tensor contents_of(Bound& value) {
     if (!value.known.defined() && value.guard >= 0) {
-      value.known = segment_.guards[value.guard].contents = slots_[value.slot].tensor().clone();
+      value.known = segment_.guards[value.guard].contents = slots_[value.slot].dense().tensor().clone();
     }
     if (!value.known.defined() && value.array.size() == 0) return {value.array.dtype, value.array.shape};
     must_wait_ = must_wait_ || !value.known.defined();
@@ -213,6 +218,8 @@ class SegmentBinder final : public Binder {
     if (must_wait_) return false;
 
     int64_t elements = 0;
+    const size_t earlier_work = segment_.work.size();
+    cost_ = {};
     output_shapes_.resize(instruction_->results.size());
     for (size_t i = 0; i < output_shapes_.size(); ++i) {
       if (instruction_->results[i] < 0) continue;
@@ -221,6 +228,7 @@ class SegmentBinder final : public Binder {
       type.contents.reset();
       output_shapes_[i] = to_ints(type.shape.value_or(Dims()));
       elements += element_count(output_shapes_[i]);
+      cost_.bytes += element_count(output_shapes_[i]) * static_cast<int64_t>(size_of(type.dtype));
     }
     if (elements <= kLargestKnown && evaluate_now()) return true;
     if (elements == 0 && instruction_->step) {
@@ -231,6 +239,14 @@ class SegmentBinder final : public Binder {
       if (instruction_->needs_step) fail("the inputs must all have the element type of the weights");
       bind_reference(*this, inference.outputs());
     }
+    for (const Bound* value : operands_) {
+      // An operator that picks elements out reads no more than it writes.
+      const int64_t read = value == nullptr                         ? 0
+                           : instruction_->call.op().has(kMovement) ? std::min(elements, value->array.size())
+                                                                    : value->array.size();
+      if (read > 0) cost_.bytes += read * static_cast<int64_t>(size_of(value->array.dtype));
+    }
+    if (segment_.work.size() > earlier_work) segment_.work.back().cost = cost_;
     return true;
   }
 
@@ -256,23 +272,25 @@ class SegmentBinder final : public Binder {
     return true;
   }
 
-  /// Moves a value that outlives the segment out of the arena.
-  void export_value(Bound& value) {
-    Array array = laid_out(value, dense_strides(value.array.shape));
+  /// Moves a value that outlives the segment out of the arena. A part of a buffer is copied, not the whole
+  /// kept.
+  void export_value(const Bound& value) {
+    Array array = value.array;
     const size_t bytes = array.size() * size_of(array.dtype);
     if (const Buffer& buffer = segment_.buffers[array.place.buffer];
-        buffer.kind == Buffer::Kind::kArena && buffer.bytes != bytes) {
-      const Array part = array;
+        buffer.kind == Buffer::Kind::kArena && buffer.bytes > bytes) {
+      array.strides = dense_strides(array.shape);
       array.place = scratch(bytes);
-      copy(part, array);
+      copy(value.array, array);
     }
     Buffer::Kind& kind = segment_.buffers[array.place.buffer].kind;
     if (kind == Buffer::Kind::kArena) kind = Buffer::Kind::kHeap;
-    segment_.exports.push_back({value.slot, array.dtype, array.shape, array.place});
+    if (is_dense(array.shape, array.strides)) array.strides.clear();
+    segment_.exports.push_back({value.slot, array.dtype, array.shape, array.strides, array.place});
   }
 
   const Plan* plan_;
-  std::span<const Datum> slots_;
+  std::span<const Held> slots_;
   Threads threads_;
   Segment segment_;
   std::deque<Bound> values_;
@@ -286,11 +304,12 @@ class SegmentBinder final : public Binder {
   std::vector<Ints> output_shapes_;
   Inference* inference_ = nullptr;
   bool must_wait_ = false;
+  Cost cost_;
 };
 
 }  // namespace
 
-Segment bind_segment(const Plan& plan, int first, std::span<const Datum> slots, const Threads& threads) {
+Segment bind_segment(const Plan& plan, int first, std::span<const Held> slots, const Threads& threads) {
   return SegmentBinder(plan, slots, threads).bind_from(first);
 }
 

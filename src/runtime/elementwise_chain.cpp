@@ -146,7 +146,7 @@ class ChainStep final : public Step {
 
 }  // namespace
 
-ElementwiseChains::ElementwiseChains(const Block& block) {
+ElementwiseChains::ElementwiseChains(const Block& block, const LoopBody& loop) {
   // Each node brings at most one more input with it.
   constexpr size_t kMostMembers = (ElementwiseProgram::kMostValues - 1) / 2;
   for (const Node* node = block.last_node(); node != nullptr; node = node->previous()) {
@@ -157,7 +157,8 @@ ElementwiseChains::ElementwiseChains(const Block& block) {
       return found != last_of_.end() ? found->second : nullptr;
     };
     const Node* last = result.uses().empty() ? nullptr : chain_of(result.uses()[0]);
-    const bool joins = last != nullptr && members_[last].size() < kMostMembers && result.type.shape &&
+    const bool joins = last != nullptr && members_[last].size() < kMostMembers &&
+                       loop.is_invariant(*node) == loop.is_invariant(*last) && result.type.shape &&
                        result.type.shape == last->output()->type.shape &&
                        std::all_of(result.uses().begin(), result.uses().end(),
                                    [&](const Use& use) { return chain_of(use) == last; });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/block.h"
+#include "runtime/loop_body.h"
 #include "runtime/step.h"
 
 namespace tensorgraft {
@@ -19,7 +20,7 @@ class ElementwiseChains {
     std::unique_ptr<Step> step;
   };
 
-  explicit ElementwiseChains(const Block& block);
+  ElementwiseChains(const Block& block, const LoopBody& loop);
 
   /// Whether a later node's step does this node's work.
   bool is_inside_a_chain(const Node& node) const;

@@ -63,6 +63,8 @@ void PackedFilters::emit(Binder& binder, Window window, const Output& output) co
   const auto all_are = [](const Ints& values, int64_t wanted) {
     return std::all_of(values.begin(), values.end(), [&](int64_t value) { return value == wanted; });
   };
+  binder.count_multiplies(binder.input(0).shape[0] * element_count(window.output) *
+                          element_count(window.kernel) * groups_ * group_outputs_ * group_inputs_);
   if (depthwise_ != nullptr) {
     emit_depthwise(binder, std::move(window), output);
   } else if (all_are(window.kernel, 1) && all_are(window.strides, 1) && all_are(window.pads_begin, 0) &&

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "runtime/elementwise_chain.h"
+#include "runtime/loop_body.h"
 #include "runtime/lowering.h"
 
 namespace tensorgraft {
@@ -67,13 +69,24 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
   number(block.inputs());
   number(block.captures());
 
-  const ElementwiseChains chains(block);
+  const LoopBody loop(block);
+  const ElementwiseChains chains(block, loop);
+  bool changes_size = false;
   for (Node* node : block.nodes()) {
     if (chains.is_inside_a_chain(*node)) continue;
     try {
       Instruction instruction{Call(*node)};
       instruction.is_dynamic =
           !node->bodies().empty() || !can_be_bound(node->inputs()) || !can_be_bound(node->outputs());
+      instruction.extended_state = loop.extended_state(*node);
+      if (instruction.extended_state >= 0) {
+        instruction.is_dynamic = true;
+        extended_states.push_back(instruction.extended_state);
+      }
+      instruction.starts_segment =
+          std::exchange(changes_size, loop.changes_size(*node)) != loop.changes_size(*node) ||
+          (!loop.is_invariant(*node) && static_cast<int>(instructions.size()) == invariants);
+      if (loop.is_invariant(*node)) ++invariants;
       if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
         instruction.step = std::move(chain->step);
         instruction.needs_step = chain->leaves != node->inputs();
@@ -89,6 +102,12 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
     }
   }
   outputs = number(block.outputs());
+  for (int i = 0; i < invariants; ++i) {
+    for (const int slot : instructions[i].results) {
+      if (slot >= 0 && slots[slot].last_use >= invariants)
+        slots[slot].last_use = static_cast<int>(instructions.size());
+    }
+  }
   segments = decltype(segments)(instructions.size());
 }
 

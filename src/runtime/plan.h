@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/block.h"
@@ -18,6 +19,10 @@ struct Instruction {
   std::unique_ptr<Step> step;  ///< Null if the reference kernel does the work.
   bool needs_step = false;     ///< Whether the reference kernel cannot stand in for the step.
   bool is_dynamic = false;     ///< Whether it is known from the start that it cannot be bound.
+  /// Set where a Loop's body passes between steps whose sizes change at each trip and steps whose sizes do
+  /// not, so that the latter stay bound.
+  bool starts_segment = false;
+  int extended_state = -1;  ///< As `LoopBody::extended_state`.
 };
 
 /// A value's place in a plan.
@@ -38,11 +43,18 @@ struct Plan {
   std::vector<Slot> slots;
   std::vector<Instruction> instructions;
   std::vector<int> outputs;
+  /// How many of the first instructions a Loop runs on its first trip only.
+  int invariants = 0;
+  /// The carried values that are extended in place.
+  std::vector<int> extended_states;
   /// For each instruction, the segments that have been bound from there.
   mutable std::vector<RecentlyUsed<Segment, 8>> segments;
 };
 
+/// The plan of a graph and of each of its bodies.
+using Plans = std::unordered_map<const Block*, Plan>;
+
 /// Binds the longest segment that starts at instruction `first`, for the values that are in `slots`.
-Segment bind_segment(const Plan& plan, int first, std::span<const Datum> slots, const Threads& threads);
+Segment bind_segment(const Plan& plan, int first, std::span<const Held> slots, const Threads& threads);
 
 }  // namespace tensorgraft

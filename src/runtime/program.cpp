@@ -74,6 +74,8 @@ Program::Program(const Model& model, Variant variant, Engine engine, Threads thr
 
 Program::~Program() = default;
 
+size_t Program::packed_bytes() const { return tuned_ ? tuned_->packed_bytes() : 0; }
+
 void Program::choose_outputs() {
   if (variant_.outputs.empty()) return;
   Block& main = model_->main;
@@ -102,7 +104,7 @@ void Program::choose_inputs() {
 }
 
 std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds,
-                                const std::function<bool()>& interrupted) const {
+                                const std::function<bool()>& interrupted, Recorder* recorder) const {
   std::vector<Datum> arguments(feed_of_input_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Value& input = *model_->main.inputs()[i];
@@ -112,7 +114,7 @@ std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds,
       fail("input '{}' is missing; it must be {}", input.name, input.type.text());
     }
   }
-  if (tuned_) return tuned_->run(std::move(arguments), interrupted);
+  if (tuned_) return tuned_->run(std::move(arguments), interrupted, recorder);
   return InterruptibleHost(threads_, interrupted).run_block(model_->main, std::move(arguments));
 }
 

@@ -12,6 +12,7 @@
 namespace tensorgraft {
 
 class TunedEngine;
+struct Recorder;
 
 /// What a Program is compiled for. A run that needs another Variant gets another Program.
 struct Variant {
@@ -31,9 +32,12 @@ class Program {
 
   const Variant& variant() const { return variant_; }
 
-  /// `feeds` has an entry for each input of the model, null if it is not fed.
-  std::vector<Datum> run(const std::vector<const Datum*>& feeds,
-                         const std::function<bool()>& interrupted) const;
+  /// `feeds` has an entry for each input of the model, null if it is not fed. Only the tuned engine records.
+  std::vector<Datum> run(const std::vector<const Datum*>& feeds, const std::function<bool()>& interrupted,
+                         Recorder* recorder = nullptr) const;
+
+  /// The memory of the weights that the tuned engine has packed.
+  size_t packed_bytes() const;
 
  private:
   void choose_outputs();

@@ -8,14 +8,16 @@
 
 namespace tensorgraft {
 
-bool Segment::fits(std::span<const Datum> slots) const {
+bool Segment::fits(std::span<const Held> slots) const {
   return std::all_of(guards.begin(), guards.end(), [&](const Guard& guard) {
-    const Datum& datum = slots[guard.slot];
+    const Held& held = slots[guard.slot];
+    const Datum& datum = held.datum;
     if (!datum.is_tensor()) return guard.dtype == DType::kUndefined;
     const Tensor& tensor = datum.tensor();
-    if (tensor.dtype() != guard.dtype || tensor.shape() != guard.shape) return false;
+    if (tensor.dtype() != guard.dtype || tensor.shape() != guard.shape || held.strides != guard.strides)
+      return false;
     return guard.contents.size() == 0 ||
-           std::memcmp(tensor.bytes(), guard.contents.bytes(), tensor.byte_size()) == 0;
+           std::memcmp(held.dense().tensor().bytes(), guard.contents.bytes(), tensor.byte_size()) == 0;
   });
 }
 
@@ -38,11 +40,11 @@ void Segment::plan_arena() {
   }
 }
 
-void Segment::run(std::span<Datum> slots, std::byte* arena, Host& host) const {
+void Segment::run(std::span<Held> slots, std::byte* arena, Host& host, Recorder* recorder) const {
   std::vector<std::byte*> addresses(buffers.size());
   std::vector<std::pair<int, std::shared_ptr<std::byte>>> heap;
   const auto source = [&](const Buffer& buffer) -> const Tensor& {
-    return buffer.kind == Buffer::Kind::kSlot ? slots[buffer.slot].tensor() : buffer.fixed;
+    return buffer.kind == Buffer::Kind::kSlot ? slots[buffer.slot].datum.tensor() : buffer.fixed;
   };
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Buffer& buffer = buffers[i];
@@ -58,17 +60,20 @@ void Segment::run(std::span<Datum> slots, std::byte* arena, Host& host) const {
   const Frame frame(addresses.data(), host, host.threads());
   for (const Work& item : work) {
     host.poll();
+    const auto start = recorder != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
     try {
       item.task(frame);
     } catch (...) {
       rethrow_at(*item.node);
     }
+    if (recorder != nullptr) recorder->add(item.node, start, item.cost);
   }
 
   for (const Export& value : exports) {
     const auto block = std::find_if(heap.begin(), heap.end(),
                                     [&](const auto& held) { return held.first == value.place.buffer; });
-    slots[value.slot] =
+    slots[value.slot].strides = value.strides;
+    slots[value.slot].datum =
         Tensor::borrow(value.dtype, value.shape, frame.at<std::byte>(value.place),
                        block != heap.end() ? block->second : source(buffers[value.place.buffer]).owner());
   }

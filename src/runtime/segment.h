@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/held.h"
+#include "runtime/recorder.h"
 #include "runtime/step.h"
 
 namespace tensorgraft {
@@ -16,6 +18,7 @@ struct Segment {
     int slot;
     DType dtype;  ///< Undefined for a value that was not a tensor.
     Shape shape;
+    Ints strides;
     Tensor contents;  ///< Set if the elements decided a shape.
   };
 
@@ -37,27 +40,29 @@ struct Segment {
     Tensor fixed;
   };
 
-  /// A dense value that later instructions read.
+  /// A value that later instructions read.
   struct Export {
     int slot;
     DType dtype;
     Shape shape;
+    Ints strides;  ///< Empty if it is dense.
     Place place;
   };
 
   struct Work {
     Task task;
     const Node* node;
+    Cost cost;
   };
 
   /// Whether the segment was bound for values like these.
-  bool fits(std::span<const Datum> slots) const;
+  bool fits(std::span<const Held> slots) const;
 
   /// Gives each arena buffer an offset, so that those alive together do not overlap.
   void plan_arena();
 
-  /// Runs the tasks, and writes the exports to their slots.
-  void run(std::span<Datum> slots, std::byte* arena, Host& host) const;
+  /// Runs the tasks, and writes the exports to their slots. The recorder may be null.
+  void run(std::span<Held> slots, std::byte* arena, Host& host, Recorder* recorder) const;
 
   int end = 0;  ///< The first instruction after the segment.
   /// Whether that instruction finds its own output sizes, and so is evaluated and not bound.

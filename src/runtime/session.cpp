@@ -6,6 +6,7 @@
 #include "ir/clone.h"
 #include "rewrite/inline_functions.h"
 #include "runtime/feeds.h"
+#include "runtime/profiler.h"
 #include "runtime/program.h"
 #include "runtime/recently_used.h"
 
@@ -36,17 +37,17 @@ class Session::State {
       : inputs(graph.inputs()),
         outputs(graph.outputs()),
         threads(threads_for(options)),
-        engine_(options.engine),
+        engine(options.engine),
         model_(clone(graph.model())) {
     inline_functions(*model_);
-    usual_ = std::make_shared<const Program>(*model_, Variant{}, engine_, threads);
+    usual_ = std::make_shared<const Program>(*model_, Variant{}, engine, threads);
   }
 
-  Outputs run(const Feeds& feeds, const RunOptions& options) {
+  Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) {
     const Block& main = model_->main;
     const std::vector<const Datum*> matched = match_feeds(main, feeds);
     Variant variant;
-    variant.names_agree = engine_ == Engine::kReference || names_agree(main, matched);
+    variant.names_agree = engine == Engine::kReference || names_agree(main, matched);
     for (size_t i = 0; i < matched.size(); ++i) {
       if (matched[i] != nullptr && main.inputs()[i]->weight()) variant.overridden.push_back(i);
     }
@@ -60,7 +61,10 @@ class Session::State {
     }
     if (!variant.outputs.empty()) chosen.clear();
 
-    std::vector<Datum> results = program(variant)->run(matched, options.interrupted);
+    const std::shared_ptr<const Program> compiled = program(variant);
+    std::vector<Datum> results = profile == nullptr
+                                     ? compiled->run(matched, options.interrupted)
+                                     : run_profiled(*compiled, matched, options.interrupted, *profile);
     Outputs named;
     const size_t count = chosen.empty() ? results.size() : chosen.size();
     for (size_t i = 0; i < count; ++i) {
@@ -75,16 +79,16 @@ class Session::State {
   const std::vector<ValueInfo> inputs;
   const std::vector<ValueInfo> outputs;
   const Threads threads;
+  const Engine engine;
 
  private:
   std::shared_ptr<const Program> program(const Variant& variant) {
     if (variant == usual_->variant()) return usual_;
     if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
       return found;
-    return others_.add(std::make_shared<const Program>(*model_, variant, engine_, threads));
+    return others_.add(std::make_shared<const Program>(*model_, variant, engine, threads));
   }
 
-  Engine engine_;
   std::unique_ptr<Model> model_;
   std::shared_ptr<const Program> usual_;
   RecentlyUsed<Program, 3> others_;
@@ -97,7 +101,14 @@ const std::vector<ValueInfo>& Session::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Session::outputs() const { return state_->outputs; }
 int Session::threads() const { return state_->threads.count(); }
 Outputs Session::run(const Feeds& feeds, const RunOptions& options) const {
-  return state_->run(feeds, options);
+  return state_->run(feeds, options, nullptr);
+}
+
+Profile Session::profile(const Feeds& feeds, const RunOptions& options) const {
+  if (state_->engine != Engine::kTuned) fail("only the tuned engine can be profiled");
+  Profile profile;
+  state_->run(feeds, options, &profile);
+  return profile;
 }
 
 const Tensor& Outputs::tensor(std::string_view name) const {

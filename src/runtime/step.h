@@ -88,6 +88,8 @@ class Binder {
   virtual Place scratch(size_t bytes) = 0;
   /// Tasks run in the order in which they are emitted.
   virtual void emit(Task task) = 0;
+  /// Tells the profiler how many multiply-adds the step does.
+  virtual void count_multiplies(int64_t count) = 0;
   /// Emits a copy between two arrays of one shape.
   void copy(const Array& from, const Array& to);
 };

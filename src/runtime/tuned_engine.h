@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
+#include "runtime/arena.h"
 #include "runtime/plan.h"
 
 namespace tensorgraft {
@@ -16,26 +16,21 @@ class TunedEngine {
   /// Rewrites `main` in place, and refers to it from then on.
   TunedEngine(Block& main, Threads threads);
 
-  std::vector<Datum> run(std::vector<Datum> arguments, const std::function<bool()>& interrupted);
+  /// The recorder may be null.
+  std::vector<Datum> run(std::vector<Datum> arguments, const std::function<bool()>& interrupted,
+                         Recorder* recorder);
+
+  size_t packed_bytes() const { return store_.bytes(); }
 
  private:
-  class Run;
-
-  /// The memory for one run's intermediate values. A body runs between the segments of the block that
-  /// holds it, so they all share it.
-  struct Arena {
-    std::shared_ptr<std::byte> memory;
-    size_t bytes = 0;
-  };
-
   void lower(Block& block);
 
   const Block* main_;
   Threads threads_;
   WeightStore store_;
-  std::unordered_map<const Block*, Plan> plans_;
+  Plans plans_;
   std::mutex mutex_;
-  std::vector<Arena> idle_arenas_;
+  std::vector<std::unique_ptr<Arena>> idle_arenas_;
 };
 
 }  // namespace tensorgraft

@@ -18,6 +18,7 @@ std::byte* WeightStore::reserve(size_t bytes) {
     slabs_.push_back(allocate_pages(slab_bytes_));
   }
   used_bytes_ += bytes;
+  total_bytes_ += bytes;
   return slabs_.back().get() + used_bytes_ - bytes;
 }
 

@@ -21,6 +21,8 @@ class WeightStore {
   /// Packs a float32 matrix straight from its file, or its transpose, once however many nodes share it.
   PackedMatrix pack(const WeightPtr& weight, bool transposed, const Threads& threads);
 
+  size_t bytes() const { return total_bytes_; }
+
  private:
   struct Packed {
     std::weak_ptr<const Weight> source;
@@ -30,6 +32,7 @@ class WeightStore {
   std::vector<std::shared_ptr<std::byte>> slabs_;
   size_t slab_bytes_ = 0;
   size_t used_bytes_ = 0;
+  size_t total_bytes_ = 0;
   std::map<std::pair<const Weight*, bool>, Packed> packed_;
 };
 

@@ -39,6 +39,8 @@ bool bind_attention(Binder& b) {
       .scale = b.call().get_float("scale"),
       .zero_masked_rows = b.call().get_bool("zero_masked_rows"),
   };
+  b.count_multiplies(attention.heads * attention.queries * attention.keys *
+                     (attention.head_size + attention.value_size));
   b.emit([=](const Frame& f) {
     const auto locate = [&](int64_t i) {
       return Attention::Head{out.at(f, i),  q.at(f, i),      transposed_k.at(f, i), v.at(f, i),

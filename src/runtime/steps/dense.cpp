@@ -32,6 +32,7 @@ class DenseStep final : public Step {
     const Place bias = b.dense_input(2).place;
     const Rows residual = rows_of(b, 3);
     const Array y = b.dense_output();
+    b.count_multiplies(y.size() * weight_.depth());
     b.emit([this, x, bias, residual, out = y.place, rows = y.size() / weight_.columns()](const Frame& frame) {
       const Epilogue epilogue = {epilogue_.scale, frame.at(bias), frame.at(residual.place), residual.stride,
                                  epilogue_.activation};
@@ -64,6 +65,7 @@ void insert_axis(Array& array, int position) {
 /// y = scale * a * b + addend, over leading axes that broadcast. All have rank 2 or more.
 void emit_products(Binder& binder, const Array& a, const Array& b, const Array& y, float scale = 1,
                    const Rows& addend = {}) {
+  binder.count_multiplies(y.size() * a.shape.back());
   const IntSpan leading = IntSpan(y.shape).first(y.rank() - 2);
   binder.emit([a = MatrixBatch(a, leading), b = MatrixBatch(b, leading), c = MatrixBatch(y, leading),
                count = element_count(leading), rows = y.shape[y.rank() - 2], depth = a.shape.back(),
@@ -104,7 +106,7 @@ bool bind_matmul(Binder& binder) {
 
 bool bind_gemm(Binder& binder) {
   const Call& call = binder.call();
-  if (!binder.all_float32()) return false;
+  if (!binder.all_float32() || binder.input(0).rank() != 2 || binder.input(1).rank() != 2) return false;
   Rows addend;
   if (call.has_input(2)) {
     const Ints& shape = binder.input(2).shape;

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tensorgraft {
+
+/// The memory for one run's intermediate values, kept for the next run. A body runs between the segments
+/// of the block that holds it, so they all share it.
+class Arena {
+ public:
+  /// At least so many bytes. What they held is lost.
+  std::byte* reserve(size_t bytes);
+
+  /// The most that the current run has asked for.
+  size_t bytes_used() const { return used_; }
+
+  /// Gives the memory back once several runs in a row have needed only a small part of it.
+  void end_run();
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  size_t capacity_ = 0;
+  size_t used_ = 0;
+  int small_runs_ = 0;
+};
+
+}  // namespace tensorgraft

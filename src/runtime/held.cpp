@@ -1,0 +1,52 @@
+#include "runtime/held.h"
+
+#include "core/strided_copy.h"
+
+namespace tensorgraft {
+namespace {
+
+void copy_to(const Held& from, std::byte* to, IntSpan strides, const Threads& threads) {
+  const Tensor& tensor = from.datum.tensor();
+  StridedCopy(tensor.dtype(), tensor.shape(),
+              from.strides.empty() ? dense_strides(tensor.shape()) : from.strides,
+              strides)(tensor.bytes(), to, threads);
+}
+
+}  // namespace
+
+Datum Held::dense(const Threads& threads) const {
+  if (strides.empty()) return datum;
+  Tensor copy(datum.dtype(), datum.tensor().shape());
+  copy_to(*this, copy.bytes(), dense_strides(copy.shape()), threads);
+  return copy;
+}
+
+std::optional<Held> GrowingArray::append(const Held& head, const Held& tail, int64_t axis,
+                                         const Threads& threads) {
+  if (!head.datum.is_tensor() || !tail.datum.is_tensor()) return std::nullopt;
+  const Tensor& first = head.datum.tensor();
+  const Tensor& second = tail.datum.tensor();
+  if (axis < 0) axis += first.rank();
+  if (axis < 0 || axis >= first.rank() || first.rank() != second.rank()) return std::nullopt;
+  Shape shape = first.shape();
+  shape[axis] = second.shape()[axis];
+  if (shape != second.shape() || first.dtype() != second.dtype() || first.dtype() == DType::kString)
+    return std::nullopt;
+  const int64_t start = first.shape()[axis];
+  const int64_t length = start + shape[axis];
+
+  const bool is_ours =
+      storage_.defined() && first.bytes() == storage_.bytes() && start == length_ && head.strides == strides_;
+  if (!is_ours || length > storage_.shape()[axis]) {
+    shape[axis] = length + length / 2 + 16;
+    storage_ = Tensor(first.dtype(), shape);
+    strides_ = dense_strides(shape);
+    copy_to(head, storage_.bytes(), strides_, threads);
+  }
+  copy_to(tail, storage_.bytes() + start * strides_[axis] * static_cast<int64_t>(size_of(first.dtype())),
+          strides_, threads);
+  shape[axis] = length_ = length;
+  return Held{Tensor::borrow(first.dtype(), std::move(shape), storage_.bytes(), storage_.owner()), strides_};
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "core/shape.h"
+#include "core/threads.h"
+
+namespace tensorgraft {
+
+/// A value between segments. It keeps the layout in which it was made.
+struct Held {
+  /// If there are strides, the tensor gives only the type, the shape and the first element.
+  Datum datum;
+  Ints strides;  ///< Empty if it is dense.
+
+  /// The value as the rest of the library knows it, copied if need be.
+  Datum dense(const Threads& threads = Threads()) const;
+};
+
+/// Memory for a tensor that grows along one axis, as a key/value cache does, with room to spare.
+class GrowingArray {
+ public:
+  /// `head` followed by `tail`, or nothing if they do not fit together. If `head` is what the last call
+  /// returned, only `tail` is copied. Earlier results stay valid, as they see none of what is added.
+  std::optional<Held> append(const Held& head, const Held& tail, int64_t axis, const Threads& threads);
+
+ private:
+  Tensor storage_;
+  Ints strides_;
+  int64_t length_ = 0;
+};
+
+}  // namespace tensorgraft

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unordered_set>
+#include <vector>
+
+#include "ir/block.h"
+
+namespace tensorgraft {
+
+/// What the trips of a Loop have in common, found from the inferred types of its body. For a block that is
+/// not a Loop's body, nothing is invariant and nothing grows.
+class LoopBody {
+ public:
+  /// Moves the invariant nodes to the front of the block.
+  explicit LoopBody(Block& block);
+
+  /// Whether the node gives the same results on every trip, so that only the first need run it.
+  bool is_invariant(const Node& node) const { return invariant_.contains(&node); }
+
+  /// Whether the node reads or makes a value whose shape may change from trip to trip.
+  bool changes_size(const Node& node) const;
+
+  /// If the node is a Concat that extends a carried value into its successor, the number of that value
+  /// among the carried ones; otherwise -1.
+  int extended_state(const Node& node) const;
+
+  /// A Loop's own inputs, and its body's, start with the trip count and the condition.
+  static constexpr int kControls = 2;
+
+ private:
+  const Block* block_;
+  bool is_loop_;
+  std::unordered_set<const Node*> invariant_;
+  Dims steady_sizes_;
+};
+
+}  // namespace tensorgraft

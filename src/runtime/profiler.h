@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/program.h"
+#include "tensorgraft/profile.h"
+
+namespace tensorgraft {
+
+/// As `Program::run`, and fills in the profile.
+std::vector<Datum> run_profiled(const Program& program, const std::vector<const Datum*>& feeds,
+                                const std::function<bool()>& interrupted, Profile& profile);
+
+}  // namespace tensorgraft

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "runtime/arena.h"
+#include "runtime/interruptible_host.h"
+#include "runtime/plan.h"
+
+namespace tensorgraft {
+
+/// One run of the tuned engine: it finds or binds each segment, runs it, and evaluates what lies between.
+class TunedRun final : public InterruptibleHost {
+ public:
+  TunedRun(const Plans& plans, Arena& arena, Threads threads, const std::function<bool()>& interrupted,
+           Recorder* recorder)
+      : InterruptibleHost(threads, interrupted), plans_(&plans), arena_(&arena), recorder_(recorder) {}
+
+  std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
+
+ private:
+  /// What a Loop keeps from trip to trip. Values that are extended in place are not dense, so they stay
+  /// here; the Loop's kernel carries their initial values in their stead, and those are replaced at the end.
+  struct Trips {
+    const Plan* plan;
+    std::vector<Held> slots;  ///< Empty before the first trip.
+    std::vector<GrowingArray> arrays;
+  };
+
+  void execute(const Plan& plan, int first, std::vector<Held>& slots);
+  std::vector<Datum> run_trip(Trips& trips, std::vector<Datum> arguments);
+  void run_dynamic(const Plan& plan, int position, std::vector<Held>& slots);
+  std::vector<Held> evaluate_held(const Plan& plan, const Instruction& instruction,
+                                  const std::vector<Held>& slots);
+  std::vector<Datum> read(const Plan& plan, const std::vector<int>& wanted, const std::vector<Held>& slots);
+  Recorder::Clock::time_point now() const;
+
+  const Plans* plans_;
+  Arena* arena_;
+  Recorder* recorder_;
+  Trips* trips_ = nullptr;  ///< Of the innermost Loop that is running.
+};
+
+}  // namespace tensorgraft
