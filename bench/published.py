@@ -16,6 +16,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -35,7 +36,7 @@ SENTENCES = [
 PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."
 
 
-def read_json(repository: str, file: str) -> dict:
+def read_json(repository: str, file: str) -> Any:
     return json.loads(Path(hf_hub_download(repository, file)).read_text(encoding="utf-8"))
 
 
@@ -110,7 +111,7 @@ def main() -> None:
     missing = []
     for name in sys.argv[2:] or MODELS:
         try:
-            np.savez(out / f"{name}.npz", **MODELS[name](out / f"{name}.onnx"))
+            np.savez(out / f"{name}.npz", allow_pickle=False, **MODELS[name](out / f"{name}.onnx"))
             print(name, flush=True)
         except OSError as error:
             missing.append(name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,7 +67,7 @@ def tensors_of(cache: hf.DynamicCache, prefix: str) -> Feeds:
     }
 
 
-def pretrained(kind: type, repository: str) -> tuple[nn.Module, Callable[[str], torch.Tensor]]:
+def pretrained(kind: Any, repository: str) -> tuple[nn.Module, Callable[[str], torch.Tensor]]:
     """The model, and a function from text to its tokens."""
     tokenizer = hf.AutoTokenizer.from_pretrained(repository)
     model = kind.from_pretrained(repository, attn_implementation="eager").eval()
