@@ -48,8 +48,13 @@ void Stencils::clear() {
   starts_.resize(1);
 }
 
+void Stencils::reserve(int64_t samples, int64_t taps_each) {
+  taps_.reserve(samples * taps_each);
+  starts_.reserve(samples + 1);
+}
+
 void Stencils::add(std::span<const Tap> sample) {
-  taps_.insert(taps_.end(), sample.begin(), sample.end());
+  for (const Tap& tap : sample) taps_.push_back({tap.offset, tap.weight});
   starts_.push_back(std::ssize(taps_));
 }
 

@@ -26,6 +26,7 @@ void extend_taps(Taps& taps, std::span<const Tap> along_axis, int64_t size);
 class Stencils {
  public:
   void clear();
+  void reserve(int64_t samples, int64_t taps_each);
   void add(std::span<const Tap> sample);
 
   int64_t size() const { return std::ssize(starts_) - 1; }

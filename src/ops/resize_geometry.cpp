@@ -138,6 +138,7 @@ class Sampler {
 
   Stencils stencils(const Axis& axis) const {
     Stencils stencils;
+    stencils.reserve(axis.output, mode_ == Mode::kNearest ? 1 : mode_ == Mode::kLinear ? 2 : 4);
     Taps taps;
     for (int64_t i = 0; i < axis.output; ++i) {
       const double at = position(axis, static_cast<double>(i));
@@ -207,6 +208,7 @@ class Sampler {
       taps.back().weight += weight;
       total += weight;
     }
+    if (total == 1) return;
     for (Tap& tap : taps) tap.weight /= total;
   }
 

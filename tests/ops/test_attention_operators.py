@@ -1,4 +1,4 @@
-"""Attention and RotaryEmbedding against their formulas in float64."""
+"""The attention operators and their relatives, against their formulas."""
 
 import numpy as np
 import pytest
@@ -78,4 +78,27 @@ def test_rotary_embedding_errors():
     check_op_error("RotaryEmbedding", [x, cache, cache, np.array([[3]])], "position 3 is out of range")
     check_op_error(
         "RotaryEmbedding", [x, x[0, 0], x[0, 0], np.array([[0]])], r"cos_cache must have shape \[1,2\]"
+    )
+
+
+def test_float16_scores_do_not_overflow():
+    q = np.full((1, 1, 1, 4), 300, np.float16)
+    k, v = np.concatenate([q, -q], 2), random(1, 1, 2, 4, dtype=np.float16)
+    check_op("Attention", [q, k, v], v[:, :, :1])
+
+
+def test_linear_attention_without_gates_is_causal_attention_without_softmax():
+    q, k, v = random(2, 5, 6), random(2, 5, 6, seed=1), random(2, 5, 7)
+    expected = (np.tril(q @ k.swapaxes(1, 2)) @ v, (k.swapaxes(1, 2) @ v)[:, None])
+    heads = {"q_num_heads": 1, "kv_num_heads": 1, "opset": 27}
+    check_op("LinearAttention", [q, k, v], expected, update_rule="linear", scale=1.0, **heads)
+    check_op_error("LinearAttention", [q, k, v], "'gated_delta' needs the input 'decay'", outputs=2, **heads)
+
+
+def test_causal_conv_keeps_history_longer_than_its_input():
+    x, w, past = random(2, 3, 2), random(3, 1, 2), random(2, 3, 5)
+    expected = (w[:, :, 0] * past[:, :, :2] + w[:, :, 1] * x, np.concatenate([past[:, :, 2:], x], 2))
+    check_op("CausalConvWithState", [x, w, None, past], expected, dilation=5, opset=29)
+    check_op_error(
+        "CausalConvWithState", [x, w, None, past], r"must have shape \[2,3,1\]", outputs=2, opset=29
     )

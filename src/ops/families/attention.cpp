@@ -76,16 +76,17 @@ class AttentionExpansion {
  public:
   explicit AttentionExpansion(Expansion& e)
       : e_(e),
-        dtype_(e.dtype(kQuery)),
+        dtype_(e.dtype(kQuery) == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32),
         heads_(by_heads(e, kQuery, e.shape(kQuery))[1].value()),
         key_heads_(by_heads(e, kKey, e.shape(kKey))[1].value()),
         group_(divide_evenly(heads_, key_heads_, "the number of query heads").value()) {
     check_settings(e);
+    if (!is_float(e.dtype(kQuery))) fail("Q must hold floats but is {}", e.input(kQuery)->type.text());
   }
 
   void expand() {
-    Value* queries = split_heads(kQuery);
-    Value* keys = with_past(kKey, kPastKey, kPresentKey);
+    Value* queries = e_.cast(split_heads(kQuery), dtype_);
+    Value* keys = e_.cast(with_past(kKey, kPastKey, kPresentKey), dtype_);
     Value* values = e_.cast(with_past(kValue, kPastValue, kPresentValue), dtype_);
     Value* bias = bias_of(queries, keys);
     Value* scores = scores_of(grouped(queries), shared(transpose(keys, {0, 1, 3, 2})));
@@ -99,7 +100,7 @@ class AttentionExpansion {
       const int64_t hidden = heads_ * head_size(kValue);
       result = e_("Reshape", {transpose(result, {0, 2, 1, 3}), e_.ints({0, 0, hidden})});
     }
-    e_.set_output(kResult, result);
+    e_.set_output(kResult, e_.cast(result, e_.dtype(kQuery)));
   }
 
  private:
@@ -146,15 +147,7 @@ class AttentionExpansion {
 
   Value* scores_of(Value* queries, Value* keys) {
     const double scale = e_.has("scale") ? e_.get_float("scale") : 1 / std::sqrt(head_size(kQuery));
-    Value* scores = nullptr;
-    if (bits_of(dtype_) < 32) {
-      // The product itself could overflow.
-      const double root = std::sqrt(std::abs(scale));
-      scores = e_("MatMul", {e_("Mul", {queries, e_.scalar(std::copysign(root, scale), dtype_)}),
-                             e_("Mul", {keys, e_.scalar(root, dtype_)})});
-    } else {
-      scores = e_("Mul", {e_("MatMul", {queries, keys}), e_.scalar(scale, dtype_)});
-    }
+    Value* scores = e_("Mul", {e_("MatMul", {queries, keys}), e_.scalar(scale, dtype_)});
     report(kScaled, scores, nullptr);
     if (e_.get_float("softcap") > 0) {
       Value* cap = e_.scalar(e_.get_float("softcap"), dtype_);
@@ -166,7 +159,8 @@ class AttentionExpansion {
 
   void report(Stage stage, Value* scores, Value* bias) {
     if (!e_.has_output(kScores) || e_.get_int("qk_matmul_output_mode") != stage) return;
-    e_.set_output(kScores, zero_masked_rows(ungrouped(scores), stage == kNormalized ? bias : nullptr));
+    scores = zero_masked_rows(ungrouped(scores), stage == kNormalized ? bias : nullptr);
+    e_.set_output(kScores, e_.cast(scores, e_.dtype(kQuery)));
   }
 
   /// `attn_mask` as an addend that covers every key.
@@ -229,7 +223,7 @@ class AttentionExpansion {
   }
 
   Expansion& e_;
-  DType dtype_;
+  DType dtype_;  ///< Of the arithmetic. In a narrower type, the scores could overflow.
   int64_t heads_;
   int64_t key_heads_;
   int64_t group_;

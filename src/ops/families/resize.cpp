@@ -79,9 +79,9 @@ void copy_nearest(const Kernel& k, const Plan& plan, const Tensor& fill, Tensor&
   const T outside = *reinterpret_cast<const T*>(fill.bytes());
   const int64_t depth = plan.depth;
   const int64_t length = plan.output_length();
-  Ints sources;
+  Ints sources(plan.columns.size());
   for (int64_t i = 0; i < plan.columns.size(); ++i) {
-    sources.push_back(plan.columns[i].empty() ? -1 : plan.columns[i][0].offset * depth);
+    sources[i] = plan.columns[i].empty() ? -1 : plan.columns[i][0].offset * depth;
   }
   const bool is_plain_gather = depth == 1 && std::count(sources.begin(), sources.end(), -1) == 0;
   k.threads().for_ranges(plan.planes * plan.rows.size(), length, [&](int64_t begin, int64_t end) {
@@ -152,6 +152,7 @@ template <class T>
 class RowResampler {
  public:
   RowResampler(const Plan& plan, T outside) : plan_(plan), outside_(outside) {
+    pairs_.reserve(plan.columns.size());
     for (int64_t i = 0; plan.depth == 1 && i < plan.columns.size(); ++i) {
       const std::span<const Tap> taps = plan.columns[i];
       if (taps.empty() || taps.size() > 2) {
