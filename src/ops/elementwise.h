@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "core/vector_loop.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
@@ -47,11 +49,11 @@ using Wrapping =
 /// The larger and the smaller of two numbers; NaN if either is.
 template <class T>
 T larger_or_nan(T a, T b) {
-  return static_cast<bool>((a < b) | (b != b)) ? b : a;
+  return static_cast<bool>((a < b) | std::isnan(b)) ? b : a;
 }
 template <class T>
 T smaller_or_nan(T a, T b) {
-  return static_cast<bool>((b < a) | (b != b)) ? b : a;
+  return static_cast<bool>((b < a) | std::isnan(b)) ? b : a;
 }
 
 /// The loop that applies `function` to pairs of `T`s.

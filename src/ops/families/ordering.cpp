@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "ops/axes.h"
 #include "ops/element_moves.h"
@@ -26,7 +27,7 @@ template <bool kLargest, class T>
 int64_t first_extreme(const T* in, int64_t size, int64_t stride) {
   T best = *in;
   int64_t best_step = 0;
-  for (int64_t step = 1; step < size && best == best; ++step) {
+  for (int64_t step = 1; step < size && !std::isnan(best); ++step) {
     const T x = in[step * stride];
     if (kLargest ? x <= best : x >= best) continue;
     best = x;
@@ -63,7 +64,7 @@ uint64_t sort_key(T x) {
   constexpr uint64_t kSign = uint64_t{1} << 63;
   if constexpr (std::is_integral_v<T>) return static_cast<uint64_t>(x) ^ (std::is_signed_v<T> ? kSign : 0);
   const auto bits = std::bit_cast<uint64_t>(static_cast<double>(x) + 0.0);
-  return x != x ? UINT64_MAX : bits ^ ((0 - (bits >> 63)) | kSign);
+  return std::isnan(x) ? UINT64_MAX : bits ^ ((0 - (bits >> 63)) | kSign);
 }
 
 /// A key and its index. Pairs sort by key and then by index, which is how ties are broken.

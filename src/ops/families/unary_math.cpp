@@ -21,7 +21,9 @@ T magnitude(T x) {
 }
 
 void run_sign(Kernel& k) {
-  map_numbers(k, []<class T>(T x) { return x > 0 ? T{1} : x == 0 ? T{0} : x == x ? static_cast<T>(-1) : x; });
+  map_numbers(k, []<class T>(T x) {
+    return x > 0 ? T{1} : x == 0 ? T{0} : std::isnan(x) ? x : static_cast<T>(-1);
+  });
 }
 
 void run_erf(Kernel& k) {
@@ -86,7 +88,7 @@ void add_unary_math(Registry& registry) {
   registry.add(unary_op("Atanh", 9, TENSORGRAFT_MATH(atanh)));
   registry.add(unary_op("IsNaN", 9, [](Kernel& k) {
                  map_floats(
-                     k, [](auto x) { return x != x; }, 1);
+                     k, [](auto x) { return std::isnan(x); }, 1);
                }).infer(infer_predicate));
   registry.add(unary_op("IsInf", 10, run_is_inf)
                    .attribute("detect_negative", 1)
