@@ -74,6 +74,9 @@ def piper(path: Path) -> Feeds:
 
 
 def kokoro(path: Path) -> Feeds:
+    """Its waveform cannot be compared sample by sample: it takes the phase of spectrum bins whose imaginary
+    part is rounding noise, so one unit in the last place of an input changes ONNX Runtime's by a quarter.
+    """
     repository = "onnx-community/Kokoro-82M-v1.0-ONNX"
     shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), path)
     id_of = read_json(repository, "tokenizer.json")["model"]["vocab"]
@@ -101,6 +104,11 @@ MODELS: dict[str, Callable[[Path], Feeds]] = {
     "faster_rcnn_seeded": exported,
 }
 
+# Of an output's largest magnitude, for the models that do not compute in float32. A value on the edge of an
+# 8-bit step may round either way, which puts ONNX Runtime's own optimisation levels 0.03 apart. Float16 is
+# allowed four units in its last place.
+TOLERANCES = {"minilm_quantized": 0.03, "minilm_fp16": 2**-8, "minilm_fp16_converted": 2**-8}
+
 
 def main() -> None:
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(MODELS):
@@ -112,6 +120,8 @@ def main() -> None:
     for name in sys.argv[2:] or MODELS:
         try:
             np.savez(out / f"{name}.npz", allow_pickle=False, **MODELS[name](out / f"{name}.onnx"))
+            if name in TOLERANCES:
+                (out / f"{name}.json").write_text(json.dumps({"tolerance": TOLERANCES[name]}))
             print(name, flush=True)
         except OSError as error:
             missing.append(name)
