@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "tensorgraft/dtype.h"
+#include "tensorgraft/edit.h"
 #include "tensorgraft/error.h"
 #include "tensorgraft/graph.h"
 #include "tensorgraft/handles.h"

@@ -13,7 +13,7 @@ from tensorgraft._errors import (
     InvalidModelError,
     UnsupportedError,
 )
-from tensorgraft._native import Body, Graph, Node, Session, Value, __version__, load
+from tensorgraft._native import Body, Graph, Node, Session, Value, __version__, load, merge
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
@@ -31,4 +31,5 @@ __all__ = [
     "ValueInfo",
     "__version__",
     "load",
+    "merge",
 ]

@@ -37,6 +37,8 @@ struct Command {
 Command inspect_command();
 Command run_command();
 Command bench_command();
+Command extract_command();
+Command probe_command();
 Command profile_command();
 
 /// Sets the options of the command that the arguments name, and returns it. Returns null once it has

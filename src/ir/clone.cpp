@@ -44,16 +44,19 @@ void copy_block(const Block& from, Block& to, ValueMap& map) {
     to.add_output(map.at(from.outputs()[i]), from.ports()[i]);
 }
 
+void copy_function(const Function& function, Model& to) {
+  Function& added = *to.functions.emplace_back(std::make_unique<Function>());
+  added.info = function.info;
+  ValueMap map;
+  copy_block(function.body, added.body, map);
+}
+
 std::unique_ptr<Model> clone(const Model& model) {
   auto copy = std::make_unique<Model>();
   copy->info = model.info;
   ValueMap map;
   copy_block(model.main, copy->main, map);
-  for (const auto& function : model.functions) {
-    Function& added = *copy->functions.emplace_back(std::make_unique<Function>());
-    added.info = function->info;
-    copy_block(function->body, added.body, map);
-  }
+  for (const auto& function : model.functions) copy_function(*function, *copy);
   return copy;
 }
 

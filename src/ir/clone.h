@@ -20,6 +20,9 @@ void copy_nodes(const Block& from, Block& to, ValueMap& map, Node* before = null
 /// Fills the empty block `to` with a copy of `from`. `map` must hold the values that `from` captures.
 void copy_block(const Block& from, Block& to, ValueMap& map);
 
+/// Adds a copy of the function to a model.
+void copy_function(const Function& function, Model& to);
+
 /// A deep copy that shares the weights.
 std::unique_ptr<Model> clone(const Model& model);
 

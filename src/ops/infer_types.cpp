@@ -11,6 +11,15 @@ bool is_worth_tracking(const Type& type) {
   return size.is_constant() && size.value() >= 0 && is_tracked(type.dtype, size.value());
 }
 
+/// Until a graph is folded, the scales of a Resize are often the result of a Constant node.
+WeightPtr known_weight(const Value& value) {
+  if (value.outer() != nullptr) return known_weight(*value.outer());
+  const Node* node = value.producer();
+  if (node == nullptr || !node->is("Constant") || node->attributes.size() != 1) return value.constant();
+  const auto* weight = node->attributes[0].get<WeightPtr>();
+  return weight != nullptr ? *weight : nullptr;
+}
+
 }  // namespace
 
 void infer_node(Node& node) {
@@ -21,7 +30,7 @@ void infer_node(Node& node) {
   const auto lookup = [&](size_t input) {
     // Nothing that decides a shape is larger, and a real weight must stay unread.
     constexpr int64_t kLargestRead = 1 << 16;
-    const WeightPtr& weight = node.input(input)->constant();
+    const WeightPtr weight = known_weight(*node.input(input));
     return weight && weight->size() <= kLargestRead ? weight->tensor() : Tensor();
   };
   Inference in(call, types, lookup);

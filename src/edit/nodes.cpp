@@ -1,0 +1,229 @@
+// Adding, changing and removing nodes.
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "edit/attributes.h"
+#include "edit/nearest.h"
+#include "edit/retype.h"
+#include "edit/rewire.h"
+#include "edit/scopes.h"
+#include "edit/types.h"
+#include "ir/clone.h"
+#include "ops/call.h"
+#include "ops/infer_types.h"
+#include "ops/registry.h"
+#include "tensorgraft/edit.h"
+
+namespace tensorgraft {
+namespace {
+
+OpId operator_in(const Model& model, const std::string& domain, const std::string& type) {
+  if (type.empty()) fail("a node needs an operator type");
+  OpId id{domain == "ai.onnx" ? "" : domain, type};
+  id.version = id.domain.empty() ? kNewestOpset : 1;
+  for (const Opset& opset : model.info.opsets) {
+    if (opset.domain == id.domain) id.version = opset.version;
+  }
+  if (!id.domain.empty() || Registry::get().find(id) != nullptr) return id;
+
+  std::vector<std::string> types;
+  for (const Op* op : Registry::get().all()) {
+    if (!op->domain.empty()) continue;
+    if (op->type == type) fail("{} needs opset {} but the model has {}", type, op->first_version, id.version);
+    types.push_back(op->type);
+  }
+  fail("ONNX has no operator named '{}'{}", type, nearest_names(type, std::move(types)));
+}
+
+Block& block_for(const Graph& graph, const Values& inputs, const std::optional<BodyRef>& body) {
+  if (body && &body->graph().model() != &graph.model()) fail("the body belongs to another graph");
+  Block* block = body ? &body->get() : &graph.model().main;
+  for (const Value* input : inputs) {
+    if (input == nullptr || encloses(input->block(), *block)) continue;
+    if (body || !encloses(*block, input->block())) {
+      fail("the new node cannot read {}, which exists only inside a body of {}", quoted(*input),
+           input->block().owner()->path());
+    }
+    block = &input->block();
+  }
+  return *block;
+}
+
+/// The node that follows the last producer of these values of the block.
+Node* place_behind(const Block& block, const Values& inputs) {
+  NodeSet producers;
+  for (const Value* input : inputs) {
+    if (input != nullptr && input->producer() != nullptr) producers.insert(input->producer());
+  }
+  return producers.empty() ? block.first_node() : extent_of(producers).second->next();
+}
+
+void check_attribute_name(const OpId& id, const std::string& name) {
+  const Op* op = Registry::get().find(id);
+  if (op == nullptr) return;
+  std::vector<std::string> names = op->optional_attributes;
+  names.insert(names.end(), op->required_attributes.begin(), op->required_attributes.end());
+  for (const Attribute& fallback : op->defaults) names.push_back(fallback.name);
+  if (std::find(names.begin(), names.end(), name) != names.end()) return;
+  fail("{} of opset {} has no attribute '{}'{}", id.type, id.version, name, nearest_names(name, names));
+}
+
+void check_node_name(const Block& block, const std::string& name, const Node* except) {
+  if (name.empty()) return;
+  for (const Node* node : block.nodes()) {
+    if (node != except && node->name == name) fail("the graph already has a node named '{}'", name);
+  }
+}
+
+void check_unread(const Node& node, size_t first_result) {
+  for (size_t i = first_result; i < node.outputs().size(); ++i) {
+    if (node.output(i) == nullptr) continue;
+    for (const Use& read : reads_of(*node.output(i))) {
+      fail("cannot remove {}: {} is still {}", node.path(), quoted(*node.output(i)),
+           read.node->is_return() ? "an output" : "read by " + read.node->path());
+    }
+  }
+}
+
+void infer_or_throw(Node& node) {
+  try {
+    if (find_op(node) != nullptr) infer_node(node);
+  } catch (...) {
+    rethrow_at(node);
+  }
+}
+
+/// The nodes of the result's own block that compute it, as far back as `source`.
+NodeSet nodes_behind(const Value& result, const Value& source) {
+  NodeSet nodes;
+  std::vector<const Value*> pending = {&result};
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value == nullptr || value == &source || value->producer() == nullptr) continue;
+    if (!nodes.insert(value->producer()).second) continue;
+    for (const Value* operand : value->producer()->operands()) pending.push_back(operand);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+void check(const Graph& graph) {
+  const std::unique_ptr<Model> model = clone(graph.model());
+  infer_types(model->main);
+  model->main.for_each_node([](Node& node) { infer_or_throw(node); });
+}
+
+NodeRef add_node(const Graph& graph, const std::string& op_type, const Operands& inputs,
+                 const AttributeMap& attributes, const NodeOptions& options) {
+  Values values;
+  for (const std::optional<ValueRef>& input : inputs)
+    values.push_back(input ? &value_in(graph, *input) : nullptr);
+  while (!values.empty() && values.back() == nullptr) values.pop_back();
+  Block& block = block_for(graph, values, options.body);
+  const OpId id = operator_in(graph.model(), options.domain, op_type);
+  for (const auto& [name, value] : attributes) check_attribute_name(id, name);
+  Attributes converted = to_attributes(id, attributes);
+  check_node_name(block, options.name, nullptr);
+  for (const std::string& name : options.outputs) {
+    check_name_is_free(block, name);
+    if (!name.empty() && std::count(options.outputs.begin(), options.outputs.end(), name) > 1) {
+      fail("two results of the new {} are named '{}'", op_type, name);
+    }
+  }
+  Values outer = values;
+  std::erase_if(outer, [&](const Value* value) { return value == nullptr || &value->block() == &block; });
+  for (const Value* value : outer) check_readable(*value, {block.owner()});
+
+  ensure_types(graph.model());
+  for (Value*& value : values) value = value != nullptr ? block.capture(value) : nullptr;
+  Node* node = block.add_node(id, values, 0, place_behind(block, values));
+  node->name = options.name;
+  node->attributes = std::move(converted);
+  for (const std::string& name : options.outputs) node->add_output(name);
+  try {
+    infer_or_throw(*node);
+  } catch (...) {
+    erase_node(*node);
+    throw;
+  }
+  for (const Value* value : outer) order_behind(*value, {node});
+  return {graph, *node};
+}
+
+void set_input(const NodeRef& node, size_t index, const std::optional<ValueRef>& value) {
+  Node& reader = node.get();
+  const Op* op = find_op(reader);
+  const size_t count = reader.inputs().size();
+  const bool is_open_ended = op == nullptr || op->most_inputs == Op::kAny;
+  const size_t limit = is_open_ended ? count + 1 : std::max(count, static_cast<size_t>(op->most_inputs));
+  if (index >= limit) fail("{} cannot have an input {}: it has {} inputs", reader.path(), index, count);
+  ensure_types(node.graph().model());
+  if (value) return redirect({{&reader, static_cast<int>(index)}}, value_in(node.graph(), *value));
+
+  if (op != nullptr && index < static_cast<size_t>(op->least_inputs)) {
+    fail("{}: input {} of {} cannot be left out", reader.path(), index, op->type);
+  }
+  if (index >= count) return;
+  Values inputs = reader.inputs();
+  Value* before = std::exchange(inputs[index], nullptr);
+  if (index + 1 == count && !reader.is("Loop")) inputs.pop_back();
+  reader.set_inputs(inputs);
+  release(before);
+  retype({&reader});
+}
+
+void set_attribute(const NodeRef& node, const std::string& name, const std::optional<AttributeValue>& value) {
+  Node& target = node.get();
+  if (target.body(name) != nullptr) fail("'{}' is a body of {}; edit its nodes instead", name, target.path());
+  if (target.attribute(name) == nullptr) check_attribute_name(target.op, name);
+  ensure_types(node.graph().model());
+  if (value) {
+    target.set_attribute(to_attribute(target.op, name, *value));
+  } else {
+    std::erase_if(target.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
+  }
+  std::vector<Node*> changed = {&target};
+  if (target.is("Constant") && target.output() != nullptr) {
+    for (const Use& use : target.output()->uses()) changed.push_back(use.node);
+  }
+  retype(changed);
+}
+
+void replace(const ValueRef& value, const ValueRef& replacement) {
+  Value& to = value_in(value.graph(), replacement);
+  const std::vector<Use> reads = reads_of(value.get());
+  ensure_types(value.graph().model());
+  redirect(reads, to);
+}
+
+void insert_after(const ValueRef& value, const ValueRef& result) {
+  Value& to = value_in(value.graph(), result);
+  const NodeSet computing = nodes_behind(to, value.get());
+  std::vector<Use> reads = reads_of(value.get());
+  const size_t kept = std::erase_if(
+      reads, [&](const Use& read) { return computing.contains(ancestor_in(to.block(), *read.node)); });
+  if (kept == 0) fail("{} is not computed from {}; use replace", quoted(to), quoted(value.get()));
+  ensure_types(value.graph().model());
+  redirect(reads, to);
+}
+
+void remove(const NodeRef& node) {
+  check_unread(node.get(), 0);
+  erase_node(node.get());
+}
+
+void bypass(const NodeRef& node, size_t input) {
+  check_unread(node.get(), 1);
+  replace(node.output(), node.input(input));
+  erase_node(node.get());
+}
+
+void rename(const NodeRef& node, const std::string& name) {
+  check_node_name(node.get().block(), name, &node.get());
+  node.get().name = name;
+}
+
+}  // namespace tensorgraft

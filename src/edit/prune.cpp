@@ -1,0 +1,155 @@
+#include "edit/prune.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "edit/scopes.h"
+#include "ir/dead_code.h"
+#include "ir/model.h"
+#include "tensorgraft/edit.h"
+
+namespace tensorgraft {
+namespace {
+
+/// The trip count and the condition, ahead of the states among the inputs of a Loop and of its body.
+constexpr size_t kControls = 2;
+/// Before this version a Loop must have a state.
+constexpr int kLoopWithoutStates = 11;
+
+size_t state_count(const Node& loop) { return std::max(loop.inputs().size(), kControls) - kControls; }
+
+/// The position among a body's outputs of the one behind the node's first result.
+size_t first_result(const Node& node) { return node.is("Loop") ? 1 : 0; }
+
+/// Whether the node is a well-formed If or Loop, whose results can go one by one.
+bool is_separable(const Node& node) {
+  if (node.bodies().empty() || !(node.is("If") || node.is("Loop"))) return false;
+  const size_t states = node.is("Loop") ? state_count(node) : 0;
+  return std::all_of(node.bodies().begin(), node.bodies().end(), [&](const Body& body) {
+    return body.block->outputs().size() == first_result(node) + node.outputs().size() &&
+           body.block->inputs().size() == (node.is("Loop") ? kControls + states : 0) &&
+           states <= node.outputs().size();
+  });
+}
+
+/// What the outputs depend on. Use counts cannot tell, as a state that feeds only itself is in use.
+class Liveness {
+ public:
+  explicit Liveness(const Block& block) : pending_(block.outputs()) {
+    while (!pending_.empty()) {
+      Value* value = pending_.back();
+      pending_.pop_back();
+      if (value != nullptr && values_.insert(value).second) follow(*value);
+    }
+  }
+
+  bool has(Node& node) const { return nodes_.contains(&node); }
+
+  /// Whether the bodies' outputs behind a result of a separable node are needed.
+  bool has_result(const Node& node, size_t index) const {
+    if (values_.contains(node.output(index))) return true;
+    if (!node.is("Loop") || index >= state_count(node)) return false;
+    return values_.contains(node.bodies()[0].block->inputs()[kControls + index]);
+  }
+
+ private:
+  void need(const Values& values) { pending_.insert(pending_.end(), values.begin(), values.end()); }
+
+  void need_result(const Node& node, size_t index) {
+    for (const Body& body : node.bodies())
+      pending_.push_back(body.block->outputs()[first_result(node) + index]);
+    if (node.is("Loop") && index < state_count(node)) pending_.push_back(node.input(kControls + index));
+  }
+
+  void need_node(Node& node) {
+    if (!nodes_.insert(&node).second) return;
+    if (!is_separable(node)) {
+      need(node.inputs());
+      for (const Body& body : node.bodies()) need(body.block->outputs());
+      return;
+    }
+    need({node.input(0), node.input(1)});
+    if (!node.is("Loop")) return;
+    const Block& body = *node.bodies()[0].block;
+    need({body.outputs()[0]});
+    if (node.op.version < kLoopWithoutStates && state_count(node) > 0) need({body.inputs()[kControls]});
+  }
+
+  void follow(Value& value) {
+    if (value.outer() != nullptr) return pending_.push_back(value.outer());
+    if (Node* node = value.producer()) {
+      need_node(*node);
+      if (is_separable(*node)) need_result(*node, value.index());
+      return;
+    }
+    const Node* owner = value.block().owner();
+    if (value.kind() != Value::Kind::kInput || owner == nullptr || !is_separable(*owner)) return;
+    const Values& inputs = value.block().inputs();
+    const auto position =
+        static_cast<size_t>(std::find(inputs.begin(), inputs.end(), &value) - inputs.begin());
+    if (position >= kControls) need_result(*owner, position - kControls);
+  }
+
+  Values pending_;
+  std::unordered_set<const Value*> values_;
+  NodeSet nodes_;
+};
+
+struct DeadResult {
+  Node* node;
+  size_t index;
+  Value* state;  ///< The body's input, if the result is a Loop's state.
+};
+
+/// Each node's are listed from the last to the first, so that removing one moves none of the rest.
+std::vector<DeadResult> dead_results(const Block& block) {
+  const Liveness live(block);
+  std::vector<DeadResult> dead;
+  block.for_each_node([&](Node& node) {
+    if (!live.has(node) || !is_separable(node)) return;
+    for (size_t i = node.outputs().size(); i-- > 0;) {
+      if (live.has_result(node, i)) continue;
+      const bool is_state = node.is("Loop") && i < state_count(node);
+      dead.push_back({&node, i, is_state ? node.bodies()[0].block->inputs()[kControls + i] : nullptr});
+    }
+  });
+  return dead;
+}
+
+size_t count_nodes(const Block& block) {
+  size_t count = 0;
+  block.for_each_node([&](const Node&) { ++count; });
+  return count;
+}
+
+}  // namespace
+
+size_t prune(Block& block) {
+  const size_t before = count_nodes(block);
+  const std::vector<DeadResult> dead = dead_results(block);
+  // The reads go first. That leaves plain dead code, and once it is gone the results have no uses.
+  for (const auto& [node, index, state] : dead) {
+    for (const Body& body : node->bodies()) body.block->remove_output(first_result(*node) + index);
+    if (state == nullptr) continue;
+    Values inputs = node->inputs();
+    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(kControls + index));
+    node->set_inputs(inputs);
+  }
+  remove_dead_code(block);
+  for (const auto& [node, index, state] : dead) {
+    if (state != nullptr) state->block().erase(state);
+    node->remove_output(index);
+  }
+  return before - count_nodes(block);
+}
+
+size_t prune(const Graph& graph, const PruneOptions& options) {
+  Block& main = graph.model().main;
+  const size_t removed = prune(main);
+  for (Value* input : Values(main.inputs())) {
+    if (input->uses().empty() && options.inputs) main.erase(input);
+  }
+  return removed;
+}
+
+}  // namespace tensorgraft
