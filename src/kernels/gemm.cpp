@@ -79,10 +79,10 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
   product.accumulate = k > 0;
   for (int64_t column = region.column; column < region.column_end; column += width) {
     product.b = b.panel(column, k);
+    // After the last panel comes whatever was packed next, which is most often what runs next.
     product.next_b = column + width < region.column_end ? b.panel(column + width, k)
                      : k_end < b.depth()                ? b.panel(region.column, k_end)
-                     : column + width < b.columns()     ? b.panel(column + width)
-                                                        : nullptr;
+                                                        : b.panel(column + width);
     product.c = c + region.row * product.c_stride + column;
     product.columns = std::min(width, region.column_end - column);
     if (k_end == b.depth()) product.epilogue = epilogue.at(region.row, column);
@@ -96,6 +96,9 @@ int64_t PackedMatrix::floats_needed(int64_t depth, int64_t columns) {
   return depth * round_up(columns, panel_width());
 }
 
+PackedMatrix::PackedMatrix(const float* packed, int64_t depth, int64_t columns)
+    : data_(packed), depth_(depth), columns_(columns), width_(panel_width()) {}
+
 PackedMatrix::PackedMatrix(const MatrixView& matrix, const Threads& threads) {
   std::shared_ptr<std::byte> memory =
       allocate_pages(floats_needed(matrix.rows, matrix.columns) * sizeof(float));
@@ -104,7 +107,7 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, const Threads& threads) {
 }
 
 PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Threads& threads)
-    : data_(memory), depth_(matrix.rows), columns_(matrix.columns), width_(panel_width()) {
+    : PackedMatrix(memory, matrix.rows, matrix.columns) {
   threads.for_ranges(divide_up(columns_, width_), depth_ * width_, [&](int64_t begin, int64_t end) {
     for (int64_t column = begin * width_; column < end * width_; column += width_) {
       pack_panel(element(matrix, 0, column), matrix.row_stride, matrix.column_stride, depth_,

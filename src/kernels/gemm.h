@@ -28,6 +28,9 @@ class PackedMatrix {
   /// Packs into the caller's memory, of `floats_needed`.
   PackedMatrix(const MatrixView& matrix, float* memory, const Threads& threads = Threads());
 
+  /// Refers to memory that is packed already.
+  PackedMatrix(const float* packed, int64_t depth, int64_t columns);
+
   static int64_t floats_needed(int64_t depth, int64_t columns);
 
   int64_t depth() const { return depth_; }

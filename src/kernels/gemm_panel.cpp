@@ -52,6 +52,26 @@ HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const fl
   TENSORGRAFT_EACH_SUM sums[i][j] = hn::MulAdd(splat(a[i][k]), panel_row[j], sums[i][j]);
 }
 
+/// With one or two rows the panel is read once, at the speed of memory. Two sets of sums hide the latency of
+/// the multiplier, and every line is asked for well ahead. `k` is even, and counts up to zero.
+template <int kRows, int kUsed>
+HWY_INLINE void stream_products(const float* const (&a)[kRows], int64_t k, const float* b, int64_t b_stride,
+                                Vector (&sums)[kRows][kUsed]) {
+  constexpr int64_t kFloatsAhead = 256;
+  Vector odd_sums[kRows][kUsed];
+  TENSORGRAFT_EACH_SUM odd_sums[i][j] = splat(0);
+  for (; k != 0; k += 2, b += 2 * b_stride) {
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < kWidth; j += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(b + kFloatsAhead + j);
+      __builtin_prefetch(b + kFloatsAhead + b_stride + j);
+    }
+    add_products(a, k, b, sums);
+    add_products(a, k + 1, b + b_stride, odd_sums);
+  }
+  TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], odd_sums[i][j]);
+}
+
 template <int kRows, int kUsed>
 HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutput& out,
                                 Prefetch& prefetch) {
@@ -88,6 +108,11 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOu
     if (depth % 2 != 0) {
       add_products(a, k++, b, sums);
       b += b_stride;
+    }
+    if constexpr (kRows <= 2) {
+      stream_products(a, k, b, b_stride, sums);
+      b -= k * b_stride;
+      continue;
     }
     for (; k != 0; k += 2, b += 2 * b_stride, ahead += step) {
       __builtin_prefetch(ahead, 0, 2);

@@ -76,9 +76,18 @@ void PackedFilters::emit(Binder& binder, Window window, const Output& output) co
 }
 
 void PackedFilters::emit_depthwise(Binder& b, Window window, const Output& output) const {
-  b.emit([this, table = PixelTable(std::move(window), b.input(0).shape[0], groups_, 0, groups_),
+  const int64_t width = window.kernel.back();
+  const DepthwiseRun run = {width, window.strides.back(), element_count(window.kernel) / width, groups_,
+                            depthwise_};
+  const bool by_runs = window.dilations.back() == 1 && DepthwiseRun::supports(width, run.stride, groups_);
+  b.emit([this, run, by_runs, table = PixelTable(std::move(window), b.input(0).shape[0], groups_, 0, groups_),
           in = channels_last_input(b), output](const Frame& frame) {
     const Epilogue epilogue = epilogue_of(output, frame);
+    if (by_runs) {
+      DepthwiseRun whole = run;
+      whole.out = frame.at(output.place);
+      return table.convolve_runs(frame.at(in), whole, epilogue, frame.threads());
+    }
     table.for_each_group(frame.at(in), frame.at(output.place), frame.threads(),
                          [&](const WindowRows& rows, int64_t first) {
                            weigh_windows(rows, depthwise_, epilogue.at(first, 0));

@@ -28,23 +28,30 @@ const float* PixelTable::input_line(const float* images, int64_t line, int64_t t
   return images + line * stride;
 }
 
+inline void PixelTable::point_along(const float* line, int64_t x, int64_t step, int64_t count,
+                                    const float** entries) const {
+  const auto width = static_cast<uint64_t>(line != nullptr ? window_.input.back() : 0);
+  const int64_t channels = channels_;
+  const float* padding = padding_.data();
+  for (int64_t i = 0; i < count; ++i, x += step)
+    entries[i] = static_cast<uint64_t>(x) < width ? line + x * channels : padding;
+}
+
 void PixelTable::locate(const float* images, int64_t first, int64_t count, const float** table) const {
   const Window& w = window_;
   const int64_t stride = w.strides.back();
   const int64_t outer_taps = taps_ / w.kernel.back();
-  const float* padding = padding_.data();
+
   int64_t line = first / w.output.back();
   for (int64_t done = 0, start = first % w.output.back(); done < count; start = 0, ++line) {
     const int64_t length = std::min(count - done, w.output.back() - start);
     const float** entries = table + done;
     for (int64_t outer = 0; outer < outer_taps; ++outer) {
       const float* source = input_line(images, line, outer);
-      const auto width = static_cast<uint64_t>(source != nullptr ? w.input.back() : 0);
+
       for (int64_t tap = 0; tap < w.kernel.back(); ++tap, entries += count) {
-        int64_t x = start * stride + tap * w.dilations.back() - w.pads_begin.back();
-        for (int64_t i = 0; i < length; ++i, x += stride) {
-          entries[i] = static_cast<uint64_t>(x) < width ? source + x * channels_ : padding;
-        }
+        point_along(source, start * stride + tap * w.dilations.back() - w.pads_begin.back(), stride, length,
+                    entries);
       }
     }
     done += length;
@@ -61,6 +68,32 @@ void PixelTable::for_each_group(const float* images, float* out, const Threads& 
       const int64_t count = std::min(group, end - first);
       locate(images, first, count, table);
       visit({table, count, taps_, channels_, out + first * channels_}, first);
+    }
+  });
+}
+
+void PixelTable::convolve_runs(const float* images, DepthwiseRun run, const Epilogue& epilogue,
+                               const Threads& threads) const {
+  const int64_t length = window_.output.back();
+  const int64_t runs = divide_up(length, DepthwiseRun::kPixels);
+  const int64_t span = run.span();
+  threads.for_ranges(pixels_ / length * runs, taps_ * channels_, [&](int64_t begin, int64_t end) {
+    auto* table = reinterpret_cast<const float**>(thread_scratch(run.lines * (span + 1) * sizeof(float*)));
+    const float** sources = table + run.lines * span;
+    DepthwiseRun part = run;
+    part.inputs = table;
+    for (int64_t index = begin, line = begin / runs; index < end; ++line) {
+      for (int64_t tap = 0; tap < run.lines; ++tap) sources[tap] = input_line(images, line, tap);
+      for (; index < std::min(end, (line + 1) * runs); ++index) {
+        const int64_t start = (index - line * runs) * DepthwiseRun::kPixels;
+        for (int64_t tap = 0; tap < run.lines; ++tap) {
+          point_along(sources[tap], start * run.stride - window_.pads_begin.back(), 1, span,
+                      table + tap * span);
+        }
+        part.pixels = std::min(DepthwiseRun::kPixels, length - start);
+        part.out = run.out + (line * length + start) * channels_;
+        part.convolve(epilogue.at(line * length + start, 0));
+      }
     }
   });
 }

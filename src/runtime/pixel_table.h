@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/function_ref.h"
+#include "kernels/depthwise.h"
 #include "kernels/window_math.h"
 #include "ops/window.h"
 #include "runtime/step.h"
@@ -27,9 +28,16 @@ class PixelTable {
   void for_each_group(const float* images, float* out, const Threads& threads,
                       FunctionRef<void(const WindowRows& rows, int64_t first)> visit) const;
 
+  /// Shares the output lines out in runs of a depthwise convolution, which `run` describes apart from its
+  /// pixels. Uses `thread_scratch`.
+  void convolve_runs(const float* images, DepthwiseRun run, const Epilogue& epilogue,
+                     const Threads& threads) const;
+
  private:
   /// The start of the input line that output line `line` reads through the outer taps `tap`, or null.
   const float* input_line(const float* images, int64_t line, int64_t tap) const;
+  /// Points `count` entries at the line's pixels `x`, `x + step`..., or at the padding.
+  void point_along(const float* line, int64_t x, int64_t step, int64_t count, const float** entries) const;
 
   Window window_;
   int64_t channels_;

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
-from harness import ENGINES, assert_close, check_error, check_model, parse_model, random
 
 import tensorgraft as tg
+from harness import ENGINES, assert_close, check_error, check_model, parse_model, random
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 LAYER = "g (float[n, 4] x) => (float[n, 3] y) { p = MatMul(x, w) s = Add(p, b) y = Relu(s) }"

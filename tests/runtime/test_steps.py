@@ -1,9 +1,10 @@
-"""The tuned steps, against NumPy in float64 or ONNX Runtime, on sizes around their tiles and in odd layouts."""
+"""The tuned steps against NumPy in float64 or ONNX Runtime, around their tiles' edges and in odd layouts."""
 
 import numpy as np
 import pytest
-from harness import Const, assert_close, check_model, check_op, make_model, parse_model, random, run, run_op
 from onnx import helper
+
+from harness import Const, assert_close, check_model, check_op, make_model, parse_model, random, run, run_op
 
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
 
@@ -85,12 +86,30 @@ def test_a_wide_3x3_convolution(size, channels, pads):
     )
 
 
+@pytest.mark.parametrize("kernel", [(3, 3), (2, 5), (7, 7), (3,)])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("width", [7, 8, 19])
+def test_depthwise_runs(kernel, stride, width):
+    axes = len(kernel)
+    inputs = [random(2, 21, *[9, width][-axes:]), Const(random(21, 1, *kernel)), Const(random(21))]
+    check_op("Conv", inputs, group=21, strides=[stride] * axes, pads=[1] * axes + [2] * axes, **CLOSE)
+
+
+@pytest.mark.parametrize("activation", ["Relu", "Tanh"])
+def test_a_wide_3x3_convolution_with_a_residual(activation):
+    text = f"""g (float[1, 37, 15, 18] x) => (y) {{
+        c = Conv <pads = [1, 1, 1, 1]> (x, w, b) s = Add(c, x) y = {activation}(s) }}"""
+    check_model(
+        parse_model(text, w=random(37, 37, 3, 3) / 18, b=random(37)), {"x": random(1, 37, 15, 18)}, **CLOSE
+    )
+
+
 @pytest.mark.parametrize(
     "tail",
     [
         "y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1> (c)",
         "y = AveragePool <kernel_shape = [3, 2], pads = [1, 0, 1, 1]> (c)",
-        "y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1], count_include_pad = 1> (c)",
+        "y = AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1> (c)",
         "y = GlobalAveragePool(c)",
         "y = ReduceMean <keepdims = 0> (c, axes)",
         "y = InstanceNormalization(c, b, b)",

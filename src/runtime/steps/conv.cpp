@@ -5,6 +5,7 @@
 
 #include "ops/inference.h"
 #include "runtime/packed_filters.h"
+#include "runtime/winograd_filters.h"
 
 namespace tensorgraft {
 namespace {
@@ -20,6 +21,7 @@ std::optional<FilterView> grouped_filters(const Lowering& l, const WeightPtr& we
   return FilterView{weight->unaligned_bytes(), shape, dense_strides(shape)};
 }
 
+template <class Filters>
 class ConvStep final : public Step {
  public:
   ConvStep(const FilterView& filters, const Lowering& l)
@@ -36,7 +38,7 @@ class ConvStep final : public Step {
   }
 
  private:
-  PackedFilters filters_;
+  Filters filters_;
   Activation activation_;
 };
 
@@ -128,7 +130,12 @@ std::unique_ptr<Step> lower_conv(Lowering& l) {
   const WeightPtr weight = l.constant(1);
   const std::optional<FilterView> filters = grouped_filters(l, weight);
   if (!filters) return nullptr;
-  auto step = std::make_unique<ConvStep>(*filters, l);
+  std::unique_ptr<Step> step;
+  if (l.has_output(0) && WinogradFilters::suits(*filters, l)) {
+    step = std::make_unique<ConvStep<WinogradFilters>>(*filters, l);
+  } else {
+    step = std::make_unique<ConvStep<PackedFilters>>(*filters, l);
+  }
   weight->release();
   l.take(1);
   return step;
