@@ -7,6 +7,7 @@
 #include "tensorgraft/error.h"
 #include "tensorgraft/graph.h"
 #include "tensorgraft/handles.h"
+#include "tensorgraft/optimize.h"
 #include "tensorgraft/session.h"
 #include "tensorgraft/tensor.h"
 

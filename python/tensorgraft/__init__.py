@@ -13,7 +13,19 @@ from tensorgraft._errors import (
     InvalidModelError,
     UnsupportedError,
 )
-from tensorgraft._native import Body, Graph, Node, Session, Value, __version__, load, merge
+from tensorgraft._native import (
+    Body,
+    Graph,
+    Node,
+    OptimizeReport,
+    Session,
+    Value,
+    __version__,
+    load,
+    merge,
+    optimize,
+    optimize_passes,
+)
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
@@ -25,6 +37,7 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidModelError",
     "Node",
+    "OptimizeReport",
     "Session",
     "UnsupportedError",
     "Value",
@@ -32,4 +45,6 @@ __all__ = [
     "__version__",
     "load",
     "merge",
+    "optimize",
+    "optimize_passes",
 ]

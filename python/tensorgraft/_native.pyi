@@ -5,6 +5,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from tensorgraft._reports import NearMiss
 from tensorgraft._value_info import ValueInfo
 
 __version__: str
@@ -183,7 +184,31 @@ def merge(
 ) -> Graph:
     """A new graph in which outputs of `first` feed inputs of `second`."""
 
-def _rewrite(source: Graph | _Source, skip: Iterable[str] = ()) -> dict[str, Any]: ...
+class OptimizeReport:
+    """What `optimize` did. Print it for a table."""
+
+    @property
+    def before(self) -> dict[str, int]: ...
+    @property
+    def after(self) -> dict[str, int]: ...
+    @property
+    def fired(self) -> dict[str, int]: ...
+    @property
+    def near_misses(self) -> list[NearMiss]: ...
+
+def optimize(
+    graph: Graph,
+    *,
+    fuse: bool = False,
+    target: str = "onnx",
+    trust_dimensions: bool = False,
+    skip: Iterable[str] = (),
+    only: Iterable[str] | None = None,
+) -> OptimizeReport:
+    """Simplifies the graph in place, keeping its inputs, outputs, dynamic dimensions and opsets."""
+
+def optimize_passes(*, fuse: bool = False, target: str = "onnx") -> list[str]: ...
+def _rewrite(source: Graph | _Source) -> dict[str, Any]: ...
 def _pass_names() -> list[str]: ...
 def dtype_of_code(code: int, /) -> np.dtype[Any]: ...
 def bits_of_code(code: int, /) -> int: ...

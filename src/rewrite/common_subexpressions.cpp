@@ -59,6 +59,16 @@ class Key {
     return true;
   }
 
+  /// The operator and its settings. False if those cannot be compared.
+  bool add(const Node& node) {
+    add_list(node.op.domain);
+    add_list(node.op.type);
+    add(node.op.version);
+    add(static_cast<int64_t>(node.attributes.size()));
+    return node.bodies().empty() && std::all_of(node.attributes.begin(), node.attributes.end(),
+                                                [&](const Attribute& attribute) { return add(attribute); });
+  }
+
   std::string take() { return std::move(bytes_); }
 
  private:
@@ -67,18 +77,12 @@ class Key {
 
 std::optional<std::string> key_of(const Node& node) {
   const Op* op = find_op(node);
-  if (op == nullptr || op->has(kRandom) || !node.bodies().empty()) return std::nullopt;
   Key key;
-  key.add_list(node.op.domain);
-  key.add_list(node.op.type);
-  key.add(node.op.version);
+  if (op == nullptr || op->has(kRandom) || !key.add(node)) return std::nullopt;
   Values inputs = node.inputs();
   if (op->has(kCommutative) && inputs.size() == 2) std::sort(inputs.begin(), inputs.end(), std::less<>());
   key.add_list(inputs);
   for (const Value* output : node.outputs()) key.add(output != nullptr ? 1 : 0);
-  for (const Attribute& attribute : node.attributes) {
-    if (!key.add(attribute)) return std::nullopt;
-  }
   return key.take();
 }
 
@@ -119,6 +123,26 @@ void merge_nodes(Block& block) {
 int merge_common_subexpressions(Block& block) {
   merge_nodes(block);
   return remove_dead_code(block);
+}
+
+std::string structure_of(const Block& block) {
+  Key key;
+  std::unordered_map<const Value*, int64_t> numbers = {{nullptr, -1}};
+  const auto add_values = [&](const Values& values) {
+    key.add(static_cast<int64_t>(values.size()));
+    for (const Value* value : values) {
+      key.add(numbers.try_emplace(value, numbers.size()).first->second);
+      if (value != nullptr && value->constant()) key.add(*value->constant());
+    }
+  };
+  add_values(block.inputs());
+  for (const Node* node : block.nodes()) {
+    add_values(node->inputs());
+    add_values(node->outputs());
+    if (!key.add(*node)) key.add(reinterpret_cast<intptr_t>(node));
+  }
+  add_values(block.outputs());
+  return key.take();
 }
 
 }  // namespace tensorgraft

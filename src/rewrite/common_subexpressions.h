@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "ir/block.h"
 
 namespace tensorgraft {
@@ -8,5 +10,9 @@ namespace tensorgraft {
 /// same, and values whose tracked contents are equal. Types must be inferred. Returns the number of nodes
 /// erased.
 int merge_common_subexpressions(Block& block);
+
+/// Bytes that are equal for two blocks only if they compute the same, whatever their names and types. The
+/// block has no captures.
+std::string structure_of(const Block& block);
 
 }  // namespace tensorgraft

@@ -40,8 +40,8 @@ std::string misfit(const Node& node, const Values& values) {
   return {};
 }
 
-/// Erases the node if nothing needs it, and likewise whatever only it needed.
-void erase_if_dead(Node& last) {
+/// Erases the node if nothing needs it, and likewise whatever only it needed. `erased` gains those nodes.
+void erase_if_dead(Node& last, std::vector<const Node*>& erased) {
   std::vector<Node*> pending = {&last};
   while (!pending.empty()) {
     Node* node = pending.back();
@@ -49,6 +49,7 @@ void erase_if_dead(Node& last) {
     if (node->erased() || !is_dead(*node)) continue;
     const Values operands = node->operands();
     node->block().erase(node);
+    erased.push_back(node);
     for (Value* operand : operands) {
       if (operand == nullptr || operand->erased() || !operand->uses().empty()) continue;
       if (operand->producer() != nullptr) pending.push_back(operand->producer());
@@ -72,9 +73,8 @@ bool infer(Node& node) {
 
 class Sweep {
  public:
-  Sweep(const Rules& rules, RewriteReport& report) : rules_(rules), report_(report) {}
-
-  int rewrites() const { return rewrites_; }
+  Sweep(const Rules& rules, RewriteReport& report, const OpsetLimit& limit)
+      : rules_(rules), report_(report), limit_(limit) {}
 
   void walk(Block& block) {
     for (Value* capture : block.captures()) capture->type = capture->outer()->type;
@@ -94,6 +94,7 @@ class Sweep {
   Node* visit(Node& node) {
     if (!infer(node)) return node.next();
     for (const Rule& rule : rules_) {
+      if (report_.has_stopped()) break;
       Node* const previous = node.previous();
       Values values;
       std::string reason;
@@ -102,8 +103,8 @@ class Sweep {
         return !values.empty();
       };
       if (Match::find(rule.pattern, node, accept)) {
-        ++rewrites_;
-        ++report_.fired[rule.pass];
+        report_.count(rule.pass);
+        if (report_.has_stopped()) report_.last_node = node.path();
         return commit(node, previous, values);
       }
       if (!reason.empty()) report_.near_misses.push_back({rule.pass, node.path(), std::move(reason)});
@@ -113,28 +114,38 @@ class Sweep {
   }
 
   /// Returns the replacement, or else nothing with the graph as it was. `first_reason` is set if still empty.
-  static Values attempt(const Rule& rule, Match& match, std::string& first_reason) {
+  Values attempt(const Rule& rule, Match& match, std::string& first_reason) const {
     Node& root = match.root();
     Node* const previous = root.previous();
     Emitter emitter(root);
+    const auto take_back = [&] {
+      while (root.previous() != previous) root.block().erase(root.previous());
+      emitter.undo();
+    };
     std::string reason;
     try {
       Values values = rule.replace(match, emitter).values;
       reason = values.empty() ? match.refusal() : match.obstacle();
       if (!values.empty() && reason.empty()) reason = misfit(root, values);
-      if (!values.empty() && reason.empty()) return values;
+      if (!values.empty() && reason.empty()) {
+        for (Node* node = root.previous(); node != previous; node = node->previous())
+          fit_to_limit(*node, limit_);
+        return values;
+      }
     } catch (const Error& error) {
       reason = error.what();
+    } catch (...) {
+      take_back();
+      throw;
     }
-    while (root.previous() != previous) root.block().erase(root.previous());
-    emitter.undo();
+    take_back();
     if (first_reason.empty()) first_reason = std::move(reason);
     return {};
   }
 
   /// The nodes between `previous` and `root` are new. Returns the first that survives, or the root's
   /// successor.
-  static Node* commit(Node& root, const Node* previous, const Values& values) {
+  Node* commit(Node& root, const Node* previous, const Values& values) {
     std::vector<Node*> emitted;
     for (Node* node = root.previous(); node != previous; node = node->previous()) emitted.push_back(node);
     for (size_t i = 0; i < values.size(); ++i) {
@@ -144,29 +155,54 @@ class Sweep {
       result->replace_uses_with(values[i]);
     }
     Node* next = root.next();
-    erase_if_dead(root);
-    for (Node* node : emitted) erase_if_dead(*node);
+    std::vector<const Node*> replaced;
+    erase_if_dead(root, replaced);
+    const std::vector<std::string> sources = take_sources(replaced);
+    for (Node* node : emitted) erase_if_dead(*node, replaced);
     for (Node* node : emitted) {
-      if (!node->erased()) next = node;
+      if (node->erased()) continue;
+      next = node;
+      report_.sources[node] = sources;
     }
     return next;
   }
 
+  /// The labels of the model's nodes behind these, which were erased from the last to the first.
+  std::vector<std::string> take_sources(const std::vector<const Node*>& replaced) {
+    // Without a limit, a long chain that merges a link at a time would take quadratic time.
+    constexpr size_t kMostSources = 32;
+    std::vector<std::string> labels;
+    const auto add = [&](std::string label) {
+      if (labels.size() < kMostSources && std::find(labels.begin(), labels.end(), label) == labels.end()) {
+        labels.push_back(std::move(label));
+      }
+    };
+    for (auto node = replaced.rbegin(); node != replaced.rend(); ++node) {
+      auto earlier = report_.sources.extract(*node);
+      if (earlier.empty()) {
+        add((*node)->label());
+      } else {
+        for (std::string& label : earlier.mapped()) add(std::move(label));
+      }
+    }
+    return labels;
+  }
+
   const Rules& rules_;
   RewriteReport& report_;
-  int rewrites_ = 0;
+  OpsetLimit limit_;
 };
 
 }  // namespace
 
-int apply_rules(Block& block, const Rules& rules, RewriteReport& report) {
+int apply_rules(Block& block, const Rules& rules, RewriteReport& report, const OpsetLimit& limit) {
   std::erase_if(report.near_misses, [&](const NearMiss& miss) {
     return std::any_of(rules.begin(), rules.end(), [&](const Rule& rule) { return rule.pass == miss.pass; });
   });
-  Sweep sweep(rules, report);
-  sweep.walk(block);
+  const int64_t earlier = report.rewrites;
+  Sweep(rules, report, limit).walk(block);
   remove_dead_code(block);
-  return sweep.rewrites();
+  return static_cast<int>(report.rewrites - earlier);
 }
 
 }  // namespace tensorgraft

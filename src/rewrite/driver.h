@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/emitter.h"
+#include "rewrite/opset.h"
 #include "rewrite/pattern.h"
 #include "rewrite/report.h"
 
@@ -32,6 +33,6 @@ using Rules = std::vector<Rule>;
 /// Walks the graph once, at every depth, inferring each node and offering it to the rules in their order. The
 /// nodes that a rule emits are visited next, and those that it leaves unused are erased. Returns the number
 /// of rewrites; if that is zero the graph has settled, and the report holds these rules' near misses.
-int apply_rules(Block& block, const Rules& rules, RewriteReport& report);
+int apply_rules(Block& block, const Rules& rules, RewriteReport& report, const OpsetLimit& limit = {});
 
 }  // namespace tensorgraft

@@ -1,22 +1,25 @@
 #pragma once
 
+// Which passes run, for the tuned engine and for a file.
+
 #include <string>
 #include <vector>
 
-#include "ir/block.h"
-#include "rewrite/report.h"
+#include "rewrite/stages.h"
 
 namespace tensorgraft {
 
-/// The name of every pass, in the order in which they are first tried.
-std::vector<std::string> pass_names();
+Stages engine_stages();
+
+/// Each stage writes only what `opset` has. The second is there with `fuse`.
+Stages file_stages(int opset, bool fuse);
 
 /// Rewrites a Session's private copy of the graph for the tuned engine, and leaves every type inferred.
 /// Functions must be inlined, the inputs' types set, unfed defaults frozen and the outputs chosen. Afterwards
 /// an output may be an input, a constant or the same value as another output.
 void prepare_for_tuned_engine(Block& main);
 
-/// The same, without the passes named in `skipped`. Throws if one of those does not exist.
-RewriteReport run_passes(Block& main, const std::vector<std::string>& skipped);
+/// For a node of a graph so prepared, the labels of the model's nodes that went into it.
+std::vector<std::string> sources_of(const Node& node);
 
 }  // namespace tensorgraft

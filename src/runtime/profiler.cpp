@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "rewrite/passes.h"
 #include "runtime/recorder.h"
 
 namespace tensorgraft {
@@ -24,7 +25,7 @@ std::vector<Datum> run_profiled(const Program& program, const std::vector<const 
     const auto [entry, is_new] = numbers.try_emplace(event.node, profile.steps.size());
     if (is_new) {
       const Node* node = event.node;
-      profile.steps.push_back(node != nullptr ? Profile::Step{node->path(), node->op.type, {node->label()}}
+      profile.steps.push_back(node != nullptr ? Profile::Step{node->path(), node->op.type, sources_of(*node)}
                                               : Profile::Step{"", "(binding)"});
     }
     Profile::Step& step = profile.steps[entry->second];

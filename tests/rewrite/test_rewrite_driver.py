@@ -3,11 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
 from onnx import helper
 from rewrite_harness import check_rewrite, f32, graph, ints
 
-import tensorgraft as tg
 from harness import check_error, make_model, random
 from tensorgraft import _native
 
@@ -64,12 +62,9 @@ def test_a_node_that_cannot_be_inferred_keeps_its_error():
     check_error(model, {"x": random(2, 3)}, "inner sizes 3 and 4 differ")
 
 
-def test_a_pass_is_reported_and_can_be_skipped():
+def test_a_pass_is_reported():
     model = graph("float[4] x", SILU)
     assert _native._rewrite(model)["fired"] == {"silu": 1}
-    assert _native._rewrite(model, skip=["silu"])["operators"] == {"Sigmoid": 1, "Mul": 1}
-    with pytest.raises(tg.Error, match="there is no pass 'silo'"):
-        _native._rewrite(model, skip=["silo"])
 
 
 def test_every_pass_is_documented():

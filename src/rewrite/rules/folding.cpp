@@ -16,6 +16,7 @@ using namespace pattern;
 
 /// Results may be this large however small the inputs are: enough for a table of positions or a small mask.
 constexpr double kFreeBytes = 4 << 20;
+constexpr double kFreeBytesInFile = 1 << 20;
 
 /// A double, as a shape that is only inferred may be too large for an integer.
 double bytes_of(DType dtype, IntSpan shape) {
@@ -40,18 +41,36 @@ bool feeds_weight(const Value& value, int depth_left = 3) {
   });
 }
 
+/// Whether the constant goes when its one reader does.
+bool has_one_reader(const Value& value) {
+  return value.uses().size() == 1 && (value.outer() == nullptr || has_one_reader(*value.outer()));
+}
+
 /// The most bytes that the node's results may take.
-double allowance(const Node& node) {
+double allowance(const Node& node, Folding folding) {
+  if (node.is("Constant")) return HUGE_VAL;
+  const bool is_saved = folding == Folding::kForSaving;
   double bytes = 0;
   for (const Value* input : node.inputs()) {
-    if (input != nullptr) bytes += bytes_of(input->constant()->dtype(), input->constant()->shape());
+    if (input == nullptr || (is_saved && !has_one_reader(*input))) continue;
+    bytes += bytes_of(input->constant()->dtype(), input->constant()->shape());
   }
+  if (is_saved) return std::max(bytes, kFreeBytesInFile);
   // A weight is better widened once than in every run. Four-bit elements take a byte each in memory.
   if (node.is("Cast") || node.is("DequantizeLinear")) {
     const bool from_half = is_float(node.input(0)->type.dtype) && size_of(node.input(0)->type.dtype) == 2;
     bytes *= feeds_weight(*node.output()) ? 4 : from_half ? 2 : 1;
   }
-  return node.is("Constant") ? HUGE_VAL : std::max(bytes, kFreeBytes);
+  return std::max(bytes, kFreeBytes);
+}
+
+/// Whether the node is how a file keeps a weight small, which other runtimes also look for.
+bool unpacks_weight(const Node& node) {
+  constexpr int64_t kSmallestWeight = 1024;
+  if (node.op.type.starts_with("Dequantize") || node.attribute("sparse_value") != nullptr) return true;
+  if (!node.is("Cast") || node.input(0)->constant()->size() < kSmallestWeight) return false;
+  const DType from = node.input(0)->type.dtype;
+  return size_of(from) <= 2 && size_of(node.output()->type.dtype) > size_of(from);
 }
 
 /// Matrix products read a weight in either order, so a transposed copy would be wasted.
@@ -87,17 +106,18 @@ std::vector<Datum> run_on_constants(const Node& node) {
   return results;
 }
 
-Replacement fold(Match& m, Emitter& e) {
+Replacement fold(Match& m, Emitter& e, Folding folding) {
   const Node& node = m.root();
   const auto varies = [](const Value* input) { return input != nullptr && !input->constant(); };
   // A body might never end.
   if (std::any_of(node.inputs().begin(), node.inputs().end(), varies) || !node.bodies().empty())
     return nullptr;
-  if (!is_pure(node) || is_transposed_matrix(node)) return nullptr;
+  if (!is_pure(node)) return nullptr;
+  if (folding == Folding::kForSaving ? unpacks_weight(node) : is_transposed_matrix(node)) return nullptr;
   if (WeightPtr weight = unread_result(node)) return e.block().add_constant("", std::move(weight));
 
   const auto too_large = [&](double bytes) {
-    return m.refuse(fmt::format("small constants would grow to {:.1f} MB", bytes / 1e6));
+    return m.refuse(fmt::format("the result would add {:.1f} MB of constants", bytes / 1e6));
   };
   double bytes = 0;
   for (const Value* result : node.outputs()) {
@@ -105,7 +125,7 @@ Replacement fold(Match& m, Emitter& e) {
     if (!result->type.is_tensor()) return nullptr;
     if (result->type.is_static()) bytes += bytes_of(result->type.dtype, to_ints(*result->type.shape));
   }
-  if (bytes > allowance(node)) return too_large(bytes);
+  if (bytes > allowance(node, folding)) return too_large(bytes);
 
   const std::vector<Datum> results = run_on_constants(node);
   Values constants(results.size());
@@ -116,7 +136,7 @@ Replacement fold(Match& m, Emitter& e) {
     bytes += static_cast<double>(results[i].tensor().byte_size());
     constants[i] = e.constant(results[i].tensor());
   }
-  if (bytes > allowance(node)) return too_large(bytes);
+  if (bytes > allowance(node, folding)) return too_large(bytes);
   return constants;
 }
 
@@ -150,9 +170,9 @@ Replacement cast_to_known_type(Match& m, Emitter& e) {
 
 }  // namespace
 
-void add_folding_rules(Rules& rules) {
+void add_folding_rules(Rules& rules, Folding folding) {
   rules.push_back({"fold_constants", op("CastLike"), cast_to_known_type});
-  rules.push_back({"fold_constants", any_op(), fold});
+  rules.push_back({"fold_constants", any_op(), [=](Match& m, Emitter& e) { return fold(m, e, folding); }});
   rules.push_back({"constant_branches", op("If"), taken_branch});
 }
 

@@ -1,5 +1,5 @@
-// Normalisations. An RMS norm is found first; one of a centred input is then a layer norm; and either takes
-// in the scale and the shift that follow it.
+// Normalisations. An RMS norm of a centred input is a layer norm, and either takes in the scale and the shift
+// that follow it.
 
 #include <algorithm>
 
@@ -11,6 +11,8 @@ namespace tensorgraft {
 namespace {
 
 using namespace pattern;
+
+constexpr const char* kDifferentAxes = "the mean and the variance are over different axes";
 
 /// The first axis, counted from the back, if the ReduceMean covers just the last axes and keeps them.
 std::optional<int> trailing_axes(const Node& mean) {
@@ -26,29 +28,35 @@ std::optional<int> trailing_axes(const Node& mean) {
   return first;
 }
 
-Rule rms_norm() {
-  const Pattern x = any();
+/// With `centred`, only where the input is centred too. That does without RMSNormalization, which a model's
+/// opset may lack.
+Rule spelled_norm(bool centred) {
+  const Pattern input = any();
+  const Pattern centre = op("ReduceMean", {input});
+  const Pattern x = centred ? input - centre : input;
   const Pattern epsilon = scalar();
   const Pattern mean = op("ReduceMean", {x * x | op("Pow", {x, constant()})});
   const Pattern root = op("Sqrt", {mean + epsilon});
   const Pattern inverse =
       op("Reciprocal", {root}) | number(1) / root | op("Pow", {mean + epsilon, number(-0.5)});
-  return {
-      "rms_norm", x / root | x * inverse, [=](Match& m, Emitter& e) -> Replacement {
-        // An exponent may be an integer, which `number` does not match.
-        const Node* power = made_by(m.node(mean).input(0), "Pow");
-        if (power && (uniform_value(power->input(1)) != 2.0 || !same_shape(power->output(), m[x]))) {
-          return nullptr;
-        }
-        if (m[x]->type.dtype == DType::kFloat64) return m.refuse("the operator computes in float32");
-        const std::optional<int> axis = trailing_axes(m.node(mean));
-        if (!axis) return m.refuse("the mean is not over the last axes, or does not keep them");
-        // The sizes are read ahead of any centring, which must have no other user to join a layer norm.
-        const Node* centring = made_by(m[x], "Sub");
-        Value* sized = centring && same_shape(centring->input(0), m[x]) ? centring->input(0) : m[x];
-        Value* ones = e("Expand", {e.scalar(1, m[x]), e("Shape", {sized}, {{"start", *axis}})});
-        return e("RMSNormalization", {m[x], ones}, {{"axis", *axis}, {"epsilon", *scalar_of(m[epsilon])}});
-      }};
+  const auto replace = [=](Match& m, Emitter& e) -> Replacement {
+    // An exponent may be an integer, which `number` does not match.
+    const Node* power = made_by(m.node(mean).input(0), "Pow");
+    if (power && (uniform_value(power->input(1)) != 2.0 || !same_shape(power->output(), m[x]))) {
+      return nullptr;
+    }
+    if (m[x]->type.dtype == DType::kFloat64) return m.refuse("the operator computes in float32");
+    const std::optional<int> axis = trailing_axes(m.node(mean));
+    if (!axis) return m.refuse("the mean is not over the last axes, or does not keep them");
+    if (centred && trailing_axes(m.node(centre)) != axis) return m.refuse(kDifferentAxes);
+    // The sizes are read ahead of any centring, which must have no other user to join a layer norm.
+    const Node* centring = made_by(m[x], "Sub");
+    Value* sized = centring && same_shape(centring->input(0), m[x]) ? centring->input(0) : m[x];
+    Value* ones = e("Expand", {e.scalar(1, m[x]), e("Shape", {sized}, {{"start", *axis}})});
+    return e(centred ? "LayerNormalization" : "RMSNormalization", {m[input], ones},
+             {{"axis", *axis}, {"epsilon", *scalar_of(m[epsilon])}});
+  };
+  return {centred ? "layer_norm" : "rms_norm", x / root | x * inverse, replace};
 }
 
 /// Counted from the back. Throws Undetermined if the rank is unknown.
@@ -63,9 +71,7 @@ Rule layer_norm() {
   const Pattern scale = any();
   const Pattern mean = op("ReduceMean", {x});
   return {"layer_norm", op("RMSNormalization", {x - mean, scale}), [=](Match& m, Emitter& e) -> Replacement {
-            if (trailing_axes(m.node(mean)) != first_axis(m.root())) {
-              return m.refuse("the mean and the variance are over different axes");
-            }
+            if (trailing_axes(m.node(mean)) != first_axis(m.root())) return m.refuse(kDifferentAxes);
             return e("LayerNormalization", {m[x], m[scale]}, m.root().attributes);
           }};
 }
@@ -131,7 +137,8 @@ Replacement batch_norm_as_affine(Match& m, Emitter& e) {
 }  // namespace
 
 void add_normalization_rules(Rules& rules) {
-  rules.insert(rules.end(), {rms_norm(),
+  rules.insert(rules.end(), {spelled_norm(true),
+                             spelled_norm(false),
                              layer_norm(),
                              scale_into_norm("rms_norm", "RMSNormalization"),
                              scale_into_norm("layer_norm", "LayerNormalization"),

@@ -6,9 +6,12 @@
 
 namespace tensorgraft {
 
+/// For a Session, folding saves time. For a file it must not cost space, nor undo a quantisation.
+enum class Folding { kForRunning, kForSaving };
+
 void add_no_op_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
-void add_folding_rules(Rules& rules);
+void add_folding_rules(Rules& rules, Folding folding);
 void add_activation_rules(Rules& rules);
 void add_normalization_rules(Rules& rules);
 void add_convolution_rules(Rules& rules);

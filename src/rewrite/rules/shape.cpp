@@ -59,9 +59,15 @@ bool is_shape_of_input(const Value* value) {
 }
 
 bool reads_inputs_directly(const Node& node) {
+  // Before version 15 a Shape has no bounds, and a Gather takes the part.
+  const auto is_part = [&](const Value* value) {
+    const Node* gather = node.is("Concat") ? made_by(value, "Gather") : nullptr;
+    return gather != nullptr && gather->op.version < 15 && reads_inputs_directly(*gather);
+  };
   if (!node.is("Concat") && !node.is("Gather")) return is_shape_of_input(node.output());
-  return std::all_of(node.inputs().begin(), node.inputs().end(),
-                     [](const Value* input) { return input->constant() || is_shape_of_input(input); });
+  return std::all_of(node.inputs().begin(), node.inputs().end(), [&](const Value* input) {
+    return input->constant() || is_shape_of_input(input) || is_part(input);
+  });
 }
 
 /// A list of constants and input sizes is read straight from the inputs. That ends the chain that made it,

@@ -1,0 +1,35 @@
+#include "rewrite/targets.h"
+
+#include <array>
+
+#include "core/fail.h"
+#include "rewrite/passes.h"
+
+namespace tensorgraft {
+namespace {
+
+Stages own_opsets(Model& model, const OptimizeOptions& options) {
+  return file_stages(default_opset(model), options.fuse);
+}
+
+constexpr std::array kTargets = {Target{"onnx", own_opsets}};
+
+}  // namespace
+
+const Target& find_target(std::string_view name) {
+  std::string names;
+  for (const Target& target : kTargets) {
+    if (target.name == name) return target;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", target.name);
+  }
+  fail("there is no target '{}'; the targets are {}", name, names);
+}
+
+int default_opset(const Model& model) {
+  for (const Opset& opset : model.info.opsets) {
+    if (opset.domain.empty()) return opset.version;
+  }
+  return kNewestOpset;
+}
+
+}  // namespace tensorgraft
