@@ -167,14 +167,25 @@ Tensor strings_from(nb::handle array, Shape shape) {
   return tensor;
 }
 
+/// The bits that are set in any byte. Lanes let the loop vectorise.
+std::byte bits_in_use(std::span<const std::byte> bytes) {
+  std::array<std::byte, 32> lanes{};
+  for (; bytes.size() >= lanes.size(); bytes = bytes.subspan(lanes.size())) {
+    for (size_t i = 0; i < lanes.size(); ++i) lanes[i] |= bytes[i];
+  }
+  std::byte seen{};
+  for (const std::byte lane : lanes) seen |= lane;
+  for (const std::byte rest : bytes) seen |= rest;
+  return seen;
+}
+
 /// An array viewed from raw bytes may have bits set outside its elements, which kernels take to be zero.
 Tensor without_stray_bits(Tensor tensor) {
   const bool is_bool = tensor.dtype() == DType::kBool;
   const int bits = is_bool ? 1 : bits_of(tensor.dtype());
   if (bits >= 8) return tensor;
   const auto mask = static_cast<std::byte>((1U << bits) - 1);
-  std::byte seen{};
-  for (const std::byte element : std::span(tensor.bytes(), tensor.byte_size())) seen |= element;
+  const std::byte seen = bits_in_use({tensor.bytes(), tensor.byte_size()});
   if ((seen & mask) == seen) return tensor;
   Tensor clean = tensor.clone();
   for (std::byte& element : std::span(clean.bytes(), clean.byte_size())) {

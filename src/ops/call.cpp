@@ -3,6 +3,7 @@
 #include <new>
 
 #include "core/dtypes.h"
+#include "ir/text.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -27,8 +28,8 @@ void check_count(const Op& op, std::string_view what, size_t count, int least, i
 
 Call::Call(const Node& node) : node_(&node), op_(find_op(node)) {
   if (op_ == nullptr) {
-    fail(ErrorKind::kUnsupported, "operator {}{}{} (version {}) is not supported", node.op.domain,
-         node.op.domain.empty() ? "" : ".", node.op.type, node.op.version);
+    fail(ErrorKind::kUnsupported, "operator {} (version {}) is not supported", qualified_name(node.op),
+         node.op.version);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "ops/index_positions.h"
 
+#include <algorithm>
+
 #include "core/convert.h"
 #include "core/loop_nest.h"
 #include "ops/input_checks.h"
@@ -25,22 +27,32 @@ Ints axis_positions(IntSpan shape, int axis, IntSpan indices) {
   return positions;
 }
 
-Ints element_positions(IntSpan shape, int axis, const Tensor& indices, const Threads& threads) {
-  Ints positions = to_vector<int64_t>(indices);
+void for_element_positions(IntSpan shape, int axis, const Tensor& indices, const Threads& threads,
+                           FunctionRef<void(int64_t, IntSpan)> visit) {
+  const Tensor wide = convert(indices, DType::kInt64);
   Ints strides = dense_strides(shape);
   const int64_t axis_stride = std::exchange(strides[axis], 0);
-  const LoopNest nest(indices.shape(), {strides, dense_strides(indices.shape())});
-  threads.for_ranges(nest.size(), 2, [&](int64_t begin, int64_t end) {
-    nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
-      const int64_t base = offsets[0];
-      const int64_t step = nest.inner_stride(0);
-      const int64_t size = shape[axis];
-      int64_t* run = positions.data() + offsets[1];
-      for (int64_t i = 0; i < length; ++i)
-        run[i] = base + i * step + checked_position(run[i], axis, size) * axis_stride;
-    });
+  const LoopNest nest(indices.shape(), {strides});
+  threads.for_ranges(nest.size(), 3, [&](int64_t begin, int64_t end) {
+    constexpr int64_t kPiece = 1024;
+    int64_t positions[kPiece];
+    for (int64_t first = begin; first < end; first += kPiece) {
+      const int64_t* given = wide.data<int64_t>().data() + first;
+      int64_t count = 0;
+      nest.for_each_run(first, std::min(end, first + kPiece), [&](const int64_t* offsets, int64_t length) {
+        const int64_t base = offsets[0];
+        const int64_t step = nest.inner_stride(0);
+        const int64_t size = shape[axis];
+        const int64_t stride = axis_stride;
+        const int64_t* in = given + count;
+        int64_t* out = positions + count;
+        for (int64_t i = 0; i < length; ++i)
+          out[i] = base + i * step + checked_position(in[i], axis, size) * stride;
+        count += length;
+      });
+      visit(first, IntSpan(positions, count));
+    }
   });
-  return positions;
 }
 
 void check_element_indices(const Inference& in) {

@@ -10,10 +10,13 @@ namespace tensorgraft {
 /// The positions along `axis` that `indices` name.
 Ints axis_positions(IntSpan shape, int axis, IntSpan indices);
 
-/// For GatherElements and ScatterElements: the element of an array of `shape` that each index addresses.
-Ints element_positions(IntSpan shape, int axis, const Tensor& indices, const Threads& threads);
+/// For GatherElements and ScatterElements: the element of an array of `shape` that each index addresses. They
+/// come in pieces that stay in the cache, each with the number of its first index, and in order on one
+/// thread.
+void for_element_positions(IntSpan shape, int axis, const Tensor& indices, const Threads& threads,
+                           FunctionRef<void(int64_t first, IntSpan positions)> visit);
 
-/// Throws unless inputs 0 and 1 suit `element_positions`.
+/// Throws unless inputs 0 and 1 suit `for_element_positions`.
 void check_element_indices(const Inference& in);
 
 /// Equal blocks of an array, by number.

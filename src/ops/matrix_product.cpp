@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "ops/vector_loop.h"
+#include "core/vector_loop.h"
 
 namespace tensorgraft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/vector_loop.h"
+#include "ops/vector_sum.h"
 
 namespace tensorgraft {
 

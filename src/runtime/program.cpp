@@ -5,6 +5,7 @@
 
 #include "ir/clone.h"
 #include "ir/dead_code.h"
+#include "ir/text.h"
 #include "ops/registry.h"
 #include "runtime/interruptible_host.h"
 #include "runtime/tuned_engine.h"
@@ -16,10 +17,8 @@ void check_operators(const Block& main) {
   std::map<std::string, std::vector<std::string>> paths_of_missing;
   main.for_each_node([&](const Node& node) {
     if (find_op(node) != nullptr) return;
-    const OpId& id = node.op;
-    paths_of_missing[fmt::format("{}{}{} (version {})", id.domain, id.domain.empty() ? "" : ".", id.type,
-                                 id.version)]
-        .push_back(node.path());
+    paths_of_missing[fmt::format("{} (version {})", qualified_name(node.op), node.op.version)].push_back(
+        node.path());
   });
   if (!paths_of_missing.empty()) {
     constexpr size_t kMostPaths = 5;

@@ -41,8 +41,14 @@ void infer_gather_elements(Inference& in) {
 void run_gather_elements(Kernel& k) {
   const Tensor& data = k.input();
   const int axis = normalize_axis(k.get_int("axis"), data.rank());
-  take_blocks(data, 1, element_positions(data.shape(), axis, k.input(1), k.threads()), 1, k.allocate(),
-              k.threads());
+  Tensor output = k.allocate();
+  with_movable_type(data.dtype(), [&]<class T>(const T&) {
+    for_element_positions(data.shape(), axis, k.input(1), k.threads(), [&](int64_t first, IntSpan positions) {
+      const T* in = reinterpret_cast<const T*>(data.bytes());
+      T* out = reinterpret_cast<T*>(output.bytes()) + first;
+      for (const int64_t position : positions) *out++ = in[position];
+    });
+  });
 }
 
 void infer_gather_nd(Inference& in) {

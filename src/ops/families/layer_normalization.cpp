@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/strided_copy.h"
+#include "core/vector_loop.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/moments.h"

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "core/vector_loop.h"
 #include "ops/gate_function.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/linear_map.h"
 #include "ops/registry.h"
-#include "ops/vector_loop.h"
 
 namespace tensorgraft {
 namespace {

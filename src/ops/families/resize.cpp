@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/vector_loop.h"
 #include "ops/registry.h"
 #include "ops/resize_geometry.h"
-#include "ops/vector_loop.h"
 
 namespace tensorgraft {
 namespace {

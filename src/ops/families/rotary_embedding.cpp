@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/vector_loop.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
-#include "ops/vector_loop.h"
 
 namespace tensorgraft {
 namespace {

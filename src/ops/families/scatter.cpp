@@ -22,23 +22,32 @@ Reduction reduction_of(const Call& call) {
       choice_attribute(call, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
 }
 
-/// The output: the first input, with the blocks of `updates` written over those at the targets, in order.
-void replace_blocks(Kernel& k, const AddressedBlocks& targets, const Tensor& updates) {
+/// The output, as a copy of the first input.
+Tensor copy_of_data(Kernel& k) {
   Tensor output = k.allocate();
   copy_view(k.input(), 0, Ints{output.size()}, Ints{1}, output, k.threads());
-  const int64_t block = targets.block;
+  return output;
+}
+
+/// Writes the blocks of `updates`, from number `first` on, over those at the positions, in order.
+void write_blocks(const Tensor& updates, int64_t first, int64_t block, IntSpan positions, Tensor& output) {
   with_movable_type(output.dtype(), [&]<class T>(const T&) {
-    const T* in = reinterpret_cast<const T*>(updates.bytes());
+    const T* in = reinterpret_cast<const T*>(updates.bytes()) + first * block;
     T* out = reinterpret_cast<T*>(output.bytes());
-    for (const int64_t position : targets.positions) {
-      if (block == 1) {
-        out[position] = *in;
-      } else {
-        std::copy_n(in, block, out + position * block);
-      }
+    if (block == 1) {
+      for (const int64_t position : positions) out[position] = *in++;
+      return;
+    }
+    for (const int64_t position : positions) {
+      std::copy_n(in, block, out + position * block);
       in += block;
     }
   });
+}
+
+void replace_blocks(Kernel& k, const AddressedBlocks& targets, const Tensor& updates) {
+  Tensor output = copy_of_data(k);
+  write_blocks(updates, 0, targets.block, targets.positions, output);
 }
 
 /// Calls `combine(total, update)` for each element of each update.
@@ -100,7 +109,19 @@ void infer_scatter_elements(Inference& in) {
 
 void run_scatter_elements(Kernel& k) {
   const int axis = normalize_axis(k.get_int("axis"), k.input().rank());
-  scatter(k, {element_positions(k.input().shape(), axis, k.input(1), k.threads())});
+  if (reduction_of(k) == Reduction::kNone) {
+    Tensor output = copy_of_data(k);
+    // One thread, so that the last of two equal indices wins.
+    return for_element_positions(
+        output.shape(), axis, k.input(1), Threads(),
+        [&](int64_t first, IntSpan positions) { write_blocks(k.input(2), first, 1, positions, output); });
+  }
+  AddressedBlocks targets = {Ints(k.input(1).size())};
+  for_element_positions(k.input().shape(), axis, k.input(1), k.threads(),
+                        [&](int64_t first, IntSpan positions) {
+                          std::copy(positions.begin(), positions.end(), targets.positions.begin() + first);
+                        });
+  scatter(k, targets);
 }
 
 void infer_scatter_nd(Inference& in) {

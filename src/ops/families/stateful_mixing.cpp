@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/vector_loop.h"
 #include "kernels/vector_math.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
-#include "ops/vector_loop.h"
 
 namespace tensorgraft {
 namespace {
