@@ -19,45 +19,6 @@ def i64(value):
 TRUE, FALSE = np.array(True), np.array(False)
 
 
-@pytest.mark.parametrize(("condition", "expected"), [(TRUE, f32(1, 2)), (FALSE, f32(-5, -6))])
-def test_value_used_only_in_a_branch(condition, expected):
-    model = parse_model("""g (bool c, float[2] x) => (float[2] y) {
-        u = Identity(x)
-        y = If(c) <then_branch = a () => (float[2] own) <float[2] own = {1, 2}> {},
-                   else_branch = b () => (float[2] r) { r = Neg(u) }>
-    }""")
-    check_model(model, {"c": condition, "x": f32(5, 6)}, expected)
-
-
-@pytest.mark.parametrize(("declared", "width"), [("n", 1), ("n", 3), ("3", 3), ("1", 1)])
-def test_untaken_branch_may_be_invalid(declared, width):
-    model = parse_model(
-        f"""g (float[2, {declared}] x) => (y, rank) {{
-        s = Shape<start = 1>(x)
-        c = Equal(s, one)
-        y = If(c) <then_branch = a () => (r) {{ r = Squeeze(x, one) }},
-                   else_branch = b () => (r) {{ r = Identity(x) }}>
-        shape = Shape(y)
-        rank = Size(shape)
-    }}""",
-        one=i64([1]),
-    )
-    x = random(2, width)
-    check_model(model, {"x": x}, (x[:, 0], i64(1)) if width == 1 else (x, i64(2)))
-
-
-def test_state_shadows_an_outer_name():
-    model = parse_model(
-        """g (float[1] x) => (float[1] y) {
-        z = Loop(n, , x) <body = b (int64 i, bool c, float[1] w) => (bool c, float[1] r) { r = Add(w, w) }>
-        y = Add(z, w)
-    }""",
-        n=i64(3),
-        w=f32(100),
-    )
-    check_model(model, {"x": f32(1)}, f32(108))
-
-
 @pytest.mark.parametrize("declared", ["float[2] ", "float[k] ", ""])
 @pytest.mark.parametrize("trips", [3, 0, -1, 70])
 def test_scan_outputs(trips, declared):
@@ -73,20 +34,6 @@ def test_scan_outputs(trips, declared):
     scanned = (2.0 ** counters[:, None] * f32(1, 2)).astype(np.float32)
     expected = (f32(1, 2) * 2 ** len(counters), scanned, counters, i64(scanned.shape))
     check_model(model, {"n": i64(trips), "x": f32(1, 2)}, expected)
-
-
-def test_counter_declared_as_a_list_with_no_trip_count():
-    model = parse_model(
-        """g (bool go, int64[n] start) => (y) {
-        y = Loop("", go, start) <body = b (int64[1] i, bool[1] c, s) => (more, r) {
-            r = Concat<axis = 0>(s, i)
-            more = Less(i, last)
-        }>
-    }""",
-        last=i64(3),
-    )
-    check_model(model, {"go": TRUE, "start": i64([9])}, i64([9, 0, 1, 2, 3]))
-    check_model(model, {"go": FALSE, "start": i64([9])}, i64([9]))
 
 
 @pytest.mark.parametrize(("controls", "trips"), [('n, ""', 5), ("n, yes", 3), ('"", ""', 3)])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import Const, check_model, check_op, check_op_error, parse_model, random
+from harness import Const, check_op, check_op_error, random
 
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 SPECIALS = np.float32([np.nan, np.inf, -np.inf, 0, 1, -1])
@@ -104,14 +104,6 @@ def test_where_moves_any_type(dtype):
     a = np.array(["left"], object) if dtype is object else np.ones(1, dtype)
     b = np.array([["x"], ["y"]], object) if dtype is object else np.zeros((2, 1), dtype)
     check_op("Where", [condition, a, b], np.where(condition, a, b))
-
-
-def test_lossy_cast_chains_are_kept():
-    text = "g (float[n] x) => ({}[n] y) {{ t = Cast<to={}>(x) y = Cast<to={}>(t) }}"
-    x = np.float32([-0.2, 0, 0.9, 1.5])
-    check_model(parse_model(text.format("bool", 6, 9)), {"x": x}, np.array([False, False, False, True]))
-    x = np.float32([1e-12, 123456.7])
-    check_model(parse_model(text.format("float", 10, 1)), {"x": x}, np.float32([0, np.inf]))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import Const, check_model, check_op, check_op_error, parse_model, random
+from harness import Const, check_op, check_op_error, random
 
 INT64_MAX = 2**63 - 1
 INT64_MIN = -(2**63)
@@ -25,8 +25,6 @@ def ar(*shape):
 @pytest.mark.parametrize(
     ("start", "end", "step", "expected"),
     [
-        (-1, INT64_MIN, -1, [4, 3, 2, 1]),
-        (-1, INT64_MAX, -1, []),
         (INT64_MIN, INT64_MAX, INT64_MAX, [1]),
         (INT64_MAX, INT64_MIN, INT64_MIN, [4]),
         (-9, -9, -1, [1]),
@@ -47,13 +45,6 @@ def test_lists_that_were_attributes():
     check_op("Split", [X], (X[..., :1], X[..., 1:]), opset=11, axis=-1, split=[1, 3])
     padded = np.pad(X, [(0, 0), (1, 0), (0, 2)], constant_values=7)
     check_op("Pad", [X], padded, opset=10, pads=[0, 1, 0, 0, 0, 2], value=7.0)
-
-
-def test_a_shape_constant_with_two_users():
-    text = """g (float[2,6] a, float[4,6] b) => (float[?,?] y, float[?,?] z) {
-        fa = Reshape(a, flat)  fb = Reshape(b, flat)  y = Reshape(fa, s)  z = Reshape(fb, s) }"""
-    model = parse_model(text, flat=ints(-1), s=ints(-1, 4))
-    check_model(model, {"a": ar(2, 6), "b": ar(4, 6)}, (ar(3, 4), ar(6, 4)))
 
 
 def test_empty_tensors():

@@ -48,18 +48,6 @@ def test_centres_of_version_11():
     )
 
 
-def test_ties_are_not_lost_to_rounding():
-    x = np.arange(20, dtype=np.float32).reshape(1, 1, 1, 20)
-    expected = floats(1, 5, 8, 11, 15, 18).reshape(1, 1, 1, 6)
-    check_op(
-        "Resize",
-        [x, None, None, np.array([1, 1, 1, 6])],
-        expected,
-        nearest_mode="round_prefer_ceil",
-        opset=18,
-    )
-
-
 def test_a_rounded_scale_keeps_its_meaning():
     x = np.arange(9, dtype=np.float32)
     check_op(

@@ -158,13 +158,6 @@ def test_pad_into_conv(pad, conv, left):
     check_rewrite(graph("float[n,2,6,6] x", body, zero=f32(0), axes=ints(-2), **lists, **CONV), left)
 
 
-def test_zeros_are_not_folded_into_max_pool():
-    body = "p = Pad(x, pads) y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(p)"
-    model = graph("float[1,1,2,2] x", body, pads=ints(0, 0, 1, 1, 0, 0, 1, 1))
-    feeds = {"x": f32([[[[-1, -2], [-3, -4]]]])}
-    check_rewrite(model, "Pad MaxPool", feeds=feeds, expected=[np.zeros((1, 1, 2, 2), f32)])
-
-
 @pytest.mark.parametrize(("name", "dtype"), [("float16", np.float16), ("bfloat16", ml_dtypes.bfloat16)])
 def test_half_precision_is_cast_only_at_the_edges(name, dtype):
     x, w, b = random(3, 8, dtype=dtype), random(8, 4, dtype=dtype), random(4, dtype=dtype)

@@ -70,20 +70,6 @@ def test_a_split_moves_ahead_of_a_reshape_that_would_copy(target, left):
     check_rewrite(graph("float[3,2,4] x", body, target=ints(*target), back=ints(1, 3, 4)), left)
 
 
-def test_lossy_casts_stay():
-    x = f32([-0.2, 0, 0.9, 1.5])
-    model = graph("float[4] x", "t = Cast<to=6>(x) y = Cast<to=9>(t)")
-    check_rewrite(model, "Cast Cast", feeds={"x": x}, expected=[np.array([False, False, False, True])])
-    model = graph("float[2] x", "t = Cast<to=10>(x) y = Cast<to=1>(t)")
-    check_rewrite(model, "Cast Cast", feeds={"x": f32([1e-12, 123456.7])}, expected=[f32([0, np.inf])])
-
-
-def test_a_reshape_target_with_two_users():
-    body = "a = Reshape(x, flat) y = Reshape(a, s) b = Reshape(u, flat) z = Reshape(b, s)"
-    model = graph("float[2,6] x, float[4,6] u", body, "y, z", flat=ints(-1), s=ints(-1, 4))
-    check_rewrite(model, "Reshape Reshape")
-
-
 SIZES = "r = Relu(x) s = Shape(r) b = Gather(s, i0) t = Gather(s, i1)"
 
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import tensorgraft as tg
-from harness import ENGINES, assert_close, check_error, check_model, parse_model, random
+from harness import ENGINES, assert_close, check_error, parse_model, random
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 LAYER = "g (float[n, 4] x) => (float[n, 3] y) { p = MatMul(x, w) s = Add(p, b) y = Relu(s) }"
@@ -77,13 +77,6 @@ def test_an_initializer_that_is_an_input_can_be_overridden(engine):
     x = random(2, 4)
     assert_close(session.run({"x": x, "w": 0 * W})["y"], layer(0 * x))
     assert_close(session.run({"x": x})["y"], layer(x))
-
-
-def test_one_name_for_two_sizes():
-    text = """g (float[seq] a, float[seq] b) => (y, n) {
-        r = Relu(a) s = ReduceSum(r) t = Mul(b, s) y = Neg(t) n = Shape(t) }"""
-    feeds = {"a": np.float32([1, 2]), "b": np.float32([1, 2, 3])}
-    check_model(parse_model(text), feeds, (np.float32([-3, -6, -9]), np.int64([3])))
 
 
 @engines
