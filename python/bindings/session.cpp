@@ -7,7 +7,9 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "cli/trace.h"
 #include "core/fail.h"
+#include "core/function_ref.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -118,6 +120,18 @@ std::vector<std::string> names_from(nb::handle outputs) {
   return names;
 }
 
+/// Does the work without the GIL. What a signal handler raised meanwhile takes the place of its error.
+void run_released(const SignalWatch& signals, FunctionRef<void()> work) {
+  try {
+    const nb::gil_scoped_release released;
+    work();
+  } catch (const Error&) {
+    signals.rethrow_if_raised();
+    throw;
+  }
+  signals.rethrow_if_raised();
+}
+
 nb::dict run_until(const Session& session, nb::handle mapping, nb::handle names, const StopFlag* stop) {
   Borrower borrower;
   const Feeds feeds = feeds_from(mapping, session, borrower);
@@ -127,17 +141,33 @@ nb::dict run_until(const Session& session, nb::handle mapping, nb::handle names,
       .interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); },
   };
   Outputs outputs;
-  try {
-    const nb::gil_scoped_release released;
-    outputs = session.run(feeds, options);
-  } catch (const Error&) {
-    signals.rethrow_if_raised();
-    throw;
-  }
-  signals.rethrow_if_raised();
+  run_released(signals, [&] { outputs = session.run(feeds, options); });
   nb::dict results;
   for (const auto& [name, datum] : outputs) results[to_python(name)] = to_python(datum);
   return results;
+}
+
+nb::object profile(const Session& session, nb::handle mapping) {
+  Borrower borrower;
+  const Feeds feeds = feeds_from(mapping, session, borrower);
+  SignalWatch signals;
+  Profile measured;
+  run_released(signals,
+               [&] { measured = session.profile(feeds, {.interrupted = [&] { return signals.raised(); }}); });
+  const nb::module_ records = nb::module_::import_("tensorgraft._profile");
+  nb::list steps;
+  for (const Profile::Step& step : measured.steps) {
+    nb::list nodes;
+    for (const std::string& node : step.nodes) nodes.append(to_python(node));
+    steps.append(records.attr("ProfiledStep")(to_python(step.name), to_python(step.type), nodes, step.seconds,
+                                              step.flops, step.bytes));
+  }
+  const auto trace = [measured](nb::handle path) {
+    const nb::bytes name(nb::module_::import_("os").attr("fsencode")(path));
+    cli::write_trace(measured, std::string(name.c_str(), name.size()));
+  };
+  return records.attr("Profile")(measured.seconds, steps, measured.weight_bytes, measured.arena_bytes,
+                                 nb::cpp_function(trace));
 }
 
 nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs) {
@@ -170,6 +200,8 @@ void bind_session(nb::module_& module) {
            "Returns the graph's outputs by name, or else the values of the main graph that `outputs` names. "
            "Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional "
            "is None.")
+      .def("profile", profile, "feeds"_a.none(),
+           "Runs once and times each step. The first run at a size also pays for binding.")
       .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none());
 }
 

@@ -26,6 +26,7 @@ from tensorgraft._native import (
     optimize,
     optimize_passes,
 )
+from tensorgraft._profile import Profile, ProfiledStep
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
@@ -38,6 +39,8 @@ __all__ = [
     "InvalidModelError",
     "Node",
     "OptimizeReport",
+    "Profile",
+    "ProfiledStep",
     "Session",
     "UnsupportedError",
     "Value",

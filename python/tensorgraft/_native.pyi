@@ -5,6 +5,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from tensorgraft._profile import Profile
 from tensorgraft._reports import NearMiss
 from tensorgraft._value_info import ValueInfo
 
@@ -169,6 +170,9 @@ class Session:
         Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional
         is None.
         """
+
+    def profile(self, feeds: Mapping[str, Any]) -> Profile:
+        """Runs once and times each step. The first run at a size also pays for binding."""
 
     def _run_until(
         self, feeds: Mapping[str, Any], outputs: Iterable[str] | None, stop: StopFlag | None

@@ -2,9 +2,9 @@
 #include <map>
 #include <memory>
 
+#include "cli/trace.h"
 #include "cli/workload.h"
 #include "core/fail.h"
-#include "formats/atomic_file.h"
 #include "runtime/machine_peaks.h"
 
 namespace tensorgraft::cli {
@@ -36,24 +36,6 @@ Json step_json(const Profile::Step& step) {
                        {"ms", step.seconds * 1e3},
                        {"flops", step.flops},
                        {"bytes", step.bytes}});
-}
-
-/// Chrome's trace-event format, which Perfetto opens.
-void write_trace(const Profile& profile, const std::string& path) {
-  Json events = Json::array();
-  for (const Profile::Event& event : profile.events) {
-    const Profile::Step& step = profile.steps[event.step];
-    events.push(Json::object({{"name", step.type},
-                              {"ph", "X"},
-                              {"ts", event.start * 1e6},
-                              {"dur", event.seconds * 1e6},
-                              {"pid", 1},
-                              {"tid", 1},
-                              {"args", Json::object({{"node", step.name}})}}));
-  }
-  AtomicFile file(path);
-  file.append(Json::object({{"traceEvents", events}}).text());
-  file.commit();
 }
 
 void print_steps(std::string_view title, std::vector<Profile::Step> steps, size_t most, double total,

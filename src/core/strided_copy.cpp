@@ -16,6 +16,46 @@ using Bytes = std::array<std::byte, kSize>;
 /// Sixteen floats fill a cache line, so a tile uses the whole of every line that it touches.
 constexpr int64_t kTile = 16;
 
+/// Transposes four rows of four 4-byte elements, in the 16-byte vectors that every 64-bit CPU has.
+void transpose_square(const Bytes<4>* in, int64_t in_stride, Bytes<4>* out, int64_t out_stride) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  Four rows[4];
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(&rows[i], in + i * in_stride, sizeof(Four));
+  const Four low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+  const Four high01 = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+  const Four low23 = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+  const Four high23 = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+  const Four columns[4] = {__builtin_shufflevector(low01, low23, 0, 1, 4, 5),
+                           __builtin_shufflevector(low01, low23, 2, 3, 6, 7),
+                           __builtin_shufflevector(high01, high23, 0, 1, 4, 5),
+                           __builtin_shufflevector(high01, high23, 2, 3, 6, 7)};
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i)
+    std::memcpy(static_cast<void*>(out + i * out_stride), &columns[i], sizeof(Four));
+}
+
+/// out[i * out_stride + j * out_step] = in[i + j * in_stride]
+template <class T>
+void transpose_tile(const T* in, int64_t in_stride, T* out, int64_t out_stride, int64_t out_step,
+                    int64_t height, int64_t width) {
+  int64_t square_height = 0;
+  int64_t square_width = 0;
+  if constexpr (sizeof(T) == 4) {
+    square_height = out_step == 1 ? height / 4 * 4 : 0;
+    square_width = width / 4 * 4;
+    for (int64_t i = 0; i < square_height; i += 4) {
+      for (int64_t j = 0; j < square_width; j += 4) {
+        transpose_square(in + i + j * in_stride, in_stride, out + i * out_stride + j, out_stride);
+      }
+    }
+  }
+  for (int64_t j = 0; j < width; ++j) {
+    for (int64_t i = j < square_width ? square_height : 0; i < height; ++i)
+      out[i * out_stride + j * out_step] = in[i + j * in_stride];
+  }
+}
+
 }  // namespace
 
 StridedCopy::StridedCopy(DType dtype, IntSpan shape, IntSpan from_strides, IntSpan to_strides)
@@ -74,21 +114,21 @@ void StridedCopy::copy(const T* from, T* to, const Threads& threads) const {
   const Axis read = read_axis_;
   const Axis write = write_axis_;
   const int64_t columns = divide_up(write.size, kTile);
-  const int64_t tiles = divide_up(read.size, kTile) * columns;
+  // A narrow tile, as of an image's three channels, is taller, to be worth the same.
+  const int64_t tall = kTile * (kTile / std::min(kTile, write.size));
+  const int64_t tiles = divide_up(read.size, tall) * columns;
   threads.for_ranges(nest_.size() * tiles, kTile * kTile, [&](int64_t begin, int64_t end) {
     for (int64_t plane = begin / tiles; plane * tiles < end; ++plane) {
       nest_.for_each_run(plane, plane + 1, [&](const int64_t* offsets, int64_t /*length*/) {
         const int64_t stop = std::min(tiles, end - plane * tiles);
         for (int64_t tile = std::max<int64_t>(0, begin - plane * tiles); tile < stop; ++tile) {
-          const int64_t row = tile / columns * kTile;
+          const int64_t row = tile / columns * tall;
           const int64_t column = tile % columns * kTile;
-          const int64_t height = std::min(kTile, read.size - row);
+          const int64_t height = std::min(tall, read.size - row);
           const int64_t width = std::min(kTile, write.size - column);
           const T* in = from + offsets[0] + row + column * write.from;
           T* out = to + offsets[1] + row * read.to + column * write.to;
-          for (int64_t i = 0; i < height; ++i, ++in, out += read.to) {
-            for (int64_t j = 0; j < width; ++j) out[j * write.to] = in[j * write.from];
-          }
+          transpose_tile(in, write.from, out, read.to, write.to, height, width);
         }
       });
     }

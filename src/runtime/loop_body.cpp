@@ -13,40 +13,50 @@ LoopBody::LoopBody(Block& block)
     return value == nullptr || (value->kind() != Value::Kind::kInput &&
                                 (value->producer() == nullptr || is_invariant(*value->producer())));
   };
-  Values steady = block.owner()->operands();
+
   std::vector<Node*> hoisted;
   Node* first_varying = nullptr;
   for (Node* node : block.nodes()) {
     const Values operands = node->operands();
     if (is_pure(*node) && std::all_of(operands.begin(), operands.end(), is_steady)) {
       invariant_.insert(node);
-      steady.insert(steady.end(), node->outputs().begin(), node->outputs().end());
+
       if (first_varying != nullptr) hoisted.push_back(node);
     } else if (first_varying == nullptr) {
       first_varying = node;
     }
   }
   for (Node* node : hoisted) block.move_node(node, first_varying);
-  for (const Value* value : steady) {
-    if (value == nullptr || !value->type.shape) continue;
-    for (const Dim& size : *value->type.shape) {
-      if (!size.is_constant() && std::count(steady_sizes_.begin(), steady_sizes_.end(), size) == 0)
-        steady_sizes_.push_back(size);
+  find_growing_sizes();
+}
+
+void LoopBody::find_growing_sizes() {
+  const auto add_sizes = [&](const Value* value, const Value* original) {
+    if (value == nullptr || original == nullptr || value->type.rank() != original->type.rank()) return;
+    for (int axis = 0; axis < value->type.rank(); ++axis) {
+      const Dim& size = value->type.shape.value()[axis];
+      if (!size.is_constant() && size != original->type.shape.value()[axis]) growing_sizes_.push_back(size);
     }
+  };
+  for (size_t i = kControls; i < block_->inputs().size(); ++i)
+    add_sizes(block_->inputs()[i], block_->owner()->input(i));
+  for (const Node* node : block_->nodes()) {
+    if (node->is("Concat") && grows(node->input(0))) add_sizes(node->output(), node->input(0));
   }
 }
 
+bool LoopBody::grows(const Value* value) const {
+  if (value == nullptr || !value->type.shape) return false;
+  const Dims& shape = *value->type.shape;
+  return std::find_first_of(shape.begin(), shape.end(), growing_sizes_.begin(), growing_sizes_.end()) !=
+         shape.end();
+}
+
 bool LoopBody::changes_size(const Node& node) const {
-  const auto changes = [&](const Value* value) {
-    if (value == nullptr) return false;
-    const std::optional<Dims>& shape = value->type.shape;
-    return !shape || std::any_of(shape->begin(), shape->end(), [&](const Dim& size) {
-      return !size.is_constant() && std::count(steady_sizes_.begin(), steady_sizes_.end(), size) == 0;
-    });
+  const auto any_grows = [&](const Values& values) {
+    return std::any_of(values.begin(), values.end(), [&](const Value* value) { return grows(value); });
   };
-  return is_loop_ && !is_invariant(node) &&
-         (std::any_of(node.inputs().begin(), node.inputs().end(), changes) ||
-          std::any_of(node.outputs().begin(), node.outputs().end(), changes));
+  return any_grows(node.inputs()) || any_grows(node.outputs());
 }
 
 int LoopBody::extended_state(const Node& node) const {

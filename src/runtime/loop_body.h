@@ -17,7 +17,8 @@ class LoopBody {
   /// Whether the node gives the same results on every trip, so that only the first need run it.
   bool is_invariant(const Node& node) const { return invariant_.contains(&node); }
 
-  /// Whether the node reads or makes a value whose shape may change from trip to trip.
+  /// Whether the node reads or makes a value that shares a changing size with a carried one. It is a guess: a
+  /// wrong answer costs only time.
   bool changes_size(const Node& node) const;
 
   /// If the node is a Concat that extends a carried value into its successor, the number of that value
@@ -28,10 +29,13 @@ class LoopBody {
   static constexpr int kControls = 2;
 
  private:
+  void find_growing_sizes();
+  bool grows(const Value* value) const;
+
   const Block* block_;
   bool is_loop_;
   std::unordered_set<const Node*> invariant_;
-  Dims steady_sizes_;
+  Dims growing_sizes_;
 };
 
 }  // namespace tensorgraft
