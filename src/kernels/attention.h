@@ -7,8 +7,8 @@
 
 namespace tensorgraft {
 
-/// Softmax(scale * Q * K^T + mask + bias) * V for many heads, without ever holding a whole score matrix.
-/// Strides are in floats and are the same for every head.
+/// Softmax(cap(scale * Q * K^T) + mask + bias) * V for many heads, without ever holding a whole score matrix.
+/// Strides are in elements and are the same for every head.
 struct Attention {
   /// A matrix's strides. Those of a broadcast axis are 0.
   struct Strides {
@@ -16,16 +16,23 @@ struct Attention {
     int64_t column = 1;
   };
 
-  /// Where one head's matrices start. The last three may be null.
+  /// Where one head's matrices start. Those from `mask` on may be null.
   struct Head {
-    float* out;           ///< [queries, value_size], with contiguous rows.
-    const float* q;       ///< [queries, head_size], with contiguous rows.
-    const float* k;       ///< [keys, head_size]
-    const float* v;       ///< [keys, value_size]
-    const float* mask;    ///< [queries, keys], with a column stride of 0 or 1.
-    const float* coarse;  ///< [queries, keys / grid_width]: a bias shared by `grid_width` keys in a row.
-    const float* fine;    ///< [queries, grid_width], with contiguous rows: a bias repeated along the keys.
+    float* out;             ///< [queries, value_size], with contiguous rows.
+    const float* q;         ///< [queries, head_size], with contiguous rows.
+    const float* k;         ///< [keys, head_size]
+    const float* v;         ///< [keys, value_size]
+    const float* mask;      ///< [queries, keys], with a column stride of 0 or 1.
+    const float* coarse;    ///< [queries, keys / grid_width]: a bias shared by `grid_width` keys in a row.
+    const float* fine;      ///< [queries, grid_width], with contiguous rows: a bias repeated along the keys.
+    const uint8_t* keep;    ///< [queries, keys], with a column stride of 0 or 1. Zero hides a key.
+    const int64_t* starts;  ///< [queries, 1]: the keys before this one are hidden.
+    const int64_t* ends;    ///< [queries, 1]: the keys from this one on are hidden.
+    const float* sink;      ///< [queries, 1]: the score of one more key, whose value is zero.
   };
+
+  /// Which rows give zeros in place of NaN.
+  enum class Zeroed { kNone, kAnyNaN, kWhollyMasked };
 
   int64_t heads = 0;
   int64_t queries = 0;
@@ -33,12 +40,16 @@ struct Attention {
   int64_t head_size = 0;
   int64_t value_size = 0;
   int64_t grid_width = 1;
-  Strides out, q, k, v, mask, coarse, fine;
+  Strides out, q, k, v, mask, coarse, fine, keep, starts, ends, sink;
   float scale = 1;
-  /// Whether a row whose probabilities would be NaN, as when all its keys are masked, gives zeros.
-  bool zero_masked_rows = false;
+  /// If not 0, cap(x) is softcap * tanh(x / softcap).
+  float softcap = 0;
+  Zeroed zeroed = Zeroed::kNone;
+  /// Each run of this many heads has the same keys and values. It divides `heads`.
+  int64_t group = 1;
 
-  /// `keys` must not be 0. Uses `thread_scratch`.
+  /// Hidden keys at either end of a row may be left unread, and so may those that `mask` puts 1e30 below the
+  /// others. `keys` must not be 0. Uses `thread_scratch`.
   void run(FunctionRef<Head(int64_t head)> locate, const Threads& threads) const;
 };
 

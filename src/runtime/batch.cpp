@@ -4,8 +4,9 @@
 
 namespace tensorgraft {
 
-MatrixBatch::MatrixBatch(const Array& array, IntSpan leading)
-    : place_(array.place), sizes_(leading.begin(), leading.end()) {
+MatrixBatch::MatrixBatch(const Array& array, IntSpan leading) : place_(array.place) {
+  if (place_.buffer < 0) return;
+  sizes_.assign(leading.begin(), leading.end());
   sizes_.resize(leading.size() + 2);
   strides_ = broadcast_strides(array.shape, array.strides, sizes_);
   row_stride_ = strides_[leading.size()];
@@ -13,12 +14,12 @@ MatrixBatch::MatrixBatch(const Array& array, IntSpan leading)
   sizes_.resize(leading.size());
 }
 
-float* MatrixBatch::at(const Frame& frame, int64_t index) const {
-  float* matrix = frame.at(place_);
+int64_t MatrixBatch::offset_of(int64_t index) const {
+  int64_t offset = 0;
   for (size_t axis = sizes_.size(); index > 0 && axis-- > 0; index /= sizes_[axis]) {
-    matrix += index % sizes_[axis] * strides_[axis];
+    offset += index % sizes_[axis] * strides_[axis];
   }
-  return matrix;
+  return offset;
 }
 
 Array with_contiguous_rows(Binder& binder, size_t input) {

@@ -16,9 +16,14 @@ class MatrixBatch {
   int64_t column_stride() const { return column_stride_; }
 
   /// Null for an array that has no place.
-  float* at(const Frame& frame, int64_t index) const;
+  template <class T = float>
+  T* at(const Frame& frame, int64_t index) const {
+    return place_.buffer < 0 ? nullptr : frame.at<T>(place_) + offset_of(index);
+  }
 
  private:
+  int64_t offset_of(int64_t index) const;
+
   Place place_;
   Ints sizes_;
   Ints strides_;

@@ -287,9 +287,24 @@ QKV = [random(2, 3, 8)] * 3
             GROUPS | {"sliding_window_cache": 1},
             "sliding_window",
         ),
-        ("GroupQueryAttention", [*group_inputs("token")[:5], i32([6, 9]), i32(7)], GROUPS, "index 9"),
-        ("GroupQueryAttention", [*group_inputs("token")[:5], i32([6, 8]), i32(9)], GROUPS, "index 8"),
-        ("GroupQueryAttention", [*group_inputs("spare room")[:5], i32([4, 8]), i32(7)], GROUPS, "index 8"),
+        (
+            "GroupQueryAttention",
+            [*group_inputs("token")[:5], i32([6, 9]), i32(7)],
+            GROUPS,
+            "seqlens_k must be from -1 to . but holds 9",
+        ),
+        (
+            "GroupQueryAttention",
+            [*group_inputs("token")[:5], i32([6, 8]), i32(9)],
+            GROUPS,
+            "seqlens_k must be from -1 to . but holds 8",
+        ),
+        (
+            "GroupQueryAttention",
+            [*group_inputs("spare room")[:5], i32([4, 8]), i32(7)],
+            GROUPS,
+            "seqlens_k must be from -1 to . but holds 8",
+        ),
         ("RotaryEmbedding", [QKV[0], np.int64([19]), *rotary_tables(4)], {}, "20"),
     ],
 )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from rewrite_harness import check_rewrite, f32, graph, ints, seeded_feeds
 
-from harness import check_op_error, random
+from harness import check_model, check_op_error, random
+from tensorgraft import _native
 
 LOWEST = np.finfo(f32).min
 INPUTS = "float[b,2,s,8] q, float[b,2,t,8] k, float[b,2,t,4] v, float[b,1,1,t] mask, bool[s,t] keep"
@@ -31,6 +32,7 @@ ZEROING_TAIL = "w = Softmax(a) n = IsNaN(w) z = Where(n, zero, w) y = MatMul(z, 
         (f"{PRODUCT} d = Where(keep, p, lowest) a = Add(d, mask)", "Where Add"),
         (f"{PRODUCT} z = Shape(p) e = Expand(mask, z) m = Mul(e, c) a = Add(p, m)", "Mul"),
         (f"{PRODUCT} z = Shape(mask) m = Expand(zero, z) a = Add(p, m)", ""),
+        (f"{PRODUCT} d = Mul(p, c) h = Tanh(d) g = Div(h, c) a = Add(g, mask)", ""),
     ],
 )
 def test_spellings(scores, others):
@@ -44,6 +46,7 @@ def test_spellings(scores, others):
         (f"a = Mul(p, c) {TAIL}", "y, w", "Mul", "'w' is also an output"),
         (f"a = Mul(p, c) {TAIL} z = Neg(p)", "y, z", "Mul Neg", "'p' is also read by Neg"),
         (f"a = Where(keep, p, mild) {TAIL}", "y", "Where", "does not mask"),
+        (f"d = Add(p, mask) a = Tanh(d) {TAIL}", "y", "Add Tanh", "capped after a mask"),
         ("w = Softmax<axis=2>(p) y = MatMul(w, v)", "y", "", "not over the keys"),
     ],
 )
@@ -96,8 +99,7 @@ def test_a_wholly_masked_row_keeps_its_meaning(body, opset, row):
     zeros = np.zeros((1, 1, 2, 2), f32)
     feeds = {"q": zeros, "k": zeros, "v": f32([[[[1, 2], [3, 4]]]]), "keep": np.array([[1, 0], [0, 0]], bool)}
     model = graph(inputs, body, opset=opset, **CONSTANTS)
-    # The standard operator finds its wholly masked rows from the mask, and clears them afterwards.
-    left = "Transpose Where FusedAttention " + ("ReduceMax Equal Where" if opset == 23 else "")
+    left = "Transpose FusedAttention " + ("Where" if "lowest" in body else "")
     check_rewrite(model, left, feeds=feeds, expected=[f32([[[[1, 2], row]]])])
 
 
@@ -119,6 +121,63 @@ def test_a_factored_bias_is_never_summed(scores):
     check_rewrite(graph(GRID, f"{FACTORS} {scores} {TAIL}", **SHAPES), "Reshape Reshape FusedAttention")
 
 
+@pytest.mark.parametrize(
+    "attend",
+    [
+        "y = FlashAttentionSoftmaxFp32<embedSize=80, tor=0.1118034>(q, k, v, length, length, mask)",
+        "y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v, mask)",
+        "kt = Transpose<perm=[0,2,1]>(k) qs = Mul(q, root) ks = Mul(kt, root) p = MatMul(qs, ks) "
+        f"a = Add(p, m) {TAIL}",
+    ],
+)
+def test_a_factored_bias_with_heads_of_80(attend):
+    inputs = "float[b,6,80] q, float[b,6,80] k, float[b,6,80] v, float[b,2,3,2,1] h, float[b,2,3,1,3] u"
+    lengths = "size = Shape<start=1, end=2>(q) length = Cast<to=6>(size)"
+    body = f"g = Add(h, u) m = Reshape(g, flat) mask = Unsqueeze(m, one) {lengths} {attend}"
+    model = graph(inputs, body, opset=23, one=ints(1), root=f32(80**-0.25), **SHAPES)
+    feeds = seeded_feeds(model)
+    q, k, v, h, u = (x.astype(np.float64) for x in feeds.values())
+    weights = np.exp(q @ k.swapaxes(1, 2) / np.sqrt(80) + (h + u).reshape(3, 6, 6))
+    result = _native._rewrite(model)["operators"]
+    assert result.keys() == {"FusedAttention", "Reshape", "Transpose"}
+    check_model(model, feeds, f32(weights @ v / weights.sum(2, keepdims=True)))
+
+
+REPEAT = " ".join(
+    f"{x}u = Unsqueeze(few_{x}, two) {x}e = Expand({x}u, thrice) {x} = Reshape({x}e, six_heads)" for x in "kv"
+)
+SHARED = "float[2,6,s,8] q, float[2,2,t,8] few_k, float[2,2,t,8] few_v"
+HEADS = {"two": ints(2), "thrice": ints(1, 1, 3, 1, 1), "six_heads": ints(2, 6, -1, 8)}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "kt = Transpose<perm=[0,1,3,2]>(k)",
+        "ks = Transpose<perm=[0,1,3,2]>(k) kt = Mul(ks, c)",
+        # PyTorch's newer exporter merges the batch with the heads to transpose the keys.
+        "km = Reshape(k, merged) kx = Transpose<perm=[0,2,1]>(km) ks = Reshape(kx, apart) kt = Mul(ks, c)",
+    ],
+)
+def test_repeated_heads_are_not_copied(keys):
+    body = f"{REPEAT} {keys} a = MatMul(q, kt) {TAIL}"
+    model = graph(SHARED, body, merged=ints(12, -1, 8), apart=ints(2, 6, 8, -1), **HEADS, **CONSTANTS)
+    check_rewrite(model, "Transpose FusedAttention", feeds=seeded_feeds(model, s=1, t=7))
+
+
+def test_heads_that_repeat_in_turn_are_not_a_group():
+    body = f"{REPEAT} kt = Transpose<perm=[0,1,3,2]>(k) a = MatMul(q, kt) {TAIL}"
+    model = graph(SHARED, body, **HEADS | {"two": ints(1), "thrice": ints(1, 3, 1, 1, 1)})
+    check_rewrite(model, "Unsqueeze Expand Reshape " * 2 + "Transpose FusedAttention")
+
+
+def test_attention_in_a_loop_body():
+    body = """y = Loop(trips, , q) <body = step (int64 i, bool go, float[2,3,8] x) => (bool on, float[2,3,8] z) {
+        on = Identity(go) a = MatMul(x, kt) w = Softmax(a) z = MatMul(w, v) }>"""
+    model = graph("float[2,3,8] q, float[2,8,5] kt, float[2,5,8] v", body, trips=np.int64(3))
+    check_rewrite(model, "Loop FusedAttention")
+
+
 def test_a_product_of_factors_is_a_plain_mask():
     model = graph(GRID, f"{FACTORS} g = Mul(h, u) m = Reshape(g, flat) a = Add(p, m) {TAIL}", **SHAPES)
     check_rewrite(model, "Unsqueeze Unsqueeze Mul Reshape FusedAttention")
@@ -129,7 +188,7 @@ def test_a_product_of_factors_is_a_plain_mask():
     [
         ([(3, 8), (7, 6), (6, 4)], "differ in head size"),
         ([(3, 8), (8, 6), (5, 4)], "differ in length"),
-        ([(3, 8), (8, 6), (6, 4), (2, 3, 6)], "does not broadcast"),
+        ([(3, 8), (8, 6), (6, 4), (2, 3, 6)], "must broadcast"),
         ([(3, 8), (8, 6), (6, 4), None, (3, 2)], "together"),
         ([(3, 8), (8, 6), (6, 4), None, (3, 2), (3, 2)], "do not cover 6 keys"),
     ],

@@ -1,8 +1,9 @@
-// Attention, as MatMul, Add and Softmax, in the form that fusion recognises.
+// The standard Attention, as a FusedAttention, or in plain operators if its scores are wanted.
 
 #include <cmath>
 
 #include "core/dtypes.h"
+#include "ops/attention.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
 #include "ops/registry.h"
@@ -70,163 +71,102 @@ void infer_attention(Inference& in) {
   }
 }
 
-/// Where several query heads share a key head, the scores are [batch, key heads, group, queries, keys], so
-/// that keys and values broadcast and are not copied.
 class AttentionExpansion {
  public:
-  explicit AttentionExpansion(Expansion& e)
-      : e_(e),
-        dtype_(e.dtype(kQuery) == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32),
-        heads_(by_heads(e, kQuery, e.shape(kQuery))[1].value()),
-        key_heads_(by_heads(e, kKey, e.shape(kKey))[1].value()),
-        group_(divide_evenly(heads_, key_heads_, "the number of query heads").value()) {
+  explicit AttentionExpansion(Expansion& e) : e_(e) {
     check_settings(e);
     if (!is_float(e.dtype(kQuery))) fail("Q must hold floats but is {}", e.input(kQuery)->type.text());
   }
 
   void expand() {
-    Value* queries = e_.cast(split_heads(kQuery), dtype_);
-    Value* keys = e_.cast(with_past(kKey, kPastKey, kPresentKey), dtype_);
-    Value* values = e_.cast(with_past(kValue, kPastValue, kPresentValue), dtype_);
-    Value* bias = bias_of(queries, keys);
-    Value* scores = scores_of(grouped(queries), shared(transpose(keys, {0, 1, 3, 2})));
-    if (bias != nullptr) scores = e_("Add", {scores, grouped_bias(bias)});
-    report(kBiased, scores, bias);
-    const DType precision = e_.has("softmax_precision") ? e_.get_dtype("softmax_precision") : dtype_;
-    Value* weights = e_.cast(e_("Softmax", {e_.cast(scores, precision)}), dtype_);
-    report(kNormalized, weights, bias);
-    Value* result = zero_masked_rows(ungrouped(e_("MatMul", {weights, shared(values)})), bias);
-    if (e_.rank(kQuery) == 3) {
-      const int64_t hidden = heads_ * head_size(kValue);
-      result = e_("Reshape", {transpose(result, {0, 2, 1, 3}), e_.ints({0, 0, hidden})});
+    in_.queries = with_heads(kQuery);
+    keys_ = with_past(kKey, kPastKey, kPresentKey);
+    in_.transposed_keys = transposed(e_, keys_);
+    in_.values = with_past(kValue, kPastValue, kPresentValue);
+    in_.group =
+        divide_evenly(shape_of(in_.queries)[1], shape_of(keys_)[1].value(), "the number of query heads")
+            .value();
+    in_.scale = e_.has("scale") ? e_.get_float("scale") : 1 / std::sqrt(shape_of(in_.queries)[3].value());
+    in_.softcap = std::max(e_.get_float("softcap"), 0.0F);
+    if (e_.has_input(kMask)) (e_.dtype(kMask) == DType::kBool ? in_.keep : in_.mask) = mask_for_every_key();
+    limit_keys();
+    // Only a row that is masked gives zeros: NaNs that come from the data stay.
+    if (e_.has_input(kMask) || e_.has_input(kKeyCounts) || in_.starts != nullptr) {
+      in_.zeroed = AttentionInputs::Zeroed::kWhollyMasked;
     }
-    e_.set_output(kResult, e_.cast(result, e_.dtype(kQuery)));
+    Value* result = attend();
+    e_.set_output(kResult, e_.rank(kQuery) == 3 ? merge_heads(e_, result) : result);
   }
 
  private:
-  int64_t head_size(Input input) const {
-    const int64_t size = by_heads(e_, input, e_.shape(input))[3].value();
-    if (size == 0) fail("the heads of {} are empty", e_.input(input)->type.text());
-    return size;
-  }
-
-  Value* transpose(Value* x, const Ints& order) { return e_("Transpose", {x}, {{"perm", order}}); }
-  Value* unsqueeze(Value* x, const Ints& axes) { return e_("Unsqueeze", {x, e_.ints(axes)}); }
-  Value* token_count(Value* x) { return e_("Gather", {e_("Shape", {x}), e_.integer(2)}); }
-  Value* positions(Value* x) { return e_("Range", {e_.integer(0), token_count(x), e_.integer(1)}); }
-  Value* hidden_score() { return e_.scalar(-HUGE_VAL, dtype_); }
-
-  Value* split_heads(Input input) {
+  Value* with_heads(Input input) {
     if (e_.rank(input) == 4) return e_.input(input);
-    const Ints shape{0, 0, input == kQuery ? heads_ : key_heads_, head_size(input)};
-    return transpose(e_("Reshape", {e_.input(input), e_.ints(shape)}), {0, 2, 1, 3});
+    return split_heads(e_, e_.input(input), positive_attribute(e_, heads_attribute(input)));
   }
 
   Value* with_past(Input input, Input past, Output present) {
-    Value* x = split_heads(input);
+    Value* x = with_heads(input);
     if (e_.has_input(past)) x = e_("Concat", {e_.input(past), x}, {{"axis", 2}});
     if (e_.has_output(present)) e_.set_output(present, x == e_.input(input) ? e_("Identity", {x}) : x);
     return x;
   }
 
-  Value* shared(Value* x) { return group_ == 1 ? x : unsqueeze(x, {2}); }
-
-  Value* grouped(Value* x) {
-    return group_ == 1 ? x : e_("Reshape", {unsqueeze(x, {2}), e_.ints({0, key_heads_, group_, 0, 0})});
+  Value* attend() {
+    const DType dtype = e_.dtype(kQuery);
+    const DType usual = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+    const DType precision = e_.has("softmax_precision") ? e_.get_dtype("softmax_precision") : usual;
+    if (!e_.has_output(kScores) && precision == usual) return emit_fused_attention(e_, in_);
+    const AttentionStages stages = emit_plain_attention(e_, in_, precision);
+    const Values by_stage = {stages.scaled, stages.capped, stages.masked, stages.weights};
+    if (e_.has_output(kScores))
+      e_.set_output(kScores, e_.cast(by_stage[e_.get_int("qk_matmul_output_mode")], dtype));
+    return stages.result;
   }
 
-  Value* ungrouped(Value* x) {
-    return group_ == 1 ? x : e_("Squeeze", {e_("Reshape", {x, e_.ints({0, heads_, 1, 0, 0})}), e_.ints({2})});
-  }
-
-  Value* grouped_bias(Value* bias) {
-    if (group_ == 1 || bias->type.rank() < 3) return bias;
-    if (bias->type.shape->end()[-3] == 1) return unsqueeze(bias, {-3});
-    return grouped(e_("Expand", {bias, e_.ints({1, heads_, 1, 1})}));
-  }
-
-  Value* scores_of(Value* queries, Value* keys) {
-    const double scale = e_.has("scale") ? e_.get_float("scale") : 1 / std::sqrt(head_size(kQuery));
-    Value* scores = e_("Mul", {e_("MatMul", {queries, keys}), e_.scalar(scale, dtype_)});
-    report(kScaled, scores, nullptr);
-    if (e_.get_float("softcap") > 0) {
-      Value* cap = e_.scalar(e_.get_float("softcap"), dtype_);
-      scores = e_("Mul", {e_("Tanh", {e_("Div", {scores, cap})}), cap});
-    }
-    report(kCapped, scores, nullptr);
-    return scores;
-  }
-
-  void report(Stage stage, Value* scores, Value* bias) {
-    if (!e_.has_output(kScores) || e_.get_int("qk_matmul_output_mode") != stage) return;
-    scores = zero_masked_rows(ungrouped(scores), stage == kNormalized ? bias : nullptr);
-    e_.set_output(kScores, e_.cast(scores, e_.dtype(kQuery)));
-  }
-
-  /// `attn_mask` as an addend that covers every key.
-  Value* given_bias(Value* keys) {
-    Value* bias = e_.dtype(kMask) == DType::kBool
-                      ? e_("Where", {e_.input(kMask), e_.scalar(0, dtype_), hidden_score()})
-                      : e_.cast(e_.input(kMask), dtype_);
-    if (e_.rank(kMask) == 0) return unsqueeze(bias, {0});
+  /// `attn_mask`, padded so as to hide the keys that it does not reach.
+  Value* mask_for_every_key() {
+    const bool is_bool = e_.dtype(kMask) == DType::kBool;
+    Value* mask = e_.input(kMask);
+    if (!is_bool && !is_float(e_.dtype(kMask))) mask = e_.cast(mask, e_.dtype(kQuery));
+    if (e_.rank(kMask) == 0) return mask;
     const Dim& covered = e_.shape(kMask).back();
-    if (!keys->type.shape) throw Undetermined();
-    const Dim& count = (*keys->type.shape)[2];
+    const Dim& count = shape_of(keys_)[2];
     // In version 23 a mask broadcasts along the keys.
     if (covered == count || (e_.version() < 24 && !(differ(covered, 1) && differ(covered, count))))
-      return bias;
-    Value* missing = e_("Sub", {token_count(keys), e_("Shape", {bias}, {{"start", -1}})});
-    Value* shape = e_("Concat", {e_("Shape", {bias}, {{"end", -1}}), missing}, {{"axis", 0}});
-    return e_("Concat", {bias, e_("Expand", {hidden_score(), shape})}, {{"axis", -1}});
+      return mask;
+    Value* missing = e_("Sub", {size_along(e_, keys_, 2), e_("Shape", {mask}, {{"start", -1}})});
+    Value* shape = e_("Concat", {e_("Shape", {mask}, {{"end", -1}}), e_("Max", {missing, e_.integer(0)})},
+                      {{"axis", 0}});
+    return e_("Concat", {mask, e_("Expand", {e_.scalar(is_bool ? 0 : -HUGE_VAL, mask), shape})},
+              {{"axis", -1}});
   }
 
-  /// Which keys each query may see by their positions alone; null for all of them.
-  Value* visible_keys(Value* queries, Value* keys) {
+  /// Sets which keys each query may see by their positions alone.
+  void limit_keys() {
     const int64_t left = e_.get_int("left_window_size");
     const int64_t right = e_.get_bool("is_causal") ? 0 : e_.get_int("right_window_size");
-    Value* visible = nullptr;
-    const auto require = [&](Value* condition) {
-      visible = visible == nullptr ? condition : e_("And", {visible, condition});
-    };
-    Value* counts = e_.has_input(kKeyCounts) ? unsqueeze(e_.input(kKeyCounts), {1, 2, 3}) : nullptr;
-    if (counts != nullptr) require(e_("Less", {positions(keys), counts}));
-    if (left < 0 && right < 0) return visible;
-    Value* own = unsqueeze(positions(queries), {1});
-    if (e_.has_input(kPastKey)) own = e_("Add", {own, token_count(e_.input(kPastKey))});
-    if (counts != nullptr) own = e_("Add", {own, e_("Sub", {counts, token_count(queries)})});
-    if (right >= 0) require(e_("LessOrEqual", {shifted_back(positions(keys), right), own}));
-    if (left >= 0) require(e_("LessOrEqual", {shifted_back(own, left), positions(keys)}));
-    return visible;
-  }
-
-  /// No tensor has 2^56 tokens, and the limit keeps the difference from overflowing.
-  Value* shifted_back(Value* x, int64_t by) {
-    return by == 0 ? x : e_("Sub", {x, e_.integer(std::min(by, int64_t{1} << 56))});
-  }
-
-  Value* bias_of(Value* queries, Value* keys) {
-    Value* bias = e_.has_input(kMask) ? given_bias(keys) : nullptr;
-    if (Value* visible = visible_keys(queries, keys)) {
-      bias = e_("Where", {visible, bias != nullptr ? bias : e_.scalar(0, dtype_), hidden_score()});
+    Value* counts = nullptr;
+    if (e_.has_input(kKeyCounts)) {
+      counts = checked_lengths(e_, e_.input(kKeyCounts), e_.integer(0), size_along(e_, keys_, 2),
+                               "nonpad_kv_seqlen");
+      in_.ends = counts = unsqueeze(e_, counts, {1, 2, 3});
     }
-    if (bias != nullptr && !bias->type.shape) throw Undetermined();
-    return bias;
-  }
-
-  /// The bias tells which rows see no key. Looking for NaNs would also hide those that come from the data.
-  Value* zero_masked_rows(Value* x, Value* bias) {
-    const bool sees_first_key =
-        !e_.has_input(kMask) && !e_.has_input(kKeyCounts) && e_.get_int("left_window_size") < 0;
-    if (bias == nullptr || sees_first_key) return x;
-    Value* is_masked = e_("Equal", {e_("ReduceMax", {bias, e_.ints({-1})}), hidden_score()});
-    return e_("Where", {is_masked, e_.scalar(0, dtype_), x});
+    if (left < 0 && right < 0) return;
+    Value* queries = size_along(e_, in_.queries, 2);
+    Value* own = unsqueeze(e_, count_to(e_, queries), {1});
+    if (e_.has_input(kPastKey)) own = e_("Add", {own, size_along(e_, e_.input(kPastKey), 2)});
+    if (counts != nullptr) own = e_("Add", {own, e_("Sub", {counts, queries})});
+    // No tensor has 2^56 tokens, and the limit keeps the sums from overflowing.
+    constexpr int64_t kMost = int64_t{1} << 56;
+    if (left >= 0) in_.starts = e_("Sub", {own, e_.integer(std::min(left, kMost))});
+    if (right < 0) return;
+    in_.ends = e_("Add", {own, e_.integer(std::min(right, kMost) + 1)});
+    if (counts != nullptr && right > 0) in_.ends = e_("Min", {in_.ends, counts});
   }
 
   Expansion& e_;
-  DType dtype_;  ///< Of the arithmetic. In a narrower type, the scores could overflow.
-  int64_t heads_;
-  int64_t key_heads_;
-  int64_t group_;
+  AttentionInputs in_;
+  Value* keys_ = nullptr;
 };
 
 }  // namespace

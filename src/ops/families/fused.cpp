@@ -1,4 +1,4 @@
-// The operators that fusion makes: Dense, FusedConv and FusedAttention. Each is defined by its expansion.
+// The products with an epilogue that fusion makes: Dense and FusedConv. Each is defined by its expansion.
 
 #include <algorithm>
 #include <array>
@@ -110,72 +110,6 @@ void expand_fused_conv(Expansion& e) {
   e.set_output(0, activate(e, add_if_given(e, convolved, 3)));
 }
 
-Dims leading_axes(const Inference& in, size_t input) {
-  const Dims& shape = in.shape(input);
-  if (shape.size() < 2) fail("input {} must have rank 2 or more but is {}", input, in.describe(input));
-  return {shape.begin(), shape.end() - 2};
-}
-
-void check_broadcasts_to(const Inference& in, size_t input, const Dims& target) {
-  if (shapes_differ(broadcast_shapes(in.shape(input), target), target)) {
-    fail("input {} is {}, which does not broadcast to {}", input, in.describe(input), to_string(target));
-  }
-}
-
-void check_factored_bias(const Inference& in, Dims scores) {
-  if (in.has_input(4) != in.has_input(5)) {
-    fail(ErrorKind::kInvalidModel, "the row bias and the column bias must be given together");
-  }
-  if (!in.has_input(4)) return;
-  const Dim keys = scores.back();
-  for (const size_t input : {4, 5}) {
-    leading_axes(in, input);
-    scores.back() = in.shape(input).back();
-    check_broadcasts_to(in, input, scores);
-  }
-  if (differ(in.shape(4).back() * in.shape(5).back(), keys)) {
-    fail("the biases {} and {} do not cover {} keys", in.describe(4), in.describe(5), keys.text());
-  }
-}
-
-void infer_fused_attention(Inference& in) {
-  in.output().dtype = in.type(0).dtype;
-  Dims scores = broadcast_shapes(leading_axes(in, 0), leading_axes(in, 1));
-  Dims result = broadcast_shapes(scores, leading_axes(in, 2));
-  const auto rows = [&](size_t input) { return in.shape(input).end()[-2]; };
-  const auto columns = [&](size_t input) { return in.shape(input).back(); };
-  if (differ(columns(0), rows(1))) {
-    fail("queries {} and transposed keys {} differ in head size", in.describe(0), in.describe(1));
-  }
-  if (differ(columns(1), rows(2))) {
-    fail("transposed keys {} and values {} differ in length", in.describe(1), in.describe(2));
-  }
-  scores.insert(scores.end(), {rows(0), columns(1)});
-  result.insert(result.end(), {rows(0), columns(2)});
-  in.output().shape = std::move(result);
-  check_one_dtype(in);
-  if (in.has_input(3)) check_broadcasts_to(in, 3, scores);
-  check_factored_bias(in, std::move(scores));
-}
-
-Value* sum_of_factors(Expansion& e) {
-  Value* grid =
-      e("Add", {e("Unsqueeze", {e.input(4), e.ints({-1})}), e("Unsqueeze", {e.input(5), e.ints({-2})})});
-  Value* keys = e("Shape", {e.input(1)}, {{"start", -1}});
-  Value* shape = e("Concat", {e("Shape", {grid}, {{"end", -2}}), keys}, {{"axis", 0}});
-  return e("Reshape", {grid, shape}, {{"allowzero", 1}});
-}
-
-void expand_fused_attention(Expansion& e) {
-  Value* scores = add_if_given(e, apply_scale(e, e("MatMul", {e.input(0), e.input(1)})), 3);
-  if (e.has_input(4)) scores = e("Add", {scores, sum_of_factors(e)});
-  Value* weights = e("Softmax", {scores});
-  if (e.get_bool("zero_masked_rows")) {
-    weights = e("Where", {e("IsNaN", {weights}), e.scalar(0, weights), weights});
-  }
-  e.set_output(0, e("MatMul", {weights, e.input(2)}));
-}
-
 Op with_epilogue(const char* type) {
   return Op(type, kOwnDomain)
       .inputs(2, 4)
@@ -201,12 +135,6 @@ void add_fused(Registry& registry) {
                    .optional("strides")
                    .infer(infer_fused_conv)
                    .expand(expand_fused_conv));
-  registry.add(Op("FusedAttention", kOwnDomain)
-                   .inputs(3, 6)
-                   .attribute("scale", 1.0)
-                   .attribute("zero_masked_rows", 0)
-                   .infer(infer_fused_attention)
-                   .expand(expand_fused_attention));
 }
 
 }  // namespace tensorgraft

@@ -1,7 +1,8 @@
-// ONNX Runtime's attention operators. Each arranges its heads, cache and masks for the standard Attention.
+// ONNX Runtime's attention operators. Each arranges its heads, cache and masks for FusedAttention.
 
 #include <cmath>
 
+#include "ops/attention.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
 #include "ops/registry.h"
@@ -16,37 +17,10 @@ struct Qkv {
   Value* v;
 };
 
-const Dims& shape_of(const Value* value) {
-  if (!value->type.shape) throw Undetermined();
-  return *value->type.shape;
-}
-
-const Dims& shape_of_rank(const Value* value, size_t rank, std::string_view name) {
-  if (shape_of(value).size() != rank) fail("{} must have rank {} but is {}", name, rank, value->type.text());
-  return shape_of(value);
-}
-
-void refuse(const Expansion& e, bool is_used, std::string_view feature) {
-  if (is_used) fail(ErrorKind::kUnsupported, "{} with {} is not supported", e.op().type, feature);
-}
-
 int64_t head_size(const Value* x, int64_t heads) {
   const int64_t hidden = shape_of_rank(x, 3, "a query, key or value")[2].value();
   if (hidden == 0 || hidden % heads != 0) fail("cannot split {} into {} heads", x->type.text(), heads);
   return hidden / heads;
-}
-
-/// [batch, tokens, hidden] to [batch, tokens, heads, size].
-Value* with_head_axis(Expansion& e, Value* x, int64_t heads) {
-  return e("Reshape", {x, e.ints({0, 0, heads, head_size(x, heads)})});
-}
-
-Value* swap_tokens_and_heads(Expansion& e, Value* x) {
-  return e("Transpose", {x}, {{"perm", Ints{0, 2, 1, 3}}});
-}
-
-Value* split_heads(Expansion& e, Value* x, int64_t heads) {
-  return swap_tokens_and_heads(e, with_head_axis(e, x, heads));
 }
 
 /// [batch, tokens, heads, size] to [batch, tokens, hidden].
@@ -55,18 +29,12 @@ Value* without_head_axis(Expansion& e, Value* x) {
   return e("Reshape", {x, e.ints({0, 0, hidden.is_constant() ? hidden.value() : -1})});
 }
 
-Value* size_along(Expansion& e, Value* x, int axis) {
-  return e("Gather", {e("Shape", {x}), e.integer(axis)});
-}
-Value* count_to(Expansion& e, Value* size) { return e("Range", {e.integer(0), size, e.integer(1)}); }
-Value* unsqueeze(Expansion& e, Value* x, const Ints& axes) { return e("Unsqueeze", {x, e.ints(axes)}); }
-
 Qkv split_three(Expansion& e, Value* x, const Ints& sizes) {
   const Values parts = e.multiple("Split", {x, e.ints(sizes)}, 3, {{"axis", -1}});
   return {parts[0], parts[1], parts[2]};
 }
 
-/// The standard operator pads a mask that is too short, which would hide a mistake here.
+/// A mask of one column would broadcast, which would hide a mistake here.
 void check_covers_keys(const Value* mask, const Value* keys, std::string_view name) {
   if (shape_of(mask).empty() || differ(shape_of(mask).back(), shape_of(keys)[2])) {
     fail("{} {} must end in the number of keys, {}", name, mask->type.text(), shape_of(keys)[2].text());
@@ -74,10 +42,21 @@ void check_covers_keys(const Value* mask, const Value* keys, std::string_view na
 }
 
 /// Attention over [batch, heads, tokens, size], giving [batch, tokens, hidden].
-Value* attend(Expansion& e, const Qkv& x, Value* bias, Attributes attributes = {}) {
-  if (e.get_float("scale") != 0) attributes.emplace_back("scale", e.get_float("scale"));
-  Value* heads = e("Attention", {x.q, x.k, x.v, bias}, std::move(attributes));
-  return without_head_axis(e, swap_tokens_and_heads(e, heads));
+Value* attend(Expansion& e, const Qkv& x, AttentionInputs in) {
+  const Dims& q = shape_of_rank(x.q, 4, "the query");
+  const Dims& k = shape_of_rank(x.k, 4, "the key");
+  const Dims& v = shape_of_rank(x.v, 4, "the value");
+  if (differ(q[0], k[0]) || differ(q[0], v[0]) || differ(k[1], v[1])) {
+    fail("queries {}, keys {} and values {} differ in batch or heads", to_string(q), to_string(k),
+         to_string(v));
+  }
+  in.queries = x.q;
+  in.transposed_keys = transposed(e, x.k);
+  in.values = x.v;
+  in.scale = e.get_float("scale") != 0 ? e.get_float("scale") : 1 / std::sqrt(q[3].value());
+  in.group = divide_evenly(q[1], k[1], "the number of query heads").value();
+  in.zeroed = AttentionInputs::Zeroed::kWhollyMasked;
+  return merge_heads(e, emit_fused_attention(e, in));
 }
 
 /// Which keys a padding mask keeps, as bools that broadcast to [batch, heads, queries, keys].
@@ -105,22 +84,19 @@ Value* kept_keys(Expansion& e, Value* mask, const Qkv& x) {
 /// What Attention and MultiHeadAttention share. `x` has its heads split and its past prepended.
 Value* attend_with_masks(Expansion& e, const Qkv& x, Value* past, Value* mask, Value* bias) {
   if (bias != nullptr) check_covers_keys(bias, x.k, "attention_bias");
-  Value* zero = e.scalar(0, x.q);
   if (mask != nullptr) {
-    Value* padding =
-        e("Where", {kept_keys(e, mask, x), zero, e.scalar(e.get_float("mask_filter_value"), x.q)});
+    Value* padding = e(
+        "Where", {kept_keys(e, mask, x), e.scalar(0, x.q), e.scalar(e.get_float("mask_filter_value"), x.q)});
     bias = bias != nullptr ? e("Add", {bias, padding}) : padding;
   }
-  if (!e.get_bool("unidirectional")) return attend(e, x, bias);
-  if (past == nullptr && shape_of(x.q)[2] == shape_of(x.k)[2]) return attend(e, x, bias, {{"is_causal", 1}});
+  if (!e.get_bool("unidirectional")) return attend(e, x, {.mask = bias});
   Value* tokens = size_along(e, x.q, 2);
   Value* keys = size_along(e, x.k, 2);
   // A lone query sees every key, even if they did not come as a past.
   Value* earlier = past != nullptr ? size_along(e, past, 2)
                                    : e("Where", {e("Equal", {tokens, e.integer(1)}), keys, e.integer(0)});
-  Value* queries = unsqueeze(e, e("Add", {count_to(e, tokens), earlier}), {1});
-  Value* visible = e("LessOrEqual", {count_to(e, keys), queries});
-  return attend(e, x, e("Where", {visible, bias != nullptr ? bias : zero, e.scalar(-INFINITY, x.q)}));
+  Value* ends = e("Add", {count_to(e, tokens), e("Add", {earlier, e.integer(1)})});
+  return attend(e, x, {.mask = bias, .ends = unsqueeze(e, ends, {1})});
 }
 
 Value* append(Expansion& e, Value* past, Value* x) {
@@ -257,13 +233,14 @@ class GroupQueryAttention {
     x = {x.q, cached(1, e_.input(kPastKey), x.k, starts, total),
          cached(2, e_.input(kPastValue), x.v, starts, total)};
 
-    Value* bias = e_.scalar(0, x.q);
+    AttentionInputs in = {.softcap = std::max(e_.get_float("softcap"), 0.0F)};
     if (e_.has_input(kAttentionBias)) {
-      bias = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, e_.ints({3})});
+      in.mask = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, e_.ints({3})});
     }
-    bias = e_("Where", {visible_keys(x.k, positions, last), bias, e_.scalar(-INFINITY, x.q)});
-    if (e_.has_input(kSink) || e_.get_int("smooth_softmax") == 1) add_sink(x, bias);
-    e_.set_output(0, attend(e_, x, bias, {{"softcap", e_.get_float("softcap")}}));
+    limit_keys(in, positions, last);
+    if (e_.get_int("smooth_softmax") == 1) in.sink = e_.scalar(0, x.q);
+    if (e_.has_input(kSink)) in.sink = e_("Reshape", {e_.input(kSink), e_.ints({-1, 1, 1})});
+    e_.set_output(0, attend(e_, x, in));
   }
 
  private:
@@ -302,22 +279,19 @@ class GroupQueryAttention {
   }
 
   Value* normalised_heads(Value* x, int64_t heads, Input weight, std::string_view own_epsilon) {
-    x = with_head_axis(e_, x, heads);
-    if (e_.has_input(weight)) {
-      const float epsilon = e_.get_float(e_.has(own_epsilon) ? own_epsilon : "qk_norm_epsilon");
-      x = e_("RMSNormalization", {x, e_.input(weight)}, {{"epsilon", epsilon}});
-    }
-    return swap_tokens_and_heads(e_, x);
+    x = split_heads(e_, x, heads);
+    if (!e_.has_input(weight)) return x;
+    const float epsilon = e_.get_float(e_.has(own_epsilon) ? own_epsilon : "qk_norm_epsilon");
+    return e_("RMSNormalization", {x, e_.input(weight)}, {{"epsilon", epsilon}});
   }
 
   /// The position of each sequence's last key.
   Value* last_keys(Value* tokens, Value* total) {
-    Value* last = e_("Reshape", {e_.cast(e_.input(kLastKeys), DType::kInt64), e_.ints({-1})});
     Value* known =
         e_.has_input(kPastKey) ? e_("Add", {size_along(e_, e_.input(kPastKey), 2), tokens}) : tokens;
-    // Looking it up among the keys that exist raises an error if it is not one of them.
-    Value* keys = count_to(e_, e_("Min", {known, e_("Squeeze", {total})}));
-    return e_("Min", {last, e_("Gather", {keys, e_("Max", {last, e_.integer(0)})})});
+    Value* most = e_("Sub", {e_("Min", {known, total}), e_.integer(1)});
+    return e_("Reshape",
+              {checked_lengths(e_, e_.input(kLastKeys), e_.integer(-1), most, "seqlens_k"), e_.ints({-1})});
   }
 
   /// A first prompt counts on from the first of `position_ids`, and ignores the others.
@@ -346,30 +320,14 @@ class GroupQueryAttention {
     return e_("Slice", {present, e_.ints({0}), total, axis});
   }
 
-  /// Bools that broadcast to [batch, heads, queries, keys].
-  Value* visible_keys(Value* keys, Value* positions, Value* last) {
-    Value* key = count_to(e_, size_along(e_, keys, 2));
-    Value* query = unsqueeze(e_, positions, {1, 3});
-    Value* end = unsqueeze(e_, last, {1, 2, 3});
+  void limit_keys(AttentionInputs& in, Value* positions, Value* last) {
     const int64_t window = e_.get_int("local_window_size");
-    if (!e_.get_bool("causal")) {
-      if (window != -1) fail("local_window_size must be -1 when causal is 0, but is {}", window);
-      return e_("LessOrEqual", {key, end});
-    }
-    end = e_("Min", {query, end});
-    Value* visible = e_("LessOrEqual", {key, end});
-    if (window < 0) return visible;
-    return e_("And", {visible, e_("Greater", {key, e_("Sub", {end, e_.integer(window)})})});
-  }
-
-  /// A sink is one more key, of zeros, whose score is its bias and whose value adds nothing.
-  void add_sink(Qkv& x, Value*& bias) {
-    Value* one_more = e_.ints({0, 0, 0, 0, 0, 0, 1, 0});
-    x = {x.q, e_("Pad", {x.k, one_more}), e_("Pad", {x.v, one_more})};
-    Value* sink =
-        e_.has_input(kSink) ? e_("Reshape", {e_.input(kSink), e_.ints({-1, 1, 1})}) : e_.scalar(0, x.q);
-    Value* is_sink = e_("Equal", {count_to(e_, size_along(e_, x.k, 2)), size_along(e_, bias, 3)});
-    bias = e_("Where", {is_sink, sink, e_("Pad", {bias, e_.ints({0, 0, 0, 0, 0, 0, 0, 1})})});
+    const bool is_causal = e_.get_bool("causal");
+    if (!is_causal && window != -1) fail("local_window_size must be -1 when causal is 0, but is {}", window);
+    last = unsqueeze(e_, last, {1, 2, 3});
+    if (is_causal) last = e_("Min", {unsqueeze(e_, positions, {1, 3}), last});
+    in.ends = e_("Add", {last, e_.integer(1)});
+    if (window >= 0) in.starts = e_("Sub", {in.ends, e_.integer(window)});
   }
 
   Expansion& e_;

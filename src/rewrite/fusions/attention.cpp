@@ -1,12 +1,12 @@
-// Softmax(scores) * V, where the scores are any run of scalings, additions and masked fills on Q * K'.
+// Softmax(scores) * V, where the scores are any run of scalings, caps, additions and masked fills on Q * K'.
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "ops/call.h"
+#include "ops/attention.h"
 #include "ops/inference.h"
-#include "ops/registry.h"
+#include "rewrite/fusions/attention_inputs.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/operands.h"
 
@@ -24,60 +24,10 @@ struct Adjustment {
   size_t scores;  ///< The input by which they come.
 };
 
-struct Scaled {
-  Value* value;
-  double factor = 1;
-};
-
-/// What a Mul or Div by a positive constant scales, and by how much.
-std::optional<Scaled> as_scaled(const Value* value) {
-  const Node* node = value->producer();
-  if (node == nullptr || (!node->is("Mul") && !node->is("Div"))) return std::nullopt;
-  for (const size_t side : {1, 0}) {
-    const std::optional<double> number = scalar_of(node->input(side));
-    Value* other = node->input(1 - side);
-    if (!number || *number <= 0 || !std::isnormal(*number) || !same_shape(other, value)) continue;
-    if (node->is("Mul")) return Scaled{other, *number};
-    if (side == 1) return Scaled{other, 1 / *number};
-  }
-  return std::nullopt;
-}
-
-/// A query or key without its scale, which may also sit ahead of a Transpose.
-Scaled without_scale(Emitter& e, Value* value) {
-  Scaled result{value};
-  while (const std::optional<Scaled> inner = as_scaled(result.value)) {
-    result = {inner->value, result.factor * inner->factor};
-  }
-  if (const Node* transpose = made_by(result.value, "Transpose")) {
-    if (const std::optional<Scaled> inner = as_scaled(transpose->input(0))) {
-      result = {e("Transpose", {inner->value}, transpose->attributes), result.factor * inner->factor};
-    }
-  }
-  return result;
-}
-
-/// A value that broadcasts to `mask`: the same arithmetic without the steps that only repeat elements. A mask
-/// of padding then has one row, and not one for each query.
-Value* without_repeats(Emitter& e, Value* mask, int depth_left = 6) {
-  const Node* node = mask != nullptr ? mask->producer() : nullptr;
-  if (node == nullptr || depth_left == 0 || node->outputs().size() != 1) return mask;
-  if (node->is("Expand")) return without_repeats(e, node->input(0), depth_left - 1);
-  if (!has_trait(*node, kElementwise) || !is_pure(*node) || node->is("PRelu")) return mask;
-  for (const size_t side : {0, 1}) {
-    if (node->is("And") && uniform_value(node->input(side)) == 1.0) {
-      return without_repeats(e, node->input(1 - side), depth_left - 1);
-    }
-  }
-  Values inputs = node->inputs();
-  for (Value*& input : inputs) input = without_repeats(e, input, depth_left - 1);
-  return inputs == node->inputs() ? mask : e.add(node->op, inputs, 1, node->attributes)->output();
-}
-
 /// The inputs of a node by which scores could come.
 std::vector<size_t> ways_back(const Node& node) {
   if (node.is("Add")) return {0, 1};
-  if (node.is("Reshape") || node.is("Sub")) return {0};
+  if (node.is("Reshape") || node.is("Sub") || node.is("Tanh")) return {0};
   if (node.is("Where")) return {1, 2};
   if (const std::optional<Scaled> scaled = as_scaled(node.output()))
     return {scaled->value == node.input(0) ? 0U : 1U};
@@ -85,7 +35,7 @@ std::vector<size_t> ways_back(const Node& node) {
 }
 
 /// Finds the product that `scores` come from, and lists what is done to it in order.
-Node* trace_scores(const Value* scores, std::vector<Adjustment>& adjustments, int depth_left = 8) {
+Node* trace_scores(const Value* scores, std::vector<Adjustment>& adjustments, int depth_left = 10) {
   Node* node = scores->producer();
   if (node == nullptr || node->is("MatMul")) return node;
   if (depth_left == 0) return nullptr;
@@ -120,6 +70,9 @@ class Scores {
         add(node->is("Add") ? term : e_("Neg", {term}));
       } else if (row_bias != nullptr) {
         return "the scores are scaled or filled after a factored bias";
+      } else if (node->is("Tanh")) {
+        if (mask != nullptr || scale_within_cap) return "the scores are capped after a mask, or twice";
+        scale_within_cap = std::exchange(scale, 1);
       } else if (node->is("Where")) {
         Value* fill = node->input(3 - way);
         if (!(uniform_value(fill).value_or(0) <= kSwallowsScores)) return "the fill value does not mask";
@@ -138,7 +91,8 @@ class Scores {
     return {};
   }
 
-  double scale = 1;
+  double scale = 1;  ///< Since the Tanh, if there is one.
+  std::optional<double> scale_within_cap;
   Value* mask = nullptr;
   Value* row_bias = nullptr;
   Value* column_bias = nullptr;
@@ -156,10 +110,7 @@ class Scores {
 
   void add(Value* term) {
     if (uniform_value(term) == 0.0) return;
-    if (const Node* reshape = made_by(term, "Reshape"); reshape && term->type.shape == shape_) {
-      const Node* sum = made_by(reshape->input(0), "Add");
-      if (sum != nullptr && factor(sum->input(0), sum->input(1), sum->output())) return;
-    }
+    if (term->type.shape == shape_ && take(factors_of_sum(e_, term))) return;
     mask = mask != nullptr ? e_("Add", {mask, term}) : term;
   }
 
@@ -169,30 +120,14 @@ class Scores {
     const Value* grid = steps[0].node->output();
     return steps[3].node->is("Reshape") && steps[3].node->output()->type.shape == shape_ &&
            same_shape(grid, steps[2].node->output()) &&
-           factor(steps[1].node->input(1 - steps[1].scores), steps[2].node->input(1 - steps[2].scores), grid);
+           take(factors_on_grid(e_, steps[1].node->input(1 - steps[1].scores),
+                                steps[2].node->input(1 - steps[2].scores), grid, shape_));
   }
 
-  /// Takes `a` and `b` as the factored bias, if `grid` is the scores with the keys laid out as rows and
-  /// columns, one of the two varies by row and the other by column.
-  bool factor(Value* a, Value* b, const Value* grid) {
-    if (row_bias != nullptr || grid->type.rank() < 3) return false;
-    Dims by_row = *grid->type.shape;
-    Dims by_column = by_row;
-    const Dim columns = std::exchange(by_row.back(), 1);
-    const Dim rows = std::exchange(by_column.end()[-2], 1);
-    if (a->type.shape != by_row) std::swap(a, b);
-    if (a->type.shape != by_row || b->type.shape != by_column || rows * columns != shape_.back())
-      return false;
-    const auto target = [&](const Dims& from, const Dim& size) {
-      Dims to = shape_;
-      to.back() = size;
-      return reshape_target(from, to);
-    };
-    const std::optional<Ints> row_target = target(by_row, rows);
-    const std::optional<Ints> column_target = target(by_column, columns);
-    if (!row_target || !column_target) return false;
-    row_bias = e_("Reshape", {a, e_.ints(*row_target)});
-    column_bias = e_("Reshape", {b, e_.ints(*column_target)});
+  bool take(const std::optional<FactoredBias>& factors) {
+    if (!factors || row_bias != nullptr) return false;
+    row_bias = factors->rows;
+    column_bias = factors->columns;
     return true;
   }
 
@@ -226,16 +161,19 @@ Replacement fuse(Match& m, Emitter& e, const Node& softmax, Value* values, bool 
   Scores scores(e, shape);
   scores.length_is_bound = values->type.shape->end()[-2] == shape.back();
   if (std::string reason = scores.apply(adjustments); !reason.empty()) return m.refuse(std::move(reason));
-  Value* mask = without_repeats(e, scores.mask);
-  const Scaled queries = without_scale(e, product->input(0));
-  const Scaled keys = without_scale(e, product->input(1));
-  const double scale = scores.scale * queries.factor * keys.factor;
-  if (!std::isnormal(static_cast<float>(scale))) return m.refuse("the scale does not fit a float");
-  return e
-      .add({std::string(kOwnDomain), "FusedAttention", 1},
-           {queries.value, keys.value, values, mask, scores.row_bias, scores.column_bias}, 1,
-           {{"scale", scale}, {"zero_masked_rows", zero_masked_rows}})
-      ->output();
+  const AttentionInputs fused = {
+      .queries = product->input(0),
+      .transposed_keys = product->input(1),
+      .values = values,
+      .mask = scores.mask,
+      .row_bias = scores.row_bias,
+      .column_bias = scores.column_bias,
+      .scale = scores.scale * scores.scale_within_cap.value_or(1),
+      .softcap = scores.scale_within_cap ? scores.scale : 0,
+      .zeroed = zero_masked_rows ? AttentionInputs::Zeroed::kAnyNaN : AttentionInputs::Zeroed::kNone};
+  if (!fits_a_float(fused.scale) || !fits_a_float(scores.scale))
+    return m.refuse("the scale does not fit a float");
+  return emit_fused_attention(e, fused);
 }
 
 }  // namespace
@@ -247,6 +185,7 @@ void add_attention_rules(Rules& rules) {
   rules.push_back({"attention", op("MatMul", {softmax | zeroed, values}), [=](Match& m, Emitter& e) {
                      return fuse(m, e, m.node(softmax), m[values], m[zeroed] != nullptr);
                    }});
+  rules.push_back({"attention_inputs", op("FusedAttention", {}, kOwnDomain), simplify_attention_inputs});
 }
 
 }  // namespace tensorgraft

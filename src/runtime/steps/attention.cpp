@@ -1,5 +1,6 @@
 #include "kernels/attention.h"
 
+#include "ops/attention.h"
 #include "ops/inference.h"
 #include "runtime/batch.h"
 #include "runtime/lowering.h"
@@ -7,46 +8,79 @@
 namespace tensorgraft {
 namespace {
 
+using In = AttentionInputs;
+
 Attention::Strides strides_of(const MatrixBatch& batch) {
   return {batch.row_stride(), batch.column_stride()};
 }
 
+/// Where the matrices of every head lie.
+struct Heads {
+  MatrixBatch out, q, transposed_k, v, mask, coarse, fine, keep, starts, ends, sink;
+
+  Attention::Head at(const Frame& f, int64_t i, int64_t group) const {
+    return {out.at(f, i),
+            q.at(f, i),
+            transposed_k.at(f, i / group),
+            v.at(f, i / group),
+            mask.at(f, i),
+            coarse.at(f, i),
+            fine.at(f, i),
+            keep.at<uint8_t>(f, i),
+            starts.at<int64_t>(f, i),
+            ends.at<int64_t>(f, i),
+            sink.at(f, i)};
+  }
+};
+
 bool bind_attention(Binder& b) {
-  if (!b.all_float32() || b.input(1).size() == 0) return false;
+  if (b.input(In::kQueries).dtype != DType::kFloat32 || b.input(In::kKeys).size() == 0) return false;
+  const Call& call = b.call();
   const Ints& shape = b.output_shape();
   const IntSpan leading = IntSpan(shape).first(shape.size() - 2);
-  const MatrixBatch q(with_contiguous_rows(b, 0), leading);
-  const MatrixBatch transposed_k(b.input(1), leading);
-  const MatrixBatch v(b.input(2), leading);
-  const MatrixBatch mask(with_contiguous_rows(b, 3), leading);
-  const MatrixBatch coarse(b.input(4), leading);
-  const MatrixBatch fine(with_contiguous_rows(b, 5), leading);
-  const MatrixBatch out(output_with_contiguous_rows(b), leading);
+  const int64_t group = call.get_int("group");
+  Ints groups(leading.begin(), leading.end());
+  if (group > 1) groups.back() /= group;
+  const auto as_it_lies = [&](size_t input) { return MatrixBatch(b.input(input), leading); };
+  const auto by_rows = [&](size_t input) { return MatrixBatch(with_contiguous_rows(b, input), leading); };
+  Heads heads = {.out = MatrixBatch(output_with_contiguous_rows(b), leading),
+                 .q = by_rows(In::kQueries),
+                 .transposed_k = MatrixBatch(b.input(In::kKeys), groups),
+                 .v = MatrixBatch(b.input(In::kValues), groups),
+                 .mask = by_rows(In::kMask),
+                 .coarse = as_it_lies(In::kRowBias),
+                 .fine = by_rows(In::kColumnBias),
+                 .keep = by_rows(In::kKeep),
+                 .starts = as_it_lies(In::kStarts),
+                 .ends = as_it_lies(In::kEnds),
+                 .sink = as_it_lies(In::kSink)};
   const Attention attention = {
       .heads = element_count(leading),
       .queries = shape[shape.size() - 2],
-      .keys = b.input(1).shape.back(),
-      .head_size = b.input(0).shape.back(),
+      .keys = b.input(In::kKeys).shape.back(),
+      .head_size = b.input(In::kQueries).shape.back(),
       .value_size = shape.back(),
-      .grid_width = b.call().has_input(5) ? b.input(5).shape.back() : 1,
-      .out = strides_of(out),
-      .q = strides_of(q),
-      .k = {transposed_k.column_stride(), transposed_k.row_stride()},
-      .v = strides_of(v),
-      .mask = strides_of(mask),
-      .coarse = strides_of(coarse),
-      .fine = strides_of(fine),
-      .scale = b.call().get_float("scale"),
-      .zero_masked_rows = b.call().get_bool("zero_masked_rows"),
+      .grid_width = call.has_input(In::kColumnBias) ? b.input(In::kColumnBias).shape.back() : 1,
+      .out = strides_of(heads.out),
+      .q = strides_of(heads.q),
+      .k = {heads.transposed_k.column_stride(), heads.transposed_k.row_stride()},
+      .v = strides_of(heads.v),
+      .mask = strides_of(heads.mask),
+      .coarse = strides_of(heads.coarse),
+      .fine = strides_of(heads.fine),
+      .keep = strides_of(heads.keep),
+      .starts = strides_of(heads.starts),
+      .ends = strides_of(heads.ends),
+      .sink = strides_of(heads.sink),
+      .scale = call.get_float("scale"),
+      .softcap = call.get_float("softcap"),
+      .zeroed = static_cast<Attention::Zeroed>(call.get_int("zero_masked_rows")),
+      .group = group,
   };
   b.count_multiplies(attention.heads * attention.queries * attention.keys *
                      (attention.head_size + attention.value_size));
-  b.emit([=](const Frame& f) {
-    const auto locate = [&](int64_t i) {
-      return Attention::Head{out.at(f, i),  q.at(f, i),      transposed_k.at(f, i), v.at(f, i),
-                             mask.at(f, i), coarse.at(f, i), fine.at(f, i)};
-    };
-    attention.run(locate, f.threads());
+  b.emit([attention, heads = std::move(heads)](const Frame& f) {
+    attention.run([&](int64_t i) { return heads.at(f, i, attention.group); }, f.threads());
   });
   return true;
 }
