@@ -23,6 +23,7 @@ Rules simplifying_rules(Folding folding) {
 /// The rules that make `tensorgraft` operators.
 void add_fusing_rules(Rules& rules) {
   add_attention_rules(rules);
+  add_moe_rules(rules);
   add_epilogue_rules(rules);
 }
 
