@@ -30,7 +30,7 @@ add_library(tensorgraft INTERFACE)
 add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
 target_include_directories(tensorgraft INTERFACE include)
 target_compile_features(tensorgraft INTERFACE cxx_std_20)
-target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_runtime>)
+target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify>)
 
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)

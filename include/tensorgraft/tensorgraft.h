@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "tensorgraft/compare.h"
 #include "tensorgraft/dtype.h"
 #include "tensorgraft/edit.h"
 #include "tensorgraft/error.h"

@@ -5,6 +5,7 @@
 >>> outputs = session.run({"x": x})
 """
 
+from tensorgraft._compare import compare
 from tensorgraft._errors import (
     Error,
     FileError,
@@ -27,10 +28,12 @@ from tensorgraft._native import (
     optimize_passes,
 )
 from tensorgraft._profile import Profile, ProfiledStep
+from tensorgraft._reports import Comparison
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
     "Body",
+    "Comparison",
     "Error",
     "FileError",
     "Graph",
@@ -46,6 +49,7 @@ __all__ = [
     "Value",
     "ValueInfo",
     "__version__",
+    "compare",
     "load",
     "merge",
     "optimize",

@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tensorgraft._profile import Profile
-from tensorgraft._reports import NearMiss
+from tensorgraft._reports import Comparison, NearMiss
 from tensorgraft._value_info import ValueInfo
 
 __version__: str
@@ -212,6 +212,16 @@ def optimize(
     """Simplifies the graph in place, keeping its inputs, outputs, dynamic dimensions and opsets."""
 
 def optimize_passes(*, fuse: bool = False, target: str = "onnx") -> list[str]: ...
+def _compare(
+    reference: Graph,
+    candidate: Graph,
+    engines: tuple[Any, ...],
+    feeds: list[dict[str, Any]],
+    shapes: dict[str, list[int]],
+    seed: int,
+    tolerances: tuple[float | None, ...],
+    optimization: OptimizeReport | None,
+) -> Comparison: ...
 def _rewrite(source: Graph | _Source) -> dict[str, Any]: ...
 def _pass_names() -> list[str]: ...
 def dtype_of_code(code: int, /) -> np.dtype[Any]: ...

@@ -41,6 +41,7 @@ Command extract_command();
 Command probe_command();
 Command profile_command();
 Command optimize_command();
+Command compare_command();
 
 /// Sets the options of the command that the arguments name, and returns it. Returns null once it has
 /// printed the help or the version, and throws on bad usage.

@@ -2,17 +2,20 @@
 
 #include <memory>
 
-#include "cli/workload.h"
+#include "cli/comparison.h"
+#include "cli/terminal.h"
 #include "core/fail.h"
 #include "formats/atomic_file.h"
+#include "tensorgraft/edit.h"
 
 namespace tensorgraft::cli {
 namespace {
 
-struct Arguments {
+struct Arguments : ComparisonArguments {
   std::vector<std::string> model;
   std::string output;
   OptimizeOptions options;
+  bool check = false;
   bool list = false;
   bool external_data = false;
   bool json = false;
@@ -45,13 +48,6 @@ Json report_json(const OptimizeReport& report) {
                        {"near_misses", near_misses}});
 }
 
-void print_lines(std::string_view text) {
-  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find('\n');
-    print_line(text.substr(0, end));
-  }
-}
-
 int list_passes(const Arguments& arguments) {
   Json names = Json::array();
   for (const std::string& name : optimize_passes(arguments.options)) {
@@ -66,30 +62,46 @@ int run(Arguments arguments) {
   if (arguments.model.size() != 1 || arguments.output.empty()) {
     fail("one model and -o FILE are needed; see `tensorgraft optimize --help`");
   }
+  const bool has_check_options =
+      !arguments.inputs.empty() || !arguments.shapes.empty() || arguments.rtol >= 0 || arguments.atol >= 0;
+  if (has_check_options && !arguments.check)
+    fail("inputs, shapes and tolerances are for --check, which is not given");
   OptimizeOptions& options = arguments.options;
   options.skip = split_at_commas(options.skip);
   options.only = split_at_commas(options.only);
   { const AtomicFile never_committed(arguments.output); }
 
   OptimizeReport report;
+  std::optional<Comparison> comparison;
   {
     const InterruptScope interrupt_scope;
     const Progress progress("Optimising");
-    const Graph graph = load(arguments.model[0]);
+    const Graph original = load(arguments.model[0]);
+    const Graph graph = arguments.check ? copy(original) : original;
     report = optimize(graph, options);
+    if (arguments.check) {
+      progress.show("Checking");
+      CompareOptions compare_options = arguments.compare_options(original);
+      compare_options.optimized_with = options;
+      comparison = compare(original, graph, compare_options);
+    }
     InterruptScope::check();
     progress.show("Saving");
-    graph.save(arguments.output, {.external_data = arguments.external_data});
+    if (!comparison || comparison->agree)
+      graph.save(arguments.output, {.external_data = arguments.external_data});
   }
+  const bool is_saved = !comparison || comparison->agree;
   if (arguments.json) {
     Json json = report_json(report);
-    json.set("output", arguments.output);
+    json.set("check", comparison ? comparison_json(*comparison) : Json());
+    json.set("output", is_saved ? Json(arguments.output) : Json());
     print(json.text());
   } else {
     print_lines(report.text());
-    print_line("Saved to " + arguments.output);
+    if (comparison) print_lines(comparison->text());
+    print_line(is_saved ? "Saved to " + arguments.output : "Nothing was saved");
   }
-  return kSuccess;
+  return is_saved ? kSuccess : kCheckFailed;
 }
 
 }  // namespace
@@ -100,18 +112,24 @@ Command optimize_command() {
   return {
       "optimize",
       "Simplify a model and save it",
-      {"optimize model.onnx -o small.onnx", "optimize model.onnx -o fast.onnx --fuse",
+      {"optimize model.onnx -o small.onnx", "optimize model.onnx -o fast.onnx --fuse --check",
        "optimize model.onnx -o small.onnx --skip gelu,layer_norm"},
-      {{"model", "FILE", "The ONNX model", &arguments->model},
-       {"-o,--output", "FILE", "Where to save the result; it may be the model itself", &arguments->output},
-       {"--fuse", "", "Add fused operators, with functions that define them", &options.fuse},
-       {"--target", "NAME", "The operators to write (default onnx: the model's own opsets)", &options.target},
-       {"--trust-dimensions", "", "Take input dimensions of one name to be equal", &options.trust_dimensions},
-       {"--skip", "PASSES", "Passes to leave out, separated by commas", &options.skip},
-       {"--only", "PASSES", "The only passes to run", &options.only},
-       {"--list", "", "List the passes and exit", &arguments->list},
-       {"--external-data", "", "Put the weights in a file beside the result", &arguments->external_data},
-       {"--json", "", "Print JSON", &arguments->json}},
+      arguments->after(
+          {{"model", "FILE", "The ONNX model", &arguments->model},
+           {"-o,--output", "FILE", "Where to save the result; it may be the model itself",
+            &arguments->output},
+           {"--fuse", "", "Add fused operators, with functions that define them", &options.fuse},
+           {"--target", "NAME", "The operators to write (default onnx: the model's own opsets)",
+            &options.target},
+           {"--trust-dimensions", "", "Take input dimensions of one name to be equal",
+            &options.trust_dimensions},
+           {"--skip", "PASSES", "Passes to leave out, separated by commas", &options.skip},
+           {"--only", "PASSES", "The only passes to run", &options.only},
+           {"--list", "", "List the passes and exit", &arguments->list},
+           {"--external-data", "", "Put the weights in a file beside the result", &arguments->external_data},
+           {"--json", "", "Print JSON", &arguments->json},
+           {"--check", "", "Compare the result with the model, under the options below, before saving",
+            &arguments->check}}),
       [arguments] { return run(*arguments); }};
 }
 

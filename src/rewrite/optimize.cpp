@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "edit/nearest.h"
 #include "edit/scopes.h"
 #include "ir/dead_code.h"
 #include "ir/names.h"
@@ -12,6 +13,7 @@
 #include "rewrite/fused_functions.h"
 #include "rewrite/inline_functions.h"
 #include "rewrite/optimize_model.h"
+#include "rewrite/rules/rules.h"
 #include "rewrite/targets.h"
 
 namespace tensorgraft {
@@ -32,11 +34,15 @@ void check_pass_names(const OptimizeOptions& options) {
   for (const Names* names : {&options.skip, &options.only}) {
     for (const std::string& name : *names) {
       if (contains(passes, name)) continue;
-      std::string list;
-      for (const std::string& pass : passes) list += (list.empty() ? "" : ", ") + pass;
-      fail("there is no pass '{}' under these options; the passes are {}", name, list);
+      fail("there is no pass '{}' under these options{}", name, nearest_names(name, passes));
     }
   }
+}
+
+Stages stages_for(Model& model, const OptimizeOptions& options) {
+  Stages stages = find_target(options.target).plan(model, options);
+  stages.insert(stages.begin(), Stage{.rules = {lift_constants()}, .merges = false});
+  return stages;
 }
 
 /// While it lives, the inputs' types say only what every runtime checks of its feeds.
@@ -44,7 +50,7 @@ class CheckedInputTypes {
  public:
   CheckedInputTypes(Model& model, bool trust_dimensions) : model_(model) {
     for (Value* input : model.main.inputs()) {
-      saved_.push_back(input->type);
+      saved_.emplace_back(input, input->type);
       std::optional<Dims>& shape = input->type.shape;
       if (input->type.is_sequence) shape.reset();
       if (!shape || trust_dimensions) continue;
@@ -54,13 +60,13 @@ class CheckedInputTypes {
   CheckedInputTypes(const CheckedInputTypes&) = delete;
   CheckedInputTypes& operator=(const CheckedInputTypes&) = delete;
   ~CheckedInputTypes() {
-    for (size_t i = 0; i < saved_.size(); ++i) model_.main.inputs()[i]->type = std::move(saved_[i]);
+    for (auto& [input, type] : saved_) input->type = std::move(type);
     model_.is_inferred = false;
   }
 
  private:
   Model& model_;
-  std::vector<Type> saved_;
+  std::vector<std::pair<Value*, Type>> saved_;
 };
 
 void inline_user_functions(Model& model, RewriteReport& report) {
@@ -109,14 +115,17 @@ void optimize_model(Model& model, const OptimizeOptions& options, RewriteReport&
   check_pass_names(options);
   validate(model.main);
   const auto is_wanted = [&](const std::string& pass) {
-    return !contains(options.skip, pass) && (options.only.empty() || contains(options.only, pass));
+    // No other pass sees a constant that is still a node.
+    const bool is_chosen =
+        options.only.empty() || contains(options.only, pass) || pass == lift_constants().pass;
+    return is_chosen && !contains(options.skip, pass);
   };
   std::unordered_set<std::string> names;
   for_each_value(model.main, [&](const Value& value) { names.insert(value.name); });
 
   const CheckedInputTypes input_types(model, options.trust_dimensions);
   if (is_wanted(kInlinePass)) inline_user_functions(model, report);
-  Stages stages = find_target(options.target).plan(model, options);
+  Stages stages = stages_for(model, options);
   keep_passes(stages, is_wanted);
   model.info.ir_version = std::max(model.info.ir_version, kIrWithConstants);
   const auto make_saveable = [&] {
@@ -149,7 +158,7 @@ OptimizeReport optimize(const Graph& graph, const OptimizeOptions& options) {
 
 Names optimize_passes(const OptimizeOptions& options) {
   Model empty;
-  Names names = pass_names(find_target(options.target).plan(empty, options));
+  Names names = pass_names(stages_for(empty, options));
   names.insert(names.begin(), kInlinePass);
   return names;
 }

@@ -4,12 +4,15 @@
 
 #include "core/fail.h"
 #include "rewrite/passes.h"
+#include "rewrite/rules/rules.h"
 
 namespace tensorgraft {
 namespace {
 
 Stages own_opsets(Model& model, const OptimizeOptions& options) {
-  return file_stages(default_opset(model), options.fuse);
+  Stages stages = file_stages(default_opset(model), options.fuse);
+  if (!options.fuse) add_gemm_rules(stages[0].rules);
+  return stages;
 }
 
 constexpr std::array kTargets = {Target{"onnx", own_opsets}};

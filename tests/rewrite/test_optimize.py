@@ -107,6 +107,15 @@ def test_folding_does_not_enlarge_the_file(body, left):
     check_saved(graph("float[1,4] x", body, half=f32(0.5), wide=ints(4, 70_000), **constants), left)
 
 
+def test_a_linear_layer_becomes_a_gemm_where_that_saves_a_node():
+    constants = {"w": random(4, 6), "v": random(4, 6, seed=1), "b": random(6), "heads": ints(1, 5, 2, 3)}
+    layer = "p = MatMul(x, w) y = Add(b, p)"
+    check_saved(graph("float[n,4] x", layer, opset=9, **constants), "Gemm")
+    check_saved(graph("float[n,5,4] x", layer, **constants), "MatMul Add")
+    split = f"{layer} q = Reshape(y, heads) t = MatMul(x, v) u = Add(t, b) k = Reshape(u, heads)"
+    check_saved(graph("float[1,5,4] x", split, "q, k", **constants), "Reshape Gemm Reshape Gemm Reshape")
+
+
 def test_local_functions_are_inlined():
     model = graph("float[2] x", "y = local.Twice(x)")
     model.opset_import.append(helper.make_opsetid("local", 1))
@@ -172,7 +181,7 @@ def test_passes_can_be_listed_skipped_and_run_alone():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"skip": ["gelo"]}, "no pass 'gelo'.*gelu"),
+        ({"skip": ["gelo"]}, "no pass 'gelo'.*'gelu'"),
         ({"only": "gelu"}, "list of names"),
         ({"only": []}, "at least one"),
         ({"target": "gpu"}, "no target 'gpu'"),

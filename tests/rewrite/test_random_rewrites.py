@@ -1,13 +1,21 @@
 """Seeded graphs of the operators that rules look for must give the same results however they are run."""
 
+import itertools
+
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
 import tensorgraft as tg
-from harness import assert_close, make_model, random, run
+from harness import assert_close, make_model, random, run, run_onnxruntime
 from tensorgraft import _native
+
+BOOL, FLOAT, INT64 = onnx.TensorProto.BOOL, onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
+
+
+def declared(name, element, rank):
+    return helper.make_tensor_value_info(name, element, [None] * rank)
 
 
 class RandomGraph:
@@ -17,11 +25,21 @@ class RandomGraph:
         self.rng = np.random.default_rng(seed)
         self.nodes = []
         self.constants = {}
-        self.feeds = {"x": random(*self.rng.integers(1, 4, self.rng.integers(2, 5)), seed=seed)}
+        self.count = itertools.count()
+        self.opset = self.pick([13, 17, 18, 24])
+        shape = self.rng.integers(1, 4, self.rng.integers(2, 5))
+        self.is_empty = self.rng.random() < 0.15
+        if self.is_empty:
+            shape[0] = 0
+        self.feeds = {"x": random(*shape, seed=seed), "flag": np.array(self.rng.random() < 0.5)}
         self.shapes = {"x": self.feeds["x"].shape}
+        self.grow(self.rng.integers(3, 12))
+
+    def grow(self, count):
         steps = [self.activation, self.constant_operand, self.other_operand, self.product, self.convolution]
         steps += [self.transpose, self.reshape, self.reshape_by_shape, self.attention, self.norm]
-        for _ in range(self.rng.integers(3, 12)):
+        steps += [self.branch, self.loop]
+        for _ in range(count):
             names = list(self.shapes)
             name = names[-1] if self.rng.random() < 0.8 else self.pick(names)
             result, shape = self.pick(steps)(name, self.shapes[name])
@@ -31,7 +49,7 @@ class RandomGraph:
         return choices[self.rng.integers(len(choices))]
 
     def add(self, op, *inputs, **attributes):
-        self.nodes.append(helper.make_node(op, inputs, [f"v{len(self.nodes)}"], **attributes))
+        self.nodes.append(helper.make_node(op, inputs, [f"v{next(self.count)}"], **attributes))
         return self.nodes[-1].output[0]
 
     def constant(self, value, dtype=np.float32):
@@ -53,7 +71,12 @@ class RandomGraph:
     def activation(self, x, shape):
         if self.rng.random() < 0.2:
             return self.either_order("Mul", x, self.add("Sigmoid", x)), shape
-        return self.add(self.pick(["Relu", "Tanh", "Sigmoid", "Identity", "HardSwish"]), x), shape
+        return self.add(
+            self.pick(
+                ["Relu", "Tanh", "Sigmoid", "Identity", "Softsign" if self.opset < 14 else "HardSwish"]
+            ),
+            x,
+        ), shape
 
     def constant_operand(self, x, shape):
         sizes = self.thinned(shape)
@@ -99,6 +122,8 @@ class RandomGraph:
 
     def reshape_by_shape(self, x, shape):
         other = self.pick([name for name, sizes in self.shapes.items() if np.prod(sizes) == np.prod(shape)])
+        if 0 in shape:  # A size of 0 in a target means something else.
+            return x, shape
         order = self.rng.permutation(len(self.shapes[other]))
         target = self.add("Gather", self.add("Shape", other), self.constant(order, np.int64))
         return self.add("Reshape", x, target), [self.shapes[other][axis] for axis in order]
@@ -113,16 +138,50 @@ class RandomGraph:
 
     def norm(self, x, shape):
         def mean(value):
-            return self.add("ReduceMean", value, self.constant([self.pick([-1, -1, -1, -2])], np.int64))
+            axes = [self.pick([-1, -1, -1, -2])]
+            if self.opset < 18:
+                return self.add("ReduceMean", value, axes=axes)
+            return self.add("ReduceMean", value, self.constant(axes, np.int64))
 
         centred = self.add("Sub", x, mean(x)) if self.rng.random() < 0.6 else x
         variance = self.either_order("Add", mean(self.add("Mul", centred, centred)), self.constant(0.1))
         return self.add("Div", centred, self.add("Sqrt", variance)), shape
 
+    def body(self, x, shape):
+        """Nodes that grow from `x` and may read any outer value, and a result of its shape."""
+        outer = self.nodes, self.shapes
+        self.nodes = []
+        self.shapes = {name: sizes for name, sizes in self.shapes.items() if name != x} | {x: shape}
+        self.grow(self.rng.integers(3))
+        result = self.add("Identity", [name for name, sizes in self.shapes.items() if sizes == shape][-1])
+        nodes = self.nodes
+        self.nodes, self.shapes = outer
+        return nodes, result
+
+    def branch(self, x, shape):
+        branches = {}
+        for name in ("then_branch", "else_branch"):
+            nodes, result = self.body(x, shape)
+            branches[name] = helper.make_graph(nodes, name, [], [declared(result, FLOAT, len(shape))])
+        return self.add("If", self.pick(["flag", "flag", self.constant(True, bool)]), **branches), shape
+
+    def loop(self, x, shape):
+        counter, go, on, state = (f"v{next(self.count)}" for _ in range(4))
+        nodes, result = self.body(state, shape)
+        body = helper.make_graph(
+            [*nodes, helper.make_node("Identity", [go], [on])],
+            "body",
+            [declared(counter, INT64, 0), declared(go, BOOL, 0), declared(state, FLOAT, len(shape))],
+            [declared(on, BOOL, 0), declared(result, FLOAT, len(shape))],
+        )
+        return self.add("Loop", self.constant(self.rng.integers(3), np.int64), "", x, body=body), shape
+
     def model(self):
         names = list(self.shapes)
         outputs = sorted({names[-1], self.pick(names) if self.rng.random() < 0.3 else names[-1]})
-        model = make_model(self.nodes, self.feeds, outputs, self.constants, opset=18)
+        model = make_model(self.nodes, self.feeds, outputs, self.constants, opset=self.opset)
+        for output in model.graph.output:
+            output.CopyFrom(declared(output.name, FLOAT, len(self.shapes[output.name])))
         for axis, size in enumerate(model.graph.input[0].type.tensor_type.shape.dim):
             if self.rng.random() < 0.4:
                 size.dim_param = f"n{axis}"
@@ -141,3 +200,14 @@ def test_random_graphs(first_seed):
             run(_native._rewrite(graph)["graph"], source.feeds, "reference"), expected, 1e-4, 1e-4, label
         )
         assert_close(run(graph, source.feeds, "tuned"), expected, 1e-4, 1e-4, label)
+        for fuse in (False, True):
+            optimized = graph.copy()
+            tg.optimize(optimized, fuse=fuse, trust_dimensions=seed % 2 == 0)
+            assert_close(run(optimized, source.feeds, "reference"), expected, 1e-4, 1e-4, label)
+            saved = optimized.to_bytes()
+            onnx.checker.check_model(saved)
+            for engine in ("reference", "tuned"):
+                assert_close(run(saved, source.feeds, engine), expected, 1e-4, 1e-4, label)
+            # ONNX Runtime refuses some empty tensors.
+            if not source.is_empty:
+                assert_close(run_onnxruntime(saved, source.feeds), expected, 1e-4, 1e-4, label)

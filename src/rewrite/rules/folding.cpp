@@ -170,6 +170,11 @@ Replacement cast_to_known_type(Match& m, Emitter& e) {
 
 }  // namespace
 
+Rule lift_constants() {
+  return {"lift_constants", op("Constant"),
+          [](Match& m, Emitter& e) { return fold(m, e, Folding::kForSaving); }};
+}
+
 void add_folding_rules(Rules& rules, Folding folding) {
   rules.push_back({"fold_constants", op("CastLike"), cast_to_known_type});
   rules.push_back({"fold_constants", any_op(), [=](Match& m, Emitter& e) { return fold(m, e, folding); }});

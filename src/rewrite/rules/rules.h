@@ -12,9 +12,12 @@ enum class Folding { kForRunning, kForSaving };
 void add_no_op_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_folding_rules(Rules& rules, Folding folding);
+/// Turns Constant nodes into the constants that patterns look for.
+Rule lift_constants();
 void add_activation_rules(Rules& rules);
 void add_normalization_rules(Rules& rules);
 void add_convolution_rules(Rules& rules);
+void add_gemm_rules(Rules& rules);
 void add_half_precision_rules(Rules& rules);
 
 }  // namespace tensorgraft

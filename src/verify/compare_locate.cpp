@@ -1,0 +1,235 @@
+#include "verify/compare_locate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/dtypes.h"
+#include "core/fail.h"
+#include "edit/scopes.h"
+#include "ir/clone.h"
+#include "ir/dead_code.h"
+#include "ops/infer_types.h"
+#include "rewrite/inline_functions.h"
+#include "rewrite/optimize_model.h"
+#include "rewrite/passes.h"
+#include "tensorgraft/edit.h"
+
+namespace tensorgraft {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// The values of one run are held together, so a large model is run in several parts.
+constexpr double kMostBytesAtOnce = 256 << 20;
+
+Graph as_tuned_engine_sees(const Graph& graph, RewriteReport& report) {
+  Graph rewritten(clone(graph.model()));
+  inline_functions(rewritten.model());
+  run_stages(rewritten.model().main, engine_stages(), report);
+  return rewritten;
+}
+
+/// A copy with only what the differing output needs, and with the sizes that it has in this case.
+Graph narrowed(const Witness& witness) {
+  Graph graph(clone(witness.side.graph.model()));
+  Block& main = graph.model().main;
+  for (size_t i = main.outputs().size(); i-- > 0;) {
+    if (i != witness.output) main.remove_output(i);
+  }
+  remove_dead_code(main);
+  for (Value* input : main.inputs()) {
+    const auto feed = witness.feeds.find(input->name);
+    if (feed != witness.feeds.end() && input->type.is_tensor()) input->type = Type::of(feed->second);
+  }
+  infer_types(main);
+  graph.model().is_inferred = true;
+  return graph;
+}
+
+/// One side, and those of its values that can be looked at.
+class Subject {
+ public:
+  explicit Subject(const Witness& witness) : witness_(witness), graph_(narrowed(witness)) {
+    for_each_value(main(), [&](Value& value) {
+      // A name that several bodies have is ambiguous.
+      if (!value.name.empty() && !values_.emplace(value.name, &value).second) values_[value.name] = nullptr;
+    });
+    if (!witness.side.is_tuned) return;
+    // Asking for a value that the engine would fuse away prevents the fusion, which may be at fault.
+    RewriteReport report;
+    const Graph rewritten = as_tuned_engine_sees(witness.side.graph, report);
+    std::unordered_set<std::string> kept;
+    for_each_value(rewritten.model().main, [&](const Value& value) { kept.insert(value.name); });
+    std::erase_if(values_, [&](const auto& entry) { return !kept.contains(entry.first); });
+  }
+
+  Block& main() const { return graph_.model().main; }
+
+  const Value* find(const std::string& name) const {
+    const auto found = values_.find(name);
+    return found != values_.end() ? found->second : nullptr;
+  }
+
+  /// A value of a Loop's body comes with a first axis of iterations.
+  std::vector<Datum> run(const Names& names) const {
+    const Graph graph(clone(graph_.model()));
+    Block& main = graph.model().main;
+    std::unordered_map<std::string, Value*> copies;
+    for_each_value(main, [&](Value& value) { copies[value.name] = &value; });
+    for (const std::string& name : names) {
+      Value& value = *copies.at(name);
+      if (&value.block() == &main) {
+        main.add_output(&value);
+      } else {
+        expose(ValueRef(graph, value), name + ":iterations");
+      }
+    }
+    main.remove_output(0);
+    remove_dead_code(main);
+    return witness_.side.compile(graph)(witness_.feeds);
+  }
+
+ private:
+  const Witness& witness_;
+  Graph graph_;
+  std::unordered_map<std::string, const Value*> values_;
+};
+
+double bytes_of(const Type& type) {
+  constexpr double kGuess = 1 << 20;
+  if (!type.is_static()) return kGuess;
+  auto bytes = static_cast<double>(size_of(type.dtype));
+  for (const Dim& size : *type.shape) bytes *= static_cast<double>(size.value());
+  return bytes;
+}
+
+/// The names that both sides have in this block of the reference, in its order and in parts that fit in
+/// memory.
+std::vector<Names> shared_names(const Block& block, const Subject& reference, const Subject& candidate) {
+  std::vector<Names> parts;
+  double bytes = HUGE_VAL;
+  const auto add = [&](const Value* value) {
+    const Value* other = value != nullptr ? candidate.find(value->name) : nullptr;
+    if (other == nullptr || reference.find(value->name) != value || other->kind() == Value::Kind::kInput)
+      return;
+    const bool is_inner = block.owner() != nullptr;
+    if (is_inner != (other->block().owner() != nullptr)) return;
+    // Only what keeps its shape can be stacked.
+    if (is_inner && (!value->type.is_static() || !other->type.is_static())) return;
+    if ((bytes += bytes_of(value->type)) > kMostBytesAtOnce) {
+      parts.emplace_back();
+      bytes = bytes_of(value->type);
+    }
+    parts.back().push_back(value->name);
+  };
+  std::unordered_set<const Value*> weights;
+  for (const Node* node : block.nodes()) {
+    for (const Value* input : node->operands()) {
+      const bool is_weight = input != nullptr && input->kind() == Value::Kind::kConstant && !block.owner();
+      if (is_weight && weights.insert(input).second) add(input);
+    }
+    for (const Value* result : node->outputs()) add(result);
+  }
+  return parts;
+}
+
+Tensor iteration_of(const Tensor& stacked, int64_t index) {
+  const Shape shape(stacked.shape().begin() + 1, stacked.shape().end());
+  const size_t stride = stacked.byte_size() / stacked.shape()[0];
+  return Tensor::borrow(stacked.dtype(), shape, stacked.bytes() + index * stride);
+}
+
+std::optional<Difference> first_in_loop(const Block& body, const Subject& reference, const Subject& candidate,
+                                        const Tolerance& tolerance) {
+  std::optional<Difference> first;
+  int64_t earliest = INT64_MAX;
+  for (const Names& names : shared_names(body, reference, candidate)) {
+    const std::vector<Datum> wanted = reference.run(names);
+    const std::vector<Datum> found = candidate.run(names);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Tensor& a = wanted[i].tensor();
+      const Tensor& b = found[i].tensor();
+      for (int64_t step = 0; step < std::min({earliest, a.shape()[0], b.shape()[0]}); ++step) {
+        if (auto difference = mismatch(names[i], iteration_of(a, step), iteration_of(b, step), tolerance)) {
+          first = std::move(difference);
+          earliest = step;
+        }
+      }
+    }
+  }
+  return first;
+}
+
+}  // namespace
+
+std::optional<Difference> first_difference(const Witness& reference, const Witness& candidate,
+                                           Tolerance tolerance) {
+  tolerance.follows_scale = true;
+  std::optional<Difference> first;
+  try {
+    const Subject own(reference);
+    const Subject other(candidate);
+    for (const Names& names : shared_names(own.main(), own, other)) {
+      const std::vector<Datum> wanted = own.run(names);
+      const std::vector<Datum> found = other.run(names);
+      for (size_t i = 0; i < names.size() && !first; ++i)
+        first = mismatch(names[i], wanted[i], found[i], tolerance);
+      if (first) break;
+    }
+    const Value* value = first ? own.find(first->name) : own.main().outputs()[0];
+    const Node* producer = value != nullptr ? value->producer() : nullptr;
+    if (producer != nullptr && (producer->is("Loop") || producer->is("Scan")) && producer->body("body")) {
+      if (auto inner = first_in_loop(*producer->body("body"), own, other, tolerance))
+        first = std::move(inner);
+    }
+  } catch (const Error& error) {
+    // An engine may be unable to return some value. What was found so far still holds.
+    failure_text(error);
+  }
+  return first;
+}
+
+void find_culprit(const Witness& reference, const Witness& candidate, const CompareOptions& options,
+                  Comparison& comparison) {
+  const Graph& original = reference.side.graph;
+  const bool is_one_model = &original.model() == &candidate.side.graph.model();
+  if (is_one_model && !candidate.side.is_tuned) return;
+  const Tolerance tolerance = {options.rtol, options.atol};
+  const Side runs =
+      is_one_model ? side_on(original, Engine::kReference, options.interrupted) : candidate.side;
+  // A run that fails gives nothing, which differs from any tensor.
+  const auto replay = [&](RewriteReport& report) {
+    try {
+      const Graph graph =
+          is_one_model ? as_tuned_engine_sees(original, report) : Graph(clone(original.model()));
+      if (!is_one_model) optimize_model(graph.model(), options.optimized_with, report);
+      return runs.compile(graph)(reference.feeds)[reference.output];
+    } catch (const Error& error) {
+      failure_text(error);
+      return Datum();
+    }
+  };
+  const auto is_broken = [&](const Datum& result) {
+    return mismatch("", reference.result, result, tolerance);
+  };
+
+  RewriteReport bad;
+  const Datum whole = replay(bad);
+  if (!is_broken(whole) || mismatch("", candidate.result, whole, tolerance)) return;
+  int64_t sound = -1;
+  int64_t broken = bad.rewrites + 1;
+  while (broken - sound > 1) {
+    RewriteReport report = {.most_rewrites = (sound + broken) / 2};
+    if (is_broken(replay(report))) {
+      broken = report.most_rewrites;
+      comparison.culprit_pass = report.last_pass;
+      comparison.culprit_node = report.last_node;
+    } else {
+      sound = report.most_rewrites;
+    }
+  }
+}
+
+}  // namespace tensorgraft
