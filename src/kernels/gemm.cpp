@@ -6,6 +6,7 @@
 #include "core/shape.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/simd.h"
+#include "kernels/vector_math.h"
 
 namespace tensorgraft {
 namespace {
@@ -90,6 +91,40 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
   }
 }
 
+/// A product with one row, as in decoding. Reading the panels is all of its cost.
+void multiply_one_row(const float* a, const PackedMatrix& b, float* c, const Epilogue& epilogue,
+                      const Threads& threads) {
+  const int64_t width = panel_width();
+  const int64_t panels = divide_up(b.columns(), width);
+  // Long streams matter more than fine shares, so a thread gets one task for each megabyte or so.
+  constexpr int64_t kLeastFloats = 1 << 14;
+  constexpr int64_t kUsualFloats = 1 << 18;
+  const int64_t floats = b.depth() * b.columns();
+  const int64_t parts = std::clamp<int64_t>(floats / kLeastFloats, 1, threads.count());
+  const int64_t tasks = std::min(panels, parts * std::clamp<int64_t>(floats / parts / kUsualFloats, 1, 4));
+  threads.for_each(tasks, [&](int64_t task) {
+    const int64_t first = panels * task / tasks * width;
+    const int64_t count = std::min(b.columns(), panels * (task + 1) / tasks * width) - first;
+    const int64_t whole = count / width * width;
+    float* out = c + first;
+    multiply_row(a, b.depth(), b.panel(first), count / width, out);
+    if (whole < count) {
+      multiply_panel({.a = a,
+                      .depth = b.depth(),
+                      .b = b.panel(first + whole),
+                      .b_stride = width,
+                      .c = out + whole,
+                      .rows = 1,
+                      .columns = count - whole});
+    }
+    if (epilogue.scale != 1) combine(Arithmetic::kMul, {out}, {&epilogue.scale, true}, out, count);
+    for (const float* addend : {epilogue.bias, epilogue.residual}) {
+      if (addend != nullptr) combine(Arithmetic::kAdd, {out}, {addend + first}, out, count);
+    }
+    activate_rows(epilogue.activation, out, 1, count, 0);
+  });
+}
+
 }  // namespace
 
 int64_t PackedMatrix::floats_needed(int64_t depth, int64_t columns) {
@@ -118,6 +153,7 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Thread
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c, int64_t c_stride,
           const Epilogue& epilogue, const Threads& threads) {
+  if (rows == 1) return multiply_one_row(a, b, c, epilogue, threads);
   // With few rows nothing is reused, and reading each panel from end to end suits the memory best.
   const int64_t slice = rows <= kTileRows ? b.depth() : even_part(b.depth(), deepest_slice());
   for_each_region(rows, b.columns(), b.depth(), slice, threads, [&](const Region& region) {

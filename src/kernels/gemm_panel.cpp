@@ -52,26 +52,6 @@ HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const fl
   TENSORGRAFT_EACH_SUM sums[i][j] = hn::MulAdd(splat(a[i][k]), panel_row[j], sums[i][j]);
 }
 
-/// With one or two rows the panel is read once, at the speed of memory. Two sets of sums hide the latency of
-/// the multiplier, and every line is asked for well ahead. `k` is even, and counts up to zero.
-template <int kRows, int kUsed>
-HWY_INLINE void stream_products(const float* const (&a)[kRows], int64_t k, const float* b, int64_t b_stride,
-                                Vector (&sums)[kRows][kUsed]) {
-  constexpr int64_t kFloatsAhead = 256;
-  Vector odd_sums[kRows][kUsed];
-  TENSORGRAFT_EACH_SUM odd_sums[i][j] = splat(0);
-  for (; k != 0; k += 2, b += 2 * b_stride) {
-#pragma GCC unroll 4
-    for (int64_t j = 0; j < kWidth; j += kCacheLine / sizeof(float)) {
-      __builtin_prefetch(b + kFloatsAhead + j);
-      __builtin_prefetch(b + kFloatsAhead + b_stride + j);
-    }
-    add_products(a, k, b, sums);
-    add_products(a, k + 1, b + b_stride, odd_sums);
-  }
-  TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], odd_sums[i][j]);
-}
-
 template <int kRows, int kUsed>
 HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutput& out,
                                 Prefetch& prefetch) {
@@ -109,11 +89,6 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOu
       add_products(a, k++, b, sums);
       b += b_stride;
     }
-    if constexpr (kRows <= 2) {
-      stream_products(a, k, b, b_stride, sums);
-      b -= k * b_stride;
-      continue;
-    }
     for (; k != 0; k += 2, b += 2 * b_stride, ahead += step) {
       __builtin_prefetch(ahead, 0, 2);
       add_products(a, k, b, sums);
@@ -141,6 +116,18 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOu
   float* const c = out.c;
   const int64_t c_stride = out.stride;
   TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * c_stride + j * kLanes);
+}
+
+/// One row times `kRows` panels that lie `apart` columns from each other.
+template <int kRows, int kUsed = kVectors>
+HWY_INLINE void stream_panels(const float* a, int64_t depth, const float* b, int64_t apart, float* c) {
+  Vector sums[kRows][kUsed];
+  TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
+  for (int64_t k = 0; k < depth; ++k, b += kWidth) {
+    TENSORGRAFT_EACH_SUM sums[i][j] =
+        hn::MulAdd(splat(a[k]), load(b + i * apart * depth + j * kLanes), sums[i][j]);
+  }
+  TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * apart + j * kLanes);
 }
 
 #undef TENSORGRAFT_EACH_SUM
@@ -235,6 +222,21 @@ void multiply_panel_leaf(const PanelProduct& p) {
   }
 }
 
+void multiply_row_leaf(const float* a, int64_t depth, const float* b, int64_t panels, float* c) {
+  // The hardware fetches several long streams from memory faster than one, by half again on a Zen 3.
+  for (const int64_t streams : {4, 2, 1}) {
+    const int64_t apart = panels / streams * kWidth;
+    for (int64_t column = 0; column < apart; column += kWidth) {
+      if (streams == 4) stream_panels<4>(a, depth, b + column * depth, apart, c + column);
+      if (streams == 2) stream_panels<2>(a, depth, b + column * depth, apart, c + column);
+      if (streams == 1) stream_panels<1>(a, depth, b + column * depth, apart, c + column);
+    }
+    b += streams * apart * depth;
+    c += streams * apart;
+    panels %= streams;
+  }
+}
+
 void pack_panel_leaf(const std::byte* from, int64_t row_stride, int64_t column_stride, int64_t depth,
                      int64_t columns, float* to) {
   const int64_t row_bytes = row_stride * static_cast<int64_t>(sizeof(float));
@@ -277,6 +279,10 @@ namespace tensorgraft {
 int64_t panel_width() { return TENSORGRAFT_DISPATCH(panel_width_leaf)(); }
 
 void multiply_panel(const PanelProduct& product) { TENSORGRAFT_DISPATCH(multiply_panel_leaf)(product); }
+
+void multiply_row(const float* a, int64_t depth, const float* b, int64_t panels, float* c) {
+  TENSORGRAFT_DISPATCH(multiply_row_leaf)(a, depth, b, panels, c);
+}
 
 void pack_panel(const std::byte* from, int64_t row_stride, int64_t column_stride, int64_t depth,
                 int64_t columns, float* to) {

@@ -40,6 +40,9 @@ struct PanelProduct {
 
 void multiply_panel(const PanelProduct& product);
 
+/// One row times whole panels that are packed end to end, at the speed of memory. It has no epilogue.
+void multiply_row(const float* a, int64_t depth, const float* b, int64_t panels, float* c);
+
 /// Copies `depth` rows of `columns` floats, which may be unaligned, to rows of `panel_width()` that are
 /// padded with zeros. Strides are in floats.
 void pack_panel(const std::byte* from, int64_t row_stride, int64_t column_stride, int64_t depth,

@@ -1,12 +1,11 @@
 #include "runtime/machine_peaks.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
+#include <vector>
 
 #include "core/memory.h"
 #include "kernels/gemm_panel.h"
-#include "kernels/row_math.h"
 
 namespace tensorgraft {
 namespace {
@@ -49,9 +48,8 @@ double peak_flops(const Threads& threads) {
 }
 
 double peak_bandwidth(const Threads& threads, size_t working_set) {
-  constexpr int64_t kRow = 128;
-  constexpr int64_t kRows = 256;
-  constexpr size_t kBlockBytes = kRow * kRows * sizeof(float);
+  constexpr int64_t kPanels = 256;
+  constexpr size_t kBlockBytes = 1 << 17;
   // Past a quarter of a gigabyte no cache matters any more.
   const size_t blocks = std::clamp<size_t>(working_set, 1 << 20, 1 << 28) / kBlockBytes / threads.count() + 1;
   const size_t bytes = blocks * kBlockBytes * threads.count();
@@ -59,10 +57,10 @@ double peak_bandwidth(const Threads& threads, size_t working_set) {
   auto* data = reinterpret_cast<float*>(memory.get());
   std::fill_n(data, bytes / sizeof(float), 1.0F);
   const double seconds = best_seconds(threads, [&](int64_t thread) {
-    std::array<float, kRow> sums{};
-    for (size_t block = thread * blocks; block < (thread + 1) * blocks; ++block) {
-      weigh_rows(data, data + block * kRow * kRows, kRows, kRow, kRow, sums.data());
-    }
+    const int64_t width = panel_width();
+    const auto share = static_cast<int64_t>(blocks * kBlockBytes / sizeof(float));
+    std::vector<float> sums(kPanels * width);
+    multiply_row(data, share / kPanels / width, data + thread * share, kPanels, sums.data());
   });
   return static_cast<double>(bytes) / seconds;
 }

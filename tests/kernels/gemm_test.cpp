@@ -62,6 +62,8 @@ TEST(Gemm, AgreesWithDoubleAroundEveryTileEdge) {
       }
       check_product(form, 7, 18000, width + 1);
       check_product(form, 400, 33, 40);
+      check_product(form, 1, 300, 11 * width + 3);
+      check_product(form, 1, 5, 11 * width);
     }
   });
 }
