@@ -1,0 +1,144 @@
+"""The edits that rewire a graph by names. None of them asks whether the graph is whole."""
+
+from collections.abc import Mapping, Sequence
+
+from ._elements import Elements
+from .base_node import BaseNode, Node
+
+
+def _rename(names: list[str], old: str, new: str) -> None:
+    for index, name in enumerate(names):
+        if name == old:
+            names[index] = new
+
+
+class BaseGraph(Elements):
+    def _is_output(self, element: BaseNode) -> bool:
+        return any(output is element for output in self.outputs)
+
+    def _consumers(self, tensor: str, but: Node) -> list[Node]:
+        return [node for node in self.nodes if node is not but and tensor in node.inputs]
+
+    def _producer(self, tensor: str, but: Node) -> Node | None:
+        return next((node for node in self.nodes if node is not but and tensor in node.outputs), None)
+
+    def _redirect(self, old: str, new: str, but: Node) -> None:
+        for consumer in self._consumers(old, but):
+            _rename(consumer.inputs, old, new)
+
+    def _rename_tensor(self, old: str, new: str, but: Node) -> None:
+        if producer := self._producer(old, but):
+            _rename(producer.outputs, old, new)
+        self._redirect(old, new, but)
+
+    def _find_slots(self, entry: str) -> tuple[BaseNode, list[int]]:
+        """From 'Op' or 'Op:0,1'. An element's own name may hold a colon."""
+        name, _, slots = entry.rpartition(":")
+        if entry in self.node_map or not slots.replace(",", "").replace("-", "").isdigit():
+            return self[entry], [0]
+        return self[name], [int(slot) for slot in slots.split(",")]
+
+    def insert_node(
+        self, refer_name: str, insert_node: Node, refer_index: int = 0, mode: str = "after"
+    ) -> None:
+        """Splices in a node from `add_node`, giving it one input and one output."""
+        reference = self[refer_name]
+        if mode not in ("after", "before"):
+            raise ValueError(f"mode must be 'after' or 'before', not {mode!r}")
+        if isinstance(reference, Node) and mode == "after":
+            result = reference.outputs[refer_index]
+            source = reference.outputs[refer_index] = f"{reference.name}/{insert_node.name}"
+        elif isinstance(reference, Node):
+            source = reference.inputs[refer_index]
+            result = reference.inputs[refer_index] = f"{insert_node.name}/{reference.name}"
+        elif self._is_output(reference):
+            producer = self._producer(refer_name, insert_node)
+            if mode != "before" or producer is None:
+                raise RuntimeError(f"a node can only go before output '{refer_name}', which needs a producer")
+            source, result = f"{producer.name}/{insert_node.name}", refer_name
+            self._rename_tensor(result, source, insert_node)
+        else:
+            consumers = self._consumers(refer_name, insert_node)
+            if mode != "after" or not consumers:
+                raise RuntimeError(f"a node can only go after '{refer_name}', which needs a consumer")
+            source, result = refer_name, f"{insert_node.name}/{consumers[0].name}"
+            self._redirect(source, result, insert_node)
+        insert_node.inputs, insert_node.outputs = [source], [result]
+        self._edges = None
+
+    def connect_node(
+        self, insert_node: Node, prev_nodes_info: Sequence[str], next_nodes_info: Sequence[str]
+    ) -> None:
+        """Wires a node from 'Op:k' entries to 'A;B:0,1' entries, one for each of its inputs and outputs."""
+        sources = [self._find_slots(entry) for entry in prev_nodes_info]
+        targets = [[self._find_slots(part) for part in entry.split(";")] for entry in next_nodes_info]
+        for source, _ in sources:
+            if self._is_output(source):
+                raise RuntimeError(f"output '{source.name}' cannot come before a node")
+        for target, _ in (part for parts in targets for part in parts):
+            if not isinstance(target, Node) and not self._is_output(target):
+                raise RuntimeError(
+                    f"'{target.name}' is an input or an initializer, and cannot come after a node"
+                )
+
+        inputs = [
+            source.outputs[slots[0]] if isinstance(source, Node) else source.name for source, slots in sources
+        ]
+        outputs = [
+            next(
+                (target.name for target, _ in parts if self._is_output(target)),
+                f"{insert_node.name}_out_{index}",
+            )
+            for index, parts in enumerate(targets)
+        ]
+        for output in outputs:
+            # The node takes over a graph's output, so whatever made that before needs another name for it.
+            renamed = (
+                f"{insert_node.name}_in_{inputs.index(output)}"
+                if output in inputs
+                else f"{output}/{insert_node.name}"
+            )
+            self._rename_tensor(output, renamed, insert_node)
+            _rename(inputs, output, renamed)
+        for output, parts in zip(outputs, targets):
+            for target, slots in parts:
+                if isinstance(target, Node):
+                    for slot in slots:
+                        target.inputs[slot] = output
+        insert_node.inputs, insert_node.outputs = inputs, outputs
+        self._edges = None
+
+    def remove(self, name: str, mapping: Mapping[int, int] | None = None) -> bool:
+        """`mapping` joins inputs to outputs by position. It is {0: 0} by default, and {} joins nothing."""
+        element = self[name]
+        if isinstance(element, Node):
+            for input_index, output_index in ({0: 0} if mapping is None else mapping).items():
+                if input_index < len(element.inputs) and output_index < len(element.outputs):
+                    self._join(element.inputs[input_index], element.outputs[output_index], element)
+        self._drop([element])
+        return True
+
+    def _join(self, source: str, result: str, removed: Node) -> None:
+        outputs = {output.name for output in self.outputs}
+        if result in outputs and source not in outputs and self._producer(source, removed):
+            self._rename_tensor(source, result, removed)
+        elif result:
+            self._redirect(result, source, removed)
+
+    def __setitem__(self, name: str, replacement: BaseNode) -> None:
+        """Puts an element that was added already in the place of an operator or an initializer."""
+        element = self[name]
+        is_input = any(port is replacement for port in self.inputs)
+        if replacement is element:
+            return
+        if isinstance(element, Node) and isinstance(replacement, Node):
+            replacement.inputs, replacement.outputs = element.inputs, element.outputs
+        elif is_input and element.op_type != "PlaceHolder":
+            tensor = element.outputs[0] if isinstance(element, Node) else name
+            for node in self.nodes:
+                _rename(node.inputs, tensor, replacement.name)
+        else:
+            raise RuntimeError(
+                f"{element.op_type} '{name}' cannot be replaced by {replacement.op_type} '{replacement.name}'"
+            )
+        self._drop([element])

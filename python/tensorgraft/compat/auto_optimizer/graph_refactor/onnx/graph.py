@@ -1,0 +1,317 @@
+"""OnnxGraph. It becomes a TensorGraft graph, and so is validated, only to be saved, inferred or cut."""
+
+import contextlib
+import copy
+import itertools
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import onnx
+from onnx import helper
+
+import tensorgraft as tg
+
+from ..interface import BaseGraph, Initializer, Node, PlaceHolder
+from . import _pieces
+from .node import OnnxInitializer, OnnxNode, OnnxPlaceHolder
+
+_Path = str | os.PathLike[str]
+_META = {
+    "ir_version": 4,
+    "producer_name": "AutoOptimizer",
+    "producer_version": "alpha",
+    "domain": "",
+    "model_version": 0,
+}
+_DEFAULT_OPSET = 11
+_MOST_EMBEDDED_BYTES = 1.9 * 2**30
+# Larger weights go round protobuf, which cannot hold more than 2 GB.
+_MOST_SERIALISED_ELEMENTS = 4096
+
+
+def _protos(elements: Sequence[Any]) -> list[Any]:
+    return [element.proto() for element in elements]
+
+
+def _is_tensor_constant(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Constant" and [attribute.name for attribute in node.attribute] == ["value"]
+
+
+def _default_opset(imports: int | Sequence[onnx.OperatorSetIdProto] | None) -> int:
+    if imports is None or isinstance(imports, int):
+        return imports or _DEFAULT_OPSET
+    versions = {entry.domain.removeprefix("ai.onnx"): entry.version for entry in imports}
+    if versions.keys() - {""}:
+        warnings.warn("only the default domain's operator set is kept", stacklevel=3)
+    return versions.get("", _DEFAULT_OPSET)
+
+
+class OnnxGraph(BaseGraph):
+    def __init__(
+        self,
+        name: str,
+        nodes: list[Node] | None = None,
+        inputs: list[PlaceHolder] | None = None,
+        outputs: list[PlaceHolder] | None = None,
+        initializers: list[Initializer] | None = None,
+        value_infos: list[PlaceHolder] | None = None,
+        **meta: Any,
+    ) -> None:
+        super().__init__(name, nodes, inputs, outputs, initializers, value_infos)
+        self._meta: dict[str, Any] = {key: meta.get(key, default) for key, default in _META.items()}
+        self._opset = _default_opset(meta.get("opset_imports"))
+
+    @classmethod
+    def parse(
+        cls, path_or_bytes: _Path | onnx.ModelProto | onnx.GraphProto, add_name_suffix: bool = False
+    ) -> "OnnxGraph":
+        source = path_or_bytes
+        if isinstance(source, str | os.PathLike):
+            tg.load(source)  # For its word on what is wrong with a bad file.
+            source = onnx.load(source, format="protobuf")
+        meta: dict[str, Any] = {}
+        if isinstance(source, onnx.ModelProto):
+            meta = {key: getattr(source, key) for key in ("ir_version", "domain", "model_version")}
+            meta["opset_imports"] = source.opset_import
+            if source.functions:
+                warnings.warn("the model's local functions are lost", stacklevel=2)
+            source = source.graph
+        if not isinstance(source, onnx.GraphProto):
+            raise TypeError(f"expected a path, a ModelProto or a GraphProto but got {type(source).__name__}")
+        constants: list[Any] = [*source.initializer, *filter(_is_tensor_constant, source.node)]
+        return cls(
+            source.name,
+            [OnnxNode.parse(node, add_name_suffix) for node in source.node if not _is_tensor_constant(node)],
+            [OnnxPlaceHolder.parse(port) for port in source.input],
+            [OnnxPlaceHolder.parse(port) for port in source.output],
+            [OnnxInitializer.parse(constant) for constant in constants],
+            **meta,
+        )
+
+    @property
+    def opset_imports(self) -> list[onnx.OperatorSetIdProto]:
+        return [helper.make_opsetid("", self._opset)]
+
+    @opset_imports.setter
+    def opset_imports(self, opset: int | None) -> None:
+        """Only the number changes: no node is converted."""
+        self._opset = _default_opset(opset)
+
+    def add_input(
+        self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str] | None
+    ) -> OnnxPlaceHolder:
+        return self._append(OnnxPlaceHolder(name, np.dtype(dtype), shape), self.inputs)
+
+    def add_output(
+        self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str] | None
+    ) -> OnnxPlaceHolder:
+        return self._append(OnnxPlaceHolder(name, np.dtype(dtype), shape), self.outputs)
+
+    def add_initializer(self, name: str, value: npt.NDArray[Any]) -> OnnxInitializer:
+        return self._append(OnnxInitializer(name, value), self.initializers)
+
+    def add_node(
+        self,
+        name: str,
+        op_type: str,
+        inputs: list[str] | None = None,
+        outputs: list[str] | None = None,
+        attrs: dict[str, Any] | None = None,
+        domain: str = "",
+    ) -> OnnxNode:
+        self.update_map()
+        return self._append(OnnxNode(name, op_type, inputs, outputs, attrs, domain), self.nodes)
+
+    def _proto_with(self, initializers: list[Initializer]) -> onnx.GraphProto:
+        ports = _protos(self.inputs), _protos(self.outputs)
+        return helper.make_graph(
+            _protos(self.nodes),
+            self.name,
+            *ports,
+            _protos(initializers),
+            value_info=_protos(self.value_infos),
+        )
+
+    def _model_of(self, graph: onnx.GraphProto) -> onnx.ModelProto:
+        return helper.make_model(graph, opset_imports=self.opset_imports, **self._meta)
+
+    def proto(self) -> onnx.GraphProto:
+        self.toposort()
+        return self._proto_with(self.initializers)
+
+    def model(self) -> onnx.ModelProto:
+        return self._model_of(self.proto())
+
+    def _native(self, may_dangle: bool = False) -> tg.Graph:
+        self.toposort()
+        arrays = {initializer.name: np.asarray(initializer.value) for initializer in self.initializers}
+        large = {name: array for name, array in arrays.items() if array.size > _MOST_SERIALISED_ELEMENTS}
+        proto = self._proto_with(
+            [initializer for initializer in self.initializers if initializer.name not in large]
+        )
+        proto.input.extend(
+            OnnxPlaceHolder(name, array.dtype, array.shape).proto() for name, array in large.items()
+        )
+        if may_dangle:
+            known = {"", *arrays, *self.prev_map, *(port.name for port in self.inputs)}
+            read = {tensor for node in self.nodes for tensor in node._reads()} | {
+                port.name for port in self.outputs
+            }
+            proto.input.extend(onnx.ValueInfoProto(name=name) for name in read - known)
+        graph = tg.load(self._model_of(proto))
+        for port in graph.body.inputs:
+            if port.name in large:
+                graph.pin(port, large[port.name])
+        return graph
+
+    def _from_native(self, graph: tg.Graph, path: _Path | None = None) -> "OnnxGraph":
+        if path is None:
+            return self.parse(onnx.load_from_string(graph.to_bytes()))
+        graph.save(path)
+        return self.parse(path)
+
+    def save(
+        self, path: _Path, save_as_external_data: bool = False, all_tensors_to_one_file: bool = True
+    ) -> None:
+        """Raises, and leaves the file as it was, if a tensor has no producer or has two."""
+        size = sum(np.asarray(initializer.value).nbytes for initializer in self.initializers)
+        is_external = save_as_external_data or size > _MOST_EMBEDDED_BYTES
+        if is_external and not all_tensors_to_one_file:
+            raise tg.UnsupportedError(
+                "a file for each tensor is not supported; leave all_tensors_to_one_file on"
+            )
+        self._native().save(path, external_data=is_external)
+        if not is_external:
+            Path(f"{os.fspath(path)}.data").unlink(missing_ok=True)
+
+    def infer_shape(self) -> None:
+        self.value_infos.clear()
+        graph = self._native(may_dangle=True)
+        graph.check()
+        unknowns = (f"unk__{count}" for count in itertools.count())
+        outputs = {port.name for port in self.outputs}
+        for value in (value for node in graph.body.nodes for value in node.outputs):
+            if value is not None and value.dtype is not None and value.name not in outputs:
+                shape = [next(unknowns) if size is None else size for size in value.shape or ()]
+                self.value_infos.append(OnnxPlaceHolder(value.name, value.dtype, shape))
+        self.update_map()
+
+    infershape = infer_shape
+
+    def extract(
+        self,
+        new_model_save_path: _Path,
+        input_name_list: Sequence[str],
+        output_name_list: Sequence[str],
+        enable_model_check: bool = True,
+    ) -> "OnnxGraph":
+        part = self._native().extract(input_name_list, output_name_list)
+        if enable_model_check:
+            part.check()
+        return self._from_native(part, new_model_save_path)
+
+    def simplify(self, **options: Any) -> "OnnxGraph":
+        """A new graph from TensorGraft's optimiser."""
+        raise tg.UnsupportedError("simplify is not supported; save the graph and simplify the file")
+
+    def extract_subgraph(
+        self,
+        start_node_names: Sequence[str] | None = None,
+        end_node_names: Sequence[str] | None = None,
+        subgraph_path: _Path | None = None,
+        is_check_subgraph: bool = False,
+        input_shape: str | None = None,
+        input_dtype: str | None = None,
+    ) -> "OnnxGraph":
+        """The operators that follow a start and lead to an end. The two graphs share them."""
+        with contextlib.suppress(tg.Error):
+            self.infer_shape()
+        starts = _pieces.operators_named(self, start_node_names or ())
+        starts = starts or [node for port in self.inputs for node in self.get_next_nodes(port.name)]
+        ends = _pieces.operators_named(self, end_node_names or ())
+        ends = ends or [self.prev_map[port.name] for port in self.outputs if port.name in self.prev_map]
+        nodes = _pieces.operators_between(self, starts, ends)
+
+        made = {tensor for node in nodes for tensor in node.outputs}
+        entering = dict.fromkeys(
+            tensor for node in nodes for tensor in node._reads() if tensor and tensor not in made
+        )
+        leaving = dict.fromkeys(
+            tensor for node in ends for tensor in node.outputs if tensor and tensor in made
+        )
+        inputs = [
+            _pieces.port_for(self, tensor) for tensor in entering if not self.get_node(tensor, Initializer)
+        ]
+        _pieces.override_inputs(inputs, input_shape, input_dtype)
+        outputs = [_pieces.port_for(self, tensor) for tensor in leaving]
+        initializers = [initializer for initializer in self.initializers if initializer.name in entering]
+        part = OnnxGraph(
+            self.name, nodes, inputs, outputs, initializers, opset_imports=self._opset, **self._meta
+        )
+        if is_check_subgraph:
+            try:
+                part._native().check()
+            except tg.Error as error:
+                warnings.warn(f"the subgraph fails its check: {error}", stacklevel=2)
+        if subgraph_path is not None:
+            part.save(subgraph_path)
+        return part
+
+    @classmethod
+    def check_overlapping_names(
+        cls, graph1: "OnnxGraph", graph2: "OnnxGraph", io_map: Sequence[tuple[str, str]] | None = None
+    ) -> list[tuple[str, list[str]]]:
+        """The names that both graphs use, by kind. The inputs that `io_map` connects do not count."""
+        first = _pieces.names_by_kind(graph1)
+        second = _pieces.names_by_kind(graph2, (name for _, name in io_map or ()))
+        return [(kind, sorted(shared)) for kind in first if (shared := first[kind] & second[kind])]
+
+    @classmethod
+    def add_prefix_graph(
+        cls, graph: "OnnxGraph", prefix: str, inplace: bool = False, name_map: dict[str, str] | None = None
+    ) -> "OnnxGraph":
+        """`name_map`, if given, gains each tensor's new name."""
+        graph = graph if inplace else copy.deepcopy(graph)
+        names = {} if name_map is None else name_map
+        kinds = _pieces.names_by_kind(graph)
+        names.update((name, prefix + name) for name in kinds["edges"] | kinds["initializer"])
+        _pieces.rename_tensors(graph, names)
+        for node in graph.nodes:
+            node.name = prefix + node.name
+        graph.update_map()
+        return graph
+
+    @classmethod
+    def concat_graph(
+        cls,
+        graph1: "OnnxGraph",
+        graph2: "OnnxGraph",
+        io_map: Sequence[tuple[str, str]],
+        prefix: str = "pre_",
+        graph_name: str | None = None,
+    ) -> "OnnxGraph":
+        """`io_map` pairs outputs of the first graph with inputs of the second."""
+        for output, fed in io_map:
+            if all(port.name != output for port in graph1.outputs):
+                raise ValueError(f"the first graph has no output named '{output}'")
+            if all(port.name != fed for port in graph2.inputs):
+                raise ValueError(f"the second graph has no input named '{fed}'")
+        prefix = prefix if cls.check_overlapping_names(graph1, graph2, io_map) else ""
+        first, second = cls.add_prefix_graph(graph1, prefix), copy.deepcopy(graph2)
+        sources = {fed: prefix + output for output, fed in io_map}
+        second.inputs = [port for port in second.inputs if port.name not in sources]
+        _pieces.rename_tensors(second, sources)
+        return cls(
+            graph_name or f"{graph1.name}_{graph2.name}",
+            first.nodes + second.nodes,
+            first.inputs + second.inputs,
+            [port for port in first.outputs if port.name not in sources.values()] + second.outputs,
+            first.initializers + second.initializers,
+            opset_imports=max(graph1._opset, graph2._opset),
+            ir_version=max(graph1._meta["ir_version"], graph2._meta["ir_version"]),
+        )
