@@ -169,26 +169,50 @@ class BatchFreer {
   std::unordered_map<const Value*, Type> before_;
 };
 
-/// Why each node refuses its inputs, when the batch is `batch` and every other dynamic size is one number.
-std::vector<std::string> refusals(const Model& source, const std::string& name, int64_t batch) {
+/// An inferred copy in which the batch is `batch`, and every other dynamic size is one number.
+Graph at_batch(const Graph& graph, const std::string& name, int64_t batch) {
   constexpr int64_t kOtherSize = 64;
-  const std::unique_ptr<Model> model = clone(source);
-  for (Value* input : model->main.inputs()) {
+  Graph sized(clone(graph.model()));
+  for (Value* input : sized.model().main.inputs()) {
     if (!input->type.shape) continue;
     for (Dim& size : *input->type.shape) {
       if (!size.is_constant()) size = size.symbol_name() == name ? batch : kOtherSize;
     }
   }
-  infer_types(model->main);
-  std::vector<std::string> reasons;
-  model->main.for_each_node([&](Node& node) {
-    try {
-      if (find_op(node) != nullptr) infer_node(node);
-    } catch (const Error& error) {
-      reasons.push_back(fmt::format("{}: {}", node.path(), error.what()));
-    }
-  });
-  return reasons;
+  ensure_types(sized.model());
+  return sized;
+}
+
+/// Why the operator refuses the node's inputs; empty if it does not.
+std::string refusal(Node& node) {
+  try {
+    if (find_op(node) != nullptr) infer_node(node);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+/// Whether a node that is given more rows picks no more, as a Gather with baked indices does.
+bool drops_rows(const Node& before, const Node& after) {
+  if (!has_trait(before, kMovement) || before.input(0) == nullptr || before.output() == nullptr) return false;
+  const Type& input = before.input(0)->type;
+  const Type& output = before.output()->type;
+  return input.is_static() && output.is_static() && input.shape != after.input(0)->type.shape &&
+         output.shape == after.output()->type.shape;
+}
+
+void check_other_batch(const Graph& freed, const std::string& name, int64_t batch) {
+  const int64_t other = batch == 3 ? 5 : 3;
+  const std::vector<NodeRef> before = find_nodes(at_batch(freed, name, batch));
+  const std::vector<NodeRef> after = find_nodes(at_batch(freed, name, other));
+  for (size_t i = 0; i < after.size(); ++i) {
+    const std::string reason = drops_rows(before[i].get(), after[i].get())
+                                   ? "it still picks the rows of the old batch"
+                                   : refusal(after[i].get());
+    if (reason.empty() || !refusal(before[i].get()).empty()) continue;
+    fail("cannot free the batch size: at a batch of {}, {}: {}", other, after[i].path(), reason);
+  }
 }
 
 }  // namespace
@@ -198,11 +222,7 @@ void free_batch(const Graph& graph, const std::string& name) {
   const int64_t batch = batched_inputs(graph.model().main)[0]->type.shape->front().value();
   const Graph trial = copy(graph);
   BatchFreer(trial).run(name);
-  const int64_t other = batch == 3 ? 5 : 3;
-  const std::vector<std::string> before = refusals(graph.model(), name, batch);
-  const std::vector<std::string> after = refusals(trial.model(), name, other);
-  if (after.size() > before.size())
-    fail("cannot free the batch size: at a batch of {}, {}", other, after.front());
+  check_other_batch(trial, name, batch);
   BatchFreer(graph).run(name);
 }
 

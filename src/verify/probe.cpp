@@ -73,6 +73,12 @@ std::set<int64_t> compared_tokens(const NodeRef& argmax) {
   while (!pending.empty()) {
     const ValueRef value = pending.back();
     pending.pop_back();
+    for (const Use& read : reads_of(value.get())) {
+      const Node* owner = read.node->block().owner();
+      const bool leaves_branch = read.node->is_return() && owner != nullptr && owner->is("If");
+      if (leaves_branch && owner->output(read.index) != nullptr)
+        pending.emplace_back(value.graph(), *owner->output(read.index));
+    }
     for (const NodeRef& user : value.users()) {
       if (!seen.insert(user).second) continue;
       if (carries_tokens(user.get())) pending.push_back(user.output());

@@ -72,3 +72,11 @@ def test_a_freed_batch_gives_what_separate_runs_do(case):
 def test_a_batch_that_cannot_be_freed():
     graph = tg.load(parse_model("g (float[2, 4] x) => (float[2, 4] y) { [shift] y = Add(x, rows) }", rows=X))
     check_refused(graph, "at a batch of 3, shift: cannot broadcast", graph.free_batch)
+
+
+def test_baked_indices_of_rows_are_not_freed_in_silence():
+    text = (
+        "g (float[1, 4] x) => (float[4, 1] y) { flat = Flatten<axis = 2>(x) [pick] y = Gather(flat, rows) }"
+    )
+    graph = tg.load(parse_model(text, rows=[3, 2, 1, 0]))
+    check_refused(graph, "pick: it still picks the rows of the old batch", graph.free_batch)

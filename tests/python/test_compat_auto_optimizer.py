@@ -253,6 +253,13 @@ def test_extract(g, tmp_path):
     check(g.extract(tmp_path / "m.onnx", ["p"], ["r"]), np.maximum(X, 0), p=X)
 
 
+def test_simplify_gives_a_new_graph(g):
+    g.insert_node("relu", g.add_node("same", "Identity"))
+    simple = g.simplify()
+    assert (len(g.nodes), len(simple.nodes)) == (5, 4)
+    check(simple, Y)
+
+
 def test_concat_graph(g):
     assert ("initializer", ["two", "w"]) in OnnxGraph.check_overlapping_names(g, g, [("y", "x")])
     twice = OnnxGraph.concat_graph(g, g, [("y", "x")])

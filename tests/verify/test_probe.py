@@ -42,7 +42,7 @@ def test_pinning_the_end_token_stops_at_once(tmp_path):
 
 def test_the_workload(tmp_path):
     path = write_model(tmp_path, loop_decoder(max_tokens=40, width=32, heads=4, vocab=200))
-    assert figures(path)[:2] == (41, 40)
+    assert figures(path) == (41, 40, 2, True)
 
 
 def test_weights_are_never_read(tmp_path):

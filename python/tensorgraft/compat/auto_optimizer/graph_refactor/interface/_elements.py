@@ -40,7 +40,8 @@ class Elements:
         for element in (*self.inputs, *self.outputs, *self.nodes, *self.initializers):
             if element.name in elements:
                 raise RuntimeError(
-                    f"two elements of the graph are named '{element.name}'; a file's operators can be set apart by parse(..., add_name_suffix=True)"
+                    f"two elements of the graph are named '{element.name}'; "
+                    "a file's operators can be set apart by parse(..., add_name_suffix=True)"
                 )
             elements[element.name] = element
         self.node_map = elements

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import itertools
 import os
+import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -169,9 +170,7 @@ class OnnxGraph(BaseGraph):
                 graph.pin(port, large[port.name])
         return graph
 
-    def _from_native(self, graph: tg.Graph, path: _Path | None = None) -> "OnnxGraph":
-        if path is None:
-            return self.parse(onnx.load_from_string(graph.to_bytes()))
+    def _through_file(self, graph: tg.Graph, path: _Path) -> "OnnxGraph":
         graph.save(path)
         return self.parse(path)
 
@@ -213,11 +212,16 @@ class OnnxGraph(BaseGraph):
         part = self._native().extract(input_name_list, output_name_list)
         if enable_model_check:
             part.check()
-        return self._from_native(part, new_model_save_path)
+        return self._through_file(part, new_model_save_path)
 
     def simplify(self, **options: Any) -> "OnnxGraph":
         """A new graph from TensorGraft's optimiser."""
-        raise tg.UnsupportedError("simplify is not supported; save the graph and simplify the file")
+        if options:
+            raise tg.UnsupportedError(f"simplify takes none of onnxsim's options, but got {list(options)}")
+        graph = self._native()
+        tg.optimize(graph)
+        with tempfile.TemporaryDirectory() as folder:
+            return self._through_file(graph, Path(folder, "model.onnx"))
 
     def extract_subgraph(
         self,
