@@ -12,24 +12,33 @@ LEAST_PASS_RATE = 0.97
 
 
 def read_known_failures():
-    """The reasons, by case and engine."""
-    reasons = {}
+    """The reasons by case and engine, and the cases that may pass by chance."""
+    reasons, by_chance = {}, set()
     for line in Path(__file__).with_name("known_failures.txt").read_text().splitlines():
         if line.strip() and not line.startswith("#"):
             test, _, reason = line.partition(":")
-            name, _, only = test.strip().rstrip("]").partition("[")
+            name, _, only = test.strip().rstrip("?]").partition("[")
             reasons |= {(name, engine): reason.strip() for engine in ([only] if only else ENGINES)}
-    return reasons
+            if test.endswith("?"):
+                by_chance.add(name)
+    return reasons, by_chance
 
 
-KNOWN_FAILURES = read_known_failures()
+KNOWN_FAILURES, BY_CHANCE = read_known_failures()
+
+
+def expected_failure(name, reason):
+    if name in BY_CHANCE:
+        # Another draw is excused, but an error is not.
+        return pytest.mark.xfail(reason=reason, strict=False, raises=AssertionError)
+    return pytest.mark.xfail(reason=reason, strict=True)
 
 
 def parameters():
     for name in case_names():
         for engine in ENGINES:
             reason = KNOWN_FAILURES.get((name, engine))
-            marks = [] if reason is None else [pytest.mark.xfail(reason=reason, strict=True)]
+            marks = [] if reason is None else [expected_failure(name, reason)]
             yield pytest.param(name, engine, marks=marks, id=f"{name}-{engine}")
 
 
