@@ -34,6 +34,20 @@ def test_nothing_selected():
     check_op("Unique", [random(0)], (random(0), NO_INDICES, NO_INDICES, NO_INDICES))
 
 
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_many_element_indices(axis):
+    """More than are addressed in one piece, with rows that straddle the pieces."""
+    x, updates = random(23, 50, 61), random(23, 50, 61, seed=1)
+    indices = np.argsort(updates, axis) - x.shape[axis] * (x > 0)
+    check_op("GatherElements", [x, indices], np.take_along_axis(x, indices, axis), axis=axis)
+    placed = x.copy()
+    np.put_along_axis(placed, indices, updates, axis)
+    check_op("ScatterElements", [x, indices, updates], placed, axis=axis)
+    check_op(
+        "ScatterElements", [x, indices.astype(np.int32), updates], x + placed, axis=axis, reduction="add"
+    )
+
+
 def test_non_zero():
     x = np.where(X > 0, X, -0.0).astype(np.float32)
     check_op("NonZero", [x], np.array(np.nonzero(x)))
