@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness import Const, check_op, check_op_error, random
+from harness import Const, check_model, check_op, check_op_error, parse_model, random
 
 
 def parts(z, dtype=np.float64):
@@ -41,6 +41,19 @@ def test_stft(width, onesided):
     step, length = Const(np.int64(5)), np.int64(20)
     check_op("STFT", [signal, step, window], parts(transform(frames * window), np.float32), onesided=onesided)
     check_op("STFT", [signal, step, None, length], parts(transform(frames), np.float32), onesided=onesided)
+
+
+def test_the_exported_phase_of_a_negative_real_bin_is_plus_pi():
+    """The graph is how PyTorch's exporter spells `angle`."""
+    text = """g (float[1,n,1] x) => (phase) {
+        s = STFT(x, length, , length)  re = Gather<axis=3>(s, first)  im = Gather<axis=3>(s, second)
+        ratio = Div(im, re)  a = Atan(ratio)  up = Add(a, pi)  down = Sub(a, pi)
+        above = Greater(im, zero)  left = Less(re, zero)  turned = Where(above, up, down)
+        phase = Where(left, turned, a) }"""
+    integers = {"length": np.int64(20), "first": np.int64(0), "second": np.int64(1)}
+    model = parse_model(text, pi=np.float32(np.pi), zero=np.float32(0), **integers)
+    x = random(1, 200, 1)
+    check_model(model, {"x": x}, np.angle(np.fft.rfft(x.reshape(1, 10, 20).astype(float))).astype(np.float32))
 
 
 @pytest.mark.parametrize("op", ["HannWindow", "HammingWindow", "BlackmanWindow"])

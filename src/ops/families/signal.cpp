@@ -127,6 +127,12 @@ void infer_stft(Inference& in) {
   in.output().shape = {signal[0], floor_div(spare, step) + 1, bins, 2};
 }
 
+/// The imaginary part of a bin. On the negative real axis, where the first and last bins of a real signal
+/// often lie, the phase is +pi. PyTorch's exporter spells atan2 with `imaginary > 0`, which makes it -pi for
+/// an exact zero, and vocoders then sound different. So such a bin is lifted by far less than a double's
+/// rounding error.
+double imaginary_part(Complex bin) { return bin.im == 0 && bin.re < 0 ? bin.re * -0x1p-60 : bin.im; }
+
 void stft(Kernel& k) {
   const int64_t samples = k.input().shape()[1];
   const int64_t parts = k.input().rank() == 2 ? 1 : k.input().shape()[2];
@@ -150,7 +156,7 @@ void stft(Kernel& k) {
     const auto store = [&](int64_t line, const Complex* spectrum) {
       for (int64_t i = 0; i < bins; ++i) {
         out[(line * bins + i) * 2] = static_cast<T>(spectrum[i].re);
-        out[(line * bins + i) * 2 + 1] = static_cast<T>(spectrum[i].im);
+        out[(line * bins + i) * 2 + 1] = static_cast<T>(imaginary_part(spectrum[i]));
       }
     };
     transform_lines(k.threads(), shape[0] * frames, std::ssize(window), parts == 1, load, store);
