@@ -94,7 +94,8 @@ $(MODELS):
 
 $(PUBLISHED):
 	$(MAKE) $(EXPORT_VENV)/installed
-	$(VENV)/bin/python bench/published.py $@.partial minilm_quantized minilm_fp16_converted piper_ljspeech kokoro
+	$(VENV)/bin/python bench/published.py $@.partial \
+	  minilm_quantized minilm_fp16_converted piper_ljspeech kokoro kokoro_given_phases
 	$(EXPORT_VENV)/bin/python bench/published.py $@.partial \
 	  t5_small_encoder t5_small_decoder distilgpt2 faster_rcnn_seeded
 	mv $@.partial $@

@@ -23,8 +23,23 @@ PEERS = ("onnxruntime", "openvino")
 BURST_SECONDS = 0.25
 # The peers' threads spin for a while after a run, and would slow whoever comes next.
 PAUSE_SECONDS = 0.1
-# Of an output's largest magnitude. NAME.json beside a model may set another, as {"tolerance": 0.01}.
-TOLERANCE = 1e-4
+# About 40 ms of speech.
+FRAME_SAMPLES = 1024
+
+
+@dataclass
+class Check:
+    """How results are compared. NAME.json beside a model may set these fields, as {"tolerance": 0.01}."""
+
+    tolerance: float = 1e-4
+    """Of an output's largest magnitude, or for sound of its spectrogram's norm."""
+    is_sound: bool = False
+    """Whether to compare magnitude spectrograms, which leave out the phases, rather than samples."""
+
+    @staticmethod
+    def of(model: Path) -> Check:
+        settings = model.with_suffix(".json")
+        return Check(**json.loads(settings.read_text())) if settings.exists() else Check()
 
 
 @dataclass
@@ -32,7 +47,7 @@ class Figures:
     load_ms: float
     first_run_ms: float
     error: float
-    """The largest difference from ONNX Runtime's results, over their largest magnitude."""
+    """The largest relative difference from ONNX Runtime's results; see `Check`."""
     ms: float = 0
     peak_mb: float = 0
     rounds_ms: list[float] = field(default_factory=list)
@@ -49,7 +64,19 @@ class Result:
     """The same for the faster peer."""
 
 
-def checked_error(outputs: list[Any], expected: list[Any], tolerance: float) -> float:
+def spectrogram(samples: np.ndarray) -> np.ndarray:
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, FRAME_SAMPLES), FRAME_SAMPLES)
+    return np.abs(np.fft.rfft(frames[:: FRAME_SAMPLES // 4] * np.hanning(FRAME_SAMPLES)))
+
+
+def relative_error(got: np.ndarray, want: np.ndarray, check: Check) -> float:
+    if check.is_sound:
+        got, want = spectrogram(got), spectrogram(want)
+        return float(np.linalg.norm(got - want) / (np.linalg.norm(want) or 1))
+    return float(np.abs(got - want).max() / (np.abs(want).max() or 1))
+
+
+def checked_error(outputs: list[Any], expected: list[Any], check: Check) -> float:
     """The largest relative difference. Raises if it is too large, or if anything but floats differs."""
     if len(outputs) != len(expected):
         raise EngineError(f"it gave {len(outputs)} outputs for {len(expected)}")
@@ -62,17 +89,12 @@ def checked_error(outputs: list[Any], expected: list[Any], tolerance: float) -> 
         if not np.array_equal(got[~inexact], want[~inexact], equal_nan=want.dtype.kind == "f"):
             raise EngineError(f"output {index} differs in {np.sum(got != want)} of {want.size} elements")
         if inexact.any():
-            got, want = got[inexact].astype(np.float64), want[inexact].astype(np.float64)
-            error = float(np.abs(got - want).max() / (np.abs(want).max() or 1))
-            if not error <= tolerance:
-                raise EngineError(f"output {index} is off by {error:.1e} of its largest value")
+            error = relative_error(got[inexact].astype(np.float64), want[inexact].astype(np.float64), check)
+            if not error <= check.tolerance:
+                scale = "spectrogram" if check.is_sound else "largest value"
+                raise EngineError(f"output {index} is off by {error:.1e} of its {scale}")
             worst = max(worst, error)
     return worst
-
-
-def tolerance_of(model: Path) -> float:
-    settings = model.with_suffix(".json")
-    return float(json.loads(settings.read_text())["tolerance"]) if settings.exists() else TOLERANCE
 
 
 def start_workers(
@@ -85,9 +107,7 @@ def start_workers(
             worker = Worker(engine, model, threads)
             stack.callback(worker.close)
             start = worker.start
-            error = checked_error(
-                start.outputs, workers.get(ORACLE, worker).start.outputs, tolerance_of(model)
-            )
+            error = checked_error(start.outputs, workers.get(ORACLE, worker).start.outputs, Check.of(model))
         except EngineError as failure:
             result.failures[engine] = str(failure)
             if engine == ORACLE:

@@ -11,6 +11,7 @@ transformers.
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
 import warnings
@@ -21,6 +22,7 @@ from typing import Any
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from onnx.numpy_helper import to_array
 from tokenizers import Tokenizer
 
 Feeds = dict[str, np.ndarray]
@@ -73,17 +75,52 @@ def piper(path: Path) -> Feeds:
     return {"input": np.array([ids], np.int64), "input_lengths": np.array([len(ids)]), "scales": scales}
 
 
+def typical_style(graph: onnx.GraphProto) -> np.ndarray:
+    """Stands in for one of Kokoro's voices, whose files cannot be downloaded everywhere.
+
+    Each half of a style feeds many dense layers. Training moves a layer's weights by its bias's step times
+    the style, so the weights projected on the biases point to the average voice. At unit length that gives
+    speech, whereas zeros or random numbers give noise a hundred times too loud.
+    """
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    halves = {}
+    for half in (node for node in graph.node if "style" in node.input):
+        layers = [node for node in graph.node if node.op_type == "Gemm" and node.input[0] == half.output[0]]
+        direction = sum(to_array(weights[n.input[2]]) @ to_array(weights[n.input[1]]) for n in layers)
+        halves[to_array(weights[half.input[1]]).item()] = direction / np.linalg.norm(direction)
+    return np.concatenate([halves[start] for start in sorted(halves)])[None]
+
+
 def kokoro(path: Path) -> Feeds:
-    """Its waveform cannot be compared sample by sample: it takes the phase of spectrum bins whose imaginary
-    part is rounding noise, so one unit in the last place of an input changes ONNX Runtime's by a quarter.
+    """The file as published. Its vocoder reads the phase of spectrum bins that hold only rounding noise, so
+    one unit in the last place of the style moves ONNX Runtime's own samples by 0.16 of their peak, and its
+    spectrogram by 0.03. So spectrograms are compared here, and samples in `kokoro_given_phases`.
     """
     repository = "onnx-community/Kokoro-82M-v1.0-ONNX"
     shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), path)
     id_of = read_json(repository, "tokenizer.json")["model"]["vocab"]
     ids = np.array([[0, *(id_of[symbol] for symbol in PHONEMES), 0]], np.int64)
-    # A seeded style in place of a voice's, so that the work is the same where voices cannot be downloaded.
-    style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
-    return {"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}
+    return {"input_ids": ids, "style": typical_style(onnx.load(path).graph), "speed": np.ones(1, np.float32)}
+
+
+def kokoro_given_phases(path: Path) -> Feeds:
+    """Kokoro with ONNX Runtime's result for its one STFT as an input, which leaves nothing to chance."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    feeds = kokoro(path)
+    model = onnx.load(path)
+    (stft,) = (node for node in model.graph.node if node.op_type == "STFT")
+    name = stft.output[0]
+    model.graph.output.add(name=name)
+    (spectrum,) = onnxruntime.InferenceSession(model.SerializeToString()).run([name], feeds)
+    model.graph.output.pop()
+    stft.CopyFrom(onnx.helper.make_node("Identity", ["spectrum"], [name]))
+    model.graph.input.append(
+        onnx.helper.make_tensor_value_info("spectrum", onnx.TensorProto.FLOAT, spectrum.shape)
+    )
+    onnx.save(model, path)
+    return feeds | {"spectrum": spectrum}
 
 
 def exported(path: Path) -> Feeds:
@@ -98,16 +135,24 @@ MODELS: dict[str, Callable[[Path], Feeds]] = {
     "minilm_fp16_converted": minilm_converted,
     "piper_ljspeech": piper,
     "kokoro": kokoro,
+    "kokoro_given_phases": kokoro_given_phases,
     "t5_small_encoder": exported,
     "t5_small_decoder": exported,
     "distilgpt2": exported,
     "faster_rcnn_seeded": exported,
 }
 
-# Of an output's largest magnitude, for the models that do not compute in float32. A value on the edge of an
-# 8-bit step may round either way, which puts ONNX Runtime's own optimisation levels 0.03 apart. Float16 is
-# allowed four units in its last place.
-TOLERANCES = {"minilm_quantized": 0.03, "minilm_fp16": 2**-8, "minilm_fp16_converted": 2**-8}
+# How results are checked where the default does not suit; see `measure.Check`.
+CHECKS: dict[str, dict[str, Any]] = {
+    # A value on the edge of an 8-bit step may round either way, which puts ONNX Runtime's own optimisation
+    # levels 0.03 apart.
+    "minilm_quantized": {"tolerance": 0.03},
+    # Four units in the last place.
+    "minilm_fp16": {"tolerance": 2**-8},
+    "minilm_fp16_converted": {"tolerance": 2**-8},
+    # Rounding noise accounts for 0.03 to 0.07. A phase of -pi for +pi in the first bin gives 0.34.
+    "kokoro": {"tolerance": 0.1, "is_sound": True},
+}
 
 
 def main() -> None:
@@ -120,8 +165,8 @@ def main() -> None:
     for name in sys.argv[2:] or MODELS:
         try:
             np.savez(out / f"{name}.npz", allow_pickle=False, **MODELS[name](out / f"{name}.onnx"))
-            if name in TOLERANCES:
-                (out / f"{name}.json").write_text(json.dumps({"tolerance": TOLERANCES[name]}))
+            if name in CHECKS:
+                (out / f"{name}.json").write_text(json.dumps(CHECKS[name]))
             print(name, flush=True)
         except OSError as error:
             missing.append(name)

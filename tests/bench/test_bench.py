@@ -45,4 +45,13 @@ def test_a_folder_of_workloads(tmp_path):
 )
 def test_wrong_results_are_caught(got, want, message):
     with pytest.raises(engines.EngineError, match=message):
-        measure.checked_error([got], [want], measure.TOLERANCE)
+        measure.checked_error([got], [want], measure.Check())
+
+
+def test_sound_is_compared_without_its_phase():
+    check = measure.Check(tolerance=0.1, is_sound=True)
+    angle = np.arange(24_000) * 0.1
+    assert measure.checked_error([np.cos(angle)], [np.sin(angle)], check) < 0.1
+    for wrong in (0.8 * np.sin(angle), np.sin(1.05 * angle), np.sin(angle) + 30 * (angle == angle[999])):
+        with pytest.raises(engines.EngineError, match="of its spectrogram"):
+            measure.checked_error([wrong], [np.sin(angle)], check)
