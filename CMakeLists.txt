@@ -38,8 +38,10 @@ add_executable(tensorgraft_command src/cli/main.cpp)
 target_link_libraries(tensorgraft_command PRIVATE tensorgraft_cli)
 set_target_properties(tensorgraft_command PROPERTIES OUTPUT_NAME tensorgraft)
 
-add_executable(run_model examples/run_model.cpp)
-target_link_libraries(run_model PRIVATE tensorgraft::tensorgraft)
+foreach(example run_model expert_gate)
+  add_executable(${example} examples/${example}.cpp)
+  target_link_libraries(${example} PRIVATE tensorgraft::tensorgraft)
+endforeach()
 
 if(TENSORGRAFT_TESTS)
   add_subdirectory(tests)

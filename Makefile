@@ -6,7 +6,7 @@
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-published   the same on models from Hugging Face and exports of them
-#   make operators  write docs/operators.md from the registry
+#   make operators  write docs/operators.md and the builder's operator functions from the registry
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -56,6 +56,7 @@ bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 operators: module
 	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md
 	mv $(BUILD)/operators.md docs/operators.md
+	$(RUN) scripts/generate_ops.py
 
 build: $(BUILD)/build.ninja
 	$(NINJA)

@@ -13,6 +13,7 @@ namespace tensorgraft::python {
 namespace nb = nanobind;
 
 void bind_compare(nb::module_& module);
+void bind_builder(nb::module_& module);
 void bind_errors(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_handles(nb::module_& module);

@@ -12,6 +12,7 @@ NB_MODULE(_native, module) {
   python::bind_graph(module);
   python::bind_handles(module);
   python::bind_edit(module);
+  python::bind_builder(module);
   python::bind_rewrite(module);
   python::bind_compare(module);
   python::bind_session(module);

@@ -5,6 +5,7 @@
 >>> outputs = session.run({"x": x})
 """
 
+from tensorgraft import ops
 from tensorgraft._compare import compare
 from tensorgraft._errors import (
     Error,
@@ -16,6 +17,7 @@ from tensorgraft._errors import (
 )
 from tensorgraft._native import (
     Body,
+    Builder,
     Graph,
     Node,
     OptimizeReport,
@@ -33,6 +35,7 @@ from tensorgraft._value_info import ValueInfo
 
 __all__ = [
     "Body",
+    "Builder",
     "Comparison",
     "Error",
     "FileError",
@@ -52,6 +55,7 @@ __all__ = [
     "compare",
     "load",
     "merge",
+    "ops",
     "optimize",
     "optimize_passes",
 ]

@@ -1,0 +1,12 @@
+"""A function for each of ONNX's operators.
+
+Each adds a node to the graph that its arguments belong to, so at least one must be a `Value`. The others may
+be arrays, which keep their element type, or literals, which take the one that the operator calls for. An
+attribute left at None has the operator's default.
+"""
+
+from ._control_flow import if_ as if_
+from ._control_flow import loop as loop
+from ._control_flow import scan as scan
+from ._control_flow import sequence_map as sequence_map
+from ._generated import *  # noqa: F403

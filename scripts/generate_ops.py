@@ -1,0 +1,334 @@
+#!/usr/bin/env python3
+"""Write the builder's function for each operator, in C++ and Python, and its table of signatures.
+
+The registry says which operators there are. The onnx package's schemas give their names and types.
+"""
+
+import keyword
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+from onnx.defs import OpSchema
+
+from tensorgraft import _native
+
+ROOT = Path(__file__).parents[1]
+NOTICE = "Written by scripts/generate_ops.py: run `make operators` rather than edit it."
+FOLDERS = ["include/tensorgraft/ops", "src/edit/builder/generated", "python/tensorgraft/ops/_generated"]
+WIDTH = 110
+OLDEST_OPSET = 7
+# The initials of each file's functions.
+PARTS = ["a_to_d", "e_to_l", "m_to_r", "s_to_z"]
+
+# These take callbacks, and are written by hand.
+WITH_BODIES = {"If", "Loop", "Scan", "SequenceMap"}
+# Spellings that read better than one word for each capital.
+JOINED = ["mat_mul", "arg_max", "arg_min", "cum_sum", "cum_prod", "na_n", "p_relu", "q_linear", "ge_glu"]
+JOINED += ["swi_glu", "col2_im"]
+DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "output_type", "stash_type"}
+DTYPE_ATTRIBUTES |= {"precision", "softmax_precision"}
+LIST_INPUTS = {"axes", "starts", "ends", "steps", "shape", "repeats", "TopK.k", "ConstantOfShape.input"}
+
+Option = OpSchema.FormalParameterOption
+KINDS = {"INT": "i", "FLOAT": "f", "STRING": "s", "INTS": "I", "FLOATS": "F", "STRINGS": "S", "TENSOR": "t"}
+# For each kind of attribute: its Python type, its C++ type as a parameter, and as a field that may be unset.
+TYPES = {
+    "i": ("int", "int64_t", "std::optional<int64_t>"),
+    "f": ("float", "double", "std::optional<double>"),
+    "s": ("str", "const std::string&", "std::string"),
+    "I": ("Sequence[int]", "const std::vector<int64_t>&", "std::vector<int64_t>"),
+    "F": ("Sequence[float]", "const std::vector<float>&", "std::vector<float>"),
+    "S": ("Sequence[str]", "const std::vector<std::string>&", "std::vector<std::string>"),
+    "t": ("Array", "const Tensor&", "Tensor"),
+    "d": ("DTypeLike", "DType", "DType"),
+}
+
+
+def snake(name: str) -> str:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+    for pair in JOINED:
+        words = words.replace(pair, pair.replace("_", ""))
+    return f"{words}_" if keyword.iskeyword(words) or words == "xor" else words
+
+
+def wrap(text: str, indent: str = "", hang: str = "    ") -> list[str]:
+    """Breaks only after a comma or at a tab, which otherwise reads as a space."""
+    unbroken = re.sub(r"(?<!,) ", "\0", text)
+    lines = textwrap.wrap(
+        unbroken.replace("\t", " "),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + hang,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace("\0", " ") for line in lines]
+
+
+def attribute_kinds(schema: OpSchema) -> dict[str, str]:
+    """Without graphs, types and sparse tensors, which the public API has no form for."""
+    return {
+        name: "d" if name in DTYPE_ATTRIBUTES and attribute.type.name == "INT" else KINDS[attribute.type.name]
+        for name, attribute in sorted(schema.attributes.items())
+        if attribute.type.name in KINDS
+    }
+
+
+def type_bits(types: Iterable[str]) -> int:
+    """A bit for each element type by its number, bit 30 for tensors and bit 31 for sequences."""
+    bits = 0
+    for text in types:
+        if match := re.search(r"(seq\()?tensor\((\w+)\)", text):
+            bits |= 1 << onnx.TensorProto.DataType.Value(match[2].upper()) | 1 << (31 if match[1] else 30)
+    return bits
+
+
+def signature_fields(schema: OpSchema) -> str:
+    """Inputs as NAME:GROUP, with * if it repeats and [ if it is a list; attributes as NAME:KIND; and the
+    `type_bits` of each group, or 0 if anything goes."""
+    if schema.deprecated:
+        return "nullptr"
+    groups: dict[str, int] = {}
+    inputs = []
+    for parameter in schema.inputs:
+        name = snake(parameter.name)
+        repeats = parameter.option == Option.Variadic
+        key = parameter.type_str if parameter.is_homogeneous or not repeats else "*"
+        groups.setdefault(key, 0 if key == "*" else type_bits(parameter.types))
+        mark = "*" if repeats else "[" if {name, f"{schema.name}.{name}"} & LIST_INPUTS else ""
+        inputs.append(f"{name}:{list(groups).index(key)}{mark}")
+    settings = " ".join(f"{name}:{kind}" for name, kind in attribute_kinds(schema).items())
+    return f'"{" ".join(inputs)}", "{settings}", {{{", ".join(map(hex, groups.values()))}}}'
+
+
+def signature_rows(history: list[OpSchema]) -> Iterator[str]:
+    previous = None
+    for schema, successor in zip(history, [*history[1:], None]):
+        if not schema.domain and successor and successor.since_version <= OLDEST_OPSET:
+            continue
+        if (fields := signature_fields(schema)) != previous:
+            yield f'{{"{schema.domain}", "{schema.name}", {schema.since_version}, {fields}}},'
+        previous = fields
+
+
+def default_text(attribute: OpSchema.Attribute) -> str:
+    value = onnx.helper.get_attribute_value(attribute.default_value)
+    if isinstance(value, list):
+        return str([item.decode() if isinstance(item, bytes) else item for item in value])
+    return repr(value.decode()) if isinstance(value, bytes) else f"{value:.7g}"
+
+
+@dataclass
+class Function:
+    """One operator's function, as both languages have it."""
+
+    schema: OpSchema
+
+    def __post_init__(self) -> None:
+        schema = self.schema
+        self.name = snake(schema.name)
+        # The first input is always asked for: it is what says which graph the node goes in.
+        self.inputs = [
+            (
+                snake(p.name).removesuffix("_0"),
+                Option.Single if i == 0 and p.option == Option.Optional else p.option,
+            )
+            for i, p in enumerate(schema.inputs)
+        ]
+        self.kinds = attribute_kinds(schema)
+        self.required = [name for name in self.kinds if schema.attributes[name].required]
+        self.positional = self.required if len(self.required) == 1 else []
+        self.keywords = [name for name in self.kinds if name not in self.positional]
+        self.is_variadic = schema.outputs[-1].option == Option.Variadic
+        self.takes_count = self.is_variadic and schema.name != "Split"
+        given = [p for p in schema.outputs if p.option != Option.Optional] or schema.outputs
+        self.outputs = [snake(p.name) for p in given]
+        self.count = "outputs" if self.takes_count else "0" if self.is_variadic else str(len(self.outputs))
+
+    def summary(self) -> str:
+        attributes = self.schema.attributes
+        defaults = [
+            f"{n}={default_text(attributes[n])}" for n in self.kinds if attributes[n].default_value.name
+        ]
+        name = f"{self.schema.domain}.{self.schema.name}".lstrip(".")
+        return f"{name}, by default with {', '.join(defaults)}." if defaults else f"{name}."
+
+    def python(self) -> list[str]:
+        op, kinds = self.schema.name, self.kinds
+        parameters = [] if self.inputs else ["builder: Builder"]
+        parameters += [
+            f"{name}: {'Sequence[Argument]' if option == Option.Variadic else 'Argument'}"
+            for name, option in self.inputs
+            if option != Option.Optional
+        ]
+        parameters += ["outputs: int"] * self.takes_count
+        parameters += [f"{name}: {TYPES[kinds[name]][0]}" for name in self.positional]
+        parameters += [f"{name}: Argument | None = None" for name, o in self.inputs if o == Option.Optional]
+        parameters += ["*"] * bool(self.keywords)
+        parameters += [
+            f"{snake(name)}: {TYPES[kinds[name]][0]}{'' if name in self.required else ' | None = None'}"
+            for name in self.keywords
+        ]
+        inputs = ", ".join(f"*several({n})" if o == Option.Variadic else n for n, o in self.inputs)
+        arguments = [f'"{op}"', f"[{inputs}]"]
+        arguments += ["{" + ", ".join(f'"{name}": {snake(name)}' for name in kinds) + "}"] * bool(kinds)
+        arguments += [f"outputs={self.count}"] * (self.count != "1")
+        arguments += [f'domain="{self.schema.domain}"'] * bool(self.schema.domain)
+        arguments += ["builder=builder"] * (not self.inputs)
+        call = f"apply({', '.join(arguments)})"
+        lines = []
+        if self.is_variadic:
+            result = "list[Value]"
+        elif len(self.outputs) == 1:
+            result, call = "Value", f"{call}[0]"
+        else:
+            result, call = f"{op}Result", f"{op}Result(*{call})"
+            lines += [f"class {result}(NamedTuple):", *(f"    {name}: Value" for name in self.outputs), ""]
+        lines += wrap(f"def {self.name}({', '.join(parameters)}) -> {result}:", hang=" " * 8)
+        lines += wrap(f'"""{self.summary()}"""', "    ", "")
+        return [*lines, *wrap(f"return {call}", "    "), ""]
+
+    def cpp_head(self, with_defaults: bool) -> str:
+        op, unset = self.schema.name, " = {}" * with_defaults
+        parameters = [] if self.inputs else ["const Builder& builder"]
+        parameters += [
+            f"const Argument{'s' * (option == Option.Variadic)}& {name}"
+            for name, option in self.inputs
+            if option != Option.Optional
+        ]
+        parameters += ["size_t outputs"] * self.takes_count
+        parameters += [f"{TYPES[self.kinds[name]][1]} {snake(name)}" for name in self.positional]
+        parameters += [f"const Argument& {name}{unset}" for name, o in self.inputs if o == Option.Optional]
+        parameters += [f"const {op}Options& options{unset}"] * bool(self.keywords)
+        result = (
+            "std::vector<ValueRef>"
+            if self.is_variadic
+            else "ValueRef"
+            if self.count == "1"
+            else f"{op}Result"
+        )
+        return f"{result} {self.name}({', '.join(parameters)})"
+
+    def cpp_declaration(self) -> list[str]:
+        op, lines = self.schema.name, []
+        if self.keywords:
+            fields = "\t".join(f"{TYPES[self.kinds[name]][2]} {snake(name)}{{}};" for name in self.keywords)
+            lines += wrap(f"struct {op}Options {{ {fields} }};")
+        if len(self.outputs) > 1:
+            lines += wrap(f"struct {op}Result {{ ValueRef {', '.join(self.outputs)}; }};")
+        return lines + wrap(f"{self.cpp_head(with_defaults=True)};")
+
+    def cpp_definition(self) -> list[str]:
+        op = [f'"{self.schema.name}"']
+        op += [f'"{self.schema.domain}"'] * bool(self.schema.domain or not self.inputs)
+        op += ["&builder"] * (not self.inputs)
+        fields = [f'{{"{n}", {"&" * (self.kinds[n] == "I")}{snake(n)}}}' for n in self.positional]
+        fields += [f'{{"{name}", options.{snake(name)}}}' for name in self.keywords]
+        arguments = [f"{{{', '.join(op)}}}", *[self.count] * (self.count != "1")]
+        arguments += [f"{{{', '.join(name for name, _ in self.inputs)}}}"]
+        arguments += [f"{{{', '.join(fields)}}}"] * bool(fields)
+        call = f"{'one' if self.count == '1' else 'many'}({', '.join(arguments)})"
+        statements = [f"return {call};"]
+        if len(self.outputs) > 1:
+            results = ", ".join(f"all[{i}]" for i in range(len(self.outputs)))
+            statements = [f"const Results all = {call};", f"return {{{results}}};"]
+        head = self.cpp_head(with_defaults=False)
+        if len(line := f"{head} {{ {' '.join(statements)} }}") <= WIDTH:
+            return [line]
+        return [*wrap(f"{head} {{"), *(line for text in statements for line in wrap(text, "  ")), "}"]
+
+
+def histories() -> list[list[OpSchema]]:
+    """Every version of each operator that both the registry and ONNX have, oldest first."""
+    known = {(domain, name) for domain, name, *_ in _native.operators()}
+    found = defaultdict(list)
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if (schema.domain, schema.name) in known:
+            found[schema.name, schema.domain].append(schema)
+    return [sorted(found[key], key=lambda schema: schema.since_version) for key in sorted(found)]
+
+
+def functions() -> list[Function]:
+    # The last version before a withdrawal counts only in another domain, whose version we choose ourselves.
+    newest = [
+        next(schema for schema in reversed(history) if not schema.deprecated)
+        for history in histories()
+        if history[-1].name not in WITH_BODIES and (history[-1].domain or not history[-1].deprecated)
+    ]
+    return sorted(map(Function, newest), key=lambda function: function.name)
+
+
+def cpp_file(first_lines: list[str], body: Iterable[str]) -> list[str]:
+    space = "namespace tensorgraft::ops"
+    return [
+        f"// {NOTICE}",
+        *first_lines,
+        "",
+        "// clang-format off",
+        f"{space} {{",
+        "",
+        *body,
+        "",
+        f"}}  // {space}",
+    ]
+
+
+def python_file(part: list[Function]) -> list[str]:
+    body = [line for function in part for line in function.python()]
+
+    def imports(module: str, *names: str) -> list[str]:
+        used = [name for name in names if any(re.search(rf"\b{name}\b", line) for line in body)]
+        return [f"from {module} import {', '.join(used)}"] * bool(used)
+
+    return [
+        f'"""{NOTICE}"""',
+        "",
+        *imports("collections.abc", "Sequence"),
+        *imports("typing", "NamedTuple"),
+        "",
+        *imports("tensorgraft._native", "Builder", "Value", "apply"),
+        *imports("tensorgraft.ops._arguments", "Argument", "Array", "DTypeLike", "several"),
+        "",
+        "# fmt: off",
+        *wrap(f"__all__ = [{', '.join(f'{chr(34)}{function.name}{chr(34)}' for function in part)}]"),
+        "",
+        *body[:-1],
+    ]
+
+
+def files() -> dict[str, str]:
+    headers, sources, package = FOLDERS
+    everything = functions()
+    lines = {
+        f"{headers}/all.h": [f"// {NOTICE}", "#pragma once", ""],
+        f"{package}/__init__.py": [f'"""{NOTICE}"""', ""],
+    }
+    for name in PARTS:
+        part = [function for function in everything if name[0] <= function.name[0] <= name[-1]]
+        lines[f"{headers}/all.h"].append(f'#include "tensorgraft/ops/{name}.h"')
+        lines[f"{headers}/{name}.h"] = cpp_file(
+            ["#pragma once", "", '#include "tensorgraft/builder.h"'],
+            (line for function in part for line in function.cpp_declaration()),
+        )
+        lines[f"{sources}/{name}.cpp"] = cpp_file(
+            ['#include "edit/builder/typed_call.h"'], (line for f in part for line in f.cpp_definition())
+        )
+        lines[f"{package}/__init__.py"].append(f"from .{name} import *  # noqa: F403")
+        lines[f"{package}/{name}.py"] = python_file(part)
+    rows = [row for history in histories() for row in signature_rows(history)]
+    lines[f"{sources}/signatures.inc"] = [f"// {NOTICE}", *rows]
+    return {path: "\n".join(text) + "\n" for path, text in lines.items()}
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        target = ROOT / path
+        target.parent.mkdir(exist_ok=True)
+        # An untouched file is not compiled again.
+        if not target.exists() or target.read_text() != text:
+            target.write_text(text)
