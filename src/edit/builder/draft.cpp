@@ -28,9 +28,9 @@ const Opset* imported(const Model& model, const std::string& domain) {
 int version_for(const Model& model, const std::string& domain, const std::string& type) {
   if (const Opset* opset = imported(model, domain)) return opset->version;
   if (domain.empty()) return Builder::kDefaultOpset;
-  // Version 3 of ai.onnx.ml has the most operators: the next withdraw the older tree ensembles.
+  // Version 4 of ai.onnx.ml has the most operators: the next withdraws the older tree ensembles.
   const std::vector<Signature>& signatures = signatures_of(domain, type);
-  return std::max(domain == kMlDomain ? 3 : 1, signatures.empty() ? 1 : signatures.front().since);
+  return std::max(domain == kMlDomain ? 4 : 1, signatures.empty() ? 1 : signatures.front().since);
 }
 
 /// Before opset 18 the number of outputs is all that says how many parts there are.
