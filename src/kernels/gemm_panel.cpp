@@ -53,8 +53,7 @@ HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const fl
 }
 
 template <int kRows, int kUsed>
-HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutput& out,
-                                Prefetch& prefetch) {
+HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutput& out, Prefetch& prefetch) {
   Vector sums[kRows][kUsed];
   if (p.accumulate) {
     TENSORGRAFT_EACH_SUM sums[i][j] = load(out.c + i * out.stride + j * kLanes);
@@ -118,6 +117,18 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOu
   TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * c_stride + j * kLanes);
 }
 
+template <int kRows, int kUsed>
+HWY_NOINLINE void multiply_tiles(const PanelProduct& p, int64_t row, int64_t count, TileOutput out,
+                                 Prefetch& prefetch) {
+  const bool activates = p.epilogue.activation.kind != Activation::Kind::kIdentity && !p.epilogue.clamps();
+  for (; count > 0; --count, row += kRows) {
+    multiply_tile<kRows, kUsed>(p, row, out, prefetch);
+    if (activates) activate_rows(p.epilogue.activation, out.c, kRows, kUsed * kLanes, out.stride);
+    out.c += kRows * out.stride;
+    if (out.residual != nullptr) out.residual += kRows * out.residual_stride;
+  }
+}
+
 /// One row times `kRows` panels that lie `apart` columns from each other.
 template <int kRows, int kUsed = kVectors>
 HWY_INLINE void stream_panels(const float* a, int64_t depth, const float* b, int64_t apart, float* c) {
@@ -132,16 +143,16 @@ HWY_INLINE void stream_panels(const float* a, int64_t depth, const float* b, int
 
 #undef TENSORGRAFT_EACH_SUM
 
-using TileFunction = void (*)(const PanelProduct&, int64_t, const TileOutput&, Prefetch&);
+using TileFunction = void (*)(const PanelProduct&, int64_t, int64_t, TileOutput, Prefetch&);
 
 template <int kUsed = kVectors>
 TileFunction tile_function(int64_t rows, int64_t vectors) {
   if constexpr (kUsed > 1) {
     if (vectors < kUsed) return tile_function<kUsed - 1>(rows, vectors);
   }
-  static constexpr TileFunction kByRows[] = {multiply_tile<1, kUsed>, multiply_tile<2, kUsed>,
-                                             multiply_tile<3, kUsed>, multiply_tile<4, kUsed>,
-                                             multiply_tile<5, kUsed>, multiply_tile<6, kUsed>};
+  static constexpr TileFunction kByRows[] = {multiply_tiles<1, kUsed>, multiply_tiles<2, kUsed>,
+                                             multiply_tiles<3, kUsed>, multiply_tiles<4, kUsed>,
+                                             multiply_tiles<5, kUsed>, multiply_tiles<6, kUsed>};
   return kByRows[rows - 1];
 }
 
@@ -161,7 +172,7 @@ HWY_NOINLINE void multiply_ragged_tile(TileFunction tile, const PanelProduct& p,
     return to;
   };
   if (p.accumulate) pad(out.c, out.stride, rows, c);
-  tile(p, row,
+  tile(p, row, 1,
        {c, kWidth, pad(out.bias, 0, 1, bias), pad(out.residual, out.residual_stride, rows, residual), kWidth},
        prefetch);
   for (int64_t i = 0; i < rows; ++i) {
@@ -210,15 +221,16 @@ void multiply_panel_leaf(const PanelProduct& p) {
   for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
     // A last tile of one or two rows would leave the multipliers idle, so it borrows from the one before.
     const int64_t left = p.rows - row;
-    rows = left > kTileRows && left <= kTileRows + 2 ? 4 : std::min(left, kTileRows);
+    const int64_t height = left > kTileRows && left <= kTileRows + 2 ? 4 : std::min(left, kTileRows);
+    const bool is_ragged = p.columns % kLanes != 0;
+    const int64_t count = height < kTileRows || is_ragged
+                              ? 1
+                              : left / kTileRows - (left % kTileRows == 1 || left % kTileRows == 2 ? 1 : 0);
+    rows = height * count;
     const TileOutput out = {p.c + row * p.c_stride, p.c_stride, epilogue.bias, epilogue.at(row, 0).residual,
                             epilogue.residual_stride};
-    const TileFunction tile = tile_function(rows, vectors);
-    p.columns % kLanes == 0 ? tile(p, row, out, prefetch)
-                            : multiply_ragged_tile(tile, p, row, rows, out, prefetch);
-    if (epilogue.activation.kind != Activation::Kind::kIdentity && !epilogue.clamps()) {
-      activate_rows(epilogue.activation, out.c, rows, p.columns, out.stride);
-    }
+    const TileFunction tile = tile_function(height, vectors);
+    is_ragged ? multiply_ragged_tile(tile, p, row, rows, out, prefetch) : tile(p, row, count, out, prefetch);
   }
 }
 

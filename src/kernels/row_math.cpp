@@ -89,39 +89,69 @@ HWY_INLINE void scale_row(float* row, int64_t columns, Vector factor) {
   if (i < columns) store_first(hn::Mul(load_first(row + i, columns - i), factor), row + i, columns - i);
 }
 
-template <int kCount>
-HWY_INLINE void dot_some_rows(const float* x, const float* matrix, int64_t depth, int64_t stride, float scale,
-                              float* out) {
-  Vector sums[kCount];
+/// The sums of four vectors' lanes, which share their shuffles.
+HWY_INLINE void sum_four(const Vector (&v)[4], float* sums) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < 4; ++i) sums[i] = sum_of(v[i]);
+#else
+  const auto fold = [](auto tag, auto a, auto b) HWY_ATTR {
+    const auto x = hn::BitCast(tag, a);
+    const auto y = hn::BitCast(tag, b);
+    return hn::Add(hn::BitCast(Floats(), hn::InterleaveLower(tag, x, y)),
+                   hn::BitCast(Floats(), hn::InterleaveUpper(tag, x, y)));
+  };
+  HWY_ALIGN float blocks[kLanes];
+  store(fold(hn::Repartition<uint64_t, Floats>(), fold(Floats(), v[0], v[1]), fold(Floats(), v[2], v[3])),
+        blocks);
+  const hn::FixedTag<float, 4> four;
+  auto total = hn::Load(four, blocks);
 #pragma GCC unroll 4
-  for (int i = 0; i < kCount; ++i) sums[i] = splat(0);
-  int64_t k = 0;
-  for (; k + kLanes <= depth; k += kLanes) {
-#pragma GCC unroll 4
-    for (int i = 0; i < kCount; ++i)
-      sums[i] = hn::MulAdd(load(x + k), load(matrix + i * stride + k), sums[i]);
-  }
-#pragma GCC unroll 4
-  for (int i = 0; i < kCount; ++i) {
-    float sum = sum_of(sums[i]);
-    for (int64_t rest = k; rest < depth; ++rest) sum += x[rest] * matrix[i * stride + rest];
-    out[i] = scale * sum;
-  }
+  for (int64_t i = 4; i < kLanes; i += 4) total = hn::Add(total, hn::Load(four, blocks + i));
+  hn::StoreU(total, four, sums);
+#endif
 }
 
+/// Four rows that lie `apart` rows from each other, which may be none.
+HWY_INLINE void dot_four_rows(const float* x, const float* matrix, int64_t depth, int64_t stride,
+                              int64_t apart, float scale, float* out) {
+  Vector products[4] = {splat(0), splat(0), splat(0), splat(0)};
+  const auto add = [&](auto read) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      products[i] = hn::MulAdd(read(x), read(matrix + i * apart * stride), products[i]);
+  };
+  int64_t k = 0;
+  for (; k + kLanes <= depth; k += kLanes) add([&](const float* row) HWY_ATTR { return load(row + k); });
+  if (k < depth) add([&](const float* row) HWY_ATTR { return load_first(row + k, depth - k); });
+  float sums[4];
+  sum_four(products, sums);
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) out[i * apart] = scale * sums[i];
+}
+
+/// Up to `kCount` vectors of columns, over the two halves of the rows at once.
 template <int kCount>
-HWY_INLINE void weigh_some_columns(const float* weights, const float* matrix, int64_t rows, int64_t stride,
-                                   float* out) {
-  Vector sums[kCount];
-#pragma GCC unroll 8
-  for (int j = 0; j < kCount; ++j) sums[j] = splat(0);
-  for (int64_t i = 0; i < rows; ++i, matrix += stride) {
+void weigh_some_columns(const float* weights, const float* matrix, int64_t rows, int64_t vectors,
+                        int64_t stride, float* out) {
+  if constexpr (kCount > 1) {
+    if (vectors < kCount) return weigh_some_columns<kCount - 1>(weights, matrix, rows, vectors, stride, out);
+  }
+  Vector first[kCount];
+  Vector second[kCount];
+  const auto add = [&](Vector(&sums)[kCount], int64_t row) HWY_ATTR {
 #pragma GCC unroll 8
     for (int j = 0; j < kCount; ++j)
-      sums[j] = hn::MulAdd(splat(weights[i]), load(matrix + j * kLanes), sums[j]);
-  }
+      sums[j] = hn::MulAdd(splat(weights[row]), load(matrix + row * stride + j * kLanes), sums[j]);
+  };
 #pragma GCC unroll 8
-  for (int j = 0; j < kCount; ++j) store(sums[j], out + j * kLanes);
+  for (int j = 0; j < kCount; ++j) first[j] = second[j] = splat(0);
+  for (int64_t row = 0; row < rows / 2; ++row) {
+    add(first, row);
+    add(second, rows / 2 + row);
+  }
+  if (rows % 2 != 0) add(second, rows - 1);
+#pragma GCC unroll 8
+  for (int j = 0; j < kCount; ++j) store(hn::Add(first[j], second[j]), out + j * kLanes);
 }
 
 }  // namespace
@@ -195,22 +225,24 @@ void add_grid_leaf(const GridRow& grid, int64_t first, int64_t count, float* row
 
 void dot_leaf(const float* x, const float* matrix, int64_t rows, int64_t depth, int64_t stride, float scale,
               float* out) {
-  int64_t i = 0;
-  for (; i + 4 <= rows; i += 4) dot_some_rows<4>(x, matrix + i * stride, depth, stride, scale, out + i);
-  for (; i < rows; ++i) dot_some_rows<1>(x, matrix + i * stride, depth, stride, scale, out + i);
+  // Four long streams come from memory faster than one.
+  const int64_t quarter = rows / 4;
+  for (int64_t i = 0; i < quarter; ++i)
+    dot_four_rows(x, matrix + i * stride, depth, stride, quarter, scale, out + i);
+  for (int64_t i = 4 * quarter; i < rows; ++i)
+    dot_four_rows(x, matrix + i * stride, depth, stride, 0, scale, out + i);
 }
 
 void weigh_leaf(const float* weights, const float* matrix, int64_t rows, int64_t columns, int64_t stride,
                 float* out) {
+  // Twice six sums fit in 16 registers.
+  constexpr int kMostVectors = 6;
   int64_t j = 0;
-  for (; j + 8 * kLanes <= columns; j += 8 * kLanes)
-    weigh_some_columns<8>(weights, matrix + j, rows, stride, out + j);
-  for (; j + 4 * kLanes <= columns; j += 4 * kLanes)
-    weigh_some_columns<4>(weights, matrix + j, rows, stride, out + j);
-  for (; j + 2 * kLanes <= columns; j += 2 * kLanes)
-    weigh_some_columns<2>(weights, matrix + j, rows, stride, out + j);
-  for (; j + kLanes <= columns; j += kLanes)
-    weigh_some_columns<1>(weights, matrix + j, rows, stride, out + j);
+  for (int64_t passes = (columns / kLanes + kMostVectors - 1) / kMostVectors; passes > 0; --passes) {
+    const int64_t vectors = (columns - j) / kLanes / passes;
+    weigh_some_columns<kMostVectors>(weights, matrix + j, rows, vectors, stride, out + j);
+    j += vectors * kLanes;
+  }
   if (j == columns) return;
   Vector sum = splat(0);
   for (int64_t i = 0; i < rows; ++i) {
