@@ -119,7 +119,7 @@ Command optimize_command() {
            {"-o,--output", "FILE", "Where to save the result; it may be the model itself",
             &arguments->output},
            {"--fuse", "", "Add fused operators, with functions that define them", &options.fuse},
-           {"--target", "NAME", "The operators to write (default onnx: the model's own opsets)",
+           {"--target", "NAME", "The operators to write: onnx (the model's own opsets), onnx23 or ascend",
             &options.target},
            {"--trust-dimensions", "", "Take input dimensions of one name to be equal",
             &options.trust_dimensions},

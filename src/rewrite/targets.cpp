@@ -3,7 +3,9 @@
 #include <array>
 
 #include "core/fail.h"
+#include "rewrite/fusions/attention_targets.h"
 #include "rewrite/passes.h"
+#include "rewrite/raise_opset.h"
 #include "rewrite/rules/rules.h"
 
 namespace tensorgraft {
@@ -15,7 +17,17 @@ Stages own_opsets(Model& model, const OptimizeOptions& options) {
   return stages;
 }
 
-constexpr std::array kTargets = {Target{"onnx", own_opsets}};
+Stages standard_attention(Model& model, const OptimizeOptions& options) {
+  raise_to_opset_with_attention(model);
+  return stages_with_attention(AttentionOperator::kStandard, default_opset(model), options.fuse);
+}
+
+Stages ascend_attention(Model& model, const OptimizeOptions& options) {
+  return stages_with_attention(AttentionOperator::kAscend, default_opset(model), options.fuse);
+}
+
+constexpr std::array kTargets = {Target{"onnx", own_opsets}, Target{"onnx23", standard_attention},
+                                 Target{"ascend", ascend_attention}};
 
 }  // namespace
 

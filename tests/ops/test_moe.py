@@ -42,15 +42,15 @@ def test_gate_with_ties_and_special_values(experts, groups, kept, k, terms, fill
     check_op("MoeGate", [scores], expected, k=k, fill=fill, **settings, **OWN)
 
 
-@pytest.mark.parametrize("norm_type", [0, 1])
+@pytest.mark.parametrize(("norm_type", "renorm"), [(0, 0), (0, 1), (1, 0)])
 @pytest.mark.parametrize("mode", [0, 1])
-def test_gating_top_k(norm_type, mode):
+def test_gating_top_k(norm_type, renorm, mode):
     x, bias = random(30, 64), random(64) / 8
     scores = sigmoid(x) if norm_type else softmax(x)
     indices = choose(scores + bias, 6, 8, 3, mode + 1)
     y = np.take_along_axis(scores, indices, 1)
-    y = 2.5 * (y / y.sum(1, keepdims=True) if norm_type else y)
-    settings = {"k": 6, "k_group": 3, "group_count": 8, "routed_scaling_factor": 2.5, "out_flag": 1}
+    y = 2.5 * (y / y.sum(1, keepdims=True) if norm_type or renorm else y)
+    settings = {"k": 6, "k_group": 3, "group_count": 8, "routed_scaling_factor": 2.5, "renorm": renorm}
     expected = (y.astype(np.float32), indices.astype(np.int32), scores.astype(np.float32))
     check_op("MoeGatingTopK", [x, bias], expected, norm_type=norm_type, group_select_mode=mode, **settings)
 

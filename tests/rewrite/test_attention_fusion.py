@@ -172,7 +172,7 @@ def test_heads_that_repeat_in_turn_are_not_a_group():
 
 
 def test_attention_in_a_loop_body():
-    body = """y = Loop(trips, , q) <body = step (int64 i, bool go, float[2,3,8] x) => (bool on, float[2,3,8] z) {
+    body = """y = Loop(trips, , q) <body = step (int64 i, bool go, float[2,3,8] x) => (bool on, z) {
         on = Identity(go) a = MatMul(x, kt) w = Softmax(a) z = MatMul(w, v) }>"""
     model = graph("float[2,3,8] q, float[2,8,5] kt, float[2,5,8] v", body, trips=np.int64(3))
     check_rewrite(model, "Loop FusedAttention")

@@ -35,6 +35,7 @@ DROPPED = """ones = Expand(one, all) t = Cast<to=9>(ones) none = Expand(no, some
     m = ScatterElements<axis=1>(t, gi, none) u = Unsqueeze(m, last) h = Where(u, FILL, g) f = Flatten(h)"""
 PICK = "v, i = TopK(f, three) p = GatherElements<axis=1>(s, i)"
 WITH_EPSILON = "sum = ReduceSum(p, last) d = Add(sum, tiny) q = Div(p, d) y = Mul(q, scale)"
+WITHOUT_EPSILON = "sum = ReduceSum(p, last) q = Div(p, sum) y = Mul(scale, q)"
 HUGGING_FACE = f"{BIASED} {TOP_TWO} {GROUPS} {KEPT} {PICK} {WITH_EPSILON}"
 MIXTRAL = "s = Softmax(x) p, i = TopK(s, two) sum = ReduceSum(p, last) y = Div(p, sum)"
 
@@ -51,7 +52,7 @@ FEEDS = {"x": random(60, 24)}
     "body",
     [
         HUGGING_FACE,
-        f"{BIASED} {TOP_TWO} {GROUPS} {DROPPED} {PICK} sum = ReduceSum(p, last) q = Div(p, sum) y = Mul(scale, q)",
+        f"{BIASED} {TOP_TWO} {GROUPS} {DROPPED} {PICK} {WITHOUT_EPSILON}",
         f"s = Softmax(x) g = Reshape(s, grouped) {MAXIMUM} {GROUPS} {DROPPED} {PICK} y = Mul(p, scale)",
         f"s = Sigmoid(x) f = Add(bias, s) {PICK} y = Identity(p)",
         MIXTRAL,

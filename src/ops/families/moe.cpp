@@ -133,7 +133,6 @@ bool flag_attribute(const Call& call, std::string_view name) {
 }
 
 void expand_gating_top_k(Expansion& e) {
-  refuse(e, e.get_int("renorm") != 0, "a renorm other than 0");
   const bool is_sigmoid = flag_attribute(e, "norm_type");
   const GateSettings gate = {
       .k = positive_attribute(e, "k"),
@@ -142,7 +141,7 @@ void expand_gating_top_k(Expansion& e) {
       .kept_groups = positive_attribute(e, "k_group"),
       .group_terms = flag_attribute(e, "group_select_mode") ? 2 : 1,
       .fill = -INFINITY,
-      .normalize = is_sigmoid,
+      .normalize = flag_attribute(e, "renorm") || is_sigmoid,
       .epsilon = e.get_float("eps"),
       .scale = e.get_float("routed_scaling_factor")};
   const int64_t experts = shape_of_rank(e.input(), 2, "x")[1].value();

@@ -118,6 +118,12 @@ void share_heads(Emitter& e, AttentionInputs& in) {
   in.group = keys.times;
 }
 
+/// Merging the batch with the heads on the way to a Transpose would copy keys that are a view.
+void transpose_keys_directly(Emitter& e, AttentionInputs& in) {
+  if (before_reshape(in.transposed_keys) == nullptr) return;
+  if (Value* keys = keys_of(e, in.transposed_keys)) in.transposed_keys = transposed(e, keys);
+}
+
 void take_scales(Emitter& e, AttentionInputs& in) {
   const Scaled queries = without_scale(e, in.queries);
   const Scaled keys = without_scale(e, in.transposed_keys);
@@ -200,6 +206,7 @@ Replacement simplify_attention_inputs(Match& m, Emitter& e) {
   const AttentionInputs given = AttentionInputs::of(Call(m.root()), m.root().inputs());
   AttentionInputs in = given;
   take_scales(e, in);
+  transpose_keys_directly(e, in);
   share_heads(e, in);
   factor_mask(e, in);
   keep_by_condition(e, in);
