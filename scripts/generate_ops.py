@@ -35,7 +35,9 @@ DTYPE_ATTRIBUTES |= {"precision", "softmax_precision"}
 LIST_INPUTS = {"axes", "starts", "ends", "steps", "shape", "repeats", "TopK.k", "ConstantOfShape.input"}
 
 Option = OpSchema.FormalParameterOption
-KINDS = {"INT": "i", "FLOAT": "f", "STRING": "s", "INTS": "I", "FLOATS": "F", "STRINGS": "S", "TENSOR": "t"}
+Kind = OpSchema.AttrType
+KINDS = {Kind.INT: "i", Kind.FLOAT: "f", Kind.STRING: "s", Kind.TENSOR: "t"}
+KINDS |= {Kind.INTS: "I", Kind.FLOATS: "F", Kind.STRINGS: "S"}
 # For each kind of attribute: its Python type, its C++ type as a parameter, and as a field that may be unset.
 TYPES = {
     "i": ("int", "int64_t", "std::optional<int64_t>"),
@@ -72,10 +74,11 @@ def wrap(text: str, indent: str = "", hang: str = "    ") -> list[str]:
 
 def attribute_kinds(schema: OpSchema) -> dict[str, str]:
     """Without graphs, types and sparse tensors, which the public API has no form for."""
+    kinds = {name: KINDS.get(attribute.type) for name, attribute in sorted(schema.attributes.items())}
     return {
-        name: "d" if name in DTYPE_ATTRIBUTES and attribute.type.name == "INT" else KINDS[attribute.type.name]
-        for name, attribute in sorted(schema.attributes.items())
-        if attribute.type.name in KINDS
+        name: "d" if kind == "i" and name in DTYPE_ATTRIBUTES else kind
+        for name, kind in kinds.items()
+        if kind
     }
 
 

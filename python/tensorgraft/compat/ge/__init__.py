@@ -1,0 +1,11 @@
+"""The Python interface of CANN's Graph Engine, on TensorGraft.
+
+    from tensorgraft.compat.ge.es import GraphBuilder
+
+A graph is recorded as its script describes it. Its declared shapes are not binding, so it becomes a
+TensorGraft graph only when it is run, for the tensors that are fed.
+"""
+
+from . import error, es, ge_global, graph, session
+
+__all__ = ["error", "es", "ge_global", "graph", "session"]

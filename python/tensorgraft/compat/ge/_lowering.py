@@ -1,0 +1,134 @@
+"""Replays a recorded graph on TensorGraft's builder."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import tensorgraft as tg
+from tensorgraft import InvalidArgumentError, Value, ops
+
+from .graph import Graph, Node
+from .graph._node import INPUT_TYPES
+from .graph._tensor import dtype_name
+
+
+@dataclass
+class Subgraph:
+    """A subgraph, as a function from its inputs to its outputs."""
+
+    builder: tg.Builder
+    graph: Graph
+
+    def __call__(self, inputs: Sequence[Value]) -> list[Value]:
+        return lower(self.builder, self.graph, inputs)
+
+
+def input_count(graph: Graph) -> int:
+    return max((node._attrs["index"] + 1 for node in graph._nodes if node.type in INPUT_TYPES), default=0)
+
+
+@dataclass
+class Prototype:
+    """An operator. The parameters of `function`, which computes it, are also those that scripts pass.
+
+    Their annotations tell them apart: `Value` is an input, `Subgraph` a subgraph, either may be in a list,
+    `int` is the number of variadic outputs, and the attributes are the keyword-only ones.
+    """
+
+    function: Callable[..., Any]
+    outputs: tuple[str, ...]
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    def named(self, *annotations: object) -> list[str]:
+        """The parameters, other than attributes, that have one of these annotations."""
+        parameters = self.signature.parameters.values()
+        return [p.name for p in parameters if p.kind != p.KEYWORD_ONLY and p.annotation in annotations]
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        return [p.name for p in self.signature.parameters.values() if p.kind == p.KEYWORD_ONLY]
+
+
+PROTOTYPES: dict[str, Prototype] = {}
+
+
+def _needed(sink: Node) -> Iterator[Node]:
+    """The nodes that the sink depends on, each after those that it reads. No operator has side effects, so
+    control edges do not matter."""
+    done: set[Node] = set()
+    path = {sink: iter(sink._inputs)}
+    while path:
+        node = next(reversed(path))
+        source = next((p.source[0] for p in path[node] if p.source and p.source[0] not in done), None)
+        if source in path:
+            raise InvalidArgumentError(f"{node.name} depends on its own output")
+        if source is not None:
+            path[source] = iter(source._inputs)
+            continue
+        del path[node]
+        done.add(node)
+        yield node
+
+
+def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None]) -> list[Value]:
+    prototype = PROTOTYPES[node.type]
+    arguments: dict[str, Any] = {name: node._attrs[name] for name in prototype.attributes}
+    arguments |= {name: inputs[name] for name in prototype.named(Value, Value | None)}
+    for name in prototype.named(list[Value]):
+        arguments[name] = [value for port, value in inputs.items() if port.rstrip("0123456789") == name]
+    if any(body not in node._graph._subgraphs for body in node._bodies.values()):
+        raise InvalidArgumentError(f"a subgraph of {node.name} has been removed")
+    bodies = {name: Subgraph(builder, body) for name, body in node._bodies.items()}
+    arguments |= {name: bodies[name] for name in prototype.named(Subgraph)}
+    arguments |= {name: list(bodies.values()) for name in prototype.named(list[Subgraph])}
+    arguments |= dict.fromkeys(prototype.named(int), len(node._outputs))
+    results = prototype.function(**arguments)
+    results = [results] if isinstance(results, Value) else list(results)
+    if len(results) != len(node._outputs):
+        raise InvalidArgumentError(f"{node.name} has {len(node._outputs)} outputs but gives {len(results)}")
+    return results
+
+
+def _source(builder: tg.Builder, node: Node) -> Value:
+    if node.type == "Const":
+        return builder.constant(node._attrs["value"]._elements())
+    # No operator here can write a variable, so it keeps the zeros that it starts with.
+    desc = node._outputs[0].desc
+    return ops.expand(ops.cast(builder.constant(np.float32(0)), dtype_name(desc.data_type)), list(desc.shape))
+
+
+def _read(node: Node, values: dict[Node, list[Value]]) -> dict[str, Value | None]:
+    optional = PROTOTYPES[node.type].named(Value | None) if node.type in PROTOTYPES else []
+    for port in node._inputs:
+        if port.source is None and port.name not in optional:
+            raise InvalidArgumentError(f"input '{port.name}' of {node.name} is not connected")
+    return {
+        port.name: values[port.source[0]][port.source[1]] if port.source else None for port in node._inputs
+    }
+
+
+def lower(builder: tg.Builder, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+    """The graph's outputs for these inputs. A subgraph may leave the last of them unread."""
+    count = input_count(graph)
+    if len(inputs) < count or (graph._parent is None and len(inputs) > count):
+        raise InvalidArgumentError(f"graph '{graph.name}' has {count} inputs but is given {len(inputs)}")
+    sink = next((node for node in graph._nodes if node.type == "NetOutput"), None)
+    if sink is None:
+        return []
+    values: dict[Node, list[Value]] = {}
+    for node in _needed(sink):
+        if node.type in INPUT_TYPES:
+            values[node] = [inputs[node._attrs["index"]]]
+        elif node.type in PROTOTYPES:
+            with builder.scope(node.name):
+                values[node] = _compute(builder, node, _read(node, values))
+        elif node is not sink:
+            values[node] = [_source(builder, node)]
+    return [value for value in _read(sink, values).values() if value is not None]

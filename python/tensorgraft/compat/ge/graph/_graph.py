@@ -1,0 +1,139 @@
+"""A graph, as its script described it."""
+
+from typing import Any, NoReturn
+
+from .._checks import Uncopyable, expect, unsupported
+from ._dump import DumpFormat, dump_file, dump_text
+from ._node import Node, read_attr
+
+
+class Graph(Uncopyable):
+    def __init__(self, name: str = "graph") -> None:
+        expect("name", name, str)
+        self._name = name
+        self._nodes: list[Node] = []
+        self._attrs: dict[str, Any] = {}
+        self._subgraphs: list[Graph] = []
+        self._parent: Graph | None = None
+        self._revision = 0
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def get_direct_nodes(self) -> list[Node]:
+        return list(self._nodes)
+
+    def get_all_nodes(self) -> list[Node]:
+        return [node for graph in [self, *self.get_all_subgraphs()] for node in graph._nodes]
+
+    def find_node_by_name(self, name: str) -> Node:
+        expect("name", name, str)
+        for node in self.get_all_nodes():
+            if node.name == name:
+                return node
+        raise RuntimeError(f"graph '{self._name}' has no node named '{name}'")
+
+    def get_attr(self, key: str) -> Any:
+        return read_attr(self._attrs, key, f"graph '{self._name}'")
+
+    def set_attr(self, key: str, value: Any) -> None:
+        expect("key", key, str)
+        self._attrs[key] = value
+
+    def remove_node(self, node: Node) -> None:
+        """The inputs that read it are left unconnected."""
+        self._check_own(node)
+        self._nodes.remove(node)
+        for other in self._nodes:
+            other._after = [earlier for earlier in other._after if earlier is not node]
+            for port in other._inputs:
+                if port.source and port.source[0] is node:
+                    port.source = None
+        self._subgraphs = [graph for graph in self._subgraphs if graph not in node._bodies.values()]
+        self._touch()
+
+    def add_data_edge(self, src_node: Node, src_port_index: int, dst_node: Node, dst_port_index: int) -> None:
+        self._check_own(src_node, dst_node)
+        src_node._output(src_port_index)
+        port = dst_node._input(dst_port_index)
+        if port.source:
+            raise RuntimeError(
+                f"input {dst_port_index} of {dst_node.name} already reads {port.source[0].name}"
+            )
+        port.source = src_node, src_port_index
+        self._touch()
+
+    def add_control_edge(self, src_node: Node, dst_node: Node) -> None:
+        self._check_own(src_node, dst_node)
+        dst_node._run_after([src_node])
+
+    def remove_edge(self, src_node: Node, src_port_index: int, dst_node: Node, dst_port_index: int) -> None:
+        """A control edge has -1 for both ports."""
+        self._check_own(src_node, dst_node)
+        is_control = src_port_index == dst_port_index == -1
+        if is_control and src_node in dst_node._after:
+            dst_node._after.remove(src_node)
+        elif not is_control and dst_node._input(dst_port_index).source == (src_node, src_port_index):
+            dst_node._input(dst_port_index).source = None
+            self._touch()
+        else:
+            edge = f"{src_node.name}:{src_port_index} to {dst_node.name}:{dst_port_index}"
+            raise RuntimeError(f"there is no edge from {edge}")
+
+    def get_all_subgraphs(self) -> "list[Graph]":
+        return [graph for child in self._subgraphs for graph in [child, *child.get_all_subgraphs()]]
+
+    def get_subgraph(self, name: str) -> "Graph | None":
+        expect("name", name, str)
+        return next((graph for graph in self.get_all_subgraphs() if graph.name == name), None)
+
+    def add_subgraph(self, subgraph: "Graph") -> None:
+        self._check_free(subgraph)
+        if self.get_subgraph(subgraph.name):
+            raise RuntimeError(f"graph '{self._name}' already has a subgraph named '{subgraph.name}'")
+        self._adopt(subgraph)
+
+    def remove_subgraph(self, name: str) -> None:
+        subgraph = self.get_subgraph(name)
+        if subgraph is None or subgraph._parent is None:
+            raise RuntimeError(f"graph '{self._name}' has no subgraph named '{name}'")
+        subgraph._touch()
+        subgraph._parent._subgraphs.remove(subgraph)
+        subgraph._parent = None
+
+    def dump_to_stream(self, format: DumpFormat = DumpFormat.kReadable) -> str:
+        return dump_text(self, format)
+
+    def dump_to_file(self, format: DumpFormat = DumpFormat.kReadable, suffix: str = "") -> None:
+        dump_file(self, format, suffix)
+
+    def save_to_air(self, file_path: str) -> NoReturn:
+        unsupported(".air files")
+
+    def load_from_air(self, file_path: str) -> NoReturn:
+        unsupported(".air files")
+
+    def _check_own(self, *nodes: Node) -> None:
+        for node in nodes:
+            expect("a node", node, Node)
+            if node not in self._nodes:
+                raise RuntimeError(f"{node.name} is not a node of graph '{self._name}'")
+
+    def _check_free(self, subgraph: "Graph") -> None:
+        expect("a subgraph", subgraph, Graph)
+        if subgraph._parent is not None:
+            raise RuntimeError(f"graph '{subgraph.name}' already belongs to '{subgraph._parent.name}'")
+        if self in [subgraph, *subgraph.get_all_subgraphs()]:
+            raise RuntimeError(f"graph '{subgraph.name}' cannot be a subgraph of itself")
+
+    def _adopt(self, subgraph: "Graph") -> None:
+        subgraph._parent = self
+        self._subgraphs.append(subgraph)
+        self._touch()
+
+    def _touch(self) -> None:
+        """Records an edit that can change results."""
+        self._revision += 1
+        if self._parent is not None:
+            self._parent._touch()

@@ -1,0 +1,140 @@
+"""A node, as its script described it."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .._checks import Uncopyable, expect, unsupported
+from ._tensor import TensorDesc
+
+if TYPE_CHECKING:
+    from ._graph import Graph
+
+INPUT_TYPES = ("Data", "RefData", "AippData", "AnyData")
+
+
+@dataclass
+class Port:
+    """An input or an output. `source` is the node and output that an input reads, unless it is left out."""
+
+    name: str
+    source: "tuple[Node, int] | None" = None
+    desc: TensorDesc = field(default_factory=TensorDesc)
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+
+def read_attr(attrs: dict[str, Any], key: str, owner: str) -> Any:
+    expect("an attribute's name", key, str)
+    if key not in attrs:
+        raise RuntimeError(f"{owner} has no attribute '{key}', only {sorted(attrs)}")
+    return attrs[key]
+
+
+class Node(Uncopyable):
+    def __init__(self, graph: "Graph", name: str, type: str, inputs: list[Port], outputs: list[Port]) -> None:
+        self._graph = graph
+        self._name = name
+        self._type = type
+        self._inputs = inputs
+        self._outputs = outputs
+        self._attrs: dict[str, Any] = {}
+        self._after: list[Node] = []
+        self._bodies: dict[str, Graph] = {}
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def type(self) -> str:
+        return self._type
+
+    def has_attr(self, key: str) -> bool:
+        expect("key", key, str)
+        return key in self._attrs
+
+    def get_attr(self, key: str) -> Any:
+        return read_attr(self._attrs, key, self._name)
+
+    def set_attr(self, key: str, value: Any) -> None:
+        expect("key", key, str)
+        self._attrs[key] = value
+        self._graph._touch()
+
+    def get_inputs_size(self) -> int:
+        return len(self._inputs)
+
+    def get_outputs_size(self) -> int:
+        return len(self._outputs)
+
+    def get_in_data_nodes_and_port_indexes(self, in_index: int) -> "tuple[Node, int]":
+        source = self._input(in_index).source
+        if source is None:
+            raise RuntimeError(f"input {in_index} of {self._name} is not connected")
+        return source
+
+    def get_out_data_nodes_and_port_indexes(self, out_index: int) -> "list[tuple[Node, int]]":
+        self._output(out_index)
+        source = (self, out_index)
+        return [
+            (n, i) for n in self._graph._nodes for i, port in enumerate(n._inputs) if port.source == source
+        ]
+
+    def get_in_control_nodes(self) -> "list[Node]":
+        return list(self._after)
+
+    def get_out_control_nodes(self) -> "list[Node]":
+        return [node for node in self._graph._nodes if self in node._after]
+
+    def get_input_desc(self, index: int) -> TensorDesc:
+        return self._input(index).desc._copy()
+
+    def get_output_desc(self, index: int) -> TensorDesc:
+        return self._output(index).desc._copy()
+
+    def update_input_desc(self, index: int, tensor_desc: TensorDesc) -> None:
+        expect("tensor_desc", tensor_desc, TensorDesc)
+        self._input(index).desc = tensor_desc._copy()
+
+    def update_output_desc(self, index: int, tensor_desc: TensorDesc) -> None:
+        expect("tensor_desc", tensor_desc, TensorDesc)
+        self._output(index).desc = tensor_desc._copy()
+        self._graph._touch()
+
+    def get_input_attr(self, attr_name: str, input_index: int) -> Any:
+        return read_attr(self._input(input_index).attrs, attr_name, f"input {input_index} of {self._name}")
+
+    def get_output_attr(self, attr_name: str, output_index: int) -> Any:
+        return read_attr(
+            self._output(output_index).attrs, attr_name, f"output {output_index} of {self._name}"
+        )
+
+    def set_input_attr(self, attr_name: str, input_index: int, value: Any) -> None:
+        expect("attr_name", attr_name, str)
+        self._input(input_index).attrs[attr_name] = value
+
+    def set_output_attr(self, attr_name: str, output_index: int, value: Any) -> None:
+        expect("attr_name", attr_name, str)
+        self._output(output_index).attrs[attr_name] = value
+
+    def _input(self, index: int) -> Port:
+        return self._port("input", self._inputs, index)
+
+    def _output(self, index: int) -> Port:
+        return self._port("output", self._outputs, index)
+
+    def _port(self, kind: str, ports: list[Port], index: int) -> Port:
+        expect(f"an {kind}'s index", index, int)
+        if not 0 <= index < len(ports):
+            raise RuntimeError(f"{self._name} has no {kind} {index}: it has {len(ports)}")
+        return ports[index]
+
+    def _run_after(self, others: "list[Node]") -> None:
+        self._after = list(dict.fromkeys([*self._after, *others]))
+
+    def __repr__(self) -> str:
+        return f"<Node {self._name}: {self._type}>"
+
+
+class Operator:
+    def __init__(self, *arguments: object, **keywords: object) -> None:
+        unsupported("ge.graph.Operator; build graphs with ge.es")
