@@ -70,6 +70,22 @@ def test_a_split_moves_ahead_of_a_reshape_that_would_copy(target, left):
     check_rewrite(graph("float[3,2,4] x", body, target=ints(*target), back=ints(1, 3, 4)), left)
 
 
+@pytest.mark.parametrize(
+    ("rows", "width", "attributes", "left"),
+    [
+        ([3, -4], 3, "", "Flatten ScatterND"),
+        ([1], 3, '<reduction="add">', "Flatten Expand ScatterND"),
+        ([3, 0], 2, "", "Expand ScatterElements"),
+        ([2, 0], 3, "<axis=1>", "Expand ScatterElements"),
+    ],
+)
+def test_a_scatter_of_whole_rows(rows, width, attributes, left):
+    inputs = f"float[4,3,1] x, int64[{len(rows)},1,1] rows, float[2,{width},1] u"
+    body = f"s = Shape(u) i = Expand(rows, s) y = ScatterElements{attributes}(x, i, u)"
+    feeds = {"x": random(4, 3, 1), "rows": ints(*rows).reshape(-1, 1, 1), "u": random(2, width, 1)}
+    check_rewrite(graph(inputs, body), left, feeds=feeds)
+
+
 SIZES = "r = Relu(x) s = Shape(r) b = Gather(s, i0) t = Gather(s, i1)"
 
 

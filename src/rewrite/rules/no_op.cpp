@@ -121,6 +121,34 @@ Rule split_before_reshape() {
       }};
 }
 
+/// Exporters spell `data[rows] = updates` with one index for each element. ScatterND copies whole rows.
+Rule scatter_of_rows() {
+  const Pattern data = any();
+  const Pattern rows = any();
+  const Pattern updates = any();
+  return {"scatter_rows", op("ScatterElements", {data, op("Expand", {rows, any()}).shared(), updates}),
+          [=](Match& m, Emitter& e) -> Replacement {
+            const int rank = m[data]->type.rank();
+            if (rank < 2 || m[rows]->type.rank() != rank || m[updates]->type.rank() != rank) return nullptr;
+            const Node& scatter = m.root();
+            const int64_t axis = Call(scatter).get_int("axis");
+            if ((axis != 0 && axis != -rank) || m[rows]->type.dtype != DType::kInt64) return nullptr;
+            for (int i = 1; i < rank; ++i) {
+              if ((*m[rows]->type.shape)[i] != 1) return nullptr;
+              if ((*m[updates]->type.shape)[i] != (*m[data]->type.shape)[i]) return nullptr;
+            }
+            // One index may stand for every row of the updates.
+            Value* count = e("Gather", {e("Shape", {m[updates]}), e.ints({0})});
+            Value* column = e("Flatten", {m[rows]});
+            Value* indices = e("Expand", {column, e("Concat", {count, e.ints({1})}, {{"axis", 0}})});
+            Attributes attributes = scatter.attributes;
+            std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == "axis"; });
+            return e
+                .add({"", "ScatterND", scatter.op.version}, {m[data], indices, m[updates]}, 1, attributes)
+                ->output();
+          }};
+}
+
 }  // namespace
 
 void add_no_op_rules(Rules& rules) {
@@ -139,6 +167,7 @@ void add_no_op_rules(Rules& rules) {
   rules.push_back(transpose_of_transpose());
   rules.push_back(reshape_of_reshape());
   rules.push_back(split_before_reshape());
+  rules.push_back(scatter_of_rows());
 }
 
 }  // namespace tensorgraft
