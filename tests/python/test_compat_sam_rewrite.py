@@ -111,16 +111,5 @@ def test_the_rewrite(tmp_path):
         (HEADS, 1, TOKENS, TOKENS),
     ]
 
-    # The operator is spelt out from its formula, which checks the wiring whether or not it has a kernel.
-    for node in (first, second):
-        q, k, v, _, _, mask = node.inputs
-
-        def apply(op_type, *inputs, **attributes):
-            return graph.add_node(op_type, inputs, attributes).output
-
-        scores = apply("Mul", apply("MatMul", q, apply("Transpose", k, perm=[0, 2, 1])), np.float32(0.125))
-        weights = apply("Softmax", apply("Add", scores, apply("Squeeze", mask, np.array([1]))))
-        graph.replace(node.output, apply("MatMul", weights, v))
-    graph.prune()
     feeds = {"x0": random(TOKENS, HEADS * SIZE)}
     check_model(graph, feeds, *run_onnxruntime(encoder(), feeds))
