@@ -2,6 +2,7 @@
 #
 #   make demo       build, and run a small model
 #   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
+#   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
@@ -23,6 +24,7 @@ EXPORT_VENV := .cache/export-venv
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
+.PHONY: test-tensorflow test-tensorflow-models
 .PHONY: demo test lint format bench bench-published operators build module packages lint-packages
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
@@ -33,6 +35,12 @@ demo: module
 test: build $(VENV)/test.installed
 	$(BUILD)/tensorgraft_tests --gtest_brief=1
 	$(RUN) -m pytest -q $(PYTEST)
+
+test-tensorflow: module $(VENV)/tensorflow.installed
+	$(RUN) -m pytest -q tests/formats/against_tensorflow -m "not slow" $(PYTEST)
+
+test-tensorflow-models: module $(VENV)/tensorflow.installed
+	$(RUN) -m pytest -q tests/formats/against_tensorflow -m slow $(PYTEST)
 
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed lint-packages
 	$(VENV)/bin/ruff format --check --quiet

@@ -8,6 +8,7 @@
 #include "tensorgraft/error.h"
 #include "tensorgraft/graph.h"
 #include "tensorgraft/handles.h"
+#include "tensorgraft/load_options.h"
 #include "tensorgraft/optimize.h"
 #include "tensorgraft/session.h"
 #include "tensorgraft/tensor.h"

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "handles.h"
 #include "ir/model.h"
+#include "tensorgraft/load_options.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -22,13 +23,14 @@ std::filesystem::path path_from(nb::handle path) {
   return name;
 }
 
-Graph load_source(nb::handle source) {
+Graph load_source(nb::handle source, const LoadOptions& options = {}) {
   if (is_path(source)) {
     const std::filesystem::path path = path_from(source);
     const nb::gil_scoped_release released;
-    return load(path);
+    return load(path, options);
   }
-  const bool is_proto = nb::hasattr(source, "SerializeToString") && nb::hasattr(source, "opset_import");
+  const bool is_proto = nb::hasattr(source, "SerializeToString") &&
+                        (nb::hasattr(source, "opset_import") || nb::hasattr(source, "versions"));
   if (!is_proto && PyObject_CheckBuffer(source.ptr()) == 0) {
     fail("a model must be a path, bytes or a ModelProto, not {}", kind_of(source));
   }
@@ -36,7 +38,34 @@ Graph load_source(nb::handle source) {
                                  : checked(PyBytes_FromObject(source.ptr())));
   const std::string_view content(bytes.c_str(), bytes.size());
   const nb::gil_scoped_release released;
-  return load_bytes(content);
+  return load_bytes(content, options);
+}
+
+/// The keys and values of a mapping, or none for None.
+std::vector<std::pair<std::string, nb::object>> entries_of(nb::handle mapping, const char* parameter) {
+  std::vector<std::pair<std::string, nb::object>> entries;
+  if (mapping.is_none()) return entries;
+  if (!nb::hasattr(mapping, "items")) fail("{} must be a dict by name, not {}", parameter, kind_of(mapping));
+  for (const nb::handle item : mapping.attr("items")()) entries.emplace_back(text_from(item[0]), item[1]);
+  return entries;
+}
+
+Graph load_with_options(nb::handle source, nb::handle input_types, nb::handle input_shapes,
+                        nb::handle outputs) {
+  LoadOptions options;
+  for (const auto& [name, dtype] : entries_of(input_types, "input_types")) {
+    options.input_types[name] = dtype_from(dtype);
+  }
+  for (const auto& [name, shape] : entries_of(input_shapes, "input_shapes")) {
+    if (shape.is_none()) fail("the shape of '{}' must be a list of sizes, not None", name);
+    options.input_shapes[name] = *shape_from(shape);
+  }
+  if (PyUnicode_Check(outputs.ptr())) {
+    options.outputs.push_back(text_from(outputs));
+  } else if (!outputs.is_none()) {
+    for (const nb::handle name : outputs) options.outputs.push_back(text_from(name));
+  }
+  return load_source(source, options);
 }
 
 /// A graph's doc_string is among the fields that the IR keeps as they were in the file.
@@ -112,9 +141,12 @@ void bind_graph(nb::module_& module) {
       .def("__str__", text)
       .def("__repr__", summary)
       .def("_metadata", metadata_of);
-  module.def("load", load_source, "source"_a.none(),
-             "Reads an ONNX model from a path, bytes or a ModelProto. A file is mapped, and its weights are "
-             "read only when something needs them.");
+  module.def(
+      "load", load_with_options, "source"_a.none(), nb::kw_only(), "input_types"_a = nb::none(),
+      "input_shapes"_a = nb::none(), "outputs"_a = nb::none(),
+      "Reads an ONNX model or a frozen TensorFlow graph from a path, bytes or a protobuf message. A file "
+      "is mapped, and its weights are read only when something needs them. The options are for "
+      "TensorFlow: they replace its inputs' types and shapes, and name its outputs.");
 }
 
 }  // namespace tensorgraft::python

@@ -265,8 +265,18 @@ class Session:
         self, feeds: Mapping[str, Any], outputs: Iterable[str] | None, stop: StopFlag | None
     ) -> dict[str, Any]: ...
 
-def load(source: _Source) -> Graph:
-    """Reads an ONNX model. A file is mapped, and its weights are read only when something needs them."""
+def load(
+    source: _Source,
+    *,
+    input_types: Mapping[str, npt.DTypeLike] | None = None,
+    input_shapes: Mapping[str, _Shape] | None = None,
+    outputs: Iterable[str] | str | None = None,
+) -> Graph:
+    """Reads an ONNX model or a frozen TensorFlow graph.
+
+    A file is mapped, and its weights are read only when something needs them. The options are for TensorFlow:
+    they replace its inputs' types and shapes, and name its outputs.
+    """
 
 def merge(
     first: Graph | _Source,

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/command.h"
+#include "cli/import_arguments.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "core/dtypes.h"
@@ -18,6 +19,7 @@ namespace {
 
 struct Arguments {
   std::string model;
+  ImportArguments import;
   bool text = false;
   bool json = false;
 };
@@ -179,7 +181,7 @@ void print_operators(const Census& census) {
 }
 
 int inspect(const Arguments& arguments) {
-  const Graph graph = load(arguments.model);
+  const Graph graph = load(arguments.model, arguments.import.parse());
   if (arguments.json) {
     print(report_json(arguments, graph, census_of(graph.model())).text());
   } else if (arguments.text) {
@@ -197,13 +199,15 @@ int inspect(const Arguments& arguments) {
 
 Command inspect_command() {
   const auto arguments = std::make_shared<Arguments>();
-  return {"inspect",
-          "Describe a model without reading its weights",
-          {"inspect model.onnx", "inspect model.onnx --text | less"},
-          {{"model", "FILE", "The ONNX model", &arguments->model},
+  return {
+      "inspect",
+      "Describe a model without reading its weights",
+      {"inspect model.onnx", "inspect model.onnx --text | less"},
+      arguments->import.options(
+          {{"model", "FILE", "The ONNX model or TensorFlow graph", &arguments->model},
            {"--text", "", "Print the whole graph, a node to a line, with inferred types", &arguments->text},
-           {"--json", "", "Print JSON", &arguments->json}},
-          [arguments] { return inspect(*arguments); }};
+           {"--json", "", "Print JSON", &arguments->json}}),
+      [arguments] { return inspect(*arguments); }};
 }
 
 }  // namespace tensorgraft::cli

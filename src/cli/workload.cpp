@@ -24,7 +24,7 @@ std::string guess_text(const std::vector<std::string>& guessed) {
 
 std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
   std::vector<Option> options = {
-      {"model", "FILE", "The ONNX model", &model},
+      {"model", "FILE", "The ONNX model or TensorFlow graph", &model},
       {"inputs", "FILE", "Inputs: FILE.npz or NAME=FILE.npy. Those left out are random", &inputs},
       {"-i,--input", "FILE", "Another way to give an input file", &inputs},
       {"--shape", "NAME=SIZES", "A random input's shape (x=1,3,224,224) or a dimension's size (batch=8)",
@@ -36,7 +36,7 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
       {"--json", "", "Print JSON", &json},
   };
   options.insert(options.end(), own.begin(), own.end());
-  return options;
+  return import.options(options);
 }
 
 Workload::Workload(const WorkloadArguments& arguments)
@@ -47,7 +47,7 @@ Workload::Workload(const WorkloadArguments& arguments)
 
   const Progress progress("Loading");
   const Stopwatch loading;
-  const Graph graph = load(arguments.model);
+  const Graph graph = load(arguments.model, arguments.import.parse());
   load_milliseconds_ = loading.milliseconds();
   feeds_ = read_inputs(arguments.inputs, graph.inputs());
   InterruptScope::check();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/import_arguments.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "tensorgraft/session.h"
@@ -16,6 +17,7 @@ namespace tensorgraft::cli {
 /// The options of every command that runs a model.
 struct WorkloadArguments {
   std::string model;
+  ImportArguments import;
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
   uint64_t seed = 0;

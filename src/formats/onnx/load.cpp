@@ -1,11 +1,11 @@
+#include "formats/onnx/load.h"
+
 #include "core/fail.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_graph.h"
 #include "formats/onnx/schema.h"
-#include "tensorgraft/graph.h"
 
-namespace tensorgraft {
-namespace onnx {
+namespace tensorgraft::onnx {
 namespace {
 
 /// The first IR version in which a model says which operator sets it uses.
@@ -96,6 +96,8 @@ void read_model(Source& source, Model& model) {
   }
 }
 
+}  // namespace
+
 Graph read(Source source, std::string_view name) {
   const std::string_view bytes = source.model().bytes();
   refuse_placeholder(bytes, name, "a model");
@@ -110,15 +112,4 @@ Graph read(Source source, std::string_view name) {
   return Graph(std::move(model));
 }
 
-}  // namespace
-}  // namespace onnx
-
-Graph load(const std::filesystem::path& path) {
-  return onnx::read({FileContents::open(path), path}, path.string());
-}
-
-Graph load_bytes(std::string_view bytes) {
-  return onnx::read({FileContents::of(std::string(bytes)), {}}, "the serialised model");
-}
-
-}  // namespace tensorgraft
+}  // namespace tensorgraft::onnx

@@ -1,0 +1,236 @@
+// Convolution, pooling, batch normalisation and resizing.
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "formats/tensorflow/layout.h"
+#include "ops/axes.h"
+
+namespace tensorgraft::tensorflow {
+namespace {
+
+/// A node's `data_format`.
+class Format {
+ public:
+  /// `fallback` is the operator's default, and gives the rank unless the node says another.
+  Format(Translation& t, std::string_view fallback) : t_(t) {
+    const std::string_view text = t.node().get_string("data_format", fallback);
+    is_last_ = text == "NHWC" || text == "NDHWC";
+    if (!is_last_ && text != "NCHW" && text != "NCDHW") {
+      fail(ErrorKind::kUnsupported, "the data format {} is not supported", text);
+    }
+    rank_ = static_cast<int>(text.size());
+  }
+
+  int rank() const { return rank_; }
+  int pixel_axes() const { return rank_ - 2; }
+  /// Where the node's own lists have a pixel axis.
+  int position(int pixel_axis) const { return pixel_axis + (is_last_ ? 1 : 2); }
+
+  Value* enter(Value* x) const {
+    return t_.transpose(x, is_last_ ? to_channels_first(rank_) : first_axes(rank_));
+  }
+  Value* leave(Value* y) const { return is_last_ ? t_.transpose(y, to_channels_last(rank_)) : y; }
+
+  /// The pixel axes' entries of a list that has `width` for each axis. The others must be `neutral`, which
+  /// is also the least that any may be, and all that a missing list holds.
+  Ints per_pixel_axis(std::string_view name, int64_t neutral = 1, size_t width = 1) const {
+    const Ints given = t_.node().get_ints(name);
+    if (given.empty()) return Ints(pixel_axes() * width, neutral);
+    const auto is_bad = [&](int64_t entry) { return entry < neutral || entry > INT32_MAX; };
+    if (given.size() != rank_ * width || std::any_of(given.begin(), given.end(), is_bad)) {
+      fail("{} must be {} numbers from {} to {}, not {}", name, rank_ * width, neutral, INT32_MAX,
+           to_string(given));
+    }
+    const auto first = given.begin() + position(0) * width;
+    const auto last = first + pixel_axes() * width;
+    const auto acts = [&](int64_t entry) { return entry != neutral; };
+    if (std::any_of(given.begin(), first, acts) || std::any_of(last, given.end(), acts)) {
+      fail(ErrorKind::kUnsupported, "{} {} is not supported, as it acts on the batch or the channels", name,
+           to_string(given));
+    }
+    return {first, last};
+  }
+
+ private:
+  Translation& t_;
+  int rank_;
+  bool is_last_;
+};
+
+/// How a kernel moves over an image.
+struct Window {
+  Window(Translation& t, const Format& format, Dims kernel)
+      : strides(format.per_pixel_axis("strides")),
+        dilations(format.per_pixel_axis("dilations")),
+        extents(std::move(kernel)),
+        pads(2 * strides.size()) {
+    for (size_t i = 0; i < extents.size(); ++i) extents[i] = (extents[i] - 1) * dilations[i] + 1;
+    const std::string_view padding = t.node().get_string("padding");
+    is_same = padding == "SAME";
+    if (padding == "EXPLICIT") {
+      const Ints pairs = format.per_pixel_axis("explicit_paddings", 0, 2);
+      for (size_t i = 0; i < pairs.size(); ++i) pads[i % 2 * strides.size() + i / 2] = pairs[i];
+    } else if (!is_same && padding != "VALID") {
+      fail("the padding must be SAME, VALID or EXPLICIT, not '{}'", padding);
+    }
+  }
+
+  /// SAME is spelt out unless it depends on a dynamic size, as rewrites and other runtimes do more with that.
+  Attribute padding_for(const Value* x) const {
+    Ints amounts = pads;
+    for (size_t i = 0; is_same && i < strides.size(); ++i) {
+      const Dim size = x->type.shape ? shape_of(x)[i + 2] : Dim::unknown();
+      Dim total = extents[i] - 1;
+      if (strides[i] > 1 && total != 0)
+        total = (ceil_div(size, strides[i]) - 1) * strides[i] + extents[i] - size;
+      if (!total.is_constant()) return {"auto_pad", std::string("SAME_UPPER")};
+      const int64_t needed = std::max<int64_t>(total.value(), 0);
+      amounts[i] = needed / 2;
+      amounts[strides.size() + i] = needed - needed / 2;
+    }
+    return {"pads", std::move(amounts)};
+  }
+
+  Ints strides;
+  Ints dilations;
+  Dims extents;  ///< The kernel's sizes with its dilations.
+  Ints pads;
+  bool is_same;
+};
+
+/// From [pixels..., in, out] to [out, in, pixels...].
+Value* filters_first(Translation& t, Value* filters, int rank) {
+  Ints order = first_axes(rank - 2);
+  order.insert(order.begin(), {rank - 1, rank - 2});
+  return t.transpose(filters, order);
+}
+
+Dims kernel_of(const Value* filters) { return {shape_of(filters).begin() + 2, shape_of(filters).end()}; }
+
+Value* convolve(Translation& t, const Format& format, Value* given_filters, std::optional<int64_t> groups) {
+  Value* x = format.enter(t.input());
+  Value* filters = filters_first(t, given_filters, format.rank());
+  if (!groups) {
+    // Filters that are narrower than the image make groups.
+    const std::optional<Dim> ratio = x->type.shape && differ(shape_of(filters)[1], 0)
+                                         ? exact_div(shape_of(x)[1], shape_of(filters)[1])
+                                         : std::nullopt;
+    groups = ratio && ratio->is_constant() ? ratio->value() : 1;
+  }
+  const Window window(t, format, kernel_of(filters));
+  return format.leave(t("Conv", {x, filters},
+                        {{"strides", window.strides},
+                         {"dilations", window.dilations},
+                         {"group", *groups},
+                         window.padding_for(x)}));
+}
+
+Results depthwise(Translation& t) {
+  const Ints shape = to_ints(shape_of(t.input(1)));
+  if (shape.size() != 4) fail("the filters must have rank 4 but are {}", t.input(1)->type.text());
+  Value* filters = t.reshape(t.input(1), t.ints({shape[0], shape[1], 1, -1}));
+  return convolve(t, Format(t, "NHWC"), filters, shape[2]);
+}
+
+/// The node gives the result's sizes, and the padding is what it takes to reach them.
+Results transposed_convolution(Translation& t) {
+  const Format format(t, "NHWC");
+  Value* x = format.enter(t.input(2));
+  Value* filters = filters_first(t, t.input(1), format.rank());
+  const std::optional<Dims> sizes = contents_of(t.input(0));
+  if (!sizes) throw Undetermined();
+  if (sizes->size() != format.rank())
+    fail("the sizes {} must be {} numbers", to_string(*sizes), format.rank());
+  const Dim& channels = (*sizes)[format.position(0) == 1 ? format.rank() - 1 : 1];
+  if (differ(channels, shape_of(filters)[1])) fail(ErrorKind::kUnsupported, "groups are not supported");
+
+  Window window(t, format, kernel_of(filters));
+  const int count = format.pixel_axes();
+  Ints extra(count);
+  for (int i = 0; i < count; ++i) {
+    const Dim reach = (shape_of(x)[i + 2] - 1) * window.strides[i] + window.extents[i];
+    const int64_t excess = (reach - (*sizes)[format.position(i)]).value();
+    if (window.is_same) window.pads[i] = std::max<int64_t>(excess, 0) / 2;
+    if (std::abs(std::max(excess, -INT64_MAX)) > INT32_MAX)
+      fail("the sizes {} do not fit", to_string(*sizes));
+    window.pads[count + i] = std::max<int64_t>(excess - window.pads[i], 0);
+    extra[i] = std::max<int64_t>(window.pads[i] - excess, 0);
+  }
+  return format.leave(t("ConvTranspose", {x, filters},
+                        {{"strides", window.strides},
+                         {"dilations", window.dilations},
+                         {"pads", window.pads},
+                         {"output_padding", extra}}));
+}
+
+Value* pool(Translation& t, std::string_view type, std::string_view default_format) {
+  const Format format(t, default_format);
+  Value* x = format.enter(t.input());
+  const Ints kernel = format.per_pixel_axis("ksize");
+  const Window window(t, format, to_dims(kernel));
+  return format.leave(
+      t(type, {x}, {{"kernel_shape", kernel}, {"strides", window.strides}, window.padding_for(x)}));
+}
+
+/// With `is_training` the statistics are the batch's own, which is how Keras 2 wrote a layer normalisation.
+Results batch_norm(Translation& t) {
+  const Format format(t, "NHWC");
+  Value* given = format.enter(t.input());
+  const DType dtype = t.input(1)->type.dtype;
+  Value* x = t.cast(given, dtype);
+  const float epsilon = t.node().get_float("epsilon", 1e-4F);
+  Value* mean = t.input(3);
+  Value* variance = t.input(4);
+  if (t.node().get_bool("is_training", true)) {
+    Ints others = first_axes(format.rank());
+    others.erase(others.begin() + 1);
+    Value* axes = t.ints(others);
+    Value* centre = t("ReduceMean", {x, axes});
+    Value* centred = t("Sub", {x, centre});
+    mean = t("Squeeze", {centre, axes});
+    variance = t("ReduceMean", {t("Mul", {centred, centred}), axes}, {{"keepdims", 0}});
+  }
+  Value* y = t("BatchNormalization", {x, t.input(1), t.input(2), mean, variance}, {{"epsilon", epsilon}});
+  return format.leave(t.cast(y, given->type.dtype));
+}
+
+Results resize(Translation& t) {
+  const Format format(t, "NHWC");
+  const bool is_linear = t.node().op == "ResizeBilinear";
+  Value* x = format.enter(is_linear ? t.cast(t.input(), DType::kFloat32) : t.input());
+  const std::string coordinates = t.node().get_bool("half_pixel_centers") ? "half_pixel"
+                                  : t.node().get_bool("align_corners")    ? "align_corners"
+                                                                          : "asymmetric";
+  Value* sizes = t.concat({t("Shape", {x}, {{"end", 2}}), t.as_list(t.input(1))});
+  return format.leave(
+      t("Resize", {x, nullptr, nullptr, sizes},
+        {{"mode", std::string(is_linear ? "linear" : "nearest")},
+         {"coordinate_transformation_mode", coordinates},
+         {"nearest_mode", std::string(coordinates == "asymmetric" ? "floor" : "round_prefer_ceil")}}));
+}
+
+Results move_blocks(Translation& t) {
+  const Format format(t, "NHWC");
+  return format.leave(
+      t(t.node().op, {format.enter(t.input())}, {{"blocksize", t.node().get_int("block_size")}}));
+}
+
+}  // namespace
+
+void add_images(Translators& translators) {
+  translators["Conv2D"] = [](Translation& t) { return convolve(t, Format(t, "NHWC"), t.input(1), {}); };
+  translators["Conv3D"] = [](Translation& t) { return convolve(t, Format(t, "NDHWC"), t.input(1), {}); };
+  translators["DepthwiseConv2dNative"] = depthwise;
+  translators["Conv2DBackpropInput"] = transposed_convolution;
+  translators["MaxPool"] = [](Translation& t) { return pool(t, "MaxPool", "NHWC"); };
+  translators["MaxPool3D"] = [](Translation& t) { return pool(t, "MaxPool", "NDHWC"); };
+  translators["AvgPool"] = [](Translation& t) { return pool(t, "AveragePool", "NHWC"); };
+  translators["AvgPool3D"] = [](Translation& t) { return pool(t, "AveragePool", "NDHWC"); };
+  for (const char* name : {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
+    translators[name] = batch_norm;
+  for (const char* name : {"ResizeBilinear", "ResizeNearestNeighbor"}) translators[name] = resize;
+  for (const char* name : {"DepthToSpace", "SpaceToDepth"}) translators[name] = move_blocks;
+}
+
+}  // namespace tensorgraft::tensorflow

@@ -1,0 +1,288 @@
+#include "formats/tensorflow/import.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/fail.h"
+#include "formats/tensorflow/tensor_reader.h"
+#include "formats/tensorflow/translation.h"
+#include "ir/dead_code.h"
+#include "ir/model.h"
+
+namespace tensorgraft::tensorflow {
+namespace {
+
+/// Up to this version of the format, a Placeholder's empty shape meant an unknown one.
+constexpr int64_t kLastWithoutScalarInputs = 21;
+
+bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
+  return std::find(ops.begin(), ops.end(), op) != ops.end();
+}
+
+const Translators& translators() {
+  static const Translators all = [] {
+    Translators made;
+    for (const auto add : {add_arithmetic, add_arrays, add_images, add_reductions, add_slices}) add(made);
+    return made;
+  }();
+  return all;
+}
+
+/// What the caller says of an input.
+struct Override {
+  DType dtype = DType::kUndefined;
+  std::optional<Dims> shape;
+};
+
+Dims dims_from(const std::vector<Dimension>& shape, const std::string& input) {
+  Dims dims;
+  for (const Dimension& dimension : shape) {
+    if (const auto* name = std::get_if<std::string>(&dimension)) {
+      dims.push_back(name->empty() ? Dim::unknown() : Dim::symbol(*name));
+      continue;
+    }
+    const int64_t size = std::get<int64_t>(dimension);
+    if (size < -1) fail("the shape given for '{}' has the size {}", input, size);
+    dims.push_back(size == -1 ? Dim::unknown() : Dim(size));
+  }
+  return dims;
+}
+
+/// The part of a type that a file can declare.
+Declaration declaration_of(const Type& type) {
+  Type declared{type.dtype, type.shape};
+  for (size_t i = 0; type.shape && i < type.shape->size(); ++i) {
+    Dim& dim = (*declared.shape)[i];
+    if (!dim.is_constant() && !dim.symbol_name()) dim = Dim::unknown();
+  }
+  return {declared};
+}
+
+/// Throws the error that is being handled again, with the node's name.
+[[noreturn]] void blame(const NodeDef& node) {
+  try {
+    throw;
+  } catch (const Malformed&) {
+    throw;
+  } catch (const Undetermined&) {
+    fail(ErrorKind::kUnsupported,
+         "node '{}' ({}) needs a rank or size that is not known; give the shapes of the graph's inputs",
+         node.name, node.op);
+  } catch (const Error& error) {
+    fail(error.kind() == ErrorKind::kInvalidArgument ? ErrorKind::kInvalidModel : error.kind(),
+         "node '{}' ({}): {}", node.name, node.op, error.what());
+  }
+}
+
+class Importer {
+ public:
+  Importer(const FileContents& file, const LoadOptions& options, Block& block)
+      : graph_(file.bytes()), tensors_(file), block_(block) {
+    for (const NodeDef& node : graph_.nodes) {
+      if (!nodes_.emplace(node.name, &node).second) {
+        fail(ErrorKind::kInvalidModel, "two nodes are named '{}'", node.name);
+      }
+    }
+    for (const auto& [name, dtype] : options.input_types) overrides_[named(name, "input")].dtype = dtype;
+    for (const auto& [name, shape] : options.input_shapes) {
+      overrides_[named(name, "input")].shape = dims_from(shape, name);
+    }
+    for (const std::string& name : options.outputs) {
+      const TensorName output = named(name, "output");
+      if (std::count(outputs_.begin(), outputs_.end(), output) > 0)
+        fail("the output '{}' is given twice", name);
+      outputs_.push_back(output);
+    }
+  }
+
+  void run() {
+    const bool takes_leaves = outputs_.empty();
+    if (takes_leaves) find_leaves();
+    for (const TensorName& output : outputs_) visit(output);
+    refuse_unsupported();
+    if (on_cycle_ != nullptr) fail(ErrorKind::kInvalidModel, "node '{}' depends on itself", on_cycle_->name);
+
+    add_inputs();
+    for (const NodeDef* node : order_) {
+      try {
+        translate(*node);
+      } catch (const Error&) {
+        blame(*node);
+      }
+    }
+    for (TensorName output : outputs_) {
+      do {
+        Value* value = value_of(output);
+        block_.add_output(value, {output.text(), declaration_of(value->type)});
+        ++output.index;
+      } while (takes_leaves && values_.contains(output));
+    }
+    remove_dead_code(block_);
+  }
+
+ private:
+  /// A tensor that the caller names.
+  TensorName named(const std::string& text, std::string_view role) const {
+    const TensorName name = TensorName::parse(text);
+    if (nodes_.contains(name.node)) return name;
+    std::string placeholders;
+    for (const NodeDef& node : graph_.nodes) {
+      if (node.op != "Placeholder" || role != "input") continue;
+      placeholders +=
+          fmt::format("{}'{}'", placeholders.empty() ? "; its Placeholders are " : ", ", node.name);
+    }
+    fail("the graph has no node '{}' to take as an {}{}", name.node, role, placeholders);
+  }
+
+  void find_leaves() {
+    std::unordered_set<std::string_view> read;
+    for (const NodeDef& node : graph_.nodes) {
+      for (const TensorName& input : node.inputs) read.insert(input.node);
+      read.insert(node.control_inputs.begin(), node.control_inputs.end());
+    }
+    for (const NodeDef& node : graph_.nodes) {
+      if (!read.contains(node.name) && !is_among(node.op, {"Assert", "Const", "NoOp", "Placeholder"})) {
+        outputs_.push_back({node.name});
+      }
+    }
+    if (outputs_.empty()) fail(ErrorKind::kInvalidModel, "no node looks like an output; name the outputs");
+  }
+
+  /// Adds what `root` needs to the order. The stack is explicit, as a graph may be a very long chain.
+  void visit(const TensorName& root) {
+    std::vector<std::pair<const NodeDef*, size_t>> stack;
+    const auto enter = [&](const TensorName& name) {
+      if (overrides_.contains(name)) return;
+      const auto found = nodes_.find(name.node);
+      if (found == nodes_.end()) {
+        fail(ErrorKind::kInvalidModel, "node '{}' reads '{}', which the graph lacks",
+             stack.back().first->name, name.node);
+      }
+      const auto [state, is_new] = is_ordered_.emplace(found->second, false);
+      if (is_new) stack.emplace_back(found->second, 0);
+      if (!is_new && !state->second) on_cycle_ = found->second;
+    };
+    for (enter(root); !stack.empty();) {
+      const NodeDef* node = stack.back().first;
+      if (const size_t next = stack.back().second++; next < node->inputs.size()) {
+        enter(node->inputs[next]);
+        continue;
+      }
+      is_ordered_[node] = true;
+      order_.push_back(node);
+      stack.pop_back();
+    }
+  }
+
+  void refuse_unsupported() const {
+    std::map<std::string_view, std::vector<std::string_view>> unsupported;
+    for (const NodeDef* node : order_) {
+      if (!is_among(node->op, {"Const", "Placeholder"}) && !translators().contains(node->op)) {
+        unsupported[node->op].push_back(node->name);
+      }
+    }
+    if (unsupported.empty()) return;
+    std::string list;
+    bool has_variables = false;
+    for (const auto& [op, names] : unsupported) {
+      list += fmt::format("{}{} (at '{}'{})", list.empty() ? "" : ", ", op, names[0],
+                          names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "");
+      has_variables |=
+          is_among(op, {"ReadVariableOp", "ResourceGather", "VarHandleOp", "Variable", "VariableV2"});
+    }
+    fail(ErrorKind::kUnsupported, "these TensorFlow operators are not supported: {}{}", list,
+         has_variables
+             ? "; the graph still has variables, so freeze it with convert_variables_to_constants_v2"
+             : "");
+  }
+
+  /// In the file's order: the Placeholders that are needed, and all that the caller names.
+  void add_inputs() {
+    for (const NodeDef& node : graph_.nodes) {
+      if (node.op == "Placeholder" && is_ordered_.contains(&node)) overrides_.try_emplace({node.name});
+      for (auto at = overrides_.lower_bound({node.name}); at != overrides_.end(); ++at) {
+        if (at->first.node != node.name) break;
+        Value* input = block_.add_input(at->first.text(), input_type(node, at->first, at->second));
+        input->declared = Declaration{input->type};
+        values_[at->first] = input;
+      }
+    }
+  }
+
+  Type input_type(const NodeDef& node, const TensorName& name, const Override& given) const {
+    Type type{given.dtype, given.shape};
+    if (!is_among(node.op, {"Placeholder", "PlaceholderWithDefault"})) {
+      if (type.dtype != DType::kUndefined) return type;
+      fail("'{}' is not a Placeholder, so it needs an element type to become an input", name.text());
+    }
+    if (name.index > 0) fail("there is no input '{}', as a Placeholder has one result", name.text());
+    try {
+      if (type.dtype == DType::kUndefined) type.dtype = node.get_type("dtype");
+      const std::optional<Ints> shape = node.get_shape("shape");
+      if (!type.shape && shape && (!shape->empty() || graph_.producer > kLastWithoutScalarInputs)) {
+        type.shape = dims_from({shape->begin(), shape->end()}, name.text());
+      }
+    } catch (const Error&) {
+      blame(node);
+    }
+    return type;
+  }
+
+  Value* value_of(const TensorName& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) {
+      fail("'{}' is not a result that a {} gives here", name.text(), nodes_.at(name.node)->op);
+    }
+    return found->second;
+  }
+
+  void translate(const NodeDef& node) {
+    if (node.op == "Placeholder") return;
+    Values results;
+    if (node.op == "Const") {
+      results = {block_.add_constant("", tensors_.read(node.get_tensor("value")))};
+    } else {
+      Values inputs;
+      for (const TensorName& input : node.inputs) inputs.push_back(value_of(input));
+      Translation translation(node, std::move(inputs), block_);
+      results = translators().at(node.op)(translation).values;
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const TensorName name{node.name, i};
+      if (values_.emplace(name, results[i]).second && results[i]->name.empty())
+        results[i]->name = name.text();
+    }
+  }
+
+  const GraphDef graph_;
+  TensorReader tensors_;
+  Block& block_;
+  std::unordered_map<std::string_view, const NodeDef*> nodes_;
+  std::map<TensorName, Override> overrides_;
+  std::vector<TensorName> outputs_;
+  /// The nodes that the outputs need. One is false while its inputs are being visited.
+  std::unordered_map<const NodeDef*, bool> is_ordered_;
+  std::vector<const NodeDef*> order_;
+  const NodeDef* on_cycle_ = nullptr;
+  std::map<TensorName, Value*> values_;
+};
+
+}  // namespace
+
+Graph import_graph(const FileContents& file, std::string_view name, const LoadOptions& options) {
+  auto model = std::make_shared<Model>();
+  model->info = {.ir_version = kIrVersion, .opsets = {{"", kOpset}}, .producer_name = "tensorgraft"};
+  model->main.name = "tensorflow";
+  try {
+    Importer(file, options, model->main).run();
+  } catch (const Malformed& error) {
+    fail(ErrorKind::kInvalidModel, "{} is a truncated or damaged TensorFlow graph ({} bytes): {}", name,
+         file.bytes().size(), error.what());
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", name, error.what());
+  }
+  return Graph(std::move(model));
+}
+
+}  // namespace tensorgraft::tensorflow

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "formats/tensorflow/graph_def.h"
+#include "ops/emitter.h"
+
+namespace tensorgraft::tensorflow {
+
+/// What imported graphs are written in, and the IR version that came with it.
+inline constexpr int kOpset = 21;
+inline constexpr int kIrVersion = 10;
+
+/// The work on one TensorFlow node: its inputs, and a place to emit ONNX nodes. Each is inferred as it comes,
+/// and becomes a constant if it is small and its value is known.
+class Translation {
+ public:
+  Translation(const NodeDef& node, Values inputs, Block& block);
+
+  const NodeDef& node() const { return node_; }
+  const Values& inputs() const { return inputs_; }
+  /// Throws if the node has no such input.
+  Value* input(size_t index = 0) const;
+  /// The elements of an integer input. Each throws unless they are known before a run.
+  Ints known_ints(size_t index) const;
+  int64_t known_int(size_t index) const;
+
+  Value* operator()(std::string_view type, const Values& inputs, Attributes attributes = {});
+  Values multiple(std::string_view type, const Values& inputs, size_t outputs, Attributes attributes = {});
+
+  Value* ints(const Ints& values) { return emitter_.ints(values); }
+  Value* integer(int64_t value) { return emitter_.integer(value); }
+  Value* scalar(double value, const Value* like) { return emitter_.scalar(value, like); }
+  Value* cast(Value* value, DType dtype);
+  /// Integers of any type and shape, as the list of int64 that ONNX wants for sizes and axes.
+  Value* as_list(Value* value);
+  Value* reshape(Value* value, Value* sizes);
+  Value* unsqueeze(Value* value, const Ints& axes);
+  /// Shapes a list so that it broadcasts along an axis of `other`.
+  Value* along(Value* list, int64_t axis, const Value* other);
+  Value* concat(const Values& values, int64_t axis = 0);
+  /// Merges with a Transpose that made `value`.
+  Value* transpose(Value* value, Ints order);
+
+ private:
+  Values fold(const Node& node);
+
+  const NodeDef& node_;
+  Values inputs_;
+  Emitter emitter_;
+};
+
+/// Each throws Undetermined if the rank is unknown.
+const Dims& shape_of(const Value* value);
+int rank_of(const Value* value);
+
+/// The elements of an integer value, if they are known before a run.
+std::optional<Ints> ints_of(const Value* value);
+
+/// The same, where they may also be expressions over dynamic sizes.
+std::optional<Dims> contents_of(const Value* value);
+
+/// The node that made `value`, if it is of this type.
+const Node* producer_of(const Value* value, std::string_view type);
+
+/// A node's results, of which most have one.
+struct Results {
+  Results(Value* value) : values{value} {}         // NOLINT(google-explicit-constructor)
+  Results(Values all) : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+
+  Values values;
+};
+
+/// By TensorFlow's name for the operator.
+using Translators = std::map<std::string_view, std::function<Results(Translation&)>>;
+
+/// Each is defined in the file of its name.
+void add_arithmetic(Translators& translators);
+void add_arrays(Translators& translators);
+void add_images(Translators& translators);
+void add_reductions(Translators& translators);
+void add_slices(Translators& translators);
+
+}  // namespace tensorgraft::tensorflow
