@@ -57,6 +57,15 @@ ValueRef as_int64(Draft& draft, const ValueRef& value) {
   return draft("Cast", {value}, {{"to", static_cast<int64_t>(DType::kInt64)}});
 }
 
+/// An unsigned number too large for int64 is past every end, and must not wrap around to a negative one.
+Ints positions_in(const Tensor& tensor) {
+  Ints positions = to_vector<int64_t>(tensor);
+  for (int64_t& position : positions) {
+    if (position < 0 && tensor.dtype() == DType::kUInt64) position = kPastEnd;
+  }
+  return positions;
+}
+
 /// A list of one. A mirrored bound counts the same element from the other end.
 Argument bound_list(Draft& draft, const Argument& bound, int64_t fallback, bool is_mirrored) {
   if (!bound.is_given()) return {fallback};
@@ -65,7 +74,7 @@ Argument bound_list(Draft& draft, const Argument& bound, int64_t fallback, bool 
     fail("a slice's bound must be one integer but is {}", type.text());
   }
   if (!bound.value()) {
-    const int64_t position = to_vector<int64_t>(bound.tensor())[0];
+    const int64_t position = positions_in(bound.tensor())[0];
     return {is_mirrored ? ~position : position};
   }
   const ValueRef list = draft("Reshape", {as_int64(draft, *bound.value()), 1});
@@ -86,7 +95,7 @@ ValueRef take_slice(Draft& draft, ValueRef x, const Slice& slice, int64_t axis) 
 }
 
 void check_in_range(const Tensor& positions, int64_t size, int64_t axis) {
-  for (const int64_t position : to_vector<int64_t>(positions)) {
+  for (const int64_t position : positions_in(positions)) {
     if (position < -size || position >= size) {
       fail("index {} is out of range for axis {} of size {}", position, axis, size);
     }

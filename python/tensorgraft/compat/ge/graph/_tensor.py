@@ -27,7 +27,7 @@ def dtype_name(data_type: int) -> str:
 
 
 def flat_array(data: list[Any], data_type: DataType) -> npt.NDArray[Any]:
-    """The array module reads a list of numbers faster than NumPy does, and takes nothing but numbers."""
+    """The array module reads a list as fast as NumPy does, and refuses None, strings and nested lists."""
     dtype = np.dtype(_GIVEN_NAMES[data_type])
     if dtype.kind == "b":
         if not set(map(type, data)) <= {bool}:
