@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -105,8 +106,9 @@ bool axes_as_attribute(Node& node, int opset) {
 }
 
 bool bounds_as_attributes(Node& clip) {
-  const std::optional<double> low = clip.input(1) != nullptr ? scalar_of(clip.input(1)) : -HUGE_VAL;
-  const std::optional<double> high = clip.input(2) != nullptr ? scalar_of(clip.input(2)) : HUGE_VAL;
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  const std::optional<double> low = clip.input(1) != nullptr ? scalar_of(clip.input(1)) : -kLargest;
+  const std::optional<double> high = clip.input(2) != nullptr ? scalar_of(clip.input(2)) : kLargest;
   if (!low || !high || clip.input(0)->type.dtype == DType::kFloat64) return false;
   become(clip, "Clip", {clip.input(0)}, {{"min", *low}, {"max", *high}});
   return true;

@@ -28,9 +28,8 @@ std::optional<Activation> clip_of(const Call& call) {
     return Activation{Kind::kClip, call.has("min") ? call.get_float("min") : -kLargest,
                       call.has("max") ? call.get_float("max") : kLargest};
   }
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const std::optional<float> low = call.has_input(1) ? scalar_input(call.node(), 1) : -kInfinity;
-  const std::optional<float> high = call.has_input(2) ? scalar_input(call.node(), 2) : kInfinity;
+  const std::optional<float> low = call.has_input(1) ? scalar_input(call.node(), 1) : -kLargest;
+  const std::optional<float> high = call.has_input(2) ? scalar_input(call.node(), 2) : kLargest;
   if (!low || !high || *low != *low || *high != *high) return std::nullopt;
   return Activation{Kind::kClip, *low, *high};
 }

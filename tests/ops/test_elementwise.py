@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import Const, check_op, check_op_error, random
+from harness import Const, check_model, check_op, check_op_error, parse_model, random
 
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 SPECIALS = np.float32([np.nan, np.inf, -np.inf, 0, 1, -1])
@@ -88,6 +88,13 @@ def test_activations_keep_their_relative_accuracy_close_to_zero():
     check_op("Elu", [x], np.float32(np.expm1(np.float64(x))), rtol=1e-6, atol=0)
     check_op("Softplus", [x], np.float32(np.log1p(np.exp(np.float64(x)))), rtol=1e-6, atol=0)
     check_op("Elu", [SPECIALS], np.where(SPECIALS < 0, np.expm1(SPECIALS), SPECIALS))
+
+
+@pytest.mark.parametrize("source", ["Neg(x)", "MatMul(x, w)"])
+def test_a_missing_clip_bound_is_the_largest_finite_number(source):
+    text = f"g (float[2,1] x) => (y) {{ t = {source} y = Clip(t, low) }}"
+    model = parse_model(text, w=np.float32([[-1]]), low=np.float32(0))
+    check_model(model, {"x": np.float32([[np.inf], [-np.inf]])}, np.float32([[0], [np.finfo("f").max]]))
 
 
 def test_clip_versions():

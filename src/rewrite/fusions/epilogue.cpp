@@ -161,8 +161,8 @@ std::optional<Activation> clip_activation(const Call& clip) {
     if (clip.has(name)) return clip.get_float(name);
     return clip.has_input(input) ? scalar_of(clip.node().input(input)) : fallback;
   };
-  // Before version 11 a bound that is left out is the largest finite float.
-  const double far = clip.version() < 11 ? std::numeric_limits<float>::max() : HUGE_VAL;
+  // A bound that is left out is the largest finite float.
+  const double far = std::numeric_limits<float>::max();
   const std::optional<double> low = bound("min", 1, -far);
   const std::optional<double> high = bound("max", 2, far);
   if (!low || !high || !(*low <= *high)) return std::nullopt;
