@@ -67,10 +67,9 @@ def memory(folder: Path, threads: int) -> None:
             worker.close()
             baseline = baseline or last.peak_bytes
             used = last.peak_bytes - baseline
+            figures = f"{used / 1e6:8.1f}{used / 1e3 / tokens:12.1f}{last.seconds * 1e3:9.1f}"
             if tokens > 16:
-                print(
-                    f"{name:18}{tokens:8}{used / 1e6:8.1f}{used / 1e3 / tokens:12.1f}{last.seconds * 1e3:9.1f}"
-                )
+                print(f"{name:18}{tokens:8}{figures}")
 
 
 def speed(folder: Path, threads: int) -> None:

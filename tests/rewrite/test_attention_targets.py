@@ -15,6 +15,7 @@ OPERATORS = {"onnx23": "Attention", "ascend": "FlashAttentionSoftmaxFp32"}
 each_target = pytest.mark.parametrize("target", OPERATORS)
 NUMBERS = {"c": f32(80**-0.5), "zero": f32(0), "lowest": np.finfo(f32).min, "minus_inf": f32(-np.inf)}
 TAIL = "w = Softmax<axis=-1>(a) y = MatMul(w, v)"
+ZEROING_TAIL = "w = Softmax(a) n = IsNaN(w) z = Where(n, zero, w) y = MatMul(z, v)"
 
 
 def run_onnx_reference(model, feeds):
@@ -80,7 +81,7 @@ def test_the_sam_rewrite_with_heads_of_80(target, batch):
         (f"a = Where(keep, p, minus_inf) {TAIL}", [np.nan, np.nan]),
         (f"a = Where(keep, p, lowest) {TAIL}", [2, 3]),
         (
-            "a = Where(keep, p, minus_inf) w = Softmax(a) n = IsNaN(w) z = Where(n, zero, w) y = MatMul(z, v)",
+            f"a = Where(keep, p, minus_inf) {ZEROING_TAIL}",
             [0, 0],
         ),
         ("y = Attention(q, q, v, keep)", [0, 0]),
