@@ -18,8 +18,10 @@ tensorgraft_layer(edit USES tensorgraft_ops)
 tensorgraft_layer(formats USES tensorgraft_ops PRIVATE tensorgraft_protozero tensorgraft_zip)
 tensorgraft_layer(rewrite USES tensorgraft_edit)
 tensorgraft_layer(runtime USES tensorgraft_rewrite tensorgraft_formats)
+tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
+tensorgraft_layer(generate USES tensorgraft_runtime tensorgraft_custom)
 tensorgraft_layer(verify USES tensorgraft_runtime)
-tensorgraft_layer(cli USES tensorgraft_verify PRIVATE tensorgraft_cli11 tensorgraft_json)
+tensorgraft_layer(cli USES tensorgraft_verify tensorgraft_custom PRIVATE tensorgraft_cli11 tensorgraft_json)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
@@ -30,7 +32,7 @@ add_library(tensorgraft INTERFACE)
 add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
 target_include_directories(tensorgraft INTERFACE include)
 target_compile_features(tensorgraft INTERFACE cxx_std_20)
-target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify>)
+target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LINK_ONLY:tensorgraft_generate>)
 
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
@@ -42,6 +44,9 @@ foreach(example run_model expert_gate)
   add_executable(${example} examples/${example}.cpp)
   target_link_libraries(${example} PRIVATE tensorgraft::tensorgraft)
 endforeach()
+
+# All that a plug-in needs.
+install(DIRECTORY include/tensorgraft DESTINATION include COMPONENT headers)
 
 if(TENSORGRAFT_TESTS)
   add_subdirectory(tests)

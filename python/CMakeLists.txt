@@ -8,10 +8,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
-target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_protozero Python::NumPy)
+target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_generate tensorgraft_protozero Python::NumPy)
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION tensorgraft COMPONENT python)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tensorgraft COMPONENT python)
 else()
   # Beside the package's sources, so that PYTHONPATH=python imports it.
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tensorgraft)

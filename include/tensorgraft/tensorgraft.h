@@ -3,9 +3,11 @@
 #include <string_view>
 
 #include "tensorgraft/compare.h"
+#include "tensorgraft/custom.h"
 #include "tensorgraft/dtype.h"
 #include "tensorgraft/edit.h"
 #include "tensorgraft/error.h"
+#include "tensorgraft/generate.h"
 #include "tensorgraft/graph.h"
 #include "tensorgraft/handles.h"
 #include "tensorgraft/load_options.h"

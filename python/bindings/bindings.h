@@ -14,6 +14,9 @@ namespace nb = nanobind;
 
 void bind_compare(nb::module_& module);
 void bind_builder(nb::module_& module);
+void bind_custom(nb::module_& module);
+void bind_generate(nb::module_& module);
+void bind_python_operator(nb::module_& module);
 void bind_errors(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_handles(nb::module_& module);

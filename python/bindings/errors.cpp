@@ -31,7 +31,13 @@ void translate(const std::exception_ptr& thrown, void* errors_module) {
     // A message may quote a name that is not UTF-8, and must still be printable.
     const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
     const nb::object message = checked(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
-    PyErr_SetObject(type.ptr(), message.ptr());
+    const nb::object raised = type(message);
+    try {
+      std::rethrow_if_nested(error);
+    } catch (const nb::python_error& cause) {
+      raised.attr("__cause__") = cause.value();
+    }
+    PyErr_SetObject(type.ptr(), raised.ptr());
   }
 }
 

@@ -16,5 +16,8 @@ NB_MODULE(_native, module) {
   python::bind_rewrite(module);
   python::bind_compare(module);
   python::bind_session(module);
+  python::bind_custom(module);
+  python::bind_python_operator(module);
+  python::bind_generate(module);
   python::bind_internals(module);
 }

@@ -1,4 +1,4 @@
-#include "tensorgraft/session.h"
+#include "session.h"
 
 #include <atomic>
 #include <chrono>
@@ -59,22 +59,8 @@ class SignalWatch {
 
 bool is_text(nb::handle object, const char* text) { return nb::str(text).equal(object); }
 
-SessionOptions options_from(nb::handle threads, nb::handle engine, nb::handle precision) {
-  SessionOptions options;
-  if (!threads.is_none() && (!nb::try_cast(threads, options.threads) || options.threads < 0)) {
-    fail("threads must be a count, or 0 for every CPU, but is {}", nb::repr(threads).c_str());
-  }
-  if (is_text(engine, "reference")) {
-    options.engine = Engine::kReference;
-  } else if (!is_text(engine, "tuned")) {
-    fail("engine must be 'tuned' or 'reference' but is {}", nb::repr(engine).c_str());
-  }
-  if (!is_text(precision, "f32")) fail("precision must be 'f32' but is {}", nb::repr(precision).c_str());
-  return options;
-}
-
 void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision) {
-  const SessionOptions options = options_from(threads, engine, precision);
+  const SessionOptions options = session_options_from(threads, engine, precision);
   const Graph graph = graph_from(model);
   const nb::gil_scoped_release released;
   new (self) Session(graph, options);
@@ -175,6 +161,20 @@ nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs) {
 }
 
 }  // namespace
+
+SessionOptions session_options_from(nb::handle threads, nb::handle engine, nb::handle precision) {
+  SessionOptions options;
+  if (!threads.is_none() && (!nb::try_cast(threads, options.threads) || options.threads < 0)) {
+    fail("threads must be a count, or 0 for every CPU, but is {}", nb::repr(threads).c_str());
+  }
+  if (is_text(engine, "reference")) {
+    options.engine = Engine::kReference;
+  } else if (!is_text(engine, "tuned")) {
+    fail("engine must be 'tuned' or 'reference' but is {}", nb::repr(engine).c_str());
+  }
+  if (!is_text(precision, "f32")) fail("precision must be 'f32' but is {}", nb::repr(precision).c_str());
+  return options;
+}
 
 void bind_session(nb::module_& module) {
   nb::class_<StopFlag>(module, "StopFlag")

@@ -6,6 +6,7 @@
 """
 
 from tensorgraft import ops
+from tensorgraft._check_operator import OperatorReport, check_operator
 from tensorgraft._compare import compare
 from tensorgraft._errors import (
     Error,
@@ -15,6 +16,7 @@ from tensorgraft._errors import (
     InvalidModelError,
     UnsupportedError,
 )
+from tensorgraft._generate import Generation, GenerationProgress, Generator
 from tensorgraft._native import (
     Body,
     Builder,
@@ -29,8 +31,10 @@ from tensorgraft._native import (
     optimize,
     optimize_passes,
 )
+from tensorgraft._operators import Operator, get_include, load_plugin, operator
 from tensorgraft._profile import Profile, ProfiledStep
 from tensorgraft._reports import Comparison
+from tensorgraft._sizes import Size, TensorType
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
@@ -39,22 +43,33 @@ __all__ = [
     "Comparison",
     "Error",
     "FileError",
+    "Generation",
+    "GenerationProgress",
+    "Generator",
     "Graph",
     "InterruptedRunError",
     "InvalidArgumentError",
     "InvalidModelError",
     "Node",
+    "Operator",
+    "OperatorReport",
     "OptimizeReport",
     "Profile",
     "ProfiledStep",
     "Session",
+    "Size",
+    "TensorType",
     "UnsupportedError",
     "Value",
     "ValueInfo",
     "__version__",
+    "check_operator",
     "compare",
+    "get_include",
     "load",
+    "load_plugin",
     "merge",
+    "operator",
     "ops",
     "optimize",
     "optimize_passes",

@@ -4,6 +4,7 @@
 #include "cli/summary.h"
 #include "core/fail.h"
 #include "core/shape.h"
+#include "tensorgraft/custom.h"
 
 namespace tensorgraft::cli {
 namespace {
@@ -33,6 +34,7 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
       {"--output", "NAME", "A value to compute instead of the model's outputs; may be repeated", &outputs},
       {"--engine", "NAME", "tuned (default), or reference to run the graph as written", &engine},
       {"--threads", "N", "The most threads to use (default: every available CPU)", &threads},
+      {"--plugin", "FILE", "A shared library of operators to load; may be repeated", &plugins},
       {"--json", "", "Print JSON", &json},
   };
   options.insert(options.end(), own.begin(), own.end());
@@ -45,6 +47,7 @@ Workload::Workload(const WorkloadArguments& arguments)
                                        .engine = engine_named(arguments.engine)};
   const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};
 
+  for (const std::string& plugin : arguments.plugins) load_plugin(plugin);
   const Progress progress("Loading");
   const Stopwatch loading;
   const Graph graph = load(arguments.model, arguments.import.parse());

@@ -22,6 +22,7 @@ struct WorkloadArguments {
   std::vector<std::string> shapes;
   uint64_t seed = 0;
   std::vector<std::string> outputs;
+  std::vector<std::string> plugins;
   std::string engine = "tuned";
   int threads = 0;
   bool json = false;

@@ -97,6 +97,8 @@ void rethrow_at(const Node& node) {
     throw;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
+    // Whoever gives an error a cause also gives it its path, as a new error would lose the cause.
+    if (dynamic_cast<const std::nested_exception*>(&error) != nullptr) throw;
     throw locate(error.kind(), error.what());
   } catch (const std::bad_alloc&) {
     throw locate(ErrorKind::kInvalidArgument, "out of memory");

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "ir/block.h"
+#include "ops/named_op.h"
 
 namespace tensorgraft {
 
@@ -33,17 +34,17 @@ void Registry::add(const Op& op) {
 
 const Op* Registry::find(const OpId& id) const {
   const auto records = by_type_.find(id.type);
-  if (records == by_type_.end()) return nullptr;
+  if (records == by_type_.end()) return find_named_op(id.type, id.domain);
   const Op* best = nullptr;
   for (const auto& record : records->second) {
     if (record->domain != id.domain || record->first_version > id.version) continue;
     if (best == nullptr || record->first_version > best->first_version) best = record.get();
   }
-  return best;
+  return best != nullptr ? best : find_named_op(id.type, id.domain);
 }
 
 std::vector<const Op*> Registry::all() const {
-  std::vector<const Op*> all;
+  std::vector<const Op*> all = built_in_named_ops();
   for (const auto& [type, records] : by_type_) {
     for (const auto& record : records) all.push_back(record.get());
   }

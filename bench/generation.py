@@ -1,0 +1,104 @@
+"""Times text generation beside a loop over ONNX Runtime, on folders that examples/export_decoder.py wrote."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+import tensorgraft as tg
+from generation_prompts import ORDINARY, QUOTING
+
+Method = Callable[[list[int]], tuple[list[int], int, int]]
+
+
+def onnxruntime_session(path: Path, threads: int) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Its workers spin during a run, and would go on to take time from the method that is timed next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def greedy_loop(session: Any, count: int, prompt: list[int]) -> tuple[list[int], int, int]:
+    """The usual loop: each run's `present` outputs are the next one's `past_key_values`."""
+    pasts = [value for value in session.get_inputs() if value.name.startswith("past_key_values")]
+    outputs = ["logits", *(past.name.replace("past_key_values", "present") for past in pasts)]
+    cache = [np.zeros((1, past.shape[1], 0, past.shape[3]), np.float32) for past in pasts]
+    text, seen = list(prompt), 0
+    for _ in range(count):
+        feeds = {
+            "input_ids": np.array([text[seen:]]),
+            "attention_mask": np.ones((1, len(text)), np.int64),
+            "position_ids": np.arange(seen, len(text))[None],
+        }
+        logits, *cache = session.run(outputs, feeds | {past.name: array for past, array in zip(pasts, cache)})
+        seen = len(text)
+        text.append(int(logits[0, -1].argmax()))
+    return text[len(prompt) :], 0, 0
+
+
+def generate(
+    generator: tg.Generator, count: int, drafts: str | None, prompt: list[int]
+) -> tuple[list[int], int, int]:
+    progress = generator.generate([prompt], max_new_tokens=count, drafts=drafts)
+    return progress.tokens[0], progress.proposed, progress.accepted
+
+
+def report(title: str, methods: dict[str, Method], prompts: list[list[int]]) -> None:
+    """The methods take turns on each prompt, so that a change in the machine's speed meets them all."""
+    totals = {name: np.zeros(4) for name in methods}
+    for prompt in prompts:
+        texts = []
+        for name, method in methods.items():
+            start = time.perf_counter()
+            tokens, proposed, accepted = method(prompt)
+            totals[name] += (time.perf_counter() - start, len(tokens), proposed, accepted)
+            texts.append(tokens)
+        if any(text != texts[0] for text in texts):
+            raise SystemExit(f"the methods disagree on the prompt {prompt}")
+    print(f"{title:<18}{'tokens/s':>10}{'to plain':>10}{'accepted':>14}")
+    for name, (seconds, count, proposed, accepted) in totals.items():
+        rate = f"{accepted:.0f} of {proposed:.0f}" if proposed else ""
+        print(f"  {name:<16}{count / seconds:>10.1f}{totals['plain'][0] / seconds:>10.2f}{rate:>14}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", type=Path)
+    parser.add_argument("--draft", type=Path)
+    parser.add_argument("--tokens", type=int, default=56)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--prompts", choices=["quoting", "ordinary"], help="default: both")
+    arguments = parser.parse_args()
+    model, count = arguments.target / "model.onnx", arguments.tokens
+    generator = tg.Generator(
+        model, arguments.draft and arguments.draft / "model.onnx", threads=arguments.threads
+    )
+    methods: dict[str, Method] = {
+        "ONNX Runtime": partial(greedy_loop, onnxruntime_session(model, arguments.threads), count),
+        "plain": partial(generate, generator, count, None),
+        "n-grams": partial(generate, generator, count, "ngram"),
+    }
+    if arguments.draft:
+        methods["draft model"] = partial(generate, generator, count, "model")
+    tokenizer = Tokenizer.from_file(str(arguments.target / "tokenizer.json")).compile()
+    for method in methods.values():
+        method(tokenizer.encode(ORDINARY[-1]).ids)
+    for title, texts in (("quoting", QUOTING), ("ordinary", ORDINARY[: len(QUOTING)])):
+        if arguments.prompts in (None, title):
+            report(title, methods, [tokenizer.encode(text).ids for text in texts])
+
+
+if __name__ == "__main__":
+    main()

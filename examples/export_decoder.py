@@ -1,0 +1,72 @@
+"""Exports a causal language model from Hugging Face in the layout that `tensorgraft.Generator` takes.
+
+    pip install torch transformers onnx
+    python examples/export_decoder.py openai-community/gpt2 gpt2
+
+The folder gets model.onnx and tokenizer.json.
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+import transformers as hf
+
+
+class Step(torch.nn.Module):
+    """The model, with its cache as a flat list of tensors."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(
+        self, ids: torch.Tensor, mask: torch.Tensor, positions: torch.Tensor, *past: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
+        cache = hf.DynamicCache()
+        for layer, (keys, values) in enumerate(zip(past[::2], past[1::2])):
+            cache.update(keys, values, layer)
+        result = self.model(ids, attention_mask=mask, position_ids=positions, past_key_values=cache)
+        return result.logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
+
+
+def export(repository: str, folder: Path) -> None:
+    model = hf.AutoModelForCausalLM.from_pretrained(
+        repository, attn_implementation="eager", dtype=torch.float32
+    ).eval()
+    # Tracing several tokens after several others keeps the causal mask and the cache in the graph.
+    layers = model(torch.tensor([[1, 2, 3]] * 2), use_cache=True).past_key_values.layers
+    feeds = {
+        "input_ids": torch.tensor([[4, 5]] * 2),
+        "attention_mask": torch.ones(2, 5, dtype=torch.int64),
+        "position_ids": torch.tensor([[3, 4]] * 2),
+    }
+    axes = {name: {0: "batch", 1: "total" if name == "attention_mask" else "tokens"} for name in feeds}
+    outputs = ["logits"]
+    for index, layer in enumerate(layers):
+        for kind, tensor in (("key", layer.keys), ("value", layer.values)):
+            feeds[f"past_key_values.{index}.{kind}"] = tensor
+            axes[f"past_key_values.{index}.{kind}"] = {0: "batch", 2: "past"}
+            outputs.append(f"present.{index}.{kind}")
+    axes |= {name: {0: "batch", 2: "total"} for name in outputs} | {"logits": {0: "batch", 1: "tokens"}}
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.onnx.export(
+        Step(model).eval(),
+        tuple(feeds.values()),
+        str(folder / "model.onnx"),
+        input_names=list(feeds),
+        output_names=outputs,
+        dynamic_axes=axes,
+        opset_version=17,
+        dynamo=False,
+    )
+    hf.AutoTokenizer.from_pretrained(repository).backend_tokenizer.save(str(folder / "tokenizer.json"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("repository", help="such as openai-community/gpt2")
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    with torch.no_grad():
+        export(arguments.repository, arguments.folder)

@@ -1,0 +1,164 @@
+#include "generate/decoder_graph.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ir/clone.h"
+#include "ir/dead_code.h"
+#include "ops/call.h"
+#include "ops/infer_types.h"
+#include "ops/registry.h"
+#include "rewrite/inline_functions.h"
+#include "runtime/cache_window.h"
+
+namespace tensorgraft {
+namespace {
+
+size_t output_index(const Block& main, const std::string& name) {
+  for (size_t i = 0; i < main.ports().size(); ++i) {
+    if (main.ports()[i].name == name) return i;
+  }
+  fail(ErrorKind::kUnsupported, "a decoder needs the output '{}', which this model lacks", name);
+}
+
+bool is_empty(const Value* value) { return value->type.shape && product(*value->type.shape) == 0; }
+
+/// Looks back through Identity, and through the Concat with nothing that starts a traced cache.
+Value* source_of(Value* value) {
+  while (const Node* node = value->producer()) {
+    if (!node->is("Identity") && !node->is("Concat")) break;
+    Values parts = node->inputs();
+    std::erase_if(parts, [](const Value* part) { return part == nullptr || is_empty(part); });
+    if (parts.size() != 1) break;
+    value = parts[0];
+  }
+  return value;
+}
+
+/// The Concat that makes `present` by adding to the end of `past`, or null.
+Node* find_append(const Value* past, Value* present) {
+  Node* node = source_of(present)->producer();
+  if (node == nullptr || !node->is("Concat") || node->inputs().size() != 2) return nullptr;
+  if (node->input(0) == nullptr || node->input(1) == nullptr || source_of(node->input(0)) != past)
+    return nullptr;
+  const int64_t axis = Call(*node).get_int("axis");
+  return axis == 2 || axis == -2 ? node : nullptr;
+}
+
+CacheSlot slot_for(const Value& past) {
+  const Type& type = past.type;
+  const bool fits = type.is_tensor() && type.rank() == 4 && (*type.shape)[1].is_constant() &&
+                    !(*type.shape)[2].is_constant() && (*type.shape)[3].is_constant();
+  if (!fits) {
+    fail(ErrorKind::kUnsupported,
+         "input '{}' must be [batch,heads,past,size] with fixed heads and size and a dynamic past, but is {}",
+         past.name, type.text());
+  }
+  return {past.name, "present" + past.name.substr(past.name.find('.')), type.dtype, (*type.shape)[1].value(),
+          (*type.shape)[3].value()};
+}
+
+/// Makes the input `past` the cache's storage, and gives its readers a window on that.
+CacheSlot keep_in_place(Block& main, Value* past, Value* filled) {
+  CacheSlot slot = slot_for(*past);
+  const size_t present = output_index(main, slot.output);
+  Node* append = find_append(past, main.outputs()[present]);
+  Type type = past->type;
+  (*type.shape)[2] = Dim::unknown();
+  Value* storage = main.add_input(past->name, std::move(type));
+  past->replace_uses_with(add_cache_window(main, storage, filled, nullptr, main.first_node()).output());
+  main.erase(past);
+  if (append == nullptr) return slot;
+  const Node& window = add_cache_window(main, storage, filled, append->input(1), append);
+  append->output()->replace_uses_with(window.output(0));
+  main.set_output(present, window.output(1));
+  slot.output.clear();
+  return slot;
+}
+
+/// The rows of the table that `value`, perhaps reshaped, picks from.
+std::optional<int64_t> table_size(const Value& value) {
+  for (const Use& use : value.uses()) {
+    const Node& node = *use.node;
+    if (node.is("Gather") && use.index == 1 && node.input(0) != nullptr && node.input(0)->constant()) {
+      const Shape& shape = node.input(0)->constant()->shape();
+      if (!shape.empty() && Call(node).get_int("axis") == 0) return shape[0];
+    } else if (use.index == 0 && (has_trait(node, kReshape) || node.is("Cast")) && node.output() != nullptr) {
+      if (const std::optional<int64_t> size = table_size(*node.output())) return size;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Picks the wanted tokens ahead of the last product if it can: for a prompt, that is a third of the work.
+void pick_logits(Block& main) {
+  Value* wanted = main.add_input(kWantedInput, Type::of(DType::kInt64, {Dim::unknown(), 2}));
+  const size_t index = output_index(main, "logits");
+  Value* logits = source_of(main.outputs()[index]);
+  const auto pick = [&](Value* value) {
+    return main.add_node({"", "GatherND", 13}, {value, wanted})->output();
+  };
+  const Node* product = logits->producer();
+  const bool is_projection = product != nullptr && product->is("MatMul") && product->inputs().size() == 2 &&
+                             product->input(0) != nullptr && product->input(1) != nullptr &&
+                             product->input(1)->type.rank() == 2;
+  main.set_output(index,
+                  is_projection
+                      ? main.add_node(product->op, {pick(product->input(0)), product->input(1)})->output()
+                      : pick(logits));
+}
+
+double streamed_bytes(const Block& main) {
+  double bytes = 0;
+  const auto is_lookup = [](const Use& use) { return use.node->is("Gather") && use.index == 0; };
+  for (const Value* constant : main.constants()) {
+    if (std::all_of(constant->uses().begin(), constant->uses().end(), is_lookup)) continue;
+    bytes += static_cast<double>(constant->weight()->size() * size_of(constant->weight()->dtype()));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+DecoderGraph prepare_decoder(const Graph& original) {
+  DecoderGraph decoder = {Graph(clone(original.model()))};
+  Model& model = decoder.graph.model();
+  Block& main = model.main;
+  inline_functions(model);
+  infer_types(main);
+  model.is_inferred = false;
+
+  Values pasts;
+  for (Value* input : main.inputs()) {
+    const std::string& name = input->name;
+    if (name.starts_with("past_key_values.") || name.starts_with("past.")) {
+      pasts.push_back(input);
+    } else if (name == "input_ids" || name == "attention_mask" || name == "position_ids" ||
+               name == "use_cache_branch") {
+      decoder.inputs[name] = input->type.dtype;
+      if (name == "position_ids") decoder.positions = table_size(*input);
+    } else if (!input->weight()) {
+      fail(ErrorKind::kUnsupported,
+           "input '{}' cannot be fed; a decoder takes input_ids, attention_mask, position_ids and "
+           "past_key_values.*",
+           name);
+    }
+  }
+  if (pasts.empty() || !decoder.inputs.contains("input_ids")) {
+    fail(ErrorKind::kUnsupported,
+         "a decoder needs the inputs input_ids and past_key_values.*; export it with its cache");
+  }
+  slot_for(*pasts[0]);
+  Value* filled = main.add_input(kFilledInput, Type::of(DType::kInt64, {(*pasts[0]->type.shape)[2], 0}));
+  for (Value* past : pasts) decoder.cache.push_back(keep_in_place(main, past, filled));
+  pick_logits(main);
+  for (size_t i = main.ports().size(); i-- > 0;) {
+    if (main.ports()[i].name != "logits" && !main.ports()[i].name.starts_with("present"))
+      main.remove_output(i);
+  }
+  remove_dead_code(main);
+  decoder.weight_bytes = streamed_bytes(main);
+  return decoder;
+}
+
+}  // namespace tensorgraft

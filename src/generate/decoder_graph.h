@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensorgraft/graph.h"
+
+namespace tensorgraft {
+
+/// The inputs that `prepare_decoder` adds: an empty tensor [length of the cache, 0], and the (row, token)
+/// pairs whose logits are wanted.
+inline constexpr const char* kFilledInput = "tensorgraft.filled";
+inline constexpr const char* kWantedInput = "tensorgraft.wanted";
+
+/// One layer's keys or values. The input takes the whole storage, [batch, heads, capacity, size].
+struct CacheSlot {
+  std::string input;
+  /// Empty if the graph writes the storage itself. Otherwise the output that ends in the new entries.
+  std::string output;
+  DType dtype = DType::kUndefined;
+  int64_t heads = 0;
+  int64_t size = 0;
+};
+
+struct DecoderGraph {
+  Graph graph;
+  std::vector<CacheSlot> cache;
+  /// Those of input_ids, attention_mask, position_ids and use_cache_branch that the model has.
+  std::map<std::string, DType> inputs;
+  std::optional<int64_t> positions;
+  /// Of the weights that each run reads whole.
+  double weight_bytes = 0;
+};
+
+/// A copy of a decoder that keeps its cache in place, and whose "logits" are [wanted, vocabulary].
+DecoderGraph prepare_decoder(const Graph& original);
+
+}  // namespace tensorgraft
