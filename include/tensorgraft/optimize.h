@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tensorgraft/graph.h"
+#include "tensorgraft/rule.h"
 
 namespace tensorgraft {
 
@@ -20,6 +21,8 @@ struct OptimizeOptions {
   std::vector<std::string> skip;
   /// If not empty, the only passes that run.
   std::vector<std::string> only;
+  /// They see the graph as written first, and are then tried ahead of the other passes.
+  std::vector<RewriteRule> rules;
 };
 
 /// A place where a pass found its pattern and still had to leave the graph alone.

@@ -7,6 +7,7 @@
 #include "ir/clone.h"
 #include "rewrite/inline_functions.h"
 #include "rewrite/passes.h"
+#include "rules.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -44,12 +45,13 @@ nb::list near_misses_to_python(const std::vector<NearMiss>& misses) {
 }
 
 OptimizeReport optimize_graph(nb::handle graph, bool fuse, nb::handle target, bool trust_dimensions,
-                              nb::handle skip, nb::handle only) {
+                              nb::handle skip, nb::handle only, nb::handle rules) {
   if (!nb::isinstance<Graph>(graph)) {
     fail("optimize changes a Graph in place, and cannot take {}; call tensorgraft.load first",
          kind_of(graph));
   }
   OptimizeOptions options = {fuse, text_from(target), trust_dimensions, pass_names_from(skip)};
+  options.rules = rules_from(rules);
   if (!only.is_none()) {
     options.only = pass_names_from(only);
     if (options.only.empty()) fail("only must name at least one pass, or be None");
@@ -79,6 +81,7 @@ nb::dict rewrite(nb::handle source) {
 }  // namespace
 
 void bind_rewrite(nb::module_& module) {
+  bind_rules(module);
   using Report = OptimizeReport;
   const auto text = [](const Report& report) { return to_python(report.text()); };
   nb::class_<Report>(module, "OptimizeReport", "What `optimize` did. Print it for a table.")
@@ -99,10 +102,11 @@ void bind_rewrite(nb::module_& module) {
   module.def(
       "optimize", optimize_graph, "graph"_a.none(), nb::kw_only(), "fuse"_a = false,
       "target"_a.none() = "onnx", "trust_dimensions"_a = false, "skip"_a.none() = nb::tuple(),
-      "only"_a.none() = nb::none(),
+      "only"_a.none() = nb::none(), "rules"_a.none() = nb::tuple(),
       "Simplifies the graph in place, keeping its inputs, outputs, dynamic dimensions and opsets. `fuse` "
       "adds fused operators with functions that define them. `trust_dimensions` takes input dimensions of "
-      "one name to be equal. `skip` and `only` choose among `optimize_passes()`.");
+      "one name to be equal. `skip` and `only` choose among `optimize_passes()` and the names of your own "
+      "`rules`.");
   module.def("optimize_passes", passes, nb::kw_only(), "fuse"_a = false, "target"_a.none() = "onnx",
              "The names of the passes of `optimize`, in the order in which they are first tried.");
   module.def(

@@ -5,7 +5,7 @@
 >>> outputs = session.run({"x": x})
 """
 
-from tensorgraft import ops
+from tensorgraft import ops, pattern
 from tensorgraft._check_operator import OperatorReport, check_operator
 from tensorgraft._compare import compare
 from tensorgraft._errors import (
@@ -21,8 +21,10 @@ from tensorgraft._native import (
     Body,
     Builder,
     Graph,
+    Match,
     Node,
     OptimizeReport,
+    Rule,
     Session,
     Value,
     __version__,
@@ -50,12 +52,14 @@ __all__ = [
     "InterruptedRunError",
     "InvalidArgumentError",
     "InvalidModelError",
+    "Match",
     "Node",
     "Operator",
     "OperatorReport",
     "OptimizeReport",
     "Profile",
     "ProfiledStep",
+    "Rule",
     "Session",
     "Size",
     "TensorType",
@@ -73,4 +77,5 @@ __all__ = [
     "ops",
     "optimize",
     "optimize_passes",
+    "pattern",
 ]

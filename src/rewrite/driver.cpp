@@ -71,6 +71,8 @@ bool infer(Node& node) {
   }
 }
 
+constexpr int64_t kMostRewritesOfOneNode = 10'000;
+
 class Sweep {
  public:
   Sweep(const Rules& rules, RewriteReport& report, const OpsetLimit& limit)
@@ -81,9 +83,14 @@ class Sweep {
     for (Node* node = block.first_node(); node != nullptr;) {
       Node* const after = node->next();
       // What one node turns into is finite, unless rules undo each other.
-      int64_t steps_left = 1'000'000;
-      while (node != after) {
-        if (--steps_left == 0) fail("{}: rules keep rewriting each other's results", node->path());
+      int64_t limit = report_.rewrites + kMostRewritesOfOneNode;
+      for (const Body& body : node->bodies())
+        body.block->for_each_node([&](Node&) { limit += kMostRewritesOfOneNode; });
+      while (node != after && node != nullptr) {
+        if (report_.rewrites > limit) {
+          fail("{}: the pass '{}' keeps rewriting its own or another's results", node->path(),
+               report_.last_pass);
+        }
         node = visit(*node);
       }
     }
@@ -92,9 +99,10 @@ class Sweep {
  private:
   /// Returns the node to visit next.
   Node* visit(Node& node) {
-    if (!infer(node)) return node.next();
+    const bool is_inferred = infer(node);
     for (const Rule& rule : rules_) {
       if (report_.has_stopped()) break;
+      if (!is_inferred && !rule.takes_any_node) continue;
       Node* const previous = node.previous();
       Values values;
       std::string reason;
@@ -109,6 +117,7 @@ class Sweep {
       }
       if (!reason.empty()) report_.near_misses.push_back({rule.pass, node.path(), std::move(reason)});
     }
+    if (!is_inferred) return node.next();
     for (const Body& body : node.bodies()) walk(*body.block);
     return node.next();
   }
@@ -132,6 +141,8 @@ class Sweep {
           fit_to_limit(*node, limit_);
         return values;
       }
+    } catch (const BrokenRule&) {
+      throw;
     } catch (const Error& error) {
       reason = error.what();
     } catch (...) {

@@ -26,6 +26,14 @@ struct Rule {
   std::string pass;  ///< The name under which it is listed, skipped and reported. Rules may share one.
   Pattern pattern;
   std::function<Replacement(Match&, Emitter&)> replace;
+  /// Whether it is offered nodes that cannot be inferred too, such as those of unknown operators.
+  bool takes_any_node = false;
+};
+
+/// Ends the rewriting at once, where any other Error is a near miss.
+class BrokenRule : public Error {
+ public:
+  using Error::Error;
 };
 
 using Rules = std::vector<Rule>;

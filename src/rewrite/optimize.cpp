@@ -15,6 +15,7 @@
 #include "rewrite/optimize_model.h"
 #include "rewrite/rules/rules.h"
 #include "rewrite/targets.h"
+#include "rewrite/user_rules.h"
 
 namespace tensorgraft {
 namespace {
@@ -39,9 +40,13 @@ void check_pass_names(const OptimizeOptions& options) {
   }
 }
 
-Stages stages_for(Model& model, const OptimizeOptions& options) {
-  Stages stages = find_target(options.target).plan(model, options);
-  stages.insert(stages.begin(), Stage{.rules = {lift_constants()}, .merges = false});
+Stages stages_for(const Graph& graph, const OptimizeOptions& options) {
+  Rules own;
+  for (const RewriteRule& rule : options.rules) own.push_back(adapt_rule(graph, rule));
+  Stages stages = find_target(options.target).plan(graph.model(), options);
+  for (Stage& stage : stages) stage.rules.insert(stage.rules.begin(), own.begin(), own.end());
+  own.insert(own.begin(), lift_constants());
+  stages.insert(stages.begin(), Stage{.rules = std::move(own), .merges = false});
   return stages;
 }
 
@@ -111,7 +116,8 @@ void count_operators(const Block& block, const UniqueNames* outer, std::map<std:
 
 }  // namespace
 
-void optimize_model(Model& model, const OptimizeOptions& options, RewriteReport& report) {
+void optimize_model(const Graph& graph, const OptimizeOptions& options, RewriteReport& report) {
+  Model& model = graph.model();
   check_pass_names(options);
   validate(model.main);
   const auto is_wanted = [&](const std::string& pass) {
@@ -125,7 +131,7 @@ void optimize_model(Model& model, const OptimizeOptions& options, RewriteReport&
 
   const CheckedInputTypes input_types(model, options.trust_dimensions);
   if (is_wanted(kInlinePass)) inline_user_functions(model, report);
-  Stages stages = stages_for(model, options);
+  Stages stages = stages_for(graph, options);
   keep_passes(stages, is_wanted);
   model.info.ir_version = std::max(model.info.ir_version, kIrWithConstants);
   const auto make_saveable = [&] {
@@ -149,7 +155,7 @@ OptimizeReport optimize(const Graph& graph, const OptimizeOptions& options) {
   OptimizeReport result = {.options = options};
   count_operators(model.main, nullptr, result.before);
   RewriteReport report;
-  optimize_model(model, options, report);
+  optimize_model(graph, options, report);
   count_operators(model.main, nullptr, result.after);
   result.fired = std::move(report.fired);
   result.near_misses = std::move(report.near_misses);
@@ -157,7 +163,7 @@ OptimizeReport optimize(const Graph& graph, const OptimizeOptions& options) {
 }
 
 Names optimize_passes(const OptimizeOptions& options) {
-  Model empty;
+  const Graph empty(std::make_shared<Model>());
   Names names = pass_names(stages_for(empty, options));
   names.insert(names.begin(), kInlinePass);
   return names;

@@ -1,44 +1,18 @@
 #pragma once
 
-#include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/function_ref.h"
 #include "ir/block.h"
 #include "ops/op.h"
+#include "tensorgraft/pattern.h"
 
 namespace tensorgraft {
 
-/// An expression to be found in a graph. A pattern that appears twice in it must match one value both times.
-/// The two inputs of a commutative operator match in either order.
-class Pattern {
- public:
-  struct Term;
-  explicit Pattern(Term term);
-
-  /// A pattern like this one whose node may have users outside the match, and then stays.
-  Pattern shared() const;
-
-  const Term& term() const { return *term_; }
-
- private:
-  std::shared_ptr<const Term> term_;
-};
-
 namespace pattern {
 
-Pattern any();
-Pattern constant();
-/// A floating-point constant of one element.
-Pattern scalar();
-/// A scalar that equals `value` to the precision of its type. Any other scalar is a near miss.
-Pattern number(double value);
-
-/// The first result of an operator whose leading inputs match `inputs`. It may have further inputs.
-Pattern op(std::string_view type, std::vector<Pattern> inputs = {}, std::string_view domain = "");
-/// The same for any operator that has the trait.
+/// As `op`, for any operator that has the trait.
 Pattern op_with(Trait trait, std::vector<Pattern> inputs = {});
 Pattern any_op();
 
@@ -46,13 +20,6 @@ Pattern any_op();
 Pattern product_of(const Pattern& a, const Pattern& b, const Pattern& c);
 
 }  // namespace pattern
-
-Pattern operator+(const Pattern& a, const Pattern& b);
-Pattern operator-(const Pattern& a, const Pattern& b);
-Pattern operator*(const Pattern& a, const Pattern& b);
-Pattern operator/(const Pattern& a, const Pattern& b);
-/// One or the other; the first is tried first.
-Pattern operator|(const Pattern& a, const Pattern& b);
 
 /// One way in which a pattern fits the graph, ending at a node.
 class Match {

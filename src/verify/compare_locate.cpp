@@ -204,7 +204,7 @@ void find_culprit(const Witness& reference, const Witness& candidate, const Comp
     try {
       const Graph graph =
           is_one_model ? as_tuned_engine_sees(original, report) : Graph(clone(original.model()));
-      if (!is_one_model) optimize_model(graph.model(), options.optimized_with, report);
+      if (!is_one_model) optimize_model(graph, options.optimized_with, report);
       return runs.compile(graph)(reference.feeds)[reference.output];
     } catch (const Error& error) {
       failure_text(error);

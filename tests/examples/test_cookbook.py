@@ -29,7 +29,8 @@ IMPORTS, *RECIPES = snippets("cookbook.md")
 
 
 @pytest.mark.parametrize(
-    ("page", "code"), [*RECIPES, *snippets("editing.md"), *snippets("auto-optimizer.md")]
+    ("page", "code"),
+    [*RECIPES, *snippets("editing.md"), *snippets("optimizing.md"), *snippets("auto-optimizer.md")],
 )
 def test_snippet(page, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,7 @@
 """What `optimize` writes must pass ONNX's checker and give the same results in ONNX Runtime."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -193,3 +194,9 @@ def test_bad_options_change_nothing(options, message):
     with pytest.raises(tg.InvalidArgumentError, match=message):
         tg.optimize(loaded, **options)
     assert loaded.to_bytes() == before
+
+
+def test_every_pass_for_files_is_documented():
+    docs = Path(__file__).parents[2] / "docs"
+    pages = (docs / "optimizing.md").read_text() + (docs / "rewrites.md").read_text()
+    assert [name for name in tg.optimize_passes() if f"| `{name}`" not in pages] == []

@@ -1,11 +1,13 @@
 """What the driver does for every rule."""
 
+import time
 from pathlib import Path
 
 import numpy as np
 from onnx import helper
 from rewrite_harness import check_rewrite, f32, graph, ints
 
+import tensorgraft as tg
 from harness import check_error, make_model, random
 from tensorgraft import _native
 
@@ -79,3 +81,22 @@ def test_a_long_chain_settles():
     ]
     model = make_model(nodes, {"v0": random(2, 3)}, ["v30000"], {"s": ints(3, 2), "one": f32(1)})
     assert _native._rewrite(model)["operators"] == {"Reshape": 1}
+
+
+def test_time_grows_linearly_though_all_nodes_share_a_constant():
+    def seconds(count):
+        nodes = [helper.make_node("Mul", [f"v{i}", "one"], [f"v{i + 1}"]) for i in range(count)]
+        loaded = tg.load(make_model(nodes, {"v0": random(2)}, [f"v{count}"], {"one": f32(1)}))
+        start = time.thread_time()
+        assert tg.optimize(loaded).fired == {"no_ops": count}
+        return time.thread_time() - start
+
+    # Quadratic time would give 100. Caches that overflow make it somewhat over 10.
+    assert seconds(100_000) < 40 * seconds(10_000)
+
+
+def test_a_profile_names_the_nodes_behind_a_fused_one():
+    body = "[product] p = MatMul(x, w) [shift] s = Add(p, b) [activate] y = Relu(s)"
+    session = tg.Session(graph("float[2,4] x", body, w=random(4, 3), b=random(3)))
+    (dense,) = [step for step in session.profile({"x": random(2, 4)}).steps if step.type == "Dense"]
+    assert dense.nodes == ["product", "shift", "activate"]
