@@ -3,6 +3,7 @@
 #   make demo       build, and run a small model
 #   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
+#   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
@@ -17,7 +18,7 @@ PUBLISHED ?= .cache/published
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
-  libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libgtest-dev
+  libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev
 LINT_PACKAGES := clang-format-14 clang-tidy-16
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
 EXPORT_VENV := .cache/export-venv
@@ -25,7 +26,7 @@ RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-tensorflow test-tensorflow-models
-.PHONY: demo test lint format bench bench-published operators build module packages lint-packages
+.PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -41,6 +42,12 @@ test-tensorflow: module $(VENV)/tensorflow.installed
 
 test-tensorflow-models: module $(VENV)/tensorflow.installed
 	$(RUN) -m pytest -q tests/formats/against_tensorflow -m slow $(PYTEST)
+
+test-arm: packages
+	@scripts/install_debian_packages.sh g++-aarch64-linux-gnu qemu-user
+	cmake -S tests/arm -B $(BUILD)-arm -G Ninja
+	cmake --build $(BUILD)-arm --parallel $(JOBS)
+	qemu-aarch64 $(BUILD)-arm/kernel_tests --gtest_brief=1
 
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed lint-packages
 	$(VENV)/bin/ruff format --check --quiet

@@ -45,6 +45,9 @@ struct PairSums {
   using Halves = hn::Repartition<int16_t, Words>;
   using Pairs = hn::Vec<Halves>;
 
+  // An implicit constructor would not be compiled for the target, and could not call those of NEON's vectors.
+  HWY_INLINE PairSums() {}  // NOLINT(modernize-use-equals-default)
+
   static HWY_INLINE Pairs widen(const int8_t* from) {
     return hn::PromoteTo(Halves(), hn::LoadU(hn::Rebind<int8_t, Halves>(), from));
   }
