@@ -191,10 +191,12 @@ class PackedGroup {
     const int64_t value_floats = round_up(PackedMatrix::floats_needed(a.keys, a.value_size), kLine);
     const int64_t floats = key_floats + value_floats + kQueryBlock * stride_;
     const int64_t panels = divide_up(a.keys, width_);
-    keys_ = reinterpret_cast<float*>(thread_scratch(floats * sizeof(float) + panels));
+    keys_ = reinterpret_cast<float*>(
+        thread_scratch(floats * sizeof(float) + kQueryBlock * sizeof(Visible) + panels));
     values_ = keys_ + key_floats;
     scores_ = values_ + value_floats;
-    is_packed_ = reinterpret_cast<bool*>(keys_ + floats);
+    visible_ = reinterpret_cast<Visible*>(keys_ + floats);
+    is_packed_ = reinterpret_cast<bool*>(visible_ + kQueryBlock);
     std::fill_n(is_packed_, panels, false);
   }
 
@@ -234,8 +236,11 @@ class PackedGroup {
   float* key_panel(int64_t key) const { return keys_ + key * a_.head_size; }
   float* value_panel(int64_t column, int64_t key) const { return values_ + column * a_.keys + key * width_; }
 
-  /// Fills in `visible_`, and returns the keys that any of the rows sees.
+  /// Returns the keys that any of the rows sees. Unless each sees all, it fills in `visible_`.
   Interval find_visible(const Head& head, int64_t query, int64_t rows) {
+    is_limited_ = head.starts != nullptr || head.ends != nullptr || head.keep != nullptr ||
+                  (head.mask != nullptr && a_.keys >= kShortestTrimmed);
+    if (!is_limited_) return {0, a_.keys};
     const bool rows_differ = a_.starts.row != 0 || a_.ends.row != 0 || a_.keep.row != 0 || a_.mask.row != 0;
     Interval all;
     for (int64_t row = 0; row < rows; ++row) {
@@ -279,10 +284,12 @@ class PackedGroup {
                       .columns = columns,
                       .epilogue = epilogue.at(0, column)});
     }
+    const bool add_mask = head.mask != nullptr && !mask_in_epilogue;
+    if (!is_limited_ && !add_mask && head.fine == nullptr && a_.softcap == 0) return;
     for (int64_t row = 0; row < rows; ++row) {
       float* scores = scores_ + row * stride_;
-      adjust_scores(a_, head, query + row, keys, head.mask != nullptr && !mask_in_epilogue,
-                    visible_[row].has_holes, scores);
+      adjust_scores(a_, head, query + row, keys, add_mask, is_limited_ && visible_[row].has_holes, scores);
+      if (!is_limited_) continue;
       const Interval seen = overlap(visible_[row], keys);
       std::fill(scores, scores + (seen.start - keys.start), -INFINITY);
       std::fill(scores + (seen.end - keys.start), scores + count, -INFINITY);
@@ -296,7 +303,8 @@ class PackedGroup {
   float* values_;
   float* scores_;
   bool* is_packed_;
-  std::array<Visible, kQueryBlock> visible_;
+  bool is_limited_ = false;
+  Visible* visible_;
 };
 
 /// Into how many parts each group's `pieces` of work go. Each part reads or packs the keys again, so they are
