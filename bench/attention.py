@@ -13,7 +13,7 @@ import onnx
 import onnx.parser
 
 from engines import Worker, burst, import_tensorgraft
-from measure import TOLERANCE, checked_error
+from measure import Check, checked_error
 
 HEAD_SIZE = 64
 PLAIN = """kt = Transpose<perm=[0,1,3,2]>(k) p = MatMul(q, kt) s = Mul(p, scale) {mask}
@@ -88,7 +88,7 @@ def speed(folder: Path, threads: int) -> None:
             ]
             feeds = dict(np.load(folder / "fused.npz"))
             runs = [load(model, threads) for model in models]
-            checked_error(runs[0](feeds), runs[1](feeds)[:1], TOLERANCE)
+            checked_error(runs[0](feeds), runs[1](feeds)[:1], Check())
             rounds = [[burst(run, feeds, 0.02).seconds for run in runs] for _ in range(7)]
             ratio = statistics.median(apart / fused for fused, apart in rounds)
             cells.append(f"{ratio:.2f} {statistics.median(fused for fused, _ in rounds) * 1e6:7.0f}")
