@@ -89,7 +89,8 @@ def speed(folder: Path, threads: int) -> None:
             feeds = dict(np.load(folder / "fused.npz"))
             runs = [load(model, threads) for model in models]
             checked_error(runs[0](feeds), runs[1](feeds)[:1], Check())
-            rounds = [[burst(run, feeds, 0.02).seconds for run in runs] for _ in range(7)]
+            count = 7 if queries > 128 else 51
+            rounds = [[burst(run, feeds, 0.002).seconds for run in runs] for _ in range(count)]
             ratio = statistics.median(apart / fused for fused, apart in rounds)
             cells.append(f"{ratio:.2f} {statistics.median(fused for fused, _ in rounds) * 1e6:7.0f}")
         print(f"{f'{queries} x {keys}':16}" + "".join(f"{cell:>17}" for cell in cells))
