@@ -21,6 +21,7 @@ tensorgraft_layer(runtime USES tensorgraft_rewrite tensorgraft_formats)
 tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(generate USES tensorgraft_runtime tensorgraft_custom)
 tensorgraft_layer(verify USES tensorgraft_runtime)
+tensorgraft_layer(flow USES tensorgraft_runtime)
 tensorgraft_layer(cli USES tensorgraft_verify tensorgraft_custom PRIVATE tensorgraft_cli11 tensorgraft_json)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
@@ -32,7 +33,8 @@ add_library(tensorgraft INTERFACE)
 add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
 target_include_directories(tensorgraft INTERFACE include)
 target_compile_features(tensorgraft INTERFACE cxx_std_20)
-target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LINK_ONLY:tensorgraft_generate>)
+target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LINK_ONLY:tensorgraft_generate>
+  $<LINK_ONLY:tensorgraft_flow>)
 
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
@@ -47,6 +49,9 @@ endforeach()
 
 # All that a plug-in needs.
 install(DIRECTORY include/tensorgraft DESTINATION include COMPONENT headers)
+
+add_executable(flow_hops EXCLUDE_FROM_ALL bench/flow_hops.cpp)
+target_link_libraries(flow_hops PRIVATE tensorgraft::tensorgraft)
 
 if(TENSORGRAFT_TESTS)
   add_subdirectory(tests)
