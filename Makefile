@@ -4,10 +4,12 @@
 #   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
+#   make test-races   the pipeline scheduler's tests under ThreadSanitizer
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-published   the same on models from Hugging Face and exports of them
+#   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
 
 PYTHON ?= python3
@@ -27,6 +29,8 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-tensorflow test-tensorflow-models
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
+.PHONY: test-races bench-pipelines
+.PHONY: demo test lint format bench bench-published operators build module packages lint-packages
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -48,6 +52,10 @@ test-arm: packages
 	cmake -S tests/arm -B $(BUILD)-arm -G Ninja
 	cmake --build $(BUILD)-arm --parallel $(JOBS)
 	qemu-aarch64 $(BUILD)-arm/kernel_tests --gtest_brief=1
+# The sanitizer of GCC 12 cannot cope with the address randomisation of newer kernels.
+test-races: $(BUILD)/build.ninja
+	$(NINJA) --target flow_tsan_tests
+	setarch -R $(BUILD)/flow_tsan_tests --gtest_brief=1
 
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed lint-packages
 	$(VENV)/bin/ruff format --check --quiet
@@ -67,6 +75,10 @@ bench: module $(VENV)/bench.installed | $(MODELS)
 
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)
+
+bench-pipelines: module $(VENV)/test.installed
+	$(NINJA) --target flow_hops
+	$(RUN) bench/pipelines.py --cpp $(BUILD)/flow_hops $(BENCH)
 
 operators: module
 	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md

@@ -8,7 +8,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
-target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_generate tensorgraft_protozero Python::NumPy)
+target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_flow tensorgraft_generate
+  tensorgraft_protozero Python::NumPy)
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION tensorgraft COMPONENT python)

@@ -18,6 +18,7 @@ void bind_custom(nb::module_& module);
 void bind_generate(nb::module_& module);
 void bind_python_operator(nb::module_& module);
 void bind_errors(nb::module_& module);
+void bind_flow(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_handles(nb::module_& module);
 void bind_edit(nb::module_& module);

@@ -19,5 +19,6 @@ NB_MODULE(_native, module) {
   python::bind_custom(module);
   python::bind_python_operator(module);
   python::bind_generate(module);
+  python::bind_flow(module);
   python::bind_internals(module);
 }

@@ -1,6 +1,7 @@
 import embed_sentences
 import pytest
 import read_digits
+import serve_sentences
 
 import tensorgraft as tg
 from harness import ENGINES, assert_close, run_onnxruntime
@@ -38,3 +39,9 @@ def test_embed_sentences_pairs_the_paraphrases(minilm, capsys):
     assert "kitten" in nearest["The cat is asleep on the sofa."]
     assert "central bank" in nearest["Interest rates rose again."]
     assert "dough" in nearest["How do I bake bread?"]
+
+
+def test_serve_sentences_finds_the_topics(minilm, capsys):
+    serve_sentences.main()
+    topics = [line.split()[0] for line in capsys.readouterr().out.splitlines()[:6]]
+    assert topics == ["pets", "money", "cooking", "money", "pets", "cooking"]

@@ -1,0 +1,67 @@
+"""Models as stages."""
+
+import inspect
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tensorgraft._errors import InvalidArgumentError
+from tensorgraft._native import Graph, Session, load
+from tensorgraft.flow._options import Options
+from tensorgraft.flow._runner import ModelCall
+from tensorgraft.flow._wiring import Place, Stage
+
+
+class ModelFactory:
+    """Compiles a model once in each process that runs it."""
+
+    def __init__(self, source: Any, outputs: Sequence[str] | None = None, threads: int = 0) -> None:
+        self._model = source if isinstance(source, Graph | Session) else load(source)
+        self._session = source if isinstance(source, Session) else None
+        self._threads = threads
+        self.inputs = [info.name for info in self._model.inputs if not info.has_default]
+        self.outputs = [info.name for info in self._model.outputs] if outputs is None else list(outputs)
+
+    def __call__(self, replica: int, replicas: int) -> ModelCall:
+        if isinstance(self._model, Graph) and self._session is None:
+            self._session = Session(self._model, threads=self._threads)
+        assert self._session is not None
+        return ModelCall(self._session, self.inputs, self.outputs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The bytes travel, as another host need not have the file.
+        assert isinstance(self._model, Graph)
+        return ModelFactory, (self._model.to_bytes(), self.outputs, self._threads), {"inputs": self.inputs}
+
+
+def model(
+    source: Any,
+    /,
+    *,
+    name: str | None = None,
+    outputs: Sequence[str] | None = None,
+    threads: int = 0,
+    where: Place = "thread",
+    replicas: int = 1,
+    capacity: int = 64,
+    timeout: float | None = None,
+) -> Stage:
+    """A Stage that runs a Session, a Graph or anything that `load` takes.
+
+    It has a port for each input that has no default, and one for each output or for each name in `outputs`.
+    """
+    if isinstance(outputs, str):
+        raise InvalidArgumentError(f"outputs must be a list of names but is {outputs!r}")
+    if name is None:
+        name = Path(source).stem if isinstance(source, str | os.PathLike) else "model"
+    factory = ModelFactory(source, outputs, threads)
+    pinned = (
+        "a Session cannot be sent; give it the Graph or the path" if isinstance(source, Session) else None
+    )
+    options = Options(len(factory.outputs), where, replicas, capacity, timeout=timeout, pinned=pinned)
+    parameters = [
+        inspect.Parameter(f"input_{index}", inspect.Parameter.POSITIONAL_ONLY)
+        for index in range(len(factory.inputs))
+    ]
+    return Stage(name, factory, options, inspect.Signature(parameters))
