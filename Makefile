@@ -30,7 +30,6 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-tensorflow test-tensorflow-models
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races bench-pipelines
-.PHONY: demo test lint format bench bench-published operators build module packages lint-packages
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -52,6 +51,7 @@ test-arm: packages
 	cmake -S tests/arm -B $(BUILD)-arm -G Ninja
 	cmake --build $(BUILD)-arm --parallel $(JOBS)
 	qemu-aarch64 $(BUILD)-arm/kernel_tests --gtest_brief=1
+
 # The sanitizer of GCC 12 cannot cope with the address randomisation of newer kernels.
 test-races: $(BUILD)/build.ninja
 	$(NINJA) --target flow_tsan_tests

@@ -1,0 +1,46 @@
+"""Reads a deploy file. Each device that it gives a node is one replica on this machine."""
+
+import math
+import re
+from collections.abc import Collection
+from typing import Any
+
+from tensorgraft.compat.dataflow._codes import DfException
+from tensorgraft.flow._placement import read_json
+
+
+def _count_devices(path: str, devices: Any) -> int:
+    def count_range(text: str) -> int:
+        found = re.fullmatch(r"(\d+)(?:~(\d+))?", text.strip())
+        if found is None or int(found[2] or found[1]) < int(found[1]):
+            raise DfException(f"{path}: {devices!r} is not a list of devices such as '0:0:0~1:0,0:0:4:0'")
+        return int(found[2] or found[1]) - int(found[1]) + 1
+
+    return sum(math.prod(map(count_range, device.split(":"))) for device in str(devices).split(","))
+
+
+def read_replicas(path: str, nodes: Collection[str]) -> dict[str, int]:
+    document = read_json(path)
+    try:
+        entries = [
+            (name, entry["logic_device_list"])
+            for entry in document.get("batch_deploy_info", [])
+            for name in entry["flow_node_list"]
+        ]
+        entries += [
+            (each["flow_node_name"], each["logic_device_id"]) for each in document.get("deploy_info", [])
+        ]
+    except KeyError as error:
+        raise DfException(f"{path}: an entry lacks {error}") from None
+    except TypeError:
+        raise DfException(f"{path}: 'batch_deploy_info' and 'deploy_info' must be lists of objects") from None
+    replicas = {}
+    for name, devices in entries:
+        if not isinstance(name, str) or name not in nodes:
+            raise DfException(f"{path}: there is no node {name!r}; there are {', '.join(nodes)}")
+        if name in replicas:
+            raise DfException(f"{path}: node '{name}' is listed twice")
+        replicas[name] = _count_devices(path, devices)
+    if missing := [name for name in nodes if name not in replicas]:
+        raise DfException(f"{path} does not list {', '.join(missing)}")
+    return replicas

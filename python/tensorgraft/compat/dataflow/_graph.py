@@ -1,0 +1,261 @@
+"""Graphs: feeding and fetching, with return codes."""
+
+import copy
+import dataclasses
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tensorgraft._errors import UnsupportedError
+from tensorgraft.compat.dataflow import _codes, _state
+from tensorgraft.compat.dataflow._codes import DfAbortException, DfException
+from tensorgraft.compat.dataflow._deploy import read_replicas
+from tensorgraft.compat.dataflow._messages import FlowFlag, FlowInfo, Packet, Tensor, completed
+from tensorgraft.compat.dataflow._nodes import FlowData, FlowOutput, Invoker, ProcessPoint, Unit
+from tensorgraft.compat.dataflow._translate import Translation, walk_back
+from tensorgraft.compat.dataflow.flow_func import logger
+from tensorgraft.flow import NOTHING, Port, StageError
+from tensorgraft.flow._crew import Crew
+from tensorgraft.flow._options import Join, Options
+from tensorgraft.flow._wiring import Wiring
+
+_DEPLOY_OPTION = "ge.experiment.data_flow_deploy_info_path"
+_PLACEMENT_OPTION = "tensorgraft.placement"
+_OUTPUT_DEPTH = 128
+_EVERY_OUTPUT = -1
+
+
+def _seconds(timeout: int) -> float | None:
+    return None if timeout == -1 else timeout / 1000
+
+
+def _refused(message: str, code: int = _codes.BAD_PARAMETER) -> int:
+    logger.error("%s", message)
+    return code
+
+
+class FlowGraph:
+    def __init__(
+        self,
+        outputs: Sequence[FlowOutput],
+        graph_options: Mapping[str, str] | None = None,
+        name: str | None = None,
+        graphpp_builder_async: bool = False,
+    ) -> None:
+        self._options = {**_state.options(), **_state.checked_options(graph_options or {})}
+        if (
+            not isinstance(outputs, list | tuple)
+            or not outputs
+            or any(type(x) is not FlowOutput for x in outputs)
+        ):
+            raise DfException(f"outputs must be a list of the outputs of nodes but is {outputs!r}")
+        self.name = _state.unique_name(self, name)
+        self._outputs = list(outputs)
+        self._inputs, self._nodes = walk_back(outputs)
+        self._join = Join.IN_ORDER
+        self._takes_ids = False
+        self._last_id = 0
+        self._crew: Crew | None = None
+        self._feeding = threading.Lock()
+        self._starting = threading.Lock()
+        # Outputs that were read by a fetch which then timed out and could not return them.
+        self._held: dict[int, Packet] = {}
+
+    def _check_unstarted(self) -> None:
+        if self._crew is not None:
+            raise DfException(f"graph '{self.name}' has been fed, so its settings are fixed")
+
+    def set_contains_n_mapping_node(self, contains_n_mapping_node: bool) -> "FlowGraph":
+        self._check_unstarted()
+        self._takes_ids = contains_n_mapping_node
+        return self
+
+    def set_inputs_align_attrs(
+        self, align_max_cache_num: int, align_timeout: int, dropout_when_not_align: bool = False
+    ) -> "FlowGraph":
+        self._check_unstarted()
+        if not 0 <= align_max_cache_num <= 1024 or not (align_timeout == -1 or 1 <= align_timeout <= 600000):
+            raise DfException(
+                "alignment needs a cache from 0 to 1024 and a timeout of -1 or 1 to 600000, "
+                f"not {align_max_cache_num} and {align_timeout}"
+            )
+        aligned = Join.BY_REQUEST if dropout_when_not_align else Join.PARTIAL
+        self._join = aligned if align_max_cache_num else Join.IN_ORDER
+        return self
+
+    def set_exception_catch(self, enable_exception_catch: bool = False) -> "FlowGraph":
+        self._check_unstarted()
+        if enable_exception_catch:
+            raise UnsupportedError("exceptions between nodes are not supported; return an error code")
+        return self
+
+    def _wire(
+        self, prefix: str, options: Options, ports: Sequence[Port], replicas: Mapping[str, int]
+    ) -> list[Port]:
+        translation = Translation(self._nodes, dict(zip(self._inputs, ports)), prefix, options, replicas)
+        return [translation.port(output) for output in self._outputs]
+
+    def _started(self) -> Crew:
+        with self._starting:
+            if self._crew is None:
+                deploy = self._options.get(_DEPLOY_OPTION)
+                replicas = read_replicas(deploy, [node._label() for node in self._nodes]) if deploy else {}
+                wiring = Wiring(len(self._inputs))
+                outputs = self._wire("", Options(join=self._join), wiring.input_ports(), replicas)
+                placement = self._options.get(_PLACEMENT_OPTION)
+                self._crew = Crew(wiring, outputs, placement, _OUTPUT_DEPTH, may_ignore_outputs=True)
+                _state.crews.add(self._crew)
+                weakref.finalize(self, self._crew.close)
+            return self._crew
+
+    def feed(self, feed_dict: Mapping[FlowData, Any], timeout: int = -1, partial_inputs: bool = False) -> int:
+        return self._feed(feed_dict, FlowInfo(), timeout, partial_inputs)
+
+    def feed_data(
+        self,
+        feed_dict: Mapping[FlowData, Any],
+        flow_info: FlowInfo | None = None,
+        timeout: int = -1,
+        partial_inputs: bool = False,
+    ) -> int:
+        info = flow_info or FlowInfo()
+        if not feed_dict and info.flow_flags & FlowFlag.DATA_FLOW_FLAG_EOS:
+            return self._feed(dict.fromkeys(self._inputs), info, timeout, False)
+        try:
+            tensors = {
+                data: Tensor(x, tensor_desc=getattr(data, "schema", None)) for data, x in feed_dict.items()
+            }
+        except DfException as error:
+            return _refused(error.message, error.error_code)
+        return self._feed(tensors, info, timeout, partial_inputs)
+
+    def _feed(self, values: Mapping[FlowData, Any], info: FlowInfo, timeout: int, partial: bool) -> int:
+        crew = self._started()
+        if crew not in _state.crews:
+            return _refused(f"graph '{self.name}' has been finalized", _codes.NOT_INITIALISED)
+        if timeout < -1:
+            return _refused(f"a timeout must be -1 or more but is {timeout}")
+        if (
+            not values
+            or any(data not in self._inputs for data in values)
+            or (not partial and len(values) < len(self._inputs))
+        ):
+            return _refused(
+                f"graph '{self.name}' must be fed {', '.join(data.name for data in self._inputs)}"
+            )
+        own_id = info.transaction_id if self._takes_ids else 0
+        if own_id and self._join != Join.IN_ORDER and len(values) < len(self._inputs):
+            raise UnsupportedError("inputs that are fed apart cannot be aligned; feed them together")
+        # The caller may change what it has fed.
+        payloads = {data: copy.deepcopy(value) for data, value in values.items()}
+        if not self._feeding.acquire(timeout=-1 if timeout == -1 else timeout / 1000):
+            return _codes.QUEUE_FULL
+        try:
+            if own_id and own_id < self._last_id:
+                return _refused(f"transaction {own_id} cannot follow transaction {self._last_id}")
+            info = dataclasses.replace(info, transaction_id=own_id or self._last_id + 1)
+            packets = [Packet(payloads[data], info) if data in payloads else NOTHING for data in self._inputs]
+            if not crew.scheduler.feed(packets, _seconds(timeout)):
+                return _codes.QUEUE_FULL
+            self._last_id = info.transaction_id
+        finally:
+            self._feeding.release()
+        return _codes.SUCCESS
+
+    def _read(self, output: int, timeout: int) -> list[Packet] | int:
+        """The next packet of one output or of each, or else a code."""
+        crew = self._started()
+        fetched = crew.scheduler.fetch(_seconds(timeout), output)
+        if isinstance(fetched, bool):
+            return _codes.NOT_INITIALISED if fetched else _codes.QUEUE_EMPTY
+        try:
+            items = crew.open(fetched)
+        except StageError as error:
+            cause = error.__cause__
+            if not isinstance(cause, DfAbortException):
+                logger.error("%s", error)
+            code = cause.error_code if isinstance(cause, DfException) else _codes.UDF_FAILED
+            return [Packet(None, FlowInfo(), code or _codes.UDF_FAILED)] * len(fetched[1] or self._outputs)
+        return (
+            []
+            if self._join == Join.BY_REQUEST and any(item is NOTHING for item in items)
+            else completed(items)
+        )
+
+    def _gather(self, indexes: Sequence[int] | None, timeout: int, keeps: bool) -> tuple[list[Packet], int]:
+        wanted = list(range(len(self._outputs)) if indexes is None else indexes)
+        if not wanted or len(set(wanted)) < len(wanted) or not set(wanted) <= set(range(len(self._outputs))):
+            return [], _refused(
+                f"the indexes must be distinct and under {len(self._outputs)} but are {wanted}"
+            )
+        if timeout < -1:
+            return [], _refused(f"a timeout must be -1 or more but is {timeout}")
+        is_aligned = self._join != Join.IN_ORDER and len(wanted) == len(self._outputs) and not self._held
+        code = _codes.SUCCESS
+        while not code and (missing := [index for index in wanted if index not in self._held]):
+            read = self._read(_EVERY_OUTPUT if is_aligned else missing[0], timeout)
+            if isinstance(read, int):
+                code = read
+            else:
+                self._held.update(enumerate(read) if is_aligned else zip(missing[:1], read))
+        if code and keeps:
+            return [], code
+        packets = [self._held.pop(index) for index in wanted if index in self._held]
+        failed = next((packet.code for packet in packets if packet.code), None)
+        return (packets, code) if failed is None else ([], failed)
+
+    def fetch(self, indexes: Sequence[int] | None = None, timeout: int = -1) -> tuple[list[Any], int]:
+        packets, code = self._gather(indexes, timeout, keeps=False)
+        return [packet.payload for packet in packets], code
+
+    def fetch_data(
+        self, indexes: Sequence[int] | None = None, timeout: int = -1
+    ) -> tuple[list[Tensor], FlowInfo, int]:
+        packets, code = self._gather(indexes, timeout, keeps=True)
+        if code:
+            return [], FlowInfo(), code
+        info = dataclasses.replace(packets[0].info)
+        if any(packet.ends_stream() for packet in packets):
+            return [], info, _codes.END_OF_SEQUENCE
+        if not all(isinstance(packet.payload, Tensor) for packet in packets):
+            return [], info, _refused("an output is not a Tensor; use fetch, not fetch_data")
+        return [packet.payload for packet in packets], info, code
+
+
+class FlowGraphProcessPoint(ProcessPoint):
+    def __init__(self, flow_graph: FlowGraph, compile_config_path: str = "", name: str | None = None) -> None:
+        if not isinstance(flow_graph, FlowGraph):
+            raise DfException(f"a {type(flow_graph).__name__} is not a FlowGraph")
+        super().__init__(name)
+        self._graph = flow_graph
+
+    def _units(self) -> list[Unit]:
+        graph = self._graph
+
+        def wire(name: str, options: Options, ports: tuple[Port, ...]) -> list[Port]:
+            if graph._join != Join.IN_ORDER:
+                options = dataclasses.replace(options, join=graph._join)
+            return graph._wire(f"{name}/", options, ports, {})
+
+        return [Unit("", range(len(graph._inputs)), range(len(graph._outputs)), wire)]
+
+    def _invoker(self) -> Invoker:
+        # Each caller has a running graph of its own, so it can get no other's results.
+        graph = FlowGraph(self._graph._outputs)
+        graph._options = {}
+        graph._join = self._graph._join
+
+        def invoke(packets: list[Packet], timeout: int) -> list[Packet]:
+            if len(packets) != len(graph._inputs):
+                raise DfException(f"the graph has {len(graph._inputs)} inputs but was given {len(packets)}")
+            values = {data: packet.payload for data, packet in zip(graph._inputs, packets)}
+            code = graph._feed(values, packets[0].info, timeout, False)
+            results, code = ([], code) if code else graph._gather(None, timeout, keeps=False)
+            # What is late, or surplus, must not answer the next call.
+            graph._started().scheduler.cancel(graph._last_id)
+            if code:
+                raise DfException(f"graph '{self._graph.name}' gave no result", code)
+            return results
+
+        return invoke

@@ -1,0 +1,78 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+from flow_deadline import deadline, wait_until  # noqa: F401
+from pipeline_sample import LIBRARIES, check_sample
+
+import tensorgraft as tg
+from ray_cluster import SECOND_HOST, ray_cluster
+from tensorgraft import flow
+
+
+@pytest.fixture(scope="module")
+def on_ray():
+    with ray_cluster() as address:
+        yield lambda **stages: {"ray_address": address, "default": {"where": "ray"}, "stages": stages}
+
+
+def test_data_goes_from_host_to_host_and_not_through_the_driver(on_ray, monkeypatch):
+    import ray
+
+    @flow.stage(outputs=2)
+    def make(count):
+        for index in range(count):
+            yield np.full(200_000, index), ray.util.get_node_ip_address()
+
+    @flow.stage(batch=2)
+    def total(arrays, hosts):
+        return [
+            (int(array.sum()), host, ray.util.get_node_ip_address()) for array, host in zip(arrays, hosts)
+        ]
+
+    got = []
+    get = ray.get
+    monkeypatch.setattr(ray, "get", lambda *args, **kwargs: got.append(item := get(*args, **kwargs)) or item)
+    placement = on_ray(
+        make={"resources": {"head": 1}}, total={"host": SECOND_HOST, "replicas": 2}, list={"where": "thread"}
+    )
+    here = flow.stage(lambda item: list(item), name="list")
+    with flow.Pipeline(lambda count: here(total(*make(count))), placement=placement) as pipeline:
+        results = list(pipeline.map([2, 0, 3]))
+    assert results == [[200_000 * index, "127.0.0.1", SECOND_HOST] for index in (0, 1, 0, 1, 2)]
+    assert got and not any(isinstance(item, np.ndarray) for item in got)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_pipeline_sample(on_ray, tmp_path, library):
+    check_sample(
+        tmp_path, library, on_ray(conv_model={"host": SECOND_HOST}, pb_node={"resources": {"head": 1}})
+    )
+
+
+def test_failures_and_a_killed_actor(on_ray):
+    @flow.stage
+    def act(order):
+        if order == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return {"pid": os.getpid()}[order]
+
+    with flow.Pipeline(act, placement=on_ray()) as pipeline:
+        first, wrong, killed, second = pipeline.map(["pid", "?", "die", "pid"], return_errors=True)
+    assert isinstance(wrong.__cause__, KeyError) and "[order]" in str(wrong)
+    assert "'act' failed on request 3: its actor died" in str(killed)
+    assert isinstance(second, int) and first != second
+    wait_until(lambda: not os.path.exists(f"/proc/{second}"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"host": "nowhere"}, "no host 'nowhere'"),
+        ({"resources": {"GPU": 1}}, "no node of the Ray cluster has"),
+    ],
+)
+def test_an_impossible_place_is_refused(on_ray, settings, message):
+    with pytest.raises(tg.InvalidArgumentError, match=f"stage 'abs': .*{message}"):
+        flow.Pipeline(flow.stage(abs), placement=on_ray(abs=settings))
