@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=56)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--prompts", choices=["quoting", "ordinary"], help="default: both")
+    parser.add_argument("--only", type=int, nargs="+", default=range(len(QUOTING)), help="prompts by number")
     arguments = parser.parse_args()
     model, count = arguments.target / "model.onnx", arguments.tokens
     generator = tg.Generator(
@@ -95,9 +96,9 @@ def main() -> None:
     tokenizer = Tokenizer.from_file(str(arguments.target / "tokenizer.json")).compile()
     for method in methods.values():
         method(tokenizer.encode(ORDINARY[-1]).ids)
-    for title, texts in (("quoting", QUOTING), ("ordinary", ORDINARY[: len(QUOTING)])):
+    for title, texts in (("quoting", QUOTING), ("ordinary", ORDINARY)):
         if arguments.prompts in (None, title):
-            report(title, methods, [tokenizer.encode(text).ids for text in texts])
+            report(title, methods, [tokenizer.encode(texts[i]).ids for i in arguments.only])
 
 
 if __name__ == "__main__":

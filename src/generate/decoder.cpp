@@ -1,6 +1,8 @@
 #include "generate/decoder.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "core/convert.h"
@@ -8,6 +10,36 @@
 #include "core/strided_copy.h"
 
 namespace tensorgraft {
+namespace {
+
+int64_t width_of(const std::vector<DecoderRun::Feed>& rows) {
+  int64_t width = 0;
+  for (const DecoderRun::Feed& row : rows) width = std::max(width, std::ssize(row.tokens));
+  return width;
+}
+
+bool are_close(std::span<const float> a, std::span<const float> b) {
+  float largest = 0;
+  for (const float value : a) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [&](float x, float y) { return x == y || std::abs(x - y) <= 1e-4F * largest; });
+}
+
+/// Compares the logits after two tokens that are neighbours in the cache, and that are at its two ends.
+bool try_gap(const Decoder& decoder, int64_t entries) {
+  const Tokens tokens = {decoder.vocabulary_size / 3, decoder.vocabulary_size * 2 / 3};
+  DecoderRun run(decoder, 1);
+  const Tensor near = run.feed_after(0, {{tokens, 1}});
+  run.roll_back(0, 1);
+  try {
+    return are_close(near.data<float>(), run.feed_after(entries - 1, {{{&tokens[1], 1}, 1}}).data<float>());
+  } catch (const Error&) {
+    // Some exports cut their causal mask from a table of a fixed size.
+    return false;
+  }
+}
+
+}  // namespace
 
 Decoder::Decoder(const Graph& graph, const GeneratorOptions& options)
     : layout(prepare_decoder(graph)), session(layout.graph, options.session) {
@@ -15,11 +47,23 @@ Decoder::Decoder(const Graph& graph, const GeneratorOptions& options)
     layout.positions = std::min(options.positions, layout.positions.value_or(INT64_MAX));
   // What a file declares for its logits is only a hint, and often a name.
   const int64_t token = 0;
-  vocabulary_size = DecoderRun(*this, 1).feed({{{&token, 1}, 1}}).shape()[1];
+  vocabulary_size = DecoderRun(*this, 1).feed_after(0, {{{&token, 1}, 1}}).shape()[1];
 }
 
-void DecoderRun::reserve(int64_t past, int64_t needed) {
+bool Decoder::ignores_gaps(int64_t entries) const {
+  if (!takes_ragged_rows()) return false;
+  constexpr int64_t kFewestTried = 128;
+  int64_t tried = std::max(kFewestTried, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(entries))));
+  if (layout.positions && entries <= *layout.positions) tried = std::min(tried, *layout.positions);
+  const std::lock_guard lock(mutex_);
+  const auto known = ignores_gaps_.find(tried);
+  if (known != ignores_gaps_.end()) return known->second;
+  return ignores_gaps_[tried] = try_gap(*this, tried);
+}
+
+void DecoderRun::reserve(int64_t needed) {
   if (needed <= capacity_) return;
+  const int64_t past = *std::max_element(lengths_.begin(), lengths_.end());
   // An odd capacity keeps the heads from sharing cache sets.
   capacity_ = (needed + needed / 2 + 64) | 1;
   for (size_t i = 0; i < storage_.size(); ++i) {
@@ -91,10 +135,30 @@ void DecoderRun::settle(size_t slot, const Outputs& outputs, const std::vector<F
 }
 
 Tensor DecoderRun::feed(const std::vector<Feed>& rows) {
-  const int64_t past = *std::max_element(lengths_.begin(), lengths_.end());
-  int64_t width = 0;
-  for (const Feed& row : rows) width = std::max(width, std::ssize(row.tokens));
-  reserve(past, past + width);
+  const int64_t longest = *std::max_element(lengths_.begin(), lengths_.end());
+  const int64_t width = width_of(rows);
+  // While the sizes stay the same from step to step, the engine need not bind the model again.
+  constexpr int64_t kSizeStep = 32;
+  const int64_t rounded = round_up(longest, kSizeStep);
+  if (longest > 0 && rounded + width <= decoder_->layout.positions.value_or(INT64_MAX) &&
+      decoder_->ignores_gaps(rounded + width)) {
+    return feed_after(rounded, rows);
+  }
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (rows[row].tokens.empty() || lengths_[row] == longest || decoder_->ignores_gaps(longest + width))
+      continue;
+    fail(ErrorKind::kUnsupported,
+         "rows of {} and {} tokens cannot share a batch, as this model's attention depends on where in the "
+         "cache "
+         "a token lies; give one prompt at a time",
+         lengths_[row], longest);
+  }
+  return feed_after(longest, rows);
+}
+
+Tensor DecoderRun::feed_after(int64_t past, const std::vector<Feed>& rows) {
+  const int64_t width = width_of(rows);
+  reserve(past + width);
   const Outputs outputs = decoder_->session.run(feeds_for(rows, past, width));
   for (size_t slot = 0; slot < storage_.size(); ++slot) settle(slot, outputs, rows, past, width);
   for (size_t row = 0; row < rows.size(); ++row) lengths_[row] += std::ssize(rows[row].tokens);

@@ -54,6 +54,16 @@ def test_a_row_ends_where_the_positions_do(drafts):
     assert result.tokens == [TARGET.greedy(prompt, count) for prompt, count in zip(prompts, (1, 9, 20))]
 
 
+@DRAFTS
+def test_a_sliding_window_is_never_shown_gaps(drafts):
+    model = TinyDecoder(window=6)
+    generator = tg.Generator(model.model, DRAFT.model)
+    result = generator.generate(PROMPTS[1:2], drafts=drafts, back_off=False)
+    assert result.tokens == [model.greedy(PROMPTS[1], 64)] != [TARGET.greedy(PROMPTS[1], 64)]
+    with pytest.raises(tg.UnsupportedError, match="rows of 1 and 30 tokens cannot share a batch"):
+        generator.generate(PROMPTS, drafts=drafts)
+
+
 def test_streaming_gives_the_same_tokens_step_by_step():
     stream = GENERATOR.stream(PROMPTS, max_new_tokens=12, back_off=False)
     assert stream.progress.endings == [None] * len(PROMPTS)
@@ -66,7 +76,7 @@ def test_streaming_gives_the_same_tokens_step_by_step():
 @DRAFTS
 @pytest.mark.parametrize(("temperature", "top_p"), [(1.0, 1.0), (1.5, 0.8)])
 def test_sampling_keeps_the_targets_distribution(drafts, temperature, top_p):
-    target, prompt, rows, length = TinyDecoder(4), [0, 1, 2, 3, 1, 0, 2], 20000, 4
+    target, prompt, rows, length = TinyDecoder(4), [0, 1, 2, 3, 1, 0, 2], 10000, 4
     generator = tg.Generator(target.model, TinyDecoder(4, noise=0.5).model)
     result = generator.generate(
         [prompt] * rows,

@@ -11,7 +11,8 @@ START = """
     words = Gather(wte, input_ids)  places = Gather(wpe, position_ids)  h0 = Add(words, places)
     total = Shape<start=1>(attention_mask)  count = Shape<start=1>(input_ids)  seen = Sub(total, count)
     square = Concat<axis=0>(count, total)  ones = Expand(one, square)  shift = Squeeze(seen)
-    causal = Trilu<upper=0>(ones, shift)  padding = Unsqueeze(attention_mask, middle)
+    earlier = Trilu<upper=0>(ones, shift)  start = Sub(shift, reach)  causal = Trilu(earlier, start)
+    padding = Unsqueeze(attention_mask, middle)
     visible = Mul(causal, padding)  flags = Cast<to=9>(visible)  bias = Where(flags, zero, lowest)
 """
 PROJECTION = (
@@ -30,7 +31,8 @@ LAYER = """
 class TinyDecoder:
     """`noise` makes a draft: the same model, slightly wrong. `keep` is the operator before each `present`."""
 
-    def __init__(self, vocabulary=11, noise=0.0, keep="Identity"):
+    def __init__(self, vocabulary=11, noise=0.0, keep="Identity", window=999):
+        self.window = window
         shapes = {"wte": (vocabulary, WIDTH), "wpe": (POSITIONS, WIDTH), "head": (WIDTH, vocabulary)}
         shapes |= {f"w{p}{i}": (WIDTH, WIDTH) for p in "qkv" for i in range(LAYERS)}
         rng = np.random.default_rng(1)
@@ -47,6 +49,7 @@ class TinyDecoder:
         self.model = parse_model(
             f"g ({inputs}) => ({outputs}) {{ {START} {body} logits = MatMul(h{LAYERS}, head) }}",
             one=np.int64(1),
+            reach=np.int64(window - 1),
             zero=np.float32(0),
             lowest=np.finfo(np.float32).min,
             middle=np.array([1, 2]),
@@ -60,7 +63,7 @@ class TinyDecoder:
         h = w["wte"][list(text)] + w["wpe"][: len(text)]
         for i in range(LAYERS):
             q, k, v = ((h @ w[f"w{p}{i}"]).reshape(-1, HEADS, SIZE).swapaxes(0, 1) for p in "qkv")
-            scores = np.tril(np.exp(q @ k.swapaxes(1, 2)))
+            scores = np.triu(np.tril(np.exp(q @ k.swapaxes(1, 2))), 1 - self.window)
             h = np.tanh(h + (scores / scores.sum(-1, keepdims=True) @ v).swapaxes(0, 1).reshape(-1, WIDTH))
         return h[-1] @ w["head"]
 
