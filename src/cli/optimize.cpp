@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/comparison.h"
+#include "cli/import_arguments.h"
 #include "cli/terminal.h"
 #include "core/fail.h"
 #include "formats/atomic_file.h"
@@ -13,6 +14,7 @@ namespace {
 
 struct Arguments : ComparisonArguments {
   std::vector<std::string> model;
+  ImportArguments import;
   std::string output;
   OptimizeOptions options;
   bool check = false;
@@ -76,7 +78,7 @@ int run(Arguments arguments) {
   {
     const InterruptScope interrupt_scope;
     const Progress progress("Optimising");
-    const Graph original = load(arguments.model[0]);
+    const Graph original = load(arguments.model[0], arguments.import.parse());
     const Graph graph = arguments.check ? copy(original) : original;
     report = optimize(graph, options);
     if (arguments.check) {
@@ -114,8 +116,8 @@ Command optimize_command() {
       "Simplify a model and save it",
       {"optimize model.onnx -o small.onnx", "optimize model.onnx -o fast.onnx --fuse --check",
        "optimize model.onnx -o small.onnx --skip gelu,layer_norm"},
-      arguments->after(
-          {{"model", "FILE", "The ONNX model", &arguments->model},
+      arguments->after(arguments->import.options(
+          {{"model", "FILE", "The ONNX model or TensorFlow graph", &arguments->model},
            {"-o,--output", "FILE", "Where to save the result; it may be the model itself",
             &arguments->output},
            {"--fuse", "", "Add fused operators, with functions that define them", &options.fuse},
@@ -129,7 +131,7 @@ Command optimize_command() {
            {"--external-data", "", "Put the weights in a file beside the result", &arguments->external_data},
            {"--json", "", "Print JSON", &arguments->json},
            {"--check", "", "Compare the result with the model, under the options below, before saving",
-            &arguments->check}}),
+            &arguments->check}})),
       [arguments] { return run(*arguments); }};
 }
 

@@ -187,6 +187,8 @@ def test_the_command(tmp_path):
     options = ["--tf-input", "x=int32[batch,?,3]", "--tf-input", "y=int32", "--tf-output", "add"]
     assert "int32[batch,?,3]" in command("inspect", path, *options)
     assert "int32[2,5,3]" in command("run", path, *options, "--shape", "x=2,5,3")
+    command("optimize", path, *options, "-o", tmp_path / "add.onnx", "--check")
+    assert [saved.op_type for saved in onnx.load(tmp_path / "add.onnx").graph.node] == ["Add"]
     assert "Zeta" in command_error("inspect", path)
     for bad in ["x", "x=", "x=real", "x=[1,", "x=[1,]", "x=[2x3]"]:
         assert "must give a type, a shape or both" in command_error("inspect", path, "--tf-input", bad)
