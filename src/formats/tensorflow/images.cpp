@@ -92,6 +92,21 @@ struct Window {
     return {"pads", std::move(amounts)};
   }
 
+  /// Drops the pixels past the last window, if the padding is left to SAME_UPPER. With a stride that is
+  /// longer than the kernel they would make that padding negative, which some runtimes do not take as zero.
+  Value* trim(Translation& t, Value* x, const Attribute& padding) const {
+    for (size_t i = 0; padding.name == "auto_pad" && i < strides.size(); ++i) {
+      const int64_t gap = strides[i] - extents[i].value();
+      if (gap <= 0) continue;
+      Value* axis = t.ints({static_cast<int64_t>(i) + 2});
+      Value* stride = t.integer(strides[i]);
+      Value* size = t("Gather", {t("Shape", {x}), axis});
+      Value* windows = t("Div", {t("Add", {size, t.integer(strides[i] - 1)}), stride});
+      x = t("Slice", {x, t.ints({0}), t("Sub", {t("Mul", {windows, stride}), t.integer(gap)}), axis});
+    }
+    return x;
+  }
+
   Ints strides;
   Ints dilations;
   Dims extents;  ///< The kernel's sizes with its dilations.
@@ -119,11 +134,10 @@ Value* convolve(Translation& t, const Format& format, Value* given_filters, std:
     groups = ratio && ratio->is_constant() ? ratio->value() : 1;
   }
   const Window window(t, format, kernel_of(filters));
-  return format.leave(t("Conv", {x, filters},
-                        {{"strides", window.strides},
-                         {"dilations", window.dilations},
-                         {"group", *groups},
-                         window.padding_for(x)}));
+  const Attribute padding = window.padding_for(x);
+  return format.leave(
+      t("Conv", {window.trim(t, x, padding), filters},
+        {{"strides", window.strides}, {"dilations", window.dilations}, {"group", *groups}, padding}));
 }
 
 Results depthwise(Translation& t) {
@@ -169,8 +183,9 @@ Value* pool(Translation& t, std::string_view type, std::string_view default_form
   Value* x = format.enter(t.input());
   const Ints kernel = format.per_pixel_axis("ksize");
   const Window window(t, format, to_dims(kernel));
-  return format.leave(
-      t(type, {x}, {{"kernel_shape", kernel}, {"strides", window.strides}, window.padding_for(x)}));
+  const Attribute padding = window.padding_for(x);
+  return format.leave(t(type, {window.trim(t, x, padding)},
+                        {{"kernel_shape", kernel}, {"strides", window.strides}, padding}));
 }
 
 /// With `is_training` the statistics are the batch's own, which is how Keras 2 wrote a layer normalisation.
@@ -195,19 +210,64 @@ Results batch_norm(Translation& t) {
   return format.leave(t.cast(y, given->type.dtype));
 }
 
-Results resize(Translation& t) {
-  const Format format(t, "NHWC");
-  const bool is_linear = t.node().op == "ResizeBilinear";
-  Value* x = format.enter(is_linear ? t.cast(t.input(), DType::kFloat32) : t.input());
+Value* resize(Translation& t, const Format& format, Value* x, const std::string& mode) {
   const std::string coordinates = t.node().get_bool("half_pixel_centers") ? "half_pixel"
                                   : t.node().get_bool("align_corners")    ? "align_corners"
                                                                           : "asymmetric";
+  Attributes attributes = {{"mode", mode}, {"coordinate_transformation_mode", coordinates}};
+  if (mode == "nearest" && coordinates == "asymmetric")
+    attributes.emplace_back("nearest_mode", std::string("floor"));
   Value* sizes = t.concat({t("Shape", {x}, {{"end", 2}}), t.as_list(t.input(1))});
-  return format.leave(
-      t("Resize", {x, nullptr, nullptr, sizes},
-        {{"mode", std::string(is_linear ? "linear" : "nearest")},
-         {"coordinate_transformation_mode", coordinates},
-         {"nearest_mode", std::string(coordinates == "asymmetric" ? "floor" : "round_prefer_ceil")}}));
+  return format.leave(t("Resize", {x, nullptr, nullptr, sizes}, std::move(attributes)));
+}
+
+Results resize_bilinear(Translation& t) {
+  const Format format(t, "NHWC");
+  return resize(t, format, format.enter(t.cast(t.input(), DType::kFloat32)), "linear");
+}
+
+/// Whether both sizes grow by a power of two, so that no position is rounded.
+bool scales_exactly(Translation& t) {
+  const std::optional<Dims> sizes = contents_of(t.input(1));
+  if (!sizes || sizes->size() != 2 || t.input()->type.rank() != 4 || t.node().get_bool("align_corners"))
+    return false;
+  const auto is_exact = [](const Dim& from, const Dim& to) {
+    for (int64_t factor = 1; factor <= 64; factor *= 2) {
+      if (from * factor == to) return true;
+    }
+    return false;
+  };
+  return is_exact(shape_of(t.input())[1], (*sizes)[0]) && is_exact(shape_of(t.input())[2], (*sizes)[1]);
+}
+
+/// The pixel that each result takes along an axis, by TensorFlow's own float32 arithmetic.
+Value* nearest_pixels(Translation& t, int64_t axis) {
+  Value* one = t.integer(1);
+  Value* from = t("Gather", {t("Shape", {t.input()}), t.integer(axis)});
+  Value* to = t("Gather", {t.as_list(t.input(1)), t.integer(axis - 1)});
+  Value* last = t("Sub", {from, one});
+  const auto real = [&](Value* integers) { return t.cast(integers, DType::kFloat32); };
+  const bool aligns = t.node().get_bool("align_corners");
+  Value* scale = aligns ? t("Div", {real(last), real(t("Max", {t("Sub", {to, one}), one}))})
+                        : t("Div", {real(from), real(to)});
+  Value* positions = real(t("Range", {t.integer(0), to, one}));
+  if (t.node().get_bool("half_pixel_centers")) positions = t("Add", {positions, t.scalar(0.5, positions)});
+  positions = t("Mul", {positions, scale});
+  if (aligns) {
+    // In float32 the sum itself could round up.
+    positions = t.cast(positions, DType::kFloat64);
+    positions = t("Add", {positions, t.scalar(0.5, positions)});
+  }
+  return t("Min", {t.cast(positions, DType::kInt64), last});
+}
+
+/// Where a position falls on the edge between two pixels, rounding picks one, and Resize may pick the other.
+Results resize_nearest(Translation& t) {
+  const Format format(t, "NHWC");
+  Value* x = format.enter(t.input());
+  if (scales_exactly(t)) return resize(t, format, x, "nearest");
+  for (const int64_t axis : {1, 2}) x = t("Gather", {x, nearest_pixels(t, axis)}, {{"axis", axis + 1}});
+  return format.leave(x);
 }
 
 Results move_blocks(Translation& t) {
@@ -229,7 +289,8 @@ void add_images(Translators& translators) {
   translators["AvgPool3D"] = [](Translation& t) { return pool(t, "AveragePool", "NDHWC"); };
   for (const char* name : {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
     translators[name] = batch_norm;
-  for (const char* name : {"ResizeBilinear", "ResizeNearestNeighbor"}) translators[name] = resize;
+  translators["ResizeBilinear"] = resize_bilinear;
+  translators["ResizeNearestNeighbor"] = resize_nearest;
   for (const char* name : {"DepthToSpace", "SpaceToDepth"}) translators[name] = move_blocks;
 }
 

@@ -22,6 +22,7 @@ BINARY = """Add AddV2 Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual 
 Minimum Mul NotEqual Pow RealDiv SquaredDifference Sub"""
 DTYPES = """bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64
 complex64 complex128"""
+RESIZE_MODES = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
 both_ways = pytest.mark.parametrize("dynamic", [(), (0, 1, 2)], ids=["static", "dynamic"])
 
 
@@ -123,7 +124,7 @@ def test_strided_slice_masks(seed):
 @both_ways
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 @pytest.mark.parametrize(
-    ("kernel", "stride"), [(1, 1), (1, 3), (2, 1), (2, 2), (2, 3), (3, 1), (3, 2), (4, 3)]
+    ("kernel", "stride"), [(1, 1), (1, 3), (2, 1), (2, 2), (2, 4), (3, 1), (3, 2), (4, 3)]
 )
 def test_windows(kernel, stride, padding, dynamic):
     def windows(x):
@@ -187,9 +188,16 @@ def test_images(name, dynamic):
 
 
 @pytest.mark.parametrize("op", [raw.ResizeBilinear, raw.ResizeNearestNeighbor], ids=["linear", "nearest"])
-@pytest.mark.parametrize("mode", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
+@pytest.mark.parametrize("mode", RESIZE_MODES, ids=str)
 def test_resize(op, mode):
     check(lambda x: [op(images=x, size=size, **mode) for size in ([14, 16], [5, 3], [13, 4], [1, 1])], IMAGE)
+
+
+@pytest.mark.parametrize("mode", RESIZE_MODES, ids=str)
+@pytest.mark.parametrize(("old", "new"), [(14, 46), (26, 22), (8, 47), (2, 41), (14, 2), (2, 83)])
+def test_nearest_rounds_as_tensorflow_does(old, new, mode):
+    """At these sizes some positions fall on the edge between two pixels."""
+    check(lambda x: raw.ResizeNearestNeighbor(images=x, size=[new, 1], **mode), random(1, old, 1, 1))
 
 
 def test_channels_first_is_the_transpose_of_channels_last():
