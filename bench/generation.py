@@ -57,7 +57,7 @@ def generate(
 
 def report(title: str, methods: dict[str, Method], prompts: list[list[int]]) -> None:
     """The methods take turns on each prompt, so that a change in the machine's speed meets them all."""
-    totals = {name: np.zeros(4) for name in methods}
+    totals: dict[str, Any] = {name: np.zeros(4) for name in methods}
     for prompt in prompts:
         texts = []
         for name, method in methods.items():
@@ -68,8 +68,8 @@ def report(title: str, methods: dict[str, Method], prompts: list[list[int]]) -> 
         if any(text != texts[0] for text in texts):
             raise SystemExit(f"the methods disagree on the prompt {prompt}")
     print(f"{title:<18}{'tokens/s':>10}{'to plain':>10}{'accepted':>14}")
-    for name, (seconds, count, proposed, accepted) in totals.items():
-        rate = f"{accepted:.0f} of {proposed:.0f}" if proposed else ""
+    for name, (seconds, count, proposals, successes) in totals.items():
+        rate = f"{successes:.0f} of {proposals:.0f}" if proposals else ""
         print(f"  {name:<16}{count / seconds:>10.1f}{totals['plain'][0] / seconds:>10.2f}{rate:>14}")
 
 
@@ -86,16 +86,19 @@ def main() -> None:
     generator = tg.Generator(
         model, arguments.draft and arguments.draft / "model.onnx", threads=arguments.threads
     )
+    session = onnxruntime_session(model, arguments.threads)
     methods: dict[str, Method] = {
-        "ONNX Runtime": partial(greedy_loop, onnxruntime_session(model, arguments.threads), count),
+        "ONNX Runtime": partial(greedy_loop, session, count),
         "plain": partial(generate, generator, count, None),
         "n-grams": partial(generate, generator, count, "ngram"),
     }
     if arguments.draft:
         methods["draft model"] = partial(generate, generator, count, "model")
     tokenizer = Tokenizer.from_file(str(arguments.target / "tokenizer.json")).compile()
-    for method in methods.values():
-        method(tokenizer.encode(ORDINARY[-1]).ids)
+    # A Generator tries a gap in each model's cache on first use, and once a text passes 128 tokens.
+    for length in (1, 130):
+        generator.generate([[0] * length], max_new_tokens=3, back_off=False)
+    greedy_loop(session, 2, [0])
     for title, texts in (("quoting", QUOTING), ("ordinary", ORDINARY)):
         if arguments.prompts in (None, title):
             report(title, methods, [tokenizer.encode(texts[i]).ids for i in arguments.only])

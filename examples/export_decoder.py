@@ -13,7 +13,7 @@ import torch
 import transformers as hf
 
 
-class Step(torch.nn.Module):
+class Step(torch.nn.Module):  # type: ignore[misc]
     """The model, with its cache as a flat list of tensors."""
 
     def __init__(self, model: torch.nn.Module) -> None:

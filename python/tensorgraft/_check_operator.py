@@ -157,7 +157,7 @@ def check_operator(
     checker = _Checker(operator, reference, inputs, rtol, atol)
     rng = np.random.default_rng(seed)
     for case, chosen in zip(range(cases), _sizes_to_try(sizes, rng)):
-        settings = {name: values[rng.integers(len(values))] for name, values in (attributes or {}).items()}
+        settings = {name: pool[int(rng.integers(len(pool)))] for name, pool in (attributes or {}).items()}
         if not (report := checker.attempt(chosen, settings, [seed, case])):
             lows = {name: low for name, (low, _) in sizes.items()}
             return replace(checker.shrink(report, lows, [seed, case]), cases=case + 1)
