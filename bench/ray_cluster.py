@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -22,13 +23,18 @@ def ray_cluster() -> Iterator[str]:
     assert "ray" not in sys.modules, "Ray reads its environment when it is imported"
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        paths = {"RAY_TMPDIR": folder, "PYTHONPATH": os.pathsep.join(sys.path)}
-        stack.enter_context(mock.patch.dict(os.environ, {**ENVIRONMENT, **paths}))
+        own = {
+            "RAY_TMPDIR": folder,
+            # Without a token, Ray would write one in the user's home.
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
+            "PYTHONPATH": os.pathsep.join(sys.path),
+        }
+        stack.enter_context(mock.patch.dict(os.environ, {**ENVIRONMENT, **own}))
         import ray.cluster_utils
 
         # Even with the dashboard and the statistics off, this process asks the clouds' metadata services.
         stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
-        cluster = ray.cluster_utils.Cluster(enable_token_auth=False)
+        cluster = ray.cluster_utils.Cluster()
         stack.callback(cluster.shutdown)
         stack.callback(ray.shutdown)
         # Counts of 0 turn off the detection of accelerators, which for TPUs also asks a metadata service.
