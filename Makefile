@@ -21,7 +21,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev
-LINT_PACKAGES := clang-format-14 clang-tidy-16
+LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
 EXPORT_VENV := .cache/export-venv
 RUN := PYTHONPATH=python $(VENV)/bin/python
