@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import statistics
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ NUMBERS = {"scale": HEAD_SIZE**-0.5, "zero": 0, "lowest": np.finfo(np.float32).m
 def save(path: Path, body: str, heads: int, queries: int, keys: int, outputs: str = "y") -> Path:
     """Writes a model, with the inputs that it reads beside it."""
     rng = np.random.default_rng(0)
-    makers = {
+    makers: dict[str, Callable[[], object]] = {
         "q": lambda: rng.standard_normal((1, heads, queries, HEAD_SIZE), np.float32),
         "k": lambda: rng.standard_normal((1, heads, keys, HEAD_SIZE), np.float32),
         "v": lambda: rng.standard_normal((1, heads, keys, HEAD_SIZE), np.float32),
