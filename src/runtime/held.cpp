@@ -1,5 +1,7 @@
 #include "runtime/held.h"
 
+#include <cstring>
+
 #include "core/strided_copy.h"
 
 namespace tensorgraft {
@@ -10,6 +12,20 @@ void copy_to(const Held& from, std::byte* to, IntSpan strides, const Threads& th
   StridedCopy(tensor.dtype(), tensor.shape(),
               from.strides.empty() ? dense_strides(tensor.shape()) : from.strides,
               strides)(tensor.bytes(), to, threads);
+}
+
+/// The same into an array that is dense but for the room that it has to spare along `axis`.
+void copy_along(const Held& from, int64_t axis, std::byte* to, IntSpan strides, const Threads& threads) {
+  const Tensor& tensor = from.datum.tensor();
+  // One token's worth is copied sooner than a strided copy is planned.
+  constexpr int64_t kFew = 1 << 14;
+  if (!from.strides.empty() || tensor.size() > kFew || tensor.size() == 0)
+    return copy_to(from, to, strides, threads);
+  const size_t element = size_of(tensor.dtype());
+  const size_t run = tensor.shape()[axis] * strides[axis] * element;
+  for (size_t done = 0; done < tensor.byte_size(); done += run) {
+    std::memcpy(to + (axis == 0 ? 0 : done / run * strides[axis - 1] * element), tensor.bytes() + done, run);
+  }
 }
 
 }  // namespace
@@ -43,8 +59,9 @@ std::optional<Held> GrowingArray::append(const Held& head, const Held& tail, int
     strides_ = dense_strides(shape);
     copy_to(head, storage_.bytes(), strides_, threads);
   }
-  copy_to(tail, storage_.bytes() + start * strides_[axis] * static_cast<int64_t>(size_of(first.dtype())),
-          strides_, threads);
+  copy_along(tail, axis,
+             storage_.bytes() + start * strides_[axis] * static_cast<int64_t>(size_of(first.dtype())),
+             strides_, threads);
   shape[axis] = length_ = length;
   return Held{Tensor::borrow(first.dtype(), std::move(shape), storage_.bytes(), storage_.owner()), strides_};
 }

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -104,6 +105,14 @@ def test_bench(folder):
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["p90_ms"] <= report["max_ms"]
     assert report["peak_memory_bytes"] > 1e6
     assert "Timed 3 runs" in command("bench", "model.onnx", "--seconds", 0)
+
+
+def test_profile(folder):
+    report = command_json("profile", "model.onnx", "all.npz", "--trace", "trace.json")
+    assert sum(step["flops"] for step in report["steps"]) == 2 * 5 * 3 * 4
+    assert report["peak_flops_per_second"] > 0
+    assert len(json.loads((folder / "trace.json").read_text())["traceEvents"]) == len(report["steps"])
+    assert "Dense" in command("profile", "model.onnx", "all.npz")
 
 
 @pytest.mark.parametrize(
