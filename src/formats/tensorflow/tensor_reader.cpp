@@ -128,7 +128,7 @@ WeightPtr TensorReader::read(std::string_view message) {
   if (dtype == DType::kString) {
     std::vector<std::string> strings = listed_strings(message);
     const std::string last = strings.empty() ? "" : strings.back();
-    count_repeats(count_missing(dtype, shape, strings.size()), sizeof last + last.size());
+    count_repeats(count_missing(dtype, shape, strings.size()), sizeof(std::string) + last.size());
     strings.resize(element_count(shape), last);
     return make_weight(Tensor::of(shape, strings));
   }
