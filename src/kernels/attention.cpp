@@ -236,10 +236,11 @@ class PackedGroup {
   float* key_panel(int64_t key) const { return keys_ + key * a_.head_size; }
   float* value_panel(int64_t column, int64_t key) const { return values_ + column * a_.keys + key * width_; }
 
-  /// Returns the keys that any of the rows sees. Unless each sees all, it fills in `visible_`.
+  /// Returns the keys that any of the rows sees. If those may not be all, it fills in `visible_`.
   Interval find_visible(const Head& head, int64_t query, int64_t rows) {
-    is_limited_ = head.starts != nullptr || head.ends != nullptr || head.keep != nullptr ||
-                  (head.mask != nullptr && a_.keys >= kShortestTrimmed);
+    const bool is_trimmed = (head.keep != nullptr || head.mask != nullptr) && a_.keys >= kShortestTrimmed;
+    is_limited_ = head.starts != nullptr || head.ends != nullptr || is_trimmed ||
+                  (head.keep != nullptr && a_.keep.column == 0);
     if (!is_limited_) return {0, a_.keys};
     const bool rows_differ = a_.starts.row != 0 || a_.ends.row != 0 || a_.keep.row != 0 || a_.mask.row != 0;
     Interval all;
@@ -285,14 +286,17 @@ class PackedGroup {
                       .epilogue = epilogue.at(0, column)});
     }
     const bool add_mask = head.mask != nullptr && !mask_in_epilogue;
-    if (!is_limited_ && !add_mask && head.fine == nullptr && a_.softcap == 0) return;
-    for (int64_t row = 0; row < rows; ++row) {
+    const bool goes_by_row = is_limited_ || add_mask || head.fine != nullptr || a_.softcap != 0;
+    for (int64_t row = 0; goes_by_row && row < rows; ++row) {
       float* scores = scores_ + row * stride_;
       adjust_scores(a_, head, query + row, keys, add_mask, is_limited_ && visible_[row].has_holes, scores);
       if (!is_limited_) continue;
       const Interval seen = overlap(visible_[row], keys);
       std::fill(scores, scores + (seen.start - keys.start), -INFINITY);
       std::fill(scores + (seen.end - keys.start), scores + count, -INFINITY);
+    }
+    if (!is_limited_ && head.keep != nullptr) {
+      hide_scores(head.keep + query * a_.keep.row + keys.start, scores_, count, rows, a_.keep.row, stride_);
     }
   }
 
