@@ -41,9 +41,10 @@ Node* trace_scores(const Value* scores, std::vector<Adjustment>& adjustments, in
   if (depth_left == 0) return nullptr;
   std::vector<size_t> ways = ways_back(*node);
   // Of two addends, the scores are the one that has the whole shape and no other user.
-  std::stable_partition(ways.begin(), ways.end(), [&](size_t way) {
+  const auto is_likely = [&](size_t way) {
     return node->input(way)->uses().size() == 1 && same_shape(node->input(way), scores);
-  });
+  };
+  if (ways.size() == 2 && !is_likely(ways[0]) && is_likely(ways[1])) std::swap(ways[0], ways[1]);
   for (const size_t way : ways) {
     if (Node* product = trace_scores(node->input(way), adjustments, depth_left - 1)) {
       adjustments.push_back({node, way});
