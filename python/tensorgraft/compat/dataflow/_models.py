@@ -103,7 +103,8 @@ class GraphProcessPoint(ProcessPoint):
         else:
             for name in {*types, *shapes}:
                 info = declared[name]
-                graph.declare(name, types.get(name, info.dtype), shapes.get(name, info.shape))
+                dtype: Any = types.get(name, info.dtype)
+                graph.declare(name, dtype, shapes.get(name, info.shape))
         factory = ModelFactory(graph)
         factory.inputs = names
         return factory
