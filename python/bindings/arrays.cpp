@@ -112,7 +112,12 @@ DType element_type(nb::dlpack::dtype type) {
 }
 
 /// Unlike `numpy.from_dlpack`, this knows bfloat16 and the 8-bit floats.
-nb::object dlpack_to_array(nb::handle value) {
+nb::object dlpack_to_array(nb::handle given) {
+  // PyTorch may keep a negation or a conjugation as a flag, for which DLPack has no place.
+  nb::object value = nb::borrow(given);
+  for (const char* resolve : {"resolve_conj", "resolve_neg"}) {
+    if (nb::hasattr(value, resolve)) value = value.attr(resolve)();
+  }
   nb::ndarray<nb::ro> source;
   if (!nb::try_cast(value, source, /*convert=*/false)) {
     fail("this {} cannot be read through DLPack; pass a NumPy array", kind_of(value));

@@ -40,6 +40,18 @@ class Foreign:
         return self.array.__dlpack_device__()
 
 
+class LazilyNegated(Foreign):
+    """Like PyTorch's view with a negative bit, it hands DLPack its memory without the sign."""
+
+    def resolve_neg(self):
+        return Foreign(-self.array)
+
+
+def test_a_lazy_negation_is_resolved():
+    x = random(3, 4)
+    np.testing.assert_array_equal(identity(x)(LazilyNegated(x)), -x)
+
+
 @pytest.mark.parametrize("code", NUMERIC, ids=onnx.TensorProto.DataType.Name)
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
 def test_every_element_type_comes_back(code, shape):
