@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Write the builder's function for each operator, in C++ and Python, and its table of signatures.
 
-The registry says which operators there are. The onnx package's schemas give their names and types.
+The registry says which operators there are. The onnx package's schemas give their names and types, and
+other_operators.txt those of other domains.
 """
 
 import keyword
@@ -24,12 +25,14 @@ WIDTH = 110
 OLDEST_OPSET = 7
 # The initials of each file's functions.
 PARTS = ["a_to_d", "e_to_l", "m_to_r", "s_to_z"]
+# Other domains, and the module or namespace within `ops` that has their functions.
+DOMAINS = {"com.microsoft": "microsoft", "tensorgraft": "fused"}
 
 # These take callbacks, and are written by hand.
 WITH_BODIES = {"If", "Loop", "Scan", "SequenceMap"}
 # Spellings that read better than one word for each capital.
 JOINED = ["mat_mul", "arg_max", "arg_min", "cum_sum", "cum_prod", "na_n", "p_relu", "q_linear", "ge_glu"]
-JOINED += ["swi_glu", "col2_im"]
+JOINED += ["swi_glu", "col2_im", "mo_e"]
 DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "output_type", "stash_type"}
 DTYPE_ATTRIBUTES |= {"precision", "softmax_precision"}
 LIST_INPUTS = {"axes", "starts", "ends", "steps", "shape", "repeats", "TopK.k", "ConstantOfShape.input"}
@@ -266,8 +269,37 @@ def functions() -> list[Function]:
     return sorted(map(Function, newest), key=lambda function: function.name)
 
 
-def cpp_file(first_lines: list[str], body: Iterable[str]) -> list[str]:
-    space = "namespace tensorgraft::ops"
+def other_schema(line: str) -> OpSchema:
+    """From a line of other_operators.txt."""
+
+    def parameter(name: str) -> OpSchema.FormalParameter:
+        option = Option.Optional if name.endswith("?") else Option.Single
+        return OpSchema.FormalParameter(name.rstrip("?"), "tensor(float)", param_option=option)
+
+    def attribute(text: str) -> OpSchema.Attribute:
+        name, letter = text.rstrip("!").split(":")
+        kind = next(kind for kind in KINDS if KINDS[kind] == letter)
+        return OpSchema.Attribute(name, kind, required=text.endswith("!"))
+
+    (operator,), inputs, outputs, attributes = (field.split() for field in line.split("|"))
+    domain, _, name = operator.rpartition(".")
+    return OpSchema(
+        name,
+        domain,
+        1,
+        inputs=list(map(parameter, inputs)),
+        outputs=list(map(parameter, outputs)),
+        attributes=list(map(attribute, attributes)),
+    )
+
+
+def other_functions(domain: str) -> list[Function]:
+    lines = (ROOT / "scripts/other_operators.txt").read_text().splitlines()
+    return [Function(other_schema(line)) for line in lines if line.startswith(f"{domain}.")]
+
+
+def cpp_file(first_lines: list[str], body: Iterable[str], inner: str = "") -> list[str]:
+    space = "namespace tensorgraft::ops" + f"::{inner}" * bool(inner)
     return [
         f"// {NOTICE}",
         *first_lines,
@@ -322,6 +354,16 @@ def files() -> dict[str, str]:
             ['#include "edit/builder/typed_call.h"'], (line for f in part for line in f.cpp_definition())
         )
         lines[f"{package}/__init__.py"].append(f"from .{name} import *  # noqa: F403")
+        lines[f"{package}/{name}.py"] = python_file(part)
+    for domain, name in DOMAINS.items():
+        part = other_functions(domain)
+        declarations = (line for function in part for line in function.cpp_declaration())
+        definitions = (line for function in part for line in function.cpp_definition())
+        lines[f"{headers}/{name}.h"] = cpp_file(
+            ["#pragma once", "", '#include "tensorgraft/builder.h"'], declarations, name
+        )
+        includes = [f'#include "tensorgraft/ops/{name}.h"', "", '#include "edit/builder/typed_call.h"']
+        lines[f"{sources}/{name}.cpp"] = cpp_file(includes, definitions, name)
         lines[f"{package}/{name}.py"] = python_file(part)
     rows = [row for history in histories() for row in signature_rows(history)]
     lines[f"{sources}/signatures.inc"] = [f"// {NOTICE}", *rows]

@@ -2,7 +2,8 @@
 
 Each adds a node to the graph that its arguments belong to, so at least one must be a `Value`. The others may
 be arrays, which keep their element type, or literals, which take the one that the operator calls for. An
-attribute left at None has the operator's default.
+attribute left at None has the operator's default. `ops.microsoft` and `ops.fused` have the operators of the
+domains com.microsoft and tensorgraft.
 """
 
 from ._control_flow import if_ as if_
@@ -10,3 +11,5 @@ from ._control_flow import loop as loop
 from ._control_flow import scan as scan
 from ._control_flow import sequence_map as sequence_map
 from ._generated import *  # noqa: F403
+from ._generated import fused as fused
+from ._generated import microsoft as microsoft

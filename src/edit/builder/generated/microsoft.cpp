@@ -1,0 +1,116 @@
+// Written by scripts/generate_ops.py: run `make operators` rather than edit it.
+#include "tensorgraft/ops/microsoft.h"
+
+#include "edit/builder/typed_call.h"
+
+// clang-format off
+namespace tensorgraft::ops::microsoft {
+
+ValueRef attention(const Argument& input, const Argument& weights, int64_t num_heads, const Argument& bias,
+    const Argument& mask_index, const Argument& past, const Argument& attention_bias,
+    const AttentionOptions& options) {
+  return one({"Attention", "com.microsoft"}, {input, weights, bias, mask_index, past, attention_bias},
+      {{"num_heads", num_heads}, {"mask_filter_value", options.mask_filter_value}, {"qkv_hidden_sizes",
+      options.qkv_hidden_sizes}, {"scale", options.scale}, {"unidirectional", options.unidirectional}});
+}
+ValueRef bias_gelu(const Argument& a, const Argument& b) {
+  return one({"BiasGelu", "com.microsoft"}, {a, b});
+}
+ValueRef dynamic_quantize_matmul(const Argument& a, const Argument& b, const Argument& b_scale,
+    const Argument& b_zero_point, const Argument& bias) {
+  return one({"DynamicQuantizeMatMul", "com.microsoft"}, {a, b, b_scale, b_zero_point, bias});
+}
+EmbedLayerNormalizationResult embed_layer_normalization(const Argument& input_ids,
+    const Argument& word_embedding, const Argument& position_embedding, const Argument& gamma,
+    const Argument& beta, const Argument& segment_ids, const Argument& segment_embedding,
+    const Argument& mask, const Argument& position_ids, const EmbedLayerNormalizationOptions& options) {
+  const Results all = many({"EmbedLayerNormalization", "com.microsoft"}, 2, {input_ids, segment_ids,
+      word_embedding, position_embedding, segment_embedding, gamma, beta, mask, position_ids}, {{"epsilon",
+      options.epsilon}, {"mask_index_type", options.mask_index_type}});
+  return {all[0], all[1]};
+}
+ValueRef fast_gelu(const Argument& x, const Argument& bias) {
+  return one({"FastGelu", "com.microsoft"}, {x, bias});
+}
+ValueRef fused_matmul(const Argument& a, const Argument& b, const FusedMatMulOptions& options) {
+  return one({"FusedMatMul", "com.microsoft"}, {a, b}, {{"alpha", options.alpha}, {"transA", options.trans_a},
+      {"transB", options.trans_b}, {"transBatchA", options.trans_batch_a}, {"transBatchB",
+      options.trans_batch_b}});
+}
+ValueRef gather_block_quantized(const Argument& data, const Argument& indices, const Argument& scales,
+    const Argument& zero_points, const GatherBlockQuantizedOptions& options) {
+  return one({"GatherBlockQuantized", "com.microsoft"}, {data, indices, scales, zero_points}, {{"bits",
+      options.bits}, {"block_size", options.block_size}, {"gather_axis", options.gather_axis},
+      {"quantize_axis", options.quantize_axis}});
+}
+ValueRef gelu(const Argument& x) { return one({"Gelu", "com.microsoft"}, {x}); }
+GroupQueryAttentionResult group_query_attention(const Argument& query, const Argument& seqlens_k,
+    const Argument& total_sequence_length, const Argument& key, const Argument& value,
+    const Argument& past_key, const Argument& past_value, const Argument& cos_cache,
+    const Argument& sin_cache, const Argument& position_ids, const Argument& attention_bias,
+    const Argument& head_sink, const GroupQueryAttentionOptions& options) {
+  const Results all = many({"GroupQueryAttention", "com.microsoft"}, 3, {query, key, value, past_key,
+      past_value, seqlens_k, total_sequence_length, cos_cache, sin_cache, position_ids, attention_bias,
+      head_sink}, {{"do_rotary", options.do_rotary}, {"kv_num_heads", options.kv_num_heads},
+      {"local_window_size", options.local_window_size}, {"num_heads", options.num_heads},
+      {"rotary_interleaved", options.rotary_interleaved}, {"scale", options.scale}, {"smooth_softmax",
+      options.smooth_softmax}, {"softcap", options.softcap}});
+  return {all[0], all[1], all[2]};
+}
+ValueRef matmul_integer_to_float(const Argument& a, const Argument& b, const Argument& a_scale,
+    const Argument& b_scale, const Argument& a_zero_point, const Argument& b_zero_point,
+    const Argument& bias) {
+  return one({"MatMulIntegerToFloat", "com.microsoft"}, {a, b, a_scale, b_scale, a_zero_point, b_zero_point,
+      bias});
+}
+ValueRef matmul_n_bits(const Argument& a, const Argument& b, const Argument& scales,
+    const Argument& zero_points, const Argument& g_idx, const Argument& bias,
+    const MatMulNBitsOptions& options) {
+  return one({"MatMulNBits", "com.microsoft"}, {a, b, scales, zero_points, g_idx, bias}, {{"K", options.k},
+      {"N", options.n}, {"accuracy_level", options.accuracy_level}, {"bits", options.bits}, {"block_size",
+      options.block_size}});
+}
+ValueRef moe(const Argument& input, const Argument& router_probs, const Argument& fc1_experts_weights,
+    const Argument& fc2_experts_weights, const Argument& fc1_experts_bias, const Argument& fc2_experts_bias,
+    const Argument& fc3_experts_weights, const Argument& fc3_experts_bias, const MoEOptions& options) {
+  return one({"MoE", "com.microsoft"}, {input, router_probs, fc1_experts_weights, fc1_experts_bias,
+      fc2_experts_weights, fc2_experts_bias, fc3_experts_weights, fc3_experts_bias}, {{"activation_alpha",
+      options.activation_alpha}, {"activation_beta", options.activation_beta}, {"activation_type",
+      options.activation_type}, {"k", options.k}, {"normalize_routing_weights",
+      options.normalize_routing_weights}, {"swiglu_fusion", options.swiglu_fusion}, {"swiglu_limit",
+      options.swiglu_limit}});
+}
+ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Argument& key,
+    const Argument& value, const Argument& bias, const Argument& key_padding_mask,
+    const Argument& attention_bias, const Argument& past_key, const Argument& past_value,
+    const MultiHeadAttentionOptions& options) {
+  return one({"MultiHeadAttention", "com.microsoft"}, {query, key, value, bias, key_padding_mask,
+      attention_bias, past_key, past_value}, {{"num_heads", num_heads}, {"mask_filter_value",
+      options.mask_filter_value}, {"scale", options.scale}, {"unidirectional", options.unidirectional}});
+}
+ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options) {
+  return one({"QuickGelu", "com.microsoft"}, {x}, {{"alpha", options.alpha}});
+}
+ValueRef rotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
+    const Argument& sin_cache, const RotaryEmbeddingOptions& options) {
+  return one({"RotaryEmbedding", "com.microsoft"}, {input, position_ids, cos_cache, sin_cache},
+      {{"interleaved", options.interleaved}, {"num_heads", options.num_heads}, {"rotary_embedding_dim",
+      options.rotary_embedding_dim}});
+}
+ValueRef simplified_layer_normalization(const Argument& x, const Argument& scale,
+    const SimplifiedLayerNormalizationOptions& options) {
+  return one({"SimplifiedLayerNormalization", "com.microsoft"}, {x, scale}, {{"axis", options.axis},
+      {"epsilon", options.epsilon}, {"stash_type", options.stash_type}});
+}
+ValueRef skip_layer_normalization(const Argument& input, const Argument& skip, const Argument& gamma,
+    const Argument& beta, const Argument& bias, const SkipLayerNormalizationOptions& options) {
+  return one({"SkipLayerNormalization", "com.microsoft"}, {input, skip, gamma, beta, bias}, {{"epsilon",
+      options.epsilon}});
+}
+ValueRef skip_simplified_layer_normalization(const Argument& input, const Argument& skip,
+    const Argument& gamma, const Argument& bias, const SkipSimplifiedLayerNormalizationOptions& options) {
+  return one({"SkipSimplifiedLayerNormalization", "com.microsoft"}, {input, skip, gamma, bias}, {{"epsilon",
+      options.epsilon}});
+}
+
+}  // namespace tensorgraft::ops::microsoft
