@@ -11,6 +11,7 @@
 #include "tensorgraft/graph.h"
 #include "tensorgraft/handles.h"
 #include "tensorgraft/load_options.h"
+#include "tensorgraft/occurrences.h"
 #include "tensorgraft/optimize.h"
 #include "tensorgraft/session.h"
 #include "tensorgraft/tensor.h"

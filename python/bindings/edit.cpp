@@ -29,6 +29,11 @@ ValueRef value_from(const Graph& graph, Object value) {
 }
 NodeRef node_from(const Graph& graph, Object node) { return handle_from(graph, node, "Node", find_node); }
 
+/// Whether it is a NumPy array or scalar. One of NumPy's strings is a name.
+bool is_constant(Object input) {
+  return !PyUnicode_Check(input.ptr()) && nb::hasattr(input, "__array_interface__");
+}
+
 std::optional<ValueRef> operand_from(const Graph& graph, Object value) {
   if (value.is_none()) return std::nullopt;
   return value_from(graph, value);
@@ -83,9 +88,9 @@ NodeRef add_node_to(const Graph& graph, Object op_type, Object inputs, Object at
   Values constants;
   try {
     for (const nb::object& input : items_of(inputs)) {
-      const bool is_constant = nb::hasattr(input, "__array_interface__");
-      operands.push_back(is_constant ? add_constant(graph, tensor_from(input)) : operand_from(graph, input));
-      if (is_constant) constants.push_back(&operands.back()->get());
+      operands.push_back(is_constant(input) ? add_constant(graph, tensor_from(input))
+                                            : operand_from(graph, input));
+      if (is_constant(input)) constants.push_back(&operands.back()->get());
     }
     return add_node(graph, text_from(op_type), operands, attributes_from(attributes), options);
   } catch (...) {
@@ -96,7 +101,15 @@ NodeRef add_node_to(const Graph& graph, Object op_type, Object inputs, Object at
 
 void set_input_of(const Graph& graph, Object node, int64_t index, Object value) {
   const NodeRef reader = node_from(graph, node);
-  set_input(reader, input_position(reader, index), operand_from(graph, value));
+  const size_t position = input_position(reader, index);
+  if (!is_constant(value)) return set_input(reader, position, operand_from(graph, value));
+  const ValueRef constant = add_constant(graph, tensor_from(value));
+  try {
+    set_input(reader, position, constant);
+  } catch (...) {
+    constant.get().block().erase(&constant.get());
+    throw;
+  }
 }
 
 void set_attribute_of(const Graph& graph, Object node, Object name, Object value) {
@@ -166,7 +179,7 @@ void bind_node_edits() {
            "outputs"_a = 1, "name"_a = "", "domain"_a = "", "body"_a = nb::none(),
            "Adds a node. An input may be an array, and `outputs` is a count or a list of names.")
       .def("set_input", set_input_of, "node"_a, "index"_a, "value"_a.none(),
-           "Changes one input. None leaves it out.")
+           "Changes one input, to a value or an array. None leaves it out.")
       .def("set_attribute", set_attribute_of, "node"_a, "name"_a, "value"_a.none(),
            "Changes one attribute. None removes it.")
       .def(

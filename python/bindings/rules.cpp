@@ -1,7 +1,9 @@
 #include "rules.h"
 
 #include "core/fail.h"
+#include "handles.h"
 #include "tensorgraft/builder.h"
+#include "tensorgraft/occurrences.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -76,6 +78,18 @@ void bind_patterns(nb::module_& module) {
   module.def("op_pattern", op_pattern, "op_type"_a, "inputs"_a, "domain"_a);
 }
 
+void bind_occurrences(nb::module_& module) {
+  nb::class_<Occurrence>(module, "Occurrence",
+                         "A place where a pattern fits. `found[part]` is the Value that a part matched.")
+      .def_prop_ro("root", &Occurrence::root, "The last node.")
+      .def("__contains__", &Occurrence::has)
+      .def("__getitem__", &Occurrence::operator[]);
+  class_of<Graph>().def(
+      "find",
+      [](const Graph& graph, const Pattern& pattern) { return list_of(find_occurrences(graph, pattern)); },
+      "pattern"_a, "Each place, at any depth, where a pattern of `tensorgraft.pattern` fits.");
+}
+
 }  // namespace
 
 std::vector<RewriteRule> rules_from(nb::handle rules) {
@@ -91,6 +105,7 @@ std::vector<RewriteRule> rules_from(nb::handle rules) {
 
 void bind_rules(nb::module_& module) {
   bind_patterns(module);
+  bind_occurrences(module);
   nb::class_<MatchRef>(module, "Match",
                        "One way in which a pattern fits. `match[part]` is the Value that a part matched.")
       .def_prop_ro("root", &MatchRef::root, "The last node, whose results are to be replaced.")

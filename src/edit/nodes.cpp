@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "edit/attributes.h"
+#include "edit/builder/signature.h"
 #include "edit/nearest.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
@@ -94,6 +95,15 @@ void infer_or_throw(Node& node) {
   }
 }
 
+/// The engines take more element types than ONNX allows, but other runtimes would refuse the saved file.
+void check_against_signature(const Node& node) {
+  try {
+    if (const Signature* signature = find_signature(node.op)) check_input_types(node, *signature);
+  } catch (...) {
+    rethrow_at(node);
+  }
+}
+
 /// The nodes of the result's own block that compute it, as far back as `source`.
 NodeSet nodes_behind(const Value& result, const Value& source) {
   NodeSet nodes;
@@ -145,6 +155,7 @@ NodeRef add_node(const Graph& graph, const std::string& op_type, const Operands&
   for (const std::string& name : options.outputs) node->add_output(name);
   try {
     infer_or_throw(*node);
+    check_against_signature(*node);
   } catch (...) {
     erase_node(*node);
     throw;

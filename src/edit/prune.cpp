@@ -15,21 +15,42 @@ namespace {
 constexpr size_t kControls = 2;
 /// Before this version a Loop must have a state.
 constexpr int kLoopWithoutStates = 11;
+/// Before this version a Scan has lengths ahead of its states.
+constexpr int kScanWithoutLengths = 9;
 
-size_t state_count(const Node& loop) { return std::max(loop.inputs().size(), kControls) - kControls; }
+/// The position of the first state, among the inputs of the node and of its body alike.
+size_t first_state(const Node& node) { return node.is("Loop") ? kControls : 0; }
+
+/// The number of inputs behind the states.
+size_t scanned_count(const Node& node) {
+  const Attribute* attribute = node.is("Scan") ? node.attribute("num_scan_inputs") : nullptr;
+  const int64_t* count = attribute != nullptr ? std::get_if<int64_t>(&attribute->content) : nullptr;
+  return count != nullptr && *count > 0 ? static_cast<size_t>(*count) : 0;
+}
+
+size_t state_count(const Node& node) {
+  const size_t others = first_state(node) + scanned_count(node);
+  return node.is("If") ? 0 : std::max(node.inputs().size(), others) - others;
+}
 
 /// The position among a body's outputs of the one behind the node's first result.
 size_t first_result(const Node& node) { return node.is("Loop") ? 1 : 0; }
 
-/// Whether the node is a well-formed If or Loop, whose results can go one by one.
+/// Whether the node is a well-formed If, Loop or Scan, whose results can go one by one.
 bool is_separable(const Node& node) {
-  if (node.bodies().empty() || !(node.is("If") || node.is("Loop"))) return false;
-  const size_t states = node.is("Loop") ? state_count(node) : 0;
+  const bool is_scan = scanned_count(node) > 0 && node.op.version >= kScanWithoutLengths;
+  if (node.bodies().empty() || !(node.is("If") || node.is("Loop") || is_scan)) return false;
+  const size_t states = state_count(node);
   return std::all_of(node.bodies().begin(), node.bodies().end(), [&](const Body& body) {
     return body.block->outputs().size() == first_result(node) + node.outputs().size() &&
-           body.block->inputs().size() == (node.is("Loop") ? kControls + states : 0) &&
+           body.block->inputs().size() == first_state(node) + states + scanned_count(node) &&
            states <= node.outputs().size();
   });
+}
+
+/// The body's input for a result of a separable node, or null if that result is no state.
+Value* state_of(const Node& node, size_t index) {
+  return index < state_count(node) ? node.bodies()[0].block->inputs()[first_state(node) + index] : nullptr;
 }
 
 /// What the outputs depend on. Use counts cannot tell, as a state that feeds only itself is in use.
@@ -47,9 +68,7 @@ class Liveness {
 
   /// Whether the bodies' outputs behind a result of a separable node are needed.
   bool has_result(const Node& node, size_t index) const {
-    if (values_.contains(node.output(index))) return true;
-    if (!node.is("Loop") || index >= state_count(node)) return false;
-    return values_.contains(node.bodies()[0].block->inputs()[kControls + index]);
+    return values_.contains(node.output(index)) || values_.contains(state_of(node, index));
   }
 
  private:
@@ -58,7 +77,7 @@ class Liveness {
   void need_result(const Node& node, size_t index) {
     for (const Body& body : node.bodies())
       pending_.push_back(body.block->outputs()[first_result(node) + index]);
-    if (node.is("Loop") && index < state_count(node)) pending_.push_back(node.input(kControls + index));
+    if (index < state_count(node)) pending_.push_back(node.input(first_state(node) + index));
   }
 
   void need_node(Node& node) {
@@ -66,6 +85,10 @@ class Liveness {
     if (!is_separable(node)) {
       need(node.inputs());
       for (const Body& body : node.bodies()) need(body.block->outputs());
+      return;
+    }
+    if (node.is("Scan")) {
+      for (size_t i = state_count(node); i < node.inputs().size(); ++i) need({node.input(i)});
       return;
     }
     need({node.input(0), node.input(1)});
@@ -87,7 +110,8 @@ class Liveness {
     const Values& inputs = value.block().inputs();
     const auto position =
         static_cast<size_t>(std::find(inputs.begin(), inputs.end(), &value) - inputs.begin());
-    if (position >= kControls) need_result(*owner, position - kControls);
+    const size_t first = first_state(*owner);
+    if (position >= first && position < first + state_count(*owner)) need_result(*owner, position - first);
   }
 
   Values pending_;
@@ -98,7 +122,7 @@ class Liveness {
 struct DeadResult {
   Node* node;
   size_t index;
-  Value* state;  ///< The body's input, if the result is a Loop's state.
+  Value* state;  ///< The body's input, if the result is a state.
 };
 
 /// Each node's are listed from the last to the first, so that removing one moves none of the rest.
@@ -108,12 +132,23 @@ std::vector<DeadResult> dead_results(const Block& block) {
   block.for_each_node([&](Node& node) {
     if (!live.has(node) || !is_separable(node)) return;
     for (size_t i = node.outputs().size(); i-- > 0;) {
-      if (live.has_result(node, i)) continue;
-      const bool is_state = node.is("Loop") && i < state_count(node);
-      dead.push_back({&node, i, is_state ? node.bodies()[0].block->inputs()[kControls + i] : nullptr});
+      if (!live.has_result(node, i)) dead.push_back({&node, i, state_of(node, i)});
     }
   });
   return dead;
+}
+
+/// Takes a stacked output out of a Scan's lists of axes and directions.
+void forget_layout(Node& node, size_t position) {
+  for (Attribute& attribute : node.attributes) {
+    auto* list = std::get_if<Ints>(&attribute.content);
+    if (list == nullptr || !attribute.name.starts_with("scan_output_") || position >= list->size()) continue;
+    list->erase(list->begin() + static_cast<ptrdiff_t>(position));
+  }
+  std::erase_if(node.attributes, [](const Attribute& attribute) {
+    const auto* list = std::get_if<Ints>(&attribute.content);
+    return list != nullptr && list->empty() && attribute.name.starts_with("scan_output_");
+  });
 }
 
 size_t count_nodes(const Block& block) {
@@ -130,9 +165,12 @@ size_t prune(Block& block) {
   // The reads go first. That leaves plain dead code, and once it is gone the results have no uses.
   for (const auto& [node, index, state] : dead) {
     for (const Body& body : node->bodies()) body.block->remove_output(first_result(*node) + index);
-    if (state == nullptr) continue;
+    if (state == nullptr) {
+      forget_layout(*node, index - state_count(*node));
+      continue;
+    }
     Values inputs = node->inputs();
-    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(kControls + index));
+    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(first_state(*node) + index));
     node->set_inputs(inputs);
   }
   remove_dead_code(block);

@@ -168,6 +168,47 @@ def test_prune_keeps_a_state_that_only_a_scan_output_needs():
     )
 
 
+def scan():
+    return tg.load(
+        parse_model("""g (float[2, 4] x, float[4] a, float[4] b, float[4] c)
+            => (float[4] product, float[4] total, float[4] fed, float[2, 4] negated, float[4, 2] sums) {
+        product, total, fed, negated, sums = Scan<
+            num_scan_inputs = 1, scan_output_axes = [0, 1], scan_output_directions = [1, 0],
+            body = row (float[4] p, float[4] t, float[4] f, float[4] r)
+                => (float[4] p2, float[4] t2, float[4] f2, float[4] n, float[4] s) {
+            p2 = Mul(p, r) t2 = Add(t, r) f2 = Sub(f, t) n = Neg(r) s = Abs(t2)
+        }>(a, b, c, x)
+    }""")
+    )
+
+
+@pytest.mark.parametrize(
+    ("kept", "inputs", "types", "expected"),
+    [
+        ("product", "a", ["Mul"], X[0] * X[1]),
+        ("fed", "bc", ["Add", "Sub"], -1 - X[0]),
+        ("negated", "", ["Neg"], -X[::-1]),
+        ("sums", "b", ["Add", "Abs"], abs(1 + X.cumsum(0)).T),
+    ],
+)
+def test_prune_drops_dead_states_and_outputs_of_a_scan(kept, inputs, types, expected):
+    graph = scan()
+    for name in {info.name for info in graph.outputs} - {kept}:
+        graph.remove_output(name)
+    graph.prune(inputs=True)
+    assert types_of(graph) == ["Scan", *types]
+    assert [info.name for info in graph.inputs] == ["x", *inputs]
+    check_graph(graph, {"x": X} | {name: np.ones(4, np.float32) for name in inputs}, expected)
+
+
+def test_set_input_takes_an_array():
+    graph = dense()
+    graph.set_input("project", 1, -W)
+    graph.expose("product")
+    graph.remove_output("y")
+    check_graph(graph, {"x": X}, X @ -W)
+
+
 def test_prune_drops_dead_branch_outputs():
     graph = branch()
     graph.prune()
@@ -176,6 +217,8 @@ def test_prune_drops_dead_branch_outputs():
 
 
 REFUSALS = {
+    "cannot have an input 5": lambda g: g.set_input("square", 5, X),
+    r"Neg.* but is bool\[\]": lambda g: g.add_node("Neg", [np.True_]),
     "would make a cycle": lambda g: g.replace("zero", "y"),
     "comes from repeat, which would then depend on itself": lambda g: g.set_input("square", 0, "y"),
     "new Add|cycle": lambda g: g.add_node("Add", ["squared", "unused"]),
