@@ -6,7 +6,7 @@ namespace tensorgraft {
 
 int64_t DraftPolicy::proposals(int64_t rows) {
   // Reading the weights bounds a step, so each token after the first adds only about this share of its time.
-  constexpr double kTokenCost = 0.04;
+  constexpr double kTokenCost = 0.08;
   const double verify_cost =
       kTokenCost * static_cast<double>(rows) / (1 + kTokenCost * static_cast<double>(rows - 1));
   const double rate = accepted_ / judged_;

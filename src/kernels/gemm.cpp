@@ -91,9 +91,9 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
   }
 }
 
-/// A product with one row, as in decoding. Reading the panels is all of its cost.
-void multiply_one_row(const float* a, const PackedMatrix& b, float* c, const Epilogue& epilogue,
-                      const Threads& threads) {
+/// A product with a tile's rows or fewer, as in decoding. Reading the panels is most of its cost.
+void multiply_few_rows(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c,
+                       int64_t c_stride, const Epilogue& epilogue, const Threads& threads) {
   const int64_t width = panel_width();
   const int64_t panels = divide_up(b.columns(), width);
   // Long streams matter more than fine shares, so a thread gets one task for each megabyte or so.
@@ -107,21 +107,25 @@ void multiply_one_row(const float* a, const PackedMatrix& b, float* c, const Epi
     const int64_t count = std::min(b.columns(), panels * (task + 1) / tasks * width) - first;
     const int64_t whole = count / width * width;
     float* out = c + first;
-    multiply_row(a, b.depth(), b.panel(first), count / width, out);
+    multiply_streamed({a, a_stride, rows, b.depth(), b.panel(first), count / width, out, c_stride});
     if (whole < count) {
       multiply_panel({.a = a,
+                      .a_stride = a_stride,
                       .depth = b.depth(),
                       .b = b.panel(first + whole),
                       .b_stride = width,
                       .c = out + whole,
-                      .rows = 1,
+                      .c_stride = c_stride,
+                      .rows = rows,
                       .columns = count - whole});
     }
-    if (epilogue.scale != 1) combine(Arithmetic::kMul, {out}, {&epilogue.scale, true}, out, count);
-    for (const float* addend : {epilogue.bias, epilogue.residual}) {
-      if (addend != nullptr) combine(Arithmetic::kAdd, {out}, {addend + first}, out, count);
+    for (int64_t row = 0; row < rows; ++row, out += c_stride) {
+      if (epilogue.scale != 1) combine(Arithmetic::kMul, {out}, {&epilogue.scale, true}, out, count);
+      for (const float* addend : {epilogue.at(row, first).bias, epilogue.at(row, first).residual}) {
+        if (addend != nullptr) combine(Arithmetic::kAdd, {out}, {addend}, out, count);
+      }
+      activate_rows(epilogue.activation, out, 1, count, 0);
     }
-    activate_rows(epilogue.activation, out, 1, count, 0);
   });
 }
 
@@ -153,9 +157,11 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Thread
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c, int64_t c_stride,
           const Epilogue& epilogue, const Threads& threads) {
-  if (rows == 1) return multiply_one_row(a, b, c, epilogue, threads);
-  // With few rows nothing is reused, and reading each panel from end to end suits the memory best.
-  const int64_t slice = rows <= kTileRows ? b.depth() : even_part(b.depth(), deepest_slice());
+  const bool is_streamed =
+      b.depth() * b.columns() * static_cast<int64_t>(sizeof(float)) > level2_cache_bytes();
+  if (rows == 1 || (rows > 1 && rows <= kTileRows && is_streamed))
+    return multiply_few_rows(a, a_stride, rows, b, c, c_stride, epilogue, threads);
+  const int64_t slice = even_part(b.depth(), deepest_slice());
   for_each_region(rows, b.columns(), b.depth(), slice, threads, [&](const Region& region) {
     int64_t k = 0;
     do {

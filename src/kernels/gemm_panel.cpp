@@ -18,9 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
 
-// Six rows of sums, one row of the panel and one broadcast must fit the registers: 6 * 2 + 2 + 1 of AVX2's
-// 16, and 6 * 4 + 4 + 1 of the 32 that AVX-512 and NEON have.
-constexpr int kVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+constexpr int kVectors = kPanelVectors;
 constexpr int64_t kWidth = kVectors * kLanes;
 constexpr int64_t kCacheLine = 64;
 
@@ -129,18 +127,6 @@ HWY_NOINLINE void multiply_tiles(const PanelProduct& p, int64_t row, int64_t cou
   }
 }
 
-/// One row times `kRows` panels that lie `apart` columns from each other.
-template <int kRows, int kUsed = kVectors>
-HWY_INLINE void stream_panels(const float* a, int64_t depth, const float* b, int64_t apart, float* c) {
-  Vector sums[kRows][kUsed];
-  TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
-  for (int64_t k = 0; k < depth; ++k, b += kWidth) {
-    TENSORGRAFT_EACH_SUM sums[i][j] =
-        hn::MulAdd(splat(a[k]), load(b + i * apart * depth + j * kLanes), sums[i][j]);
-  }
-  TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * apart + j * kLanes);
-}
-
 #undef TENSORGRAFT_EACH_SUM
 
 using TileFunction = void (*)(const PanelProduct&, int64_t, int64_t, TileOutput, Prefetch&);
@@ -234,21 +220,6 @@ void multiply_panel_leaf(const PanelProduct& p) {
   }
 }
 
-void multiply_row_leaf(const float* a, int64_t depth, const float* b, int64_t panels, float* c) {
-  // The hardware fetches several long streams from memory faster than one, by half again on a Zen 3.
-  for (const int64_t streams : {4, 2, 1}) {
-    const int64_t apart = panels / streams * kWidth;
-    for (int64_t column = 0; column < apart; column += kWidth) {
-      if (streams == 4) stream_panels<4>(a, depth, b + column * depth, apart, c + column);
-      if (streams == 2) stream_panels<2>(a, depth, b + column * depth, apart, c + column);
-      if (streams == 1) stream_panels<1>(a, depth, b + column * depth, apart, c + column);
-    }
-    b += streams * apart * depth;
-    c += streams * apart;
-    panels %= streams;
-  }
-}
-
 void pack_panel_leaf(const std::byte* from, int64_t row_stride, int64_t column_stride, int64_t depth,
                      int64_t columns, float* to) {
   const int64_t row_bytes = row_stride * static_cast<int64_t>(sizeof(float));
@@ -291,10 +262,6 @@ namespace tensorgraft {
 int64_t panel_width() { return TENSORGRAFT_DISPATCH(panel_width_leaf)(); }
 
 void multiply_panel(const PanelProduct& product) { TENSORGRAFT_DISPATCH(multiply_panel_leaf)(product); }
-
-void multiply_row(const float* a, int64_t depth, const float* b, int64_t panels, float* c) {
-  TENSORGRAFT_DISPATCH(multiply_row_leaf)(a, depth, b, panels, c);
-}
 
 void pack_panel(const std::byte* from, int64_t row_stride, int64_t column_stride, int64_t depth,
                 int64_t columns, float* to) {

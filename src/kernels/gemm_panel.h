@@ -40,8 +40,20 @@ struct PanelProduct {
 
 void multiply_panel(const PanelProduct& product);
 
-/// One row times whole panels that are packed end to end, at the speed of memory. It has no epilogue.
-void multiply_row(const float* a, int64_t depth, const float* b, int64_t panels, float* c);
+/// At most `kTileRows` rows times whole panels that are packed end to end. It has no epilogue.
+struct StreamedProduct {
+  const float* a;
+  int64_t a_stride;
+  int64_t rows;
+  int64_t depth;
+  const float* b;
+  int64_t panels;
+  float* c;
+  int64_t c_stride;
+};
+
+/// Runs at the speed of memory, by reading several places at once.
+void multiply_streamed(const StreamedProduct& product);
 
 /// Copies `depth` rows of `columns` floats, which may be unaligned, to rows of `panel_width()` that are
 /// padded with zeros. Strides are in floats.

@@ -21,6 +21,10 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
 
+/// The vectors across a packed panel. Six rows of sums, one row of the panel and one broadcast must fit the
+/// registers: 6 * 2 + 2 + 1 of AVX2's 16, and 6 * 4 + 4 + 1 of the 32 that AVX-512 and NEON have.
+inline constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector v, float* to) { hn::StoreU(v, Floats(), to); }

@@ -60,7 +60,7 @@ double peak_bandwidth(const Threads& threads, size_t working_set) {
     const int64_t width = panel_width();
     const auto share = static_cast<int64_t>(blocks * kBlockBytes / sizeof(float));
     std::vector<float> sums(kPanels * width);
-    multiply_row(data, share / kPanels / width, data + thread * share, kPanels, sums.data());
+    multiply_streamed({data, 0, 1, share / kPanels / width, data + thread * share, kPanels, sums.data(), 0});
   });
   return static_cast<double>(bytes) / seconds;
 }

@@ -68,6 +68,28 @@ TEST(Gemm, AgreesWithDoubleAroundEveryTileEdge) {
   });
 }
 
+TEST(Gemm, StreamsAnyNumberOfRowsAndPanels) {
+  for_each_target([] {
+    for (int64_t rows = 1; rows <= kTileRows; ++rows) {
+      for (const int64_t depth : {0, 16, 37}) {
+        constexpr int64_t kPanels = 11;
+        const int64_t columns = kPanels * panel_width();
+        const std::vector<float> a = random_floats(rows * depth, 1);
+        const std::vector<float> b = random_floats(depth * columns, 2);
+        const PackedMatrix packed({b.data(), depth, columns, columns, 1});
+        std::vector<float> c(rows * columns, NAN);
+        multiply_streamed({a.data(), depth, rows, depth, packed.panel(0), kPanels, c.data(), columns});
+        for (int64_t i = 0; i < rows * columns; ++i) {
+          double sum = 0;
+          for (int64_t k = 0; k < depth; ++k)
+            sum += double{a[i / columns * depth + k]} * b[k * columns + i % columns];
+          ASSERT_NEAR(c[i], sum, 1e-7 * static_cast<double>(depth));
+        }
+      }
+    }
+  });
+}
+
 TEST(Attention, AgreesWithDouble) {
   for_each_target([] {
     for (const int64_t queries : {1, 13}) {
