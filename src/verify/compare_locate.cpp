@@ -24,6 +24,19 @@ using Names = std::vector<std::string>;
 /// The values of one run are held together, so a large model is run in several parts.
 constexpr double kMostBytesAtOnce = 256 << 20;
 
+/// How much of a Loop is looked at. With a single trip, even values that change their shape can be stacked.
+enum class Trips { kAll, kFirst };
+
+void stop_after_first_trip(const Graph& graph, Node& node) {
+  const NodeRef loop(graph, node);
+  ValueRef trips = add_constant(graph, Tensor::of<int64_t>({}, {1}));
+  if (node.input(0) != nullptr) {
+    const ValueRef is_lower = add_node(graph, "Less", {loop.input(0), trips}).output();
+    trips = add_node(graph, "Where", {is_lower, loop.input(0), trips}).output();
+  }
+  set_input(loop, 0, trips);
+}
+
 Graph as_tuned_engine_sees(const Graph& graph, RewriteReport& report) {
   Graph rewritten(clone(graph.model()));
   inline_functions(rewritten.model());
@@ -73,16 +86,21 @@ class Subject {
   }
 
   /// A value of a Loop's body comes with a first axis of iterations.
-  std::vector<Datum> run(const Names& names) const {
+  std::vector<Datum> run(const Names& names, Trips trips = Trips::kAll) const {
     const Graph graph(clone(graph_.model()));
     Block& main = graph.model().main;
     std::unordered_map<std::string, Value*> copies;
     for_each_value(main, [&](Value& value) { copies[value.name] = &value; });
+    NodeSet shortened;
     for (const std::string& name : names) {
       Value& value = *copies.at(name);
       if (&value.block() == &main) {
         main.add_output(&value);
       } else {
+        Node* owner = value.block().owner();
+        if (trips == Trips::kFirst && owner->is("Loop") && shortened.insert(owner).second) {
+          stop_after_first_trip(graph, *owner);
+        }
         expose(ValueRef(graph, value), name + ":iterations");
       }
     }
@@ -107,7 +125,8 @@ double bytes_of(const Type& type) {
 
 /// The names that both sides have in this block of the reference, in its order and in parts that fit in
 /// memory.
-std::vector<Names> shared_names(const Block& block, const Subject& reference, const Subject& candidate) {
+std::vector<Names> shared_names(const Block& block, const Subject& reference, const Subject& candidate,
+                                Trips trips = Trips::kAll) {
   std::vector<Names> parts;
   double bytes = HUGE_VAL;
   const auto add = [&](const Value* value) {
@@ -116,8 +135,10 @@ std::vector<Names> shared_names(const Block& block, const Subject& reference, co
       return;
     const bool is_inner = block.owner() != nullptr;
     if (is_inner != (other->block().owner() != nullptr)) return;
-    // Only what keeps its shape can be stacked.
-    if (is_inner && (!value->type.is_static() || !other->type.is_static())) return;
+    const auto can_stack = [&](const Type& type) {
+      return trips == Trips::kAll ? type.is_static() : type.is_tensor() && type.dtype != DType::kUndefined;
+    };
+    if (is_inner && (!can_stack(value->type) || !can_stack(other->type))) return;
     if ((bytes += bytes_of(value->type)) > kMostBytesAtOnce) {
       parts.emplace_back();
       bytes = bytes_of(value->type);
@@ -142,12 +163,12 @@ Tensor iteration_of(const Tensor& stacked, int64_t index) {
 }
 
 std::optional<Difference> first_in_loop(const Block& body, const Subject& reference, const Subject& candidate,
-                                        const Tolerance& tolerance) {
+                                        const Tolerance& tolerance, Trips trips) {
   std::optional<Difference> first;
   int64_t earliest = INT64_MAX;
-  for (const Names& names : shared_names(body, reference, candidate)) {
-    const std::vector<Datum> wanted = reference.run(names);
-    const std::vector<Datum> found = candidate.run(names);
+  for (const Names& names : shared_names(body, reference, candidate, trips)) {
+    const std::vector<Datum> wanted = reference.run(names, trips);
+    const std::vector<Datum> found = candidate.run(names, trips);
     for (size_t i = 0; i < names.size(); ++i) {
       const Tensor& a = wanted[i].tensor();
       const Tensor& b = found[i].tensor();
@@ -181,8 +202,12 @@ std::optional<Difference> first_difference(const Witness& reference, const Witne
     const Value* value = first ? own.find(first->name) : own.main().outputs()[0];
     const Node* producer = value != nullptr ? value->producer() : nullptr;
     if (producer != nullptr && (producer->is("Loop") || producer->is("Scan")) && producer->body("body")) {
-      if (auto inner = first_in_loop(*producer->body("body"), own, other, tolerance))
-        first = std::move(inner);
+      const auto search = [&](Trips trips) {
+        if (auto inner = first_in_loop(*producer->body("body"), own, other, tolerance, trips))
+          first = std::move(inner);
+      };
+      search(Trips::kAll);
+      if (producer->is("Loop")) search(Trips::kFirst);
     }
   } catch (const Error& error) {
     // An engine may be unable to return some value. What was found so far still holds.

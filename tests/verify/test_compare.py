@@ -94,6 +94,15 @@ def test_the_search_goes_into_a_loop():
     assert found.first_difference.name == "late"
 
 
+@pytest.mark.parametrize("limit", ["trips", '""'])
+def test_the_search_sees_values_that_grow_with_each_trip(limit):
+    body = """y = Loop({}, yes, x) <body = step
+        (int64 i, bool go, float[p,4] s) => (bool on, float[q,4] next) {{
+        on = Less(i, trips) early = Sin(s) late = {}(early) next = Concat<axis = 0>(s, late) }}>"""
+    sides = [model(body.format(limit, op), trips=np.int64(3), yes=np.True_) for op in ("Cos", "Exp")]
+    assert tg.compare(*sides).first_difference.name == "late"
+
+
 def test_weights_are_matched_by_content():
     w, v = random(4, 30), random(30, 4, seed=1)
     first = model("t = MatMul(x, w) y = MatMul(t, v)", w=w, v=v)
