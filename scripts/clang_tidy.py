@@ -52,6 +52,11 @@ def parsing_flags(command: str) -> list[str]:
     ]
 
 
+def allowances(source: str) -> list[str]:
+    """GCC 12's stable algorithms call a deprecated function, for which Clang blames their caller."""
+    return ["-Wno-deprecated-declarations"] if "std::stable_" in Path(source).read_text() else []
+
+
 class Checker:
     def __init__(self, build: Path, scratch: Path) -> None:
         self.places = {"<venv>": sys.prefix, "<build>": str(build), "<root>": str(ROOT)}
@@ -115,7 +120,7 @@ def main() -> int:
     wanted = [path.resolve() for path in arguments.paths] or [ROOT / folder for folder in FOLDERS]
 
     flags = {
-        entry["file"]: parsing_flags(entry["command"])
+        entry["file"]: parsing_flags(entry["command"]) + allowances(entry["file"])
         for entry in json.loads((build / "compile_commands.json").read_text())
         if any(Path(entry["file"]).resolve().is_relative_to(path) for path in wanted)
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "core/convert.h"
@@ -30,7 +31,7 @@ std::optional<Activation> clip_of(const Call& call) {
   }
   const std::optional<float> low = call.has_input(1) ? scalar_input(call.node(), 1) : -kLargest;
   const std::optional<float> high = call.has_input(2) ? scalar_input(call.node(), 2) : kLargest;
-  if (!low || !high || *low != *low || *high != *high) return std::nullopt;
+  if (!low || !high || std::isnan(*low) || std::isnan(*high)) return std::nullopt;
   return Activation{Kind::kClip, *low, *high};
 }
 

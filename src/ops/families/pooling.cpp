@@ -61,7 +61,7 @@ void for_each_piece(const Kernel& k, FunctionRef<void(const Piece&)> visit) {
 /// Whether `x` takes the place of the maximum so far. A NaN does, and then stays.
 template <class T>
 bool beats(T x, T best) {
-  return !(x <= best) && best == best;
+  return !(x <= best) && best == best;  // NOLINT(misc-redundant-expression): false for a NaN
 }
 
 int64_t to_column_major(int64_t offset, IntSpan shape) {
