@@ -72,7 +72,7 @@ def test_functions_survive_saving(tmp_path):
     [
         ("F (p) => (q) { q = local.F(p) }", "function F calls itself"),
         ("F (p) => (q) { [product] q = MatMul(p, p) }", "call/product: "),
-        ("F (p) => (q) { q = local.Missing(p) }", "local.Missing"),
+        ("F (p) => (q) { q = local.Missing(p) }", "local::Missing"),
     ],
 )
 def test_errors(function, message):
