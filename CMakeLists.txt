@@ -7,11 +7,12 @@ option(TENSORGRAFT_PYTHON "Build the Python module" OFF)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/zip.cmake)
+include(cmake/build_time.cmake)
 include(cmake/layers.cmake)
 
 # Each layer sees the headers of the layers that it names, and of theirs.
 tensorgraft_layer(core USES tensorgraft_fmt Threads::Threads)
-tensorgraft_layer(kernels USES tensorgraft_core PRIVATE tensorgraft_highway)
+tensorgraft_layer(kernels NO_PRECOMPILED_HEADER USES tensorgraft_core PRIVATE tensorgraft_highway)
 tensorgraft_layer(ir USES tensorgraft_core)
 tensorgraft_layer(ops USES tensorgraft_ir tensorgraft_kernels)
 tensorgraft_layer(edit USES tensorgraft_ops)
@@ -36,8 +37,10 @@ target_compile_features(tensorgraft INTERFACE cxx_std_20)
 target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LINK_ONLY:tensorgraft_generate>
   $<LINK_ONLY:tensorgraft_flow>)
 
+tensorgraft_optimise_lightly(src/cli/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp src/verify/*.cpp)
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
-set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 add_executable(tensorgraft_command src/cli/main.cpp)
 target_link_libraries(tensorgraft_command PRIVATE tensorgraft_cli)
 set_target_properties(tensorgraft_command PROPERTIES OUTPUT_NAME tensorgraft)

@@ -23,7 +23,9 @@ endif()
 find_program(TENSORGRAFT_CCACHE ccache)
 if(TENSORGRAFT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths relative to the checkout let several checkouts share one cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TENSORGRAFT_CCACHE})
+  # Without the sloppiness, ccache would pass over every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_SLOPPINESS=pch_defines,time_macros ${TENSORGRAFT_CCACHE})
 endif()
 
 include(CheckLinkerFlag)

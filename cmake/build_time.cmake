@@ -1,0 +1,17 @@
+# What keeps a clean build short: one precompiled header, and less optimisation of code that is not hot.
+
+# The headers are named one by one, since a path of the checkout would keep ccache from sharing the result.
+set(header_list ${CMAKE_CURRENT_LIST_DIR}/standard_headers.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header_list})
+file(STRINGS ${header_list} standard_headers REGEX "^#include ")
+list(TRANSFORM standard_headers REPLACE "^#include " "")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+add_library(tensorgraft_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(tensorgraft_precompiled PRIVATE tensorgraft_fmt)
+target_precompile_headers(tensorgraft_precompiled PRIVATE ${standard_headers})
+
+# Compiles the sources that match the patterns with -O1, which saves about a fifth of their build time.
+function(tensorgraft_optimise_lightly)
+  file(GLOB_RECURSE sources ${ARGN})
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endfunction()
