@@ -5,6 +5,7 @@
 
 #include "ops/expansion.h"
 #include "ops/inference.h"
+#include "ops/input_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -19,22 +20,13 @@ bool shapes_differ(std::span<const Dim> a, std::span<const Dim> b) {
                      [](const Dim& x, const Dim& y) { return !differ(x, y); });
 }
 
-void check_one_dtype(const Inference& in) {
-  for (size_t i = 1; i < in.input_count(); ++i) {
-    if (!in.has_input(i) || in.type(i).dtype == DType::kUndefined) continue;
-    if (in.dtype(i) != in.dtype(0)) {
-      fail("inputs must have one element type but are {} and {}", in.describe(0), in.describe(i));
-    }
-  }
-}
-
 /// Checks what Dense and FusedConv share, once the output is known.
 void check_epilogue(Inference& in) {
   const std::string& activation = in.get_string("activation");
   if (std::find(kActivations.begin(), kActivations.end(), activation) == kActivations.end()) {
     fail(ErrorKind::kInvalidModel, "there is no activation '{}'", activation);
   }
-  check_one_dtype(in);
+  expect_dtype_of_first(in, {1, 2, 3});
   if (in.has_input(3) && in.output().shape && shapes_differ(in.shape(3), *in.output().shape)) {
     fail("the residual must be {} but is {}", in.output().text(), in.describe(3));
   }
