@@ -19,7 +19,12 @@ enum class Engine {
   kReference,  ///< Runs the graph as written, on plain kernels.
 };
 
-enum class Precision { kFloat32 };
+enum class Precision {
+  kFloat32,
+  /// Lets products with constant weights round their operands to bfloat16, on a CPU that multiplies those
+  /// faster. Sums and all else stay float32.
+  kBFloat16,
+};
 
 struct SessionOptions {
   int threads = 0;  ///< The most threads that one run uses; 0 for every CPU that the process may use.
