@@ -1,14 +1,18 @@
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tensorgraft/graph.h"
+#include "tensorgraft/limit_error.h"
 #include "tensorgraft/profile.h"
 #include "tensorgraft/tensor.h"
 
@@ -38,6 +42,12 @@ struct RunOptions {
 
   /// Asked between steps, on the calling thread. If it returns true the run throws `kInterrupted`.
   std::function<bool()> interrupted;
+
+  /// How long the run may take. After that it throws a LimitError, between steps or the parts of a step.
+  std::optional<std::chrono::duration<double>> timeout;
+  /// The most bytes that the run's intermediate values and results may hold at once; weights and feeds do not
+  /// count. A run that needs more throws a LimitError before it takes them.
+  std::optional<size_t> memory_limit;
 };
 
 using Feeds = std::map<std::string, Datum, std::less<>>;
@@ -58,6 +68,10 @@ class Session {
   const std::vector<ValueInfo>& inputs() const;
   const std::vector<ValueInfo>& outputs() const;
   int threads() const;
+
+  /// A copy of the graph that it was made from, which shares the weights, and the options that it was given.
+  Graph graph() const;
+  const SessionOptions& options() const;
 
   /// Feeds are read in place and never written. The results share no memory with them or the Session.
   Outputs run(const Feeds& feeds, const RunOptions& options = {}) const;

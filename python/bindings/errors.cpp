@@ -2,13 +2,16 @@
 #include <exception>
 
 #include "bindings.h"
-#include "tensorgraft/error.h"
+#include "tensorgraft/limit_error.h"
 
 namespace tensorgraft::python {
 namespace {
 
-const char* class_name(ErrorKind kind) {
-  switch (kind) {
+const char* class_name(const Error& error) {
+  if (const auto* met = dynamic_cast<const LimitError*>(&error)) {
+    return met->limit() == Limit::kTime ? "TimeLimitError" : "MemoryLimitError";
+  }
+  switch (error.kind()) {
     case ErrorKind::kInvalidArgument:
       return "InvalidArgumentError";
     case ErrorKind::kInvalidModel:
@@ -27,7 +30,7 @@ void translate(const std::exception_ptr& thrown, void* errors_module) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::handle(static_cast<PyObject*>(errors_module)).attr(class_name(error.kind()));
+    const nb::object type = nb::handle(static_cast<PyObject*>(errors_module)).attr(class_name(error));
     // A message may quote a name that is not UTF-8, and must still be printable.
     const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
     const nb::object message = checked(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));

@@ -138,6 +138,8 @@ void bind_graph(nb::module_& module) {
            "Writes ONNX, whole or not at all. The weights go in a file beside it if asked, and past 2 GB.")
       .def("to_bytes", to_bytes, "The serialised ModelProto, which cannot exceed 2 GB.")
       .def("text", text, "The graph for people to read, a node to a line.")
+      .def("__getstate__", to_bytes)
+      .def("__setstate__", [](Graph* self, nb::handle bytes) { new (self) Graph(load_source(bytes)); })
       .def("__str__", text)
       .def("__repr__", summary)
       .def("_metadata", metadata_of);

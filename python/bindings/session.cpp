@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <optional>
@@ -118,14 +119,11 @@ void run_released(const SignalWatch& signals, FunctionRef<void()> work) {
   signals.rethrow_if_raised();
 }
 
-nb::dict run_until(const Session& session, nb::handle mapping, nb::handle names, const StopFlag* stop) {
+nb::dict run_with(const Session& session, nb::handle mapping, RunOptions options, const StopFlag* stop) {
   Borrower borrower;
   const Feeds feeds = feeds_from(mapping, session, borrower);
   SignalWatch signals;
-  const RunOptions options = {
-      .outputs = names_from(names),
-      .interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); },
-  };
+  options.interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); };
   Outputs outputs;
   run_released(signals, [&] { outputs = session.run(feeds, options); });
   nb::dict results;
@@ -156,8 +154,39 @@ nb::object profile(const Session& session, nb::handle mapping) {
                                  nb::cpp_function(trace));
 }
 
-nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs) {
-  return run_until(session, feeds, outputs, nullptr);
+nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs, nb::handle timeout,
+             nb::handle memory_limit) {
+  RunOptions options = {.outputs = names_from(outputs)};
+  if (double seconds = 0; !timeout.is_none() && nb::try_cast(timeout, seconds)) {
+    options.timeout.emplace(seconds);
+  } else if (!timeout.is_none()) {
+    fail("timeout must be a number of seconds but is {}", nb::repr(timeout).c_str());
+  }
+  if (double bytes = 0; !memory_limit.is_none() && nb::try_cast(memory_limit, bytes) && bytes >= 0) {
+    options.memory_limit = static_cast<size_t>(std::min(bytes, 0x1p63));
+  } else if (!memory_limit.is_none()) {
+    fail("memory_limit must be a number of bytes but is {}", nb::repr(memory_limit).c_str());
+  }
+  return run_with(session, feeds, std::move(options), nullptr);
+}
+
+nb::dict run_until(const Session& session, nb::handle feeds, nb::handle outputs, const StopFlag* stop) {
+  return run_with(session, feeds, {.outputs = names_from(outputs)}, stop);
+}
+
+nb::tuple state_of(const Session& session) {
+  const SessionOptions& options = session.options();
+  return nb::make_tuple(session.graph(), options.threads, static_cast<int>(options.engine),
+                        static_cast<int>(options.precision));
+}
+
+void restore(Session* self, const nb::tuple& state) {
+  const Graph graph = graph_from(state[0]);
+  const SessionOptions options = {.threads = nb::cast<int>(state[1]),
+                                  .engine = static_cast<Engine>(nb::cast<int>(state[2])),
+                                  .precision = static_cast<Precision>(nb::cast<int>(state[3]))};
+  const nb::gil_scoped_release released;
+  new (self) Session(graph, options);
 }
 
 }  // namespace
@@ -196,12 +225,17 @@ void bind_session(nb::module_& module) {
           "outputs", [](const Session& session) { return to_python(session.outputs()); },
           "The outputs, as the model declares them.")
       .def_prop_ro("threads", &Session::threads, "The most threads that one run uses.")
-      .def("run", run, "feeds"_a.none(), "outputs"_a.none() = nb::none(),
-           "Returns the graph's outputs by name, or else the values of the main graph that `outputs` names. "
-           "Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional "
-           "is None.")
+      .def(
+          "run", run, "feeds"_a.none(), "outputs"_a.none() = nb::none(), nb::kw_only(),
+          "timeout"_a.none() = nb::none(), "memory_limit"_a.none() = nb::none(),
+          "Returns the graph's outputs by name, or else the values of the main graph that `outputs` names. "
+          "Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional "
+          "is None. A run stops with an error after `timeout` seconds, or before its intermediate values and "
+          "results would hold over `memory_limit` bytes.")
       .def("profile", profile, "feeds"_a.none(),
            "Runs once and times each step. The first run at a size also pays for binding.")
+      .def("__getstate__", state_of)
+      .def("__setstate__", restore)
       .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none());
 }
 

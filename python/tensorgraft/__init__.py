@@ -14,6 +14,8 @@ from tensorgraft._errors import (
     InterruptedRunError,
     InvalidArgumentError,
     InvalidModelError,
+    MemoryLimitError,
+    TimeLimitError,
     UnsupportedError,
 )
 from tensorgraft._generate import Generation, GenerationProgress, Generator
@@ -54,6 +56,7 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidModelError",
     "Match",
+    "MemoryLimitError",
     "Node",
     "Occurrence",
     "Operator",
@@ -65,6 +68,7 @@ __all__ = [
     "Session",
     "Size",
     "TensorType",
+    "TimeLimitError",
     "UnsupportedError",
     "Value",
     "ValueInfo",

@@ -25,5 +25,13 @@ class InterruptedRunError(Error):
     """A run was stopped on request. Ctrl-C raises KeyboardInterrupt instead."""
 
 
-for _error in (Error, *Error.__subclasses__()):
+class TimeLimitError(InterruptedRunError, TimeoutError):
+    """A run passed its `timeout`."""
+
+
+class MemoryLimitError(InterruptedRunError, MemoryError):
+    """A run needed more than its `memory_limit`."""
+
+
+for _error in (Error, *Error.__subclasses__(), *InterruptedRunError.__subclasses__()):
     _error.__module__ = "tensorgraft"

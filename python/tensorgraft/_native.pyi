@@ -254,11 +254,19 @@ class Session:
     def outputs(self) -> list[ValueInfo]: ...
     @property
     def threads(self) -> int: ...
-    def run(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
+    def run(
+        self,
+        feeds: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        *,
+        timeout: float | None = None,
+        memory_limit: int | None = None,
+    ) -> dict[str, Any]:
         """Returns the graph's outputs by name, or else the values of the main graph that `outputs` names.
 
         Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional
-        is None.
+        is None. A run stops with an error after `timeout` seconds, or before its intermediate values and
+        results would hold over `memory_limit` bytes.
         """
 
     def profile(self, feeds: Mapping[str, Any]) -> Profile:

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "tensorgraft/error.h"
+#include "tensorgraft/limit_error.h"
 
 namespace tensorgraft {
 
@@ -17,6 +17,8 @@ int run_command(const std::vector<std::string>& arguments) {
     const int status = command != nullptr ? command->run() : cli::kSuccess;
     cli::flush_output();
     return status;
+  } catch (const LimitError& error) {
+    cli::warn(error.what());
   } catch (const Error& error) {
     const bool is_interrupted = error.kind() == ErrorKind::kInterrupted;
     cli::warn(is_interrupted ? "interrupted" : error.what());

@@ -1,5 +1,7 @@
 #include "cli/workload.h"
 
+#include <charconv>
+
 #include "cli/input_arguments.h"
 #include "cli/summary.h"
 #include "core/fail.h"
@@ -13,6 +15,17 @@ Engine engine_named(const std::string& name) {
   if (name == "tuned") return Engine::kTuned;
   if (name == "reference") return Engine::kReference;
   fail("--engine must be tuned or reference, not '{}'", name);
+}
+
+size_t memory_limit_from(const std::string& text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}};
+  double number = -1;
+  const char* unit = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  for (const auto& [name, bytes] : kUnits) {
+    if (name == unit && number >= 0 && number * bytes < 0x1p63) return static_cast<size_t>(number * bytes);
+  }
+  fail("--memory-limit must be a number of bytes, perhaps in kB, MB, GB, KiB, MiB or GiB, not '{}'", text);
 }
 
 std::string guess_text(const std::vector<std::string>& guessed) {
@@ -34,6 +47,8 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
       {"--output", "NAME", "A value to compute instead of the model's outputs; may be repeated", &outputs},
       {"--engine", "NAME", "tuned (default), or reference to run the graph as written", &engine},
       {"--threads", "N", "The most threads to use (default: every available CPU)", &threads},
+      {"--timeout", "SECONDS", "Stop a run that takes longer", &timeout},
+      {"--memory-limit", "SIZE", "Stop a run whose values need more, such as 500MB", &memory_limit},
       {"--plugin", "FILE", "A shared library of operators to load; may be repeated", &plugins},
       {"--json", "", "Print JSON", &json},
   };
@@ -45,6 +60,8 @@ Workload::Workload(const WorkloadArguments& arguments)
     : arguments_(arguments), run_options_{arguments.outputs, InterruptScope::is_interrupted} {
   const SessionOptions session_options{.threads = arguments.threads,
                                        .engine = engine_named(arguments.engine)};
+  if (arguments.timeout >= 0) run_options_.timeout.emplace(arguments.timeout);
+  if (!arguments.memory_limit.empty()) run_options_.memory_limit = memory_limit_from(arguments.memory_limit);
   const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};
 
   for (const std::string& plugin : arguments.plugins) load_plugin(plugin);
@@ -69,7 +86,10 @@ Outputs Workload::run() const {
   try {
     return session_->run(feeds_, run_options_);
   } catch (const Error& error) {
-    if (random_.guessed.empty() || error.kind() == ErrorKind::kUnsupported) throw;
+    if (random_.guessed.empty() || error.kind() == ErrorKind::kUnsupported ||
+        error.kind() == ErrorKind::kInterrupted) {
+      throw;
+    }
     fail(error.kind(), "{} ({})", error.what(), guess_text(random_.guessed));
   }
 }

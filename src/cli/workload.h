@@ -25,6 +25,8 @@ struct WorkloadArguments {
   std::vector<std::string> plugins;
   std::string engine = "tuned";
   int threads = 0;
+  double timeout = -1;  ///< In seconds; negative for none.
+  std::string memory_limit;
   bool json = false;
 
   /// The options that set these members, followed by the command's own.

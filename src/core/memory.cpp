@@ -7,6 +7,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "core/budget.h"
 #include "core/fail.h"
 
 namespace tensorgraft {
@@ -21,13 +26,21 @@ std::byte* align_up(void* pointer, size_t alignment) {
   return static_cast<std::byte*>(pointer) + (excess == 0 ? 0 : alignment - excess);
 }
 
+struct Scratch {
+  std::shared_ptr<std::byte> block;
+  size_t capacity = 0;
+};
+
+thread_local Scratch scratch;
+
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
+  Charge charge(bytes);
   // Aligning by hand keeps malloc's per-thread cache, which aligned_alloc bypasses.
   void* block = std::malloc(bytes + kAlignment);
   if (block == nullptr) out_of_memory(bytes);
-  return {align_up(block, kAlignment), [block](std::byte*) { std::free(block); }};
+  return {align_up(block, kAlignment), [block, charge = std::move(charge)](std::byte*) { std::free(block); }};
 }
 
 std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
@@ -37,6 +50,7 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
     std::memset(block.get(), 0, bytes);
     return block;
   }
+  Charge charge(bytes);
   const bool huge = bytes >= kHugePage;
   const size_t mapped = bytes + (huge ? kHugePage : 0);
   void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -46,19 +60,30 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
   // Whole huge pages only: a partly used one would be resident in full.
   if (huge) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
-  return {start, [block, mapped](std::byte*) { munmap(block, mapped); }};
+  return {start, [block, mapped, charge = std::move(charge)](std::byte*) { munmap(block, mapped); }};
 }
 
 std::byte* thread_scratch(size_t bytes) {
-  thread_local std::shared_ptr<std::byte> block;
-  thread_local size_t capacity = 0;
-  if (bytes > capacity) {
-    block.reset();
-    capacity = 0;
-    block = allocate(bytes);
-    capacity = bytes;
+  if (bytes > scratch.capacity) {
+    // It outlives the run, so it is held against the limit but not charged.
+    require_memory(bytes);
+    const BudgetScope uncharged(nullptr);
+    scratch = {};
+    scratch = {allocate(bytes), bytes};
   }
-  return block.get();
+  return scratch.block.get();
+}
+
+void trim_thread_scratch() {
+  // Work that needs more takes far longer than new pages do.
+  constexpr size_t kLargestKept = size_t{8} << 20;
+  if (scratch.capacity > kLargestKept) scratch = {};
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace tensorgraft

@@ -8,7 +8,7 @@ namespace tensorgraft {
 /// A cache line, which is also the widest vector.
 inline constexpr size_t kAlignment = 64;
 
-/// Aligned heap memory, not cleared. Throws an Error if there is not enough.
+/// Aligned heap memory, not cleared. Throws an Error if the system or the thread's Budget has too little.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
 /// Zeroed memory straight from the system, on huge pages where it can be: for arenas and packed weights.
@@ -16,5 +16,11 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes);
 
 /// Aligned memory of the calling thread, valid until that thread's next call.
 std::byte* thread_scratch(size_t bytes);
+
+/// Frees the calling thread's scratch memory if it is large. Its last user must have finished.
+void trim_thread_scratch();
+
+/// Asks the C library to give the system back what has been freed. It may take milliseconds.
+void trim_heap();
 
 }  // namespace tensorgraft

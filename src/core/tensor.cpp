@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/budget.h"
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/shape.h"
@@ -13,8 +14,9 @@ Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
   if (dtype == DType::kUndefined) fail("a tensor needs an element type");
   if (dtype == DType::kString) {
-    auto strings = std::make_shared<std::vector<std::string>>(size_);
-    data_ = reinterpret_cast<std::byte*>(strings->data());
+    Charge charge(byte_size());
+    auto strings = std::make_shared<std::pair<Charge, std::vector<std::string>>>(std::move(charge), size_);
+    data_ = reinterpret_cast<std::byte*>(strings->second.data());
     owner_ = std::move(strings);
   } else {
     std::shared_ptr<std::byte> block = allocate(byte_size());

@@ -12,6 +12,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/budget.h"
 #include "core/memory.h"
 
 namespace tensorgraft {
@@ -40,6 +41,7 @@ class Job {
   }
 
   void work(int first_part) noexcept {
+    const BudgetScope scope(budget_);
     try {
       for (int i = 0; i < part_count_; ++i) drain(parts_[(first_part + i) % part_count_]);
     } catch (...) {
@@ -62,11 +64,14 @@ class Job {
     const std::atomic_ref<int64_t> next(part.next);
     while (next.load(std::memory_order_relaxed) < part.end && !failed_.load(std::memory_order_relaxed)) {
       const int64_t index = next.fetch_add(1, std::memory_order_relaxed);
-      if (index < part.end) task_(index);
+      if (index >= part.end) break;
+      if (budget_ != nullptr) budget_->check_time();
+      task_(index);
     }
   }
 
   FunctionRef<void(int64_t)> task_;
+  Budget* budget_ = Budget::current();
   int part_count_;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
@@ -120,6 +125,7 @@ class alignas(kAlignment) Worker {
         relax();
       }
     } while (std::chrono::steady_clock::now() < deadline);
+    trim_thread_scratch();
     const int alarm = alarm_.load();
     asleep_.store(true);
     if (state_.load() != kOffered) alarm_.wait(alarm);
@@ -187,7 +193,11 @@ class Pool {
 void Threads::for_each(int64_t tasks, FunctionRef<void(int64_t)> task) const {
   const auto threads = static_cast<int>(std::min<int64_t>({count_, tasks, kMostThreads}));
   if (threads > 1) return Pool::get().run(tasks, threads, task);
-  for (int64_t i = 0; i < tasks; ++i) task(i);
+  const Budget* budget = Budget::current();
+  for (int64_t i = 0; i < tasks; ++i) {
+    if (budget != nullptr) budget->check_time();
+    task(i);
+  }
 }
 
 void Threads::for_ranges(int64_t size, int64_t cost, FunctionRef<void(int64_t, int64_t)> task) const {
@@ -195,9 +205,18 @@ void Threads::for_ranges(int64_t size, int64_t cost, FunctionRef<void(int64_t, i
   constexpr double kLeastTaskCost = 16384;
   constexpr int kTasksPerThread = 4;
   if (size <= 0) return;
-  const double affordable = static_cast<double>(size) * static_cast<double>(cost) / kLeastTaskCost;
+  const double work = static_cast<double>(size) * static_cast<double>(cost);
+  const double affordable = work / kLeastTaskCost;
   auto tasks = std::min(size, static_cast<int64_t>(std::min<double>(affordable, count_ * kTasksPerThread)));
-  if (count_ == 1 || tasks <= 1) return task(0, size);
+  if (count_ == 1) tasks = 1;
+  // A deadline is checked between tasks, so under one no task is much over ten milliseconds.
+  constexpr double kLongestTaskCost = 1024 * kLeastTaskCost;
+  constexpr double kMostTasks = 65536;
+  if (const Budget* budget = Budget::current(); budget != nullptr && budget->has_deadline()) {
+    tasks =
+        std::max(tasks, std::min(size, static_cast<int64_t>(std::min(work / kLongestTaskCost, kMostTasks))));
+  }
+  if (tasks <= 1) return task(0, size);
   if (tasks > count_) tasks -= tasks % count_;
   for_each(tasks, [&](int64_t i) { task(size * i / tasks, size * (i + 1) / tasks); });
 }

@@ -5,6 +5,7 @@
 #include "core/dtypes.h"
 #include "ir/text.h"
 #include "ops/registry.h"
+#include "tensorgraft/limit_error.h"
 
 namespace tensorgraft {
 namespace {
@@ -13,6 +14,11 @@ namespace {
 class LocatedError : public Error {
  public:
   using Error::Error;
+};
+
+class LocatedLimitError : public LimitError {
+ public:
+  using LimitError::LimitError;
 };
 
 void check_count(const Op& op, std::string_view what, size_t count, int least, int most) {
@@ -95,6 +101,10 @@ void rethrow_at(const Node& node) {
     throw;
   } catch (const LocatedError&) {
     throw;
+  } catch (const LocatedLimitError&) {
+    throw;
+  } catch (const LimitError& error) {
+    throw LocatedLimitError(error.limit(), fmt::format("{}: {}", node.path(), error.what()));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
     // Whoever gives an error a cause also gives it its path, as a new error would lose the cause.

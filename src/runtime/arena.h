@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
+
+#include "core/budget.h"
 
 namespace tensorgraft {
 
@@ -18,11 +21,30 @@ class Arena {
   /// Gives the memory back once several runs in a row have needed only a small part of it.
   void end_run();
 
+  size_t capacity() const { return capacity_; }
+
  private:
   std::shared_ptr<std::byte> memory_;
   size_t capacity_ = 0;
   size_t used_ = 0;
+  Charge charge_;
   int small_runs_ = 0;
+};
+
+/// Arenas between their runs. One that only a burst of concurrent runs needed is freed in time.
+class IdleArenas {
+ public:
+  Arena take();
+  void put_back(Arena arena);
+
+ private:
+  struct Idle {
+    Arena arena;
+    size_t since;  ///< The count of runs when it was put back.
+  };
+
+  std::vector<Idle> idle_;  ///< The most recently used comes last.
+  size_t runs_ = 0;
 };
 
 }  // namespace tensorgraft

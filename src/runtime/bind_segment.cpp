@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/budget.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "runtime/plan.h"
@@ -102,6 +103,8 @@ class SegmentBinder final : public Binder {
   }
 
   Place scratch(size_t bytes) override {
+    // Refusing it here names the node, and spares the step its tables for such a size.
+    require_memory(bytes);
     return add_buffer({.bytes = bytes, .first = position_, .last = position_});
   }
 

@@ -7,6 +7,7 @@
 #include "ir/dead_code.h"
 #include "ir/text.h"
 #include "ops/registry.h"
+#include "rewrite/inline_functions.h"
 #include "runtime/interruptible_host.h"
 #include "runtime/tuned_engine.h"
 
@@ -64,6 +65,7 @@ Value* find_value(const Block& block, const std::string& name) {
 
 Program::Program(const Model& model, Variant variant, Engine engine, Threads threads)
     : model_(clone(model)), variant_(std::move(variant)), threads_(threads) {
+  inline_functions(*model_);
   choose_outputs();
   remove_dead_code(model_->main);
   choose_inputs();

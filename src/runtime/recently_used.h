@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <vector>
+
+#include "core/fork_safe_mutex.h"
 
 namespace tensorgraft {
 
@@ -17,7 +18,7 @@ class RecentlyUsed {
   /// An item for which `fits` holds, or null.
   template <class Fits>
   Pointer find(Fits fits) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex(this));
     const auto found =
         std::find_if(items_.begin(), items_.end(), [&](const Pointer& item) { return fits(*item); });
     if (found == items_.end()) return nullptr;
@@ -26,14 +27,15 @@ class RecentlyUsed {
   }
 
   Pointer add(Pointer item) {
-    const std::lock_guard lock(mutex_);
-    if (items_.size() == kCapacity) items_.pop_back();
-    items_.insert(items_.begin(), item);
+    Pointer dropped = item;  // Destroyed once the lock is released.
+    const std::lock_guard lock(fork_safe_mutex(this));
+    if (items_.size() < kCapacity) items_.emplace_back();
+    items_.back().swap(dropped);
+    std::rotate(items_.begin(), items_.end() - 1, items_.end());
     return item;
   }
 
  private:
-  std::mutex mutex_;
   std::vector<Pointer> items_;
 };
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "core/budget.h"
 #include "core/fail.h"
+#include "core/memory.h"
 #include "ir/clone.h"
-#include "rewrite/inline_functions.h"
 #include "runtime/feeds.h"
 #include "runtime/profiler.h"
 #include "runtime/program.h"
@@ -24,6 +25,10 @@ void make_private(Datum& datum) {
   }
 }
 
+struct ScratchTrimmer {
+  ~ScratchTrimmer() { trim_thread_scratch(); }
+};
+
 Threads threads_for(const SessionOptions& options) {
   if (options.threads < 0) fail("threads must be 0 (all CPUs) or more but is {}", options.threads);
   return Threads(options.threads == 0 ? available_cpus() : options.threads);
@@ -38,12 +43,16 @@ class Session::State {
         outputs(graph.outputs()),
         threads(threads_for(options)),
         engine(options.engine),
+        given_options(options),
         model_(clone(graph.model())) {
-    inline_functions(*model_);
     usual_ = std::make_shared<const Program>(*model_, Variant{}, engine, threads);
   }
 
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) {
+    std::shared_ptr<Budget> budget;
+    if (options.timeout || options.memory_limit) {
+      budget = std::make_shared<Budget>(options.memory_limit, options.timeout);
+    }
     const Block& main = model_->main;
     const std::vector<const Datum*> matched = match_feeds(main, feeds);
     Variant variant;
@@ -62,6 +71,8 @@ class Session::State {
     if (!variant.outputs.empty()) chosen.clear();
 
     const std::shared_ptr<const Program> compiled = program(variant);
+    const BudgetScope scope(budget ? budget.get() : Budget::current());
+    const ScratchTrimmer trimmer;
     std::vector<Datum> results = profile == nullptr
                                      ? compiled->run(matched, options.interrupted)
                                      : run_profiled(*compiled, matched, options.interrupted, *profile);
@@ -76,16 +87,21 @@ class Session::State {
     return named;
   }
 
+  Graph graph() const { return Graph(clone(*model_)); }
+
   const std::vector<ValueInfo> inputs;
   const std::vector<ValueInfo> outputs;
   const Threads threads;
   const Engine engine;
+  const SessionOptions given_options;
 
  private:
   std::shared_ptr<const Program> program(const Variant& variant) {
     if (variant == usual_->variant()) return usual_;
     if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
       return found;
+    // A limit met while compiling would be taken for a node that cannot be folded.
+    const BudgetScope unlimited(nullptr);
     return others_.add(std::make_shared<const Program>(*model_, variant, engine, threads));
   }
 
@@ -100,6 +116,9 @@ Session::Session(const Graph& graph, const SessionOptions& options)
 const std::vector<ValueInfo>& Session::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Session::outputs() const { return state_->outputs; }
 int Session::threads() const { return state_->threads.count(); }
+Graph Session::graph() const { return state_->graph(); }
+const SessionOptions& Session::options() const { return state_->given_options; }
+
 Outputs Session::run(const Feeds& feeds, const RunOptions& options) const {
   return state_->run(feeds, options, nullptr);
 }

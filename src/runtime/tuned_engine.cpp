@@ -40,18 +40,11 @@ void TunedEngine::lower(Block& block) {
 
 std::vector<Datum> TunedEngine::run(std::vector<Datum> arguments, const std::function<bool()>& interrupted,
                                     Recorder* recorder) {
-  std::unique_ptr<Arena> arena;
-  if (const std::lock_guard lock(mutex_); !idle_arenas_.empty()) {
-    arena = std::move(idle_arenas_.back());
-    idle_arenas_.pop_back();
-  }
-  if (!arena) arena = std::make_unique<Arena>();
+  Arena arena = idle_arenas_.take();
   std::vector<Datum> results =
-      TunedRun(plans_, *arena, threads_, interrupted, recorder).run_block(*main_, std::move(arguments));
-  if (recorder != nullptr) recorder->arena_bytes = arena->bytes_used();
-  arena->end_run();
-  const std::lock_guard lock(mutex_);
-  idle_arenas_.push_back(std::move(arena));
+      TunedRun(plans_, arena, threads_, interrupted, recorder).run_block(*main_, std::move(arguments));
+  if (recorder != nullptr) recorder->arena_bytes = arena.bytes_used();
+  idle_arenas_.put_back(std::move(arena));
   return results;
 }
 

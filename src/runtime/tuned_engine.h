@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <mutex>
 #include <vector>
 
 #include "runtime/arena.h"
@@ -29,8 +27,7 @@ class TunedEngine {
   Threads threads_;
   WeightStore store_;
   Plans plans_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Arena>> idle_arenas_;
+  IdleArenas idle_arenas_;
 };
 
 }  // namespace tensorgraft

@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from endless import BRIEF, FOREVER, counting_model
 
 import tensorgraft as tg
 import tensorgraft.compat.onnxruntime as ours
+from endless import BRIEF, FOREVER, counting_model
 from harness import assert_close, op_model, parse_model, random
 
 MODEL = parse_model(

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from endless import BRIEF, FOREVER, counting_model
 
 import tensorgraft as tg
+from endless import BRIEF, FOREVER, counting_model
 from harness import ENGINES, assert_close, parse_model, random
 
 MODEL = parse_model(

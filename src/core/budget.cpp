@@ -1,0 +1,48 @@
+#include "core/budget.h"
+
+#include "core/fail.h"
+#include "tensorgraft/limit_error.h"
+
+namespace tensorgraft {
+namespace {
+
+thread_local Budget* thread_budget = nullptr;
+
+}  // namespace
+
+Budget::Budget(std::optional<size_t> memory_limit, std::optional<Seconds> timeout)
+    : memory_limit_(memory_limit), timeout_(timeout) {
+  if (timeout && !(timeout->count() >= 0)) {
+    fail("timeout must be 0 seconds or more but is {}", timeout->count());
+  }
+}
+
+Budget* Budget::current() { return thread_budget; }
+
+void Budget::check_time() const {
+  if (timeout_ && Seconds(std::chrono::steady_clock::now() - start_).count() >= timeout_->count()) {
+    throw LimitError(Limit::kTime, fmt::format("the run passed its timeout of {:g} s", timeout_->count()));
+  }
+}
+
+BudgetScope::BudgetScope(Budget* budget) : outer_(std::exchange(thread_budget, budget)) {}
+
+BudgetScope::~BudgetScope() { thread_budget = outer_; }
+
+Charge::Charge(size_t bytes) {
+  Budget* budget = thread_budget;
+  if (budget == nullptr || !budget->memory_limit_) return;
+  const size_t limit = *budget->memory_limit_;
+  size_t held = budget->bytes_;
+  do {
+    if (bytes > limit - held) {
+      throw LimitError(Limit::kMemory,
+                       fmt::format("the run holds {} bytes and needs {} more, past its memory limit of {}",
+                                   held, bytes, limit));
+    }
+  } while (!budget->bytes_.compare_exchange_weak(held, held + bytes));
+  budget_ = budget->shared_from_this();
+  bytes_ = bytes;
+}
+
+}  // namespace tensorgraft
