@@ -4,7 +4,7 @@
 
 #include "core/loop_nest.h"
 #include "ops/element_moves.h"
-#include "ops/operand_checks.h"
+#include "ops/input_checks.h"
 
 namespace tensorgraft {
 namespace {

@@ -1,7 +1,8 @@
 #pragma once
 
-// Checks that the `infer` of many neural-network operators share. Each throws an Error only for what is
-// wrong whatever the symbols turn out to be, and passes over an input that was left out.
+// Checks that the `infer` of many operators share. Each throws an Error only for what is
+// wrong whatever the symbols turn out to be. Those that take a name or a list pass over an input that was
+// left out.
 
 #include <initializer_list>
 #include <string_view>
@@ -21,6 +22,16 @@ void expect_broadcast_to(const Inference& in, size_t input, std::string_view nam
 
 /// The inputs must have the element type of input 0.
 void expect_dtype_of_first(const Inference& in, std::initializer_list<size_t> inputs);
+
+/// The element type that the inputs from `first` on share, or kUndefined if none is known. Throws if two
+/// differ.
+DType shared_dtype(const Inference& in, size_t first = 0);
+
+/// Throws if the input's element type is known and is another.
+void expect_dtype_of(const Inference& in, size_t input, DType dtype);
+
+/// Throws if the input is known to hold more or less than one element.
+void expect_one_element(const Inference& in, size_t input);
 
 void expect_integers(const Inference& in, size_t input, std::string_view name);
 

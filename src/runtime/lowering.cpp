@@ -1,7 +1,6 @@
 #include "runtime/lowering.h"
 
-#include <array>
-
+#include "ops/fused_activation.h"
 #include "ops/inference.h"
 
 namespace tensorgraft {
@@ -41,25 +40,7 @@ WeightPtr Lowering::constant(size_t input, DType dtype) const {
 }
 
 Activation Lowering::fused_activation() const {
-  using Kind = Activation::Kind;
-  static constexpr std::array<std::pair<std::string_view, Kind>, 10> kKinds = {
-      {{"", Kind::kIdentity},
-       {"relu", Kind::kRelu},
-       {"clip", Kind::kClip},
-       {"leaky_relu", Kind::kLeakyRelu},
-       {"sigmoid", Kind::kSigmoid},
-       {"tanh", Kind::kTanh},
-       {"gelu", Kind::kGelu},
-       {"gelu_tanh", Kind::kGeluTanh},
-       {"hard_sigmoid", Kind::kHardSigmoid},
-       {"hard_swish", Kind::kHardSwish}}};
-  if (op().domain != kOwnDomain) return {};
-  const std::string& name = get_string("activation");
-  if (name == "silu") return {Kind::kSwish, 1};
-  for (const auto& [known, kind] : kKinds) {
-    if (known == name) return {kind, get_float("alpha"), get_float("beta")};
-  }
-  fail(ErrorKind::kUnsupported, "there is no activation named '{}'", name);
+  return op().domain == kOwnDomain ? tensorgraft::fused_activation(*this) : Activation();
 }
 
 void StepTable::add(std::string_view type, std::string_view domain, Lower lower) {

@@ -6,8 +6,8 @@
 #include <numbers>
 
 #include "ops/elementwise.h"
+#include "ops/inference.h"
 #include "ops/input_checks.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {

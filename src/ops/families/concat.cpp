@@ -4,9 +4,10 @@
 
 #include "core/strided_copy.h"
 #include "ops/axes.h"
+#include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/size_operands.h"
 #include "ops/tracking.h"
 
 namespace tensorgraft {

@@ -5,9 +5,9 @@
 
 #include "ops/accumulators.h"
 #include "ops/axes.h"
+#include "ops/inference.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {

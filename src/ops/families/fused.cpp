@@ -1,19 +1,15 @@
 // The products with an epilogue that fusion makes: Dense and FusedConv. Each is defined by its expansion.
 
 #include <algorithm>
-#include <array>
 
 #include "ops/expansion.h"
+#include "ops/fused_activation.h"
 #include "ops/inference.h"
 #include "ops/input_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
 namespace {
-
-constexpr std::array<std::string_view, 11> kActivations = {
-    "",     "relu",      "clip", "leaky_relu",   "sigmoid",   "tanh",
-    "gelu", "gelu_tanh", "silu", "hard_sigmoid", "hard_swish"};
 
 bool shapes_differ(std::span<const Dim> a, std::span<const Dim> b) {
   return !std::equal(a.begin(), a.end(), b.begin(), b.end(),
@@ -22,10 +18,7 @@ bool shapes_differ(std::span<const Dim> a, std::span<const Dim> b) {
 
 /// Checks what Dense and FusedConv share, once the output is known.
 void check_epilogue(Inference& in) {
-  const std::string& activation = in.get_string("activation");
-  if (std::find(kActivations.begin(), kActivations.end(), activation) == kActivations.end()) {
-    fail(ErrorKind::kInvalidModel, "there is no activation '{}'", activation);
-  }
+  fused_activation(in);
   expect_dtype_of_first(in, {1, 2, 3});
   if (in.has_input(3) && in.output().shape && shapes_differ(in.shape(3), *in.output().shape)) {
     fail("the residual must be {} but is {}", in.output().text(), in.describe(3));
@@ -33,21 +26,36 @@ void check_epilogue(Inference& in) {
 }
 
 Value* activate(Expansion& e, Value* x) {
-  const std::string& activation = e.get_string("activation");
-  const double alpha = e.get_float("alpha");
-  const double beta = e.get_float("beta");
-  if (activation.empty()) return x;
-  if (activation == "relu") return e("Relu", {x});
-  if (activation == "clip") return e("Clip", {x, e.scalar(alpha, x), e.scalar(beta, x)});
-  if (activation == "leaky_relu") return e("LeakyRelu", {x}, {{"alpha", alpha}});
-  if (activation == "sigmoid") return e("Sigmoid", {x});
-  if (activation == "tanh") return e("Tanh", {x});
-  if (activation == "gelu") return e("Gelu", {x});
-  if (activation == "gelu_tanh") return e("Gelu", {x}, {{"approximate", std::string("tanh")}});
-  if (activation == "silu") return e("Mul", {x, e("Sigmoid", {x})});
-  if (activation == "hard_sigmoid") return e("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}});
-  if (activation == "hard_swish") return e("HardSwish", {x});
-  fail(ErrorKind::kInvalidModel, "there is no activation '{}'", activation);
+  using Kind = Activation::Kind;
+  const Activation activation = fused_activation(e);
+  const double alpha = activation.alpha;
+  const double beta = activation.beta;
+  switch (activation.kind) {
+    case Kind::kIdentity:
+      return x;
+    case Kind::kRelu:
+      return e("Relu", {x});
+    case Kind::kClip:
+      return e("Clip", {x, e.scalar(alpha, x), e.scalar(beta, x)});
+    case Kind::kLeakyRelu:
+      return e("LeakyRelu", {x}, {{"alpha", alpha}});
+    case Kind::kSigmoid:
+      return e("Sigmoid", {x});
+    case Kind::kTanh:
+      return e("Tanh", {x});
+    case Kind::kGelu:
+      return e("Gelu", {x});
+    case Kind::kGeluTanh:
+      return e("Gelu", {x}, {{"approximate", std::string("tanh")}});
+    case Kind::kSwish:
+      return e("Mul", {x, e("Sigmoid", {x})});
+    case Kind::kHardSigmoid:
+      return e("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}});
+    case Kind::kHardSwish:
+      return e("HardSwish", {x});
+    default:
+      fail(ErrorKind::kUnsupported, "activation '{}' has no expansion", e.get_string("activation"));
+  }
 }
 
 Value* add_if_given(Expansion& e, Value* x, size_t input) {

@@ -4,9 +4,9 @@
 
 #include "ops/attention.h"
 #include "ops/expansion.h"
+#include "ops/inference.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {

@@ -8,8 +8,8 @@
 #include "ops/index_positions.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/size_operands.h"
 #include "ops/tracking.h"
 
 namespace tensorgraft {

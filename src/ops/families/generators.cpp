@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "ops/element_moves.h"
+#include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/size_operands.h"
 
 namespace tensorgraft {
 namespace {

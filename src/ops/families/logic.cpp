@@ -4,8 +4,8 @@
 
 #include "ops/element_moves.h"
 #include "ops/elementwise.h"
+#include "ops/inference.h"
 #include "ops/input_checks.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
 #include "ops/tracking.h"
 

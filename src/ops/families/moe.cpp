@@ -7,8 +7,8 @@
 #include "core/dtypes.h"
 #include "ops/attention.h"
 #include "ops/expansion.h"
+#include "ops/inference.h"
 #include "ops/input_checks.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {

@@ -6,9 +6,10 @@
 
 #include "ops/axes.h"
 #include "ops/element_moves.h"
+#include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/size_operands.h"
 
 namespace tensorgraft {
 namespace {

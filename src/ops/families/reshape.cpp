@@ -4,8 +4,8 @@
 
 #include "ops/axes.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/registry.h"
+#include "ops/size_operands.h"
 #include "ops/tracking.h"
 
 namespace tensorgraft {

@@ -5,9 +5,9 @@
 #include "ops/element_moves.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/operand_checks.h"
 #include "ops/permutation.h"
 #include "ops/registry.h"
+#include "ops/size_operands.h"
 #include "ops/slicing.h"
 #include "ops/tracking.h"
 

@@ -1,32 +1,6 @@
-#include "ops/operand_checks.h"
+#include "ops/size_operands.h"
 
 namespace tensorgraft {
-
-DType shared_dtype(const Inference& in, size_t first) {
-  DType shared = DType::kUndefined;
-  for (size_t i = first; i < in.input_count(); ++i) {
-    if (!in.has_input(i) || in.type(i).dtype == DType::kUndefined) continue;
-    if (shared != DType::kUndefined && in.type(i).dtype != shared) {
-      fail("the inputs of {} must have one element type but have {} and {}", in.op().type, name_of(shared),
-           name_of(in.type(i).dtype));
-    }
-    shared = in.type(i).dtype;
-  }
-  return shared;
-}
-
-void expect_dtype_of(const Inference& in, size_t input, DType dtype) {
-  const DType actual = in.type(input).dtype;
-  if (actual != dtype && actual != DType::kUndefined && dtype != DType::kUndefined) {
-    fail("input {} must be {} but is {}", input, name_of(dtype), in.describe(input));
-  }
-}
-
-void expect_one_element(const Inference& in, size_t input) {
-  if (in.type(input).shape && differ(product(in.shape(input)), 1)) {
-    fail("input {} must hold one element but is {}", input, in.describe(input));
-  }
-}
 
 std::optional<Dims> list_operand(const Inference& in, std::string_view name, size_t input, int input_since) {
   if (in.version() < input_since)

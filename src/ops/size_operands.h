@@ -1,20 +1,12 @@
 #pragma once
 
+// For the `infer` of operators whose inputs or attributes give sizes or axes.
+
 #include <string_view>
 
 #include "ops/inference.h"
 
 namespace tensorgraft {
-
-/// The element type that the inputs from `first` on share, or kUndefined if none is known. Throws if two
-/// differ.
-DType shared_dtype(const Inference& in, size_t first = 0);
-
-/// Throws if the input's element type is known and is another.
-void expect_dtype_of(const Inference& in, size_t input, DType dtype);
-
-/// Throws if the input is known to hold more or less than one element.
-void expect_one_element(const Inference& in, size_t input);
 
 /// A list that is the attribute `name` before version `input_since` and an input from then on. Nothing if
 /// the node has neither.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kernels/activation.h"
+#include "ops/call.h"
+
+namespace tensorgraft {
+
+/// What the attributes `activation`, `alpha` and `beta` of a fused operator describe. Throws for a name that
+/// it does not know.
+Activation fused_activation(const Call& call);
+
+}  // namespace tensorgraft
