@@ -45,7 +45,7 @@ def feeds_of(rows: int) -> dict[str, np.ndarray]:
     return {"x": np.random.default_rng(0).standard_normal((rows, WIDTH), np.float32)}
 
 
-def least_seconds(form: str, nodes: int, rows: int, rounds: int, folder: Path) -> dict[str, float]:
+def least_seconds(form: str, nodes: int, rows: int, rounds: int) -> dict[str, float]:
     seconds = dict.fromkeys(STAGES, math.inf)
 
     def timed(stage: str, work: Callable[[], Result]) -> Result:
@@ -66,9 +66,10 @@ def least_seconds(form: str, nodes: int, rows: int, rounds: int, folder: Path) -
     feeds, large_feeds = feeds_of(ROWS), feeds_of(rows)
     short = tg.Session(model_of(form, INPUT_NODES), threads=1)
     short.run(large_feeds)
-    onnx.save(model_of(form, nodes), folder / "model.onnx")
-    for _ in range(rounds):
-        one_round(folder / "model.onnx")
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model_of(form, nodes), Path(folder, "model.onnx"))
+        for _ in range(rounds):
+            one_round(Path(folder, "model.onnx"))
     return seconds
 
 
@@ -77,11 +78,10 @@ def main() -> int:
     print(f"{'':15}" + "".join(f"{stage:>15}" for stage in STAGES))
     worst = 0.0
     for form in arguments.forms:
-        with tempfile.TemporaryDirectory() as folder:
-            usual, large = (
-                least_seconds(form, arguments.nodes * times, INPUT_ROWS * times, arguments.rounds, Path(folder))
-                for times in (1, 10)
-            )
+        usual, large = (
+            least_seconds(form, arguments.nodes * times, INPUT_ROWS * times, arguments.rounds)
+            for times in (1, 10)
+        )
         growth = {stage: large[stage] / usual[stage] for stage in STAGES}
         cells = (f"{large[stage] * 1e3:9.0f} {growth[stage]:4.0f}x" for stage in STAGES)
         print(f"{form:15}" + "".join(cells), flush=True)

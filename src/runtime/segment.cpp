@@ -2,11 +2,58 @@
 
 #include <algorithm>
 #include <cstring>
+#include <queue>
 
 #include "core/memory.h"
 #include "ops/kernel.h"
 
 namespace tensorgraft {
+namespace {
+
+size_t padded_bytes(const Segment::Buffer& buffer) {
+  return static_cast<size_t>(round_up(static_cast<int64_t>(buffer.bytes), kAlignment));
+}
+
+/// The free stretches of an arena, in order. There are few, however many buffers are alive.
+class Gaps {
+ public:
+  /// The start of the lowest stretch of that size.
+  size_t take(size_t bytes) {
+    const auto gap =
+        std::find_if(gaps_.begin(), gaps_.end(), [&](const Gap& g) { return g.end - g.begin >= bytes; });
+    if (gap == gaps_.end()) fail("out of memory: the intermediate values need over {} bytes", kLargestArena);
+    const size_t begin = gap->begin;
+    gap->begin += bytes;
+    if (gap->begin == gap->end) gaps_.erase(gap);
+    return begin;
+  }
+
+  void give_back(size_t begin, size_t bytes) {
+    auto gap =
+        std::partition_point(gaps_.begin(), gaps_.end(), [&](const Gap& g) { return g.begin < begin; });
+    if (gap != gaps_.end() && gap->begin == begin + bytes) {
+      gap->begin = begin;
+    } else {
+      gap = gaps_.insert(gap, {begin, begin + bytes});
+    }
+    if (gap != gaps_.begin() && (gap - 1)->end == begin) {
+      (gap - 1)->end = gap->end;
+      gaps_.erase(gap);
+    }
+  }
+
+ private:
+  static constexpr size_t kLargestArena = size_t{1} << 62;
+
+  struct Gap {
+    size_t begin;
+    size_t end;
+  };
+
+  std::vector<Gap> gaps_ = {{0, kLargestArena}};
+};
+
+}  // namespace
 
 bool Segment::fits(std::span<const Held> slots) const {
   return std::all_of(guards.begin(), guards.end(), [&](const Guard& guard) {
@@ -24,19 +71,17 @@ bool Segment::fits(std::span<const Held> slots) const {
 void Segment::plan_arena() {
   // Buffers come in the order of their first use. Each takes the lowest gap that fits, which keeps the run
   // returning to the same memory while that is still in the cache.
-  std::vector<const Buffer*> live;
-  const auto padded = [](const Buffer& buffer) {
-    return static_cast<size_t>(round_up(static_cast<int64_t>(buffer.bytes), kAlignment));
-  };
+  Gaps gaps;
+  const auto dies_later = [](const Buffer* a, const Buffer* b) { return a->last > b->last; };
+  std::priority_queue<const Buffer*, std::vector<const Buffer*>, decltype(dies_later)> live;
   for (Buffer& buffer : buffers) {
-    if (buffer.kind != Buffer::Kind::kArena) continue;
-    std::erase_if(live, [&](const Buffer* other) { return other->last < buffer.first; });
-    auto above = live.begin();
-    for (; above != live.end() && buffer.offset + buffer.bytes > (*above)->offset; ++above) {
-      buffer.offset = (*above)->offset + padded(**above);
+    if (buffer.kind != Buffer::Kind::kArena || buffer.bytes == 0) continue;
+    for (; !live.empty() && live.top()->last < buffer.first; live.pop()) {
+      gaps.give_back(live.top()->offset, padded_bytes(*live.top()));
     }
-    live.insert(above, &buffer);
-    arena_bytes = std::max(arena_bytes, buffer.offset + padded(buffer));
+    buffer.offset = gaps.take(padded_bytes(buffer));
+    live.push(&buffer);
+    arena_bytes = std::max(arena_bytes, buffer.offset + padded_bytes(buffer));
   }
 }
 

@@ -43,7 +43,9 @@ struct Axis {
 /// An axis of this size among the values that enter the block.
 Axis find_axis(const Block& block, const Dim& size) {
   for (const Values* values : {&block.inputs(), &block.captures()}) {
-    for (Value* value : *values) {
+    // A body may capture thousands of weights, and a size that none has is sought for node after node.
+    constexpr size_t kMostSearched = 512;
+    for (Value* value : std::span(*values).first(std::min(values->size(), kMostSearched))) {
       if (!value->type.is_tensor() || !value->type.shape) continue;
       const Dims& shape = *value->type.shape;
       const auto found = std::find(shape.begin(), shape.end(), size);
