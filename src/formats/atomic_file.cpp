@@ -20,6 +20,14 @@ bool is_zero(std::string_view bytes) {
   return bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
 }
 
+/// Makes a rename outlast a power cut, and keeps it ahead of the next one. Some file systems cannot.
+void sync_folder_of(const std::filesystem::path& file) {
+  const int folder = open((file.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
 }  // namespace
 
 std::filesystem::path temporary_beside(const std::filesystem::path& target) {
@@ -81,6 +89,7 @@ void AtomicFile::commit() {
   finish();
   if (rename(temporary_.c_str(), target_.c_str()) != 0) cannot_write();
   is_committed_ = true;
+  sync_folder_of(target_);
 }
 
 }  // namespace tensorgraft

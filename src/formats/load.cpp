@@ -2,6 +2,10 @@
 
 #include "formats/onnx/load.h"
 
+#include <sys/stat.h>
+
+#include <array>
+
 #include "core/fail.h"
 #include "formats/tensorflow/detect.h"
 #include "formats/tensorflow/import.h"
@@ -23,11 +27,30 @@ Graph read(const FileContents& file, const std::filesystem::path& path, const Lo
   return graph;
 }
 
+/// Differs once another file has taken the name, even one that reuses the first's number.
+std::array<int64_t, 3> identity_of(const std::filesystem::path& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return {static_cast<int64_t>(status.st_ino), status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
 }  // namespace
 
 Graph load(const std::filesystem::path& path, const LoadOptions& options) {
   tensorflow::refuse_saved_model(path);
-  return read(FileContents::open(path), path, options);
+  // A save replaces a model before its data file. So if the model is still there afterwards, the data that
+  // was opened is its own.
+  constexpr int kMostAttempts = 10;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    const auto identity = identity_of(path);
+    try {
+      Graph graph = read(FileContents::open(path), path, options);
+      if (identity_of(path) == identity) return graph;
+    } catch (const Error&) {
+      if (identity_of(path) == identity) throw;
+    }
+  }
+  fail(ErrorKind::kFile, "{} was replaced each time that it was being read", path.string());
 }
 
 Graph load_bytes(std::string_view bytes, const LoadOptions& options) {
