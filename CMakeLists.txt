@@ -5,6 +5,7 @@ option(TENSORGRAFT_TESTS "Build the C++ tests" OFF)
 option(TENSORGRAFT_PYTHON "Build the Python module" OFF)
 
 include(cmake/toolchain.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/zip.cmake)
 include(cmake/build_time.cmake)

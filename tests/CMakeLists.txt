@@ -11,6 +11,8 @@ target_include_directories(tensorgraft_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(tensorgraft_tests PRIVATE tensorgraft_verify tensorgraft_flow GTest::gtest_main)
 set_target_properties(tensorgraft_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_subdirectory(fuzz)
+
 # The scheduler needs almost nothing else, so it is quick to compile again for ThreadSanitizer.
 file(GLOB scheduler CONFIGURE_DEPENDS ../src/flow/*.cpp)
 list(FILTER scheduler EXCLUDE REGEX "/model_stage\\.cpp$")

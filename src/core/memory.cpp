@@ -3,6 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef TENSORGRAFT_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -40,6 +44,11 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   // Aligning by hand keeps malloc's per-thread cache, which aligned_alloc bypasses.
   void* block = std::malloc(bytes + kAlignment);
   if (block == nullptr) out_of_memory(bytes);
+#ifdef TENSORGRAFT_ADDRESS_SANITIZER
+  // The bytes to spare would hide a small overrun.
+  ASAN_POISON_MEMORY_REGION(block, bytes + kAlignment);
+  ASAN_UNPOISON_MEMORY_REGION(align_up(block, kAlignment), bytes);
+#endif
   return {align_up(block, kAlignment), [block, charge = std::move(charge)](std::byte*) { std::free(block); }};
 }
 

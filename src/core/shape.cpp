@@ -1,12 +1,14 @@
 #include "core/shape.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
+#include "core/limits.h"
 
 namespace tensorgraft {
 
 int64_t element_count(IntSpan shape) {
-  // Leaves room to multiply by any element size. Zeros are left out, so that strides cannot overflow either.
-  constexpr int64_t kMostElements = int64_t{1} << 56;
+  // Zeros are left out, so that strides cannot overflow either.
   int64_t count = 1;
   bool empty = false;
   for (const int64_t size : shape) {
@@ -14,7 +16,7 @@ int64_t element_count(IntSpan shape) {
     if (size == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(count, size, &count) || count > kMostElements) {
-      fail("shape {} has too many elements", to_string(shape));
+      fail("shape {} has too many elements: the limit is 2^48", to_string(shape));
     }
   }
   return empty ? 0 : count;
@@ -43,8 +45,9 @@ bool is_dense(IntSpan shape, IntSpan strides) {
 
 std::string to_string(IntSpan values) {
   std::string text = "[";
-  for (size_t i = 0; i < values.size(); ++i) text += (i == 0 ? "" : ",") + std::to_string(values[i]);
-  return text + "]";
+  const size_t shown = std::min(values.size(), 2 * kMostAxes);
+  for (size_t i = 0; i < shown; ++i) text += (i == 0 ? "" : ",") + std::to_string(values[i]);
+  return text + (shown < values.size() ? ",...]" : "]");
 }
 
 std::string describe(DType dtype, IntSpan shape) { return std::string(name_of(dtype)) + to_string(shape); }

@@ -14,6 +14,7 @@
 
 #include "core/budget.h"
 #include "core/memory.h"
+#include "core/work_limit.h"
 
 namespace tensorgraft {
 namespace {
@@ -206,6 +207,7 @@ void Threads::for_ranges(int64_t size, int64_t cost, FunctionRef<void(int64_t, i
   constexpr int kTasksPerThread = 4;
   if (size <= 0) return;
   const double work = static_cast<double>(size) * static_cast<double>(cost);
+  announce_work(work);
   const double affordable = work / kLeastTaskCost;
   auto tasks = std::min(size, static_cast<int64_t>(std::min<double>(affordable, count_ * kTasksPerThread)));
   if (count_ == 1) tasks = 1;

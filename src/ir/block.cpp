@@ -56,8 +56,9 @@ Value* Block::capture(Value* value) {
   if (value->block_ == this) return value;
   if (owner_ == nullptr) fail("'{}' is not visible from this graph", value->name);
   Value* outer = owner_->block().capture(value);
-  for (const Use& use : outer->uses_) {
-    if (use.capture != nullptr && use.capture->block_ == this) return use.capture;
+  // From the back, where the capture of a body that is being built is.
+  for (auto use = outer->uses_.rbegin(); use != outer->uses_.rend(); ++use) {
+    if (use->capture != nullptr && use->capture->block_ == this) return use->capture;
   }
   Value* capture = new_value(Value::Kind::kCapture, outer->name);
   capture->type = outer->type;

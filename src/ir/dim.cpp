@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/fail.h"
+#include "core/limits.h"
 
 namespace tensorgraft {
 
@@ -294,8 +295,9 @@ Ints to_ints(std::span<const Dim> dims) {
 
 std::string to_string(const Dims& dims) {
   std::string text = "[";
-  for (size_t i = 0; i < dims.size(); ++i) text += (i == 0 ? "" : ",") + dims[i].text();
-  return text + "]";
+  const size_t shown = std::min(dims.size(), 2 * kMostAxes);
+  for (size_t i = 0; i < shown; ++i) text += (i == 0 ? "" : ",") + dims[i].text();
+  return text + (shown < dims.size() ? ",...]" : "]");
 }
 
 }  // namespace tensorgraft

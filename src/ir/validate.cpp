@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "core/limits.h"
 
 namespace tensorgraft {
 namespace {
@@ -116,6 +117,19 @@ struct Visit {
 }  // namespace
 
 void validate(const Block& block) { Validator(block).run(); }
+
+void check_limits(const Type& type) {
+  if (!type.shape) return;
+  check_rank(type.shape->size());
+  int64_t count = 1;
+  for (const Dim& size : *type.shape) {
+    if (!size.is_constant() || size.value() == 0) continue;
+    if (size.value() < 0) fail("shape {} has a negative size", to_string(*type.shape));
+    if (__builtin_mul_overflow(count, size.value(), &count) || count > kMostElements) {
+      fail("shape {} has too many elements: the limit is 2^48", to_string(*type.shape));
+    }
+  }
+}
 
 void sort_topologically(Block& block) {
   std::unordered_map<const Node*, bool> is_placed;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/limits.h"
 #include "ops/call.h"
 
 namespace tensorgraft {
@@ -12,6 +13,7 @@ AxisExtents extents_around(IntSpan shape, int axis) {
 }
 
 std::vector<int> distinct_axes(IntSpan axes, int rank) {
+  check_rank(rank);
   std::vector<int> result;
   for (const int64_t given : axes) {
     const int axis = normalize_axis(given, rank);

@@ -1,5 +1,6 @@
 #include "ops/call.h"
 
+#include <algorithm>
 #include <new>
 
 #include "core/dtypes.h"
@@ -28,6 +29,10 @@ void check_count(const Op& op, std::string_view what, size_t count, int least, i
                                                : fmt::format("{} to {}", least, most);
   fail(ErrorKind::kInvalidModel, "{} takes {} {}{} but has {}", op.type, range, what, most == 1 ? "" : "s",
        count);
+}
+
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 }  // namespace
@@ -86,6 +91,14 @@ void check_signature(const Call& call) {
     if (!call.has(name)) fail(ErrorKind::kInvalidModel, "{} needs the attribute '{}'", op.type, name);
   }
   for (const std::string& name : op.bodies) call.body(name);
+  for (const Body& body : call.node().bodies()) {
+    if (body.block.get() != call.node().body(body.name)) {
+      fail(ErrorKind::kInvalidModel, "{} has the graph attribute '{}' twice", op.type, body.name);
+    }
+    if (!contains(op.bodies, body.name) && !contains(op.optional_attributes, body.name)) {
+      fail(ErrorKind::kInvalidModel, "{} takes no graph attribute '{}'", op.type, body.name);
+    }
+  }
 }
 
 int normalize_axis(int64_t axis, int64_t rank) {

@@ -23,7 +23,7 @@ std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, H
       return operands[input].is_tensor() ? operands[input].tensor() : Tensor();
     };
     Inference in(call, pointers, lookup);
-    if (call.op().infer_function != nullptr && node.bodies().empty()) run_inference(in);
+    if (call.op().infer_function != nullptr && call.op().bodies.empty()) run_inference(in);
     std::vector<Datum> outputs(call.output_count());
     Kernel(call, operands, in.outputs(), outputs, host).run();
     return outputs;

@@ -2,9 +2,16 @@
 
 #include "core/convert.h"
 #include "core/dtypes.h"
+#include "ir/validate.h"
 #include "ops/expansion.h"
 
 namespace tensorgraft {
+namespace {
+
+/// The longest such list is that of a Split.
+constexpr int64_t kLongestList = 1 << 20;
+
+}  // namespace
 
 Inference::Inference(const Call& call, std::span<const Type* const> operands, Lookup lookup)
     : Call(call), operands_(operands), lookup_(lookup), outputs_(call.output_count()) {}
@@ -52,6 +59,10 @@ Dims Inference::dims(size_t input) const {
   if (!is_integer(dtype(input)) && dtype(input) != DType::kBool) {
     fail("input {} must hold integers but is {}", input, describe(input));
   }
+  if (type(input).is_static() && product(shape(input)).value() > kLongestList) {
+    fail("input {} is {}, and the limit for a list of sizes or axes is {}", input, describe(input),
+         kLongestList);
+  }
   if (std::optional<Dims> known = contents(input)) return std::move(*known);
   const int64_t count = product(shape(input)).value();
   if (count > kMostTracked) throw Undetermined();
@@ -94,6 +105,7 @@ void run_inference(Inference& in) {
   } catch (const Undetermined&) {
     // What was set before the throw stands.
   }
+  for (const Type& output : in.outputs()) check_limits(output);
 }
 
 }  // namespace tensorgraft

@@ -19,7 +19,7 @@ bool has_nested_loops(const Block& block, int levels) {
   if (levels == 0) return true;
   for (const Node* node : block.nodes()) {
     for (const Body& body : node->bodies()) {
-      if (has_nested_loops(*body.block, node->bodies().size() == 1 ? levels - 1 : levels)) return true;
+      if (has_nested_loops(*body.block, body.name == "body" ? levels - 1 : levels)) return true;
     }
   }
   return false;

@@ -94,7 +94,7 @@ def test_broken_tensors(fields, message):
         ([6], [2, 3], "index 6 is outside"),
         ([[0, 3]], [2, 3], "index 3"),
         ([0, 1], [2], "cannot place 1 values"),
-        ([0], [2**40], "too large to make dense"),
+        ([0], [2**40], "unpack to over 64 MiB"),
     ],
 )
 def test_broken_sparse_tensors(indices, shape, message):

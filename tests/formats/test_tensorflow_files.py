@@ -5,45 +5,9 @@ import onnx
 import pytest
 
 import tensorgraft as tg
+from graph_defs import BOOL, FLOAT, INT32, RESOURCE, STRING, constant, field, ints, node, placeholder
 from harness import parse_model
 from programs import command, command_error
-
-FLOAT, INT32, STRING, BOOL, RESOURCE = 1, 3, 7, 10, 20
-
-
-def varint(value):
-    value %= 2**64
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    value = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(value)) + value
-
-
-def node(name, op, *inputs, **attributes):
-    entries = [field(5, field(1, key) + field(2, value)) for key, value in attributes.items()]
-    return field(1, b"".join([field(1, name), field(2, op), *(field(3, i) for i in inputs), *entries]))
-
-
-def shape_of(sizes):
-    return b"".join(field(2, field(1, size)) for size in sizes)
-
-
-def placeholder(name, sizes=(3,), dtype=FLOAT):
-    shape = field(3, 1) if sizes is None else shape_of(sizes)
-    return node(name, "Placeholder", dtype=field(6, dtype), shape=field(7, shape))
-
-
-def constant(name, dtype, sizes, values=b""):
-    return node(name, "Const", value=field(8, field(1, dtype) + field(2, shape_of(sizes)) + values))
-
-
-def ints(*values):
-    return field(1, b"".join(field(3, value) for value in values))
-
 
 X = placeholder("x")
 ADD = X + placeholder("y") + node("add", "AddV2", "x", "y:0")
@@ -136,10 +100,10 @@ BAD_FILES = {
     "attribute 'dtype' must be a type": negated(node("x", "Placeholder", dtype=field(2, "float"))),
     "element type number 20": negated(placeholder("x", dtype=RESOURCE)),
     "has the size -5": negated(placeholder("x", [-5])),
-    "over 254 axes": negated(placeholder("x", [1] * 300)),
+    "over 64 axes": negated(placeholder("x", [1] * 300)),
     "has a negative size": negated(constant("x", FLOAT, [-1])),
     "too many elements": negated(constant("x", FLOAT, [2**40, 2**40])),
-    "past 2 GB": negated(constant("x", FLOAT, [2**40])),
+    "unpack to over 64 MiB": negated(constant("x", FLOAT, [2**40])),
     "needs 12 bytes but has 5": negated(constant("x", FLOAT, [3], field(4, b"12345"))),
     "cannot hold 2 values": negated(constant("x", INT32, [1], field(7, 1) * 2)),
     "num must be from 1 to 65536": X + node("y", "Unpack", "x", num=field(3, 2**40)),

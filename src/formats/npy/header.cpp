@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "core/limits.h"
 #include "core/shape.h"
 
 namespace tensorgraft::npy {
@@ -73,6 +74,7 @@ class Literal {
       const auto [end, error] =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), sizes.emplace_back());
       if (error != std::errc() || sizes.back() < 0) damaged();
+      if (sizes.size() > kMostAxes) fail("has over {} axes, which is the limit", kMostAxes);
       rest_.remove_prefix(end - rest_.data());
       accept("L");  // Python 2 marked long integers.
       accept(",");
@@ -103,7 +105,6 @@ Header take_header(std::string_view& bytes) {
 }
 
 std::string encode_header(const Header& header) {
-  constexpr size_t kMostAxes = 64;
   constexpr size_t kPreamble = kMagic.size() + 4;
   constexpr size_t kDataAlignment = 64;
   if (header.shape.size() > kMostAxes) fail("NumPy cannot hold an array of rank {}", header.shape.size());

@@ -7,6 +7,7 @@
 #include "core/convert.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "core/strided_copy.h"
 #include "core/utf8.h"
 #include "formats/atomic_file.h"
@@ -109,7 +110,13 @@ Tensor decode(std::string_view bytes) {
   const Layout layout = layout_of(header.descr);
   // In floating point, as a damaged header's sizes may overflow.
   auto needed = static_cast<double>(layout.width);
-  for (const int64_t size : header.shape) needed *= static_cast<double>(size);
+  double places = 1;
+  for (const int64_t size : header.shape) {
+    needed *= static_cast<double>(size);
+    places *= static_cast<double>(std::max<int64_t>(size, 1));
+  }
+  if (places > kMostElements)
+    fail("has the shape {}, over the limit of 2^48 elements", to_string(header.shape));
   if (needed > static_cast<double>(bytes.size())) {
     fail("is truncated: {} needs {:.0f} bytes but has {}", describe(layout.dtype, header.shape), needed,
          bytes.size());

@@ -3,6 +3,7 @@
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <memory>
@@ -10,6 +11,7 @@
 #include "core/fail.h"
 #include "formats/atomic_file.h"
 #include "formats/file_contents.h"
+#include "formats/inflation.h"
 #include "formats/npy/npy.h"
 
 namespace tensorgraft {
@@ -24,15 +26,18 @@ constexpr size_t kChunk = size_t{1} << 20;
 }
 
 /// The current member's bytes. They grow as they come, whatever size the archive claims.
-std::string read_member(unzFile archive, const std::filesystem::path& path) {
+std::string read_member(unzFile archive, const std::filesystem::path& path, Inflation& inflation) {
   if (unzOpenCurrentFile(archive) != UNZ_OK) damaged(path);
   std::string bytes;
   int count = 0;
   do {
     const size_t size = bytes.size();
-    bytes.resize(size + kChunk);
-    count = unzReadCurrentFile(archive, &bytes[size], kChunk);
-    if (count < 0) damaged(path);
+    const size_t room = std::clamp<size_t>(size, 256, kChunk);
+    bytes.resize(size + room);
+    count = unzReadCurrentFile(archive, &bytes[size], room);
+    // Only members that overlap can unpack to so much.
+    if (count < 0 || !inflation.can_take(count)) damaged(path);
+    inflation.take(count);
     bytes.resize(size + count);
   } while (count > 0);
   // Closing compares the checksum.
@@ -65,6 +70,7 @@ NamedTensors read_npz(const std::filesystem::path& path) {
   if (!archive) damaged(path);
 
   NamedTensors arrays;
+  Inflation inflation(file.bytes().size());
   for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;
        status = unzGoToNextFile(archive.get())) {
     std::string name(kLongestName, '\0');
@@ -76,7 +82,7 @@ NamedTensors read_npz(const std::filesystem::path& path) {
     name.resize(info.size_filename);
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
     const std::string label = fmt::format("'{}' in {}", name, path.string());
-    arrays.emplace_back(name, decode_npy(read_member(archive.get(), path), label));
+    arrays.emplace_back(name, decode_npy(read_member(archive.get(), path, inflation), label));
   }
   return arrays;
 }

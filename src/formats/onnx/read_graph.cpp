@@ -1,9 +1,12 @@
 #include "formats/onnx/read_graph.h"
 
+#include <array>
 #include <climits>
+#include <span>
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "core/limits.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_attribute.h"
 #include "formats/onnx/read_tensor.h"
@@ -14,8 +17,11 @@
 namespace tensorgraft::onnx {
 namespace {
 
-/// Every pass recurses into bodies, so this bounds the stack. Protobuf's own parser stops near 33.
-constexpr int kDeepestBody = 64;
+/// Each node searches the list.
+constexpr size_t kMostOpsets = 4096;
+
+/// A function's own operator sets, and then the model's.
+using Opsets = std::array<std::span<const Opset>, 2>;
 
 std::string domain_from(std::string_view name) { return name == "ai.onnx" ? "" : std::string(name); }
 
@@ -31,15 +37,15 @@ struct Parts {
 /// Fills one block, and resolves names for it and for the bodies within it.
 class BlockReader {
  public:
-  /// Of `opsets`, the first that names a domain counts.
-  BlockReader(Block& block, Source& source, const std::vector<Opset>& opsets, BlockReader* outer = nullptr)
+  BlockReader(Block& block, Source& source, const Opsets& opsets, BlockReader* outer = nullptr)
       : block_(block),
         source_(source),
         opsets_(opsets),
         outer_(outer),
         depth_(outer ? outer->depth_ + 1 : 0) {
     if (depth_ > kDeepestBody) {
-      fail(ErrorKind::kUnsupported, "its graphs are nested more than {} deep", kDeepestBody);
+      fail(ErrorKind::kUnsupported, "its graphs are nested more than {} deep, which is the limit",
+           kDeepestBody);
     }
   }
 
@@ -62,7 +68,7 @@ class BlockReader {
 
   Block& block_;
   Source& source_;
-  const std::vector<Opset>& opsets_;
+  Opsets opsets_;
   BlockReader* outer_;
   int depth_;
   std::unordered_map<std::string_view, Definition> names_;
@@ -94,8 +100,10 @@ Value* BlockReader::resolve(std::string_view name) {
 }
 
 int BlockReader::version_of(const OpId& op) const {
-  for (const Opset& opset : opsets_) {
-    if (opset.domain == op.domain) return opset.version;
+  for (const std::span<const Opset> opsets : opsets_) {
+    for (const Opset& opset : opsets) {
+      if (opset.domain == op.domain) return opset.version;
+    }
   }
   // Tools that insert a vendor's operators often forget to import its domain.
   if (!op.domain.empty()) return 1;
@@ -115,6 +123,11 @@ void BlockReader::add_inputs_and_constants(Parts& parts) {
     Value* value = block_.add_input(std::string(input.name), {}, fallback ? fallback->weight : nullptr);
     value->declared = std::move(input.declared);
     if (value->declared && outer_ == nullptr) value->type = value->declared->type;
+    try {
+      check_limits(value->type);
+    } catch (const Error& error) {
+      fail(ErrorKind::kInvalidModel, "input '{}': {}", input.name, error.what());
+    }
     if (fallback != nullptr) {
       value->extras = std::move(fallback->extras);
       unplaced.erase(found);
@@ -225,6 +238,7 @@ void BlockReader::read_graph(std::string_view message) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case kNode:
+        source_.count_node();
         parts.nodes.push_back(field.bytes());
         break;
       case kName:
@@ -273,6 +287,7 @@ Parts read_function_parts(std::string_view message, Source& source, FunctionInfo
         parts.outputs.push_back({field.bytes()});
         break;
       case kNode:
+        source.count_node();
         parts.nodes.push_back(field.bytes());
         break;
       case kValueInfo:
@@ -316,19 +331,20 @@ void read_opset(std::string_view message, std::vector<Opset>& opsets) {
     opset.version = std::max(opset.version, static_cast<int>(version));
     return;
   }
+  if (opsets.size() == kMostOpsets) {
+    fail(ErrorKind::kUnsupported, "it imports over {} operator sets, which is the limit", kMostOpsets);
+  }
   opsets.push_back({std::move(domain), static_cast<int>(version)});
 }
 
 void read_main_graph(std::string_view message, const ModelInfo& info, Source& source, Block& block) {
-  BlockReader(block, source, info.opsets).read_graph(message);
+  BlockReader(block, source, {info.opsets}).read_graph(message);
 }
 
 void read_function(std::string_view message, const ModelInfo& info, Source& source, Function& function) {
   Parts parts = read_function_parts(message, source, function.info);
-  std::vector<Opset> opsets = function.info.opsets;
-  opsets.insert(opsets.end(), info.opsets.begin(), info.opsets.end());
   try {
-    BlockReader(function.body, source, opsets).build(std::move(parts));
+    BlockReader(function.body, source, {function.info.opsets, info.opsets}).build(std::move(parts));
   } catch (const Malformed&) {
     throw;
   } catch (const Error& error) {

@@ -5,6 +5,7 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "core/shape.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/schema.h"
@@ -142,6 +143,7 @@ WeightPtr read_elements(std::string_view message, const TensorHeader& header, So
   if (header.code <= 0) fail(ErrorKind::kInvalidModel, "it has no element type");
   if (!dtype) fail(ErrorKind::kUnsupported, "its element type, number {}, is unknown", header.code);
   if (header.is_segment) fail(ErrorKind::kUnsupported, "it is stored in segments, which are not supported");
+  check_rank(header.shape.size());
 
   const auto from_stored = [&](Weight::Stored stored) {
     if (*dtype == DType::kBool) stored = normalise_bools(std::move(stored));
@@ -207,7 +209,7 @@ NamedWeight read_sparse_tensor(std::string_view message, Source& source, bool is
   }
   if (!tensor.weight) fail(ErrorKind::kInvalidModel, "a sparse tensor has no values");
   try {
-    tensor.weight = densify({tensor.weight, indices, is_initializer}, shape);
+    tensor.weight = densify({tensor.weight, indices, is_initializer}, shape, source.inflation());
   } catch (const Error& error) {
     blame(tensor.name, error);
   }

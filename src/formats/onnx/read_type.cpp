@@ -1,11 +1,15 @@
 #include "formats/onnx/read_type.h"
 
 #include "core/dtypes.h"
+#include "core/limits.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/schema.h"
 
 namespace tensorgraft::onnx {
 namespace {
+
+/// Every size that is derived from a dimension holds a copy of its name.
+constexpr size_t kLongestDimName = 1024;
 
 /// Fills a Type, and notes whether anything in the message was left out of it.
 struct TypeReader {
@@ -16,7 +20,8 @@ struct TypeReader {
     for (Fields field(message); field.next();) {
       if (field.wire().size() != message.size()) is_exact = false;
       if (field.number() == dim_field::kValue && field.integer() >= 0) return field.integer();
-      if (field.number() == dim_field::kParam && !field.bytes().empty()) {
+      if (field.number() == dim_field::kParam && !field.bytes().empty() &&
+          field.bytes().size() <= kLongestDimName) {
         return Dim::symbol(std::string(field.bytes()));
       }
       is_exact = false;
@@ -29,6 +34,7 @@ struct TypeReader {
     for (Fields field(message); field.next();) {
       if (field.number() == shape_field::kDim) {
         type.shape->push_back(read_dim(field.bytes()));
+        check_rank(type.shape->size());
       } else {
         is_exact = false;
       }

@@ -64,6 +64,7 @@ Weight::Stored Source::external(const ExternalData& data, size_t needed) {
   auto found = data_files_.find(data.location);
   if (found == data_files_.end()) {
     found = data_files_.emplace(data.location, FileContents::open(locate(data.location))).first;
+    inflation_.credit(found->second.bytes().size());
   }
   const FileContents& file = found->second;
   if (needed > 0) refuse_placeholder(file.bytes(), data.location, "a file of weights");

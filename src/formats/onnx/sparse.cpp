@@ -5,14 +5,11 @@
 #include "core/convert.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "core/strided_copy.h"
 
 namespace tensorgraft::onnx {
 namespace {
-
-/// A few bytes of a file can claim any dense size, so it is bounded. Strings have no lazily zeroed form.
-constexpr int64_t kMostDenseBytes = int64_t{1} << 31;
-constexpr int64_t kMostDenseStrings = int64_t{1} << 16;
 
 /// Owns the dense elements. Being their deleter ties the sparse form to them through every edit of the graph.
 struct DenseOwner {
@@ -21,14 +18,10 @@ struct DenseOwner {
   void operator()(const void*) const {}
 };
 
-Tensor lazy_zeros(DType dtype, const Shape& shape) {
+Tensor lazy_zeros(DType dtype, const Shape& shape, Inflation& inflation) {
   const int64_t size = element_count(shape);
   const auto width = static_cast<int64_t>(size_of(dtype));
-  const int64_t most = dtype == DType::kString ? kMostDenseStrings : kMostDenseBytes / width;
-  if (size > most) {
-    fail(ErrorKind::kUnsupported, "a sparse {} is too large to make dense: the limit is {} elements",
-         describe(dtype, shape), most);
-  }
+  inflation.take(static_cast<double>(size * width));
   if (dtype == DType::kString) return {dtype, shape};
   const std::shared_ptr<void> zeros(std::calloc(size + 1, width), std::free);
   if (!zeros) fail("out of memory: cannot make a sparse {} dense", describe(dtype, shape));
@@ -37,9 +30,10 @@ Tensor lazy_zeros(DType dtype, const Shape& shape) {
 
 }  // namespace
 
-WeightPtr densify(SparseForm form, const Shape& shape) {
+WeightPtr densify(SparseForm form, const Shape& shape, Inflation& inflation) {
+  check_rank(shape.size());
   const Tensor values = form.values->tensor();
-  Tensor dense = lazy_zeros(values.dtype(), shape);
+  Tensor dense = lazy_zeros(values.dtype(), shape, inflation);
   const int64_t count = values.size();
   if (count > 0) {
     if (!form.indices) fail(ErrorKind::kInvalidModel, "it is sparse but has no indices");

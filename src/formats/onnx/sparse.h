@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/weight.h"
+#include "formats/inflation.h"
 
 namespace tensorgraft::onnx {
 
@@ -12,7 +13,7 @@ struct SparseForm {
 };
 
 /// The dense weight, which remembers its sparse form. Only the pages that hold a value take memory.
-WeightPtr densify(SparseForm form, const Shape& shape);
+WeightPtr densify(SparseForm form, const Shape& shape, Inflation& inflation);
 
 /// The form that the weight was made from by `densify`, or null.
 const SparseForm* sparse_form(const Weight& weight);

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/fail.h"
+#include "core/limits.h"
 
 namespace tensorgraft::tensorflow {
 namespace {
@@ -26,9 +27,6 @@ enum : uint32_t { kList = 1, kString, kInt, kFloat, kBool, kType, kShape, kTenso
 namespace shape_field {
 enum : uint32_t { kSize = 1, kDim = 2, kUnknownRank = 3 };
 }
-
-/// TensorFlow's own limit.
-constexpr size_t kMostAxes = 254;
 
 constexpr std::pair<int64_t, DType> kElementTypes[] = {
     {1, DType::kFloat32},     {2, DType::kFloat64},  {3, DType::kInt32},     {4, DType::kUInt8},
@@ -137,6 +135,7 @@ std::string_view NodeDef::get_tensor(std::string_view key) const {
 GraphDef::GraphDef(std::string_view message) {
   for (Fields field(message); field.next();) {
     if (field.number() == graph_field::kNode) nodes.emplace_back(field.bytes());
+    check_node_count(nodes.size());
     if (field.number() == graph_field::kVersions)
       producer = integer_field(field.bytes(), version_field::kProducer);
   }
@@ -150,7 +149,7 @@ std::optional<Ints> read_shape(std::string_view message) {
     if (field.number() != kDim) continue;
     shape.push_back(integer_field(field.bytes(), kSize));
     if (shape.back() < -1) fail(ErrorKind::kInvalidModel, "its shape has the size {}", shape.back());
-    if (shape.size() > kMostAxes) fail(ErrorKind::kInvalidModel, "its shape has over {} axes", kMostAxes);
+    check_rank(shape.size());
   }
   return shape;
 }

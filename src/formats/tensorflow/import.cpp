@@ -9,6 +9,7 @@
 #include "formats/tensorflow/translation.h"
 #include "ir/dead_code.h"
 #include "ir/model.h"
+#include "ir/validate.h"
 
 namespace tensorgraft::tensorflow {
 namespace {
@@ -78,7 +79,7 @@ Declaration declaration_of(const Type& type) {
 class Importer {
  public:
   Importer(const FileContents& file, const LoadOptions& options, Block& block)
-      : graph_(file.bytes()), tensors_(file), block_(block) {
+      : file_(file), graph_(file.bytes()), inflation_(file.bytes().size()), block_(block) {
     for (const NodeDef& node : graph_.nodes) {
       if (!nodes_.emplace(node.name, &node).second) {
         fail(ErrorKind::kInvalidModel, "two nodes are named '{}'", node.name);
@@ -223,6 +224,7 @@ class Importer {
       if (!type.shape && shape && (!shape->empty() || graph_.producer > kLastWithoutScalarInputs)) {
         type.shape = dims_from({shape->begin(), shape->end()}, name.text());
       }
+      check_limits(type);
     } catch (const Error&) {
       blame(node);
     }
@@ -241,11 +243,11 @@ class Importer {
     if (node.op == "Placeholder") return;
     Values results;
     if (node.op == "Const") {
-      results = {block_.add_constant("", tensors_.read(node.get_tensor("value")))};
+      results = {block_.add_constant("", read_tensor(node.get_tensor("value"), file_, inflation_))};
     } else {
       Values inputs;
       for (const TensorName& input : node.inputs) inputs.push_back(value_of(input));
-      Translation translation(node, std::move(inputs), block_);
+      Translation translation(node, std::move(inputs), block_, inflation_);
       results = translators().at(node.op)(translation).values;
     }
     for (size_t i = 0; i < results.size(); ++i) {
@@ -255,8 +257,9 @@ class Importer {
     }
   }
 
+  const FileContents& file_;
   const GraphDef graph_;
-  TensorReader tensors_;
+  Inflation inflation_;
   Block& block_;
   std::unordered_map<std::string_view, const NodeDef*> nodes_;
   std::map<TensorName, Override> overrides_;

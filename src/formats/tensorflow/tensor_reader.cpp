@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "formats/tensorflow/graph_def.h"
+#include "ops/element_moves.h"
 
 namespace tensorgraft::tensorflow {
 namespace {
@@ -24,10 +25,6 @@ enum : uint32_t {
   kUInt32s = 16,
   kUInt64s = 17,
 };
-
-/// A list of values may stop early, and its last one then fills the tensor. So a few bytes can ask for any
-/// amount of memory.
-constexpr double kMostRepeatedBytes = 2.0 * (1 << 30);
 
 /// The field that lists a type's values, and the width of its entries; 0 for varints.
 struct Listing {
@@ -90,23 +87,16 @@ std::vector<std::string> listed_strings(std::string_view message) {
   return strings;
 }
 
-int64_t count_missing(DType dtype, const Shape& shape, size_t listed) {
+/// A list of values may stop early, and its last one then fills the tensor.
+void count_repeats(DType dtype, const Shape& shape, size_t listed, size_t width, Inflation& inflation) {
   const int64_t missing = element_count(shape) - static_cast<int64_t>(listed);
   if (missing < 0) fail(ErrorKind::kInvalidModel, "{} cannot hold {} values", describe(dtype, shape), listed);
-  return missing;
+  inflation.take(static_cast<double>(missing) * static_cast<double>(width));
 }
 
 }  // namespace
 
-void TensorReader::count_repeats(int64_t elements, size_t width) {
-  repeated_bytes_ += static_cast<double>(elements) * static_cast<double>(width);
-  if (repeated_bytes_ > kMostRepeatedBytes) {
-    fail(ErrorKind::kUnsupported, "it repeats a value {} times, which takes such constants past 2 GB",
-         elements);
-  }
-}
-
-WeightPtr TensorReader::read(std::string_view message) {
+WeightPtr read_tensor(std::string_view message, const FileContents& file, Inflation& inflation) {
   int64_t code = 0;
   std::optional<Shape> known = Shape();
   std::string_view content;
@@ -120,7 +110,7 @@ WeightPtr TensorReader::read(std::string_view message) {
   const DType dtype = element_type(code);
 
   if (!content.empty()) {
-    auto weight = std::make_shared<const Weight>(dtype, shape, file_.share(content));
+    auto weight = std::make_shared<const Weight>(dtype, shape, file.share(content));
     if (dtype != DType::kBool) return weight;
     // Kernels rely on a bool's being 0 or 1, which a file does not promise.
     return make_weight(Tensor::of(shape, std::vector<bool>(content.begin(), content.end())));
@@ -128,19 +118,19 @@ WeightPtr TensorReader::read(std::string_view message) {
   if (dtype == DType::kString) {
     std::vector<std::string> strings = listed_strings(message);
     const std::string last = strings.empty() ? "" : strings.back();
-    count_repeats(count_missing(dtype, shape, strings.size()), sizeof(std::string) + last.size());
+    count_repeats(dtype, shape, strings.size(), sizeof(std::string) + last.size(), inflation);
     strings.resize(element_count(shape), last);
     return make_weight(Tensor::of(shape, strings));
   }
   const std::string listed = listed_bytes(message, dtype);
   const size_t width = size_of(dtype);
-  count_repeats(count_missing(dtype, shape, listed.size() / width), width);
+  const auto count = static_cast<int64_t>(listed.size() / width);
+  count_repeats(dtype, shape, count, width, inflation);
   Tensor tensor = Tensor::zeros(dtype, shape);
-  if (!listed.empty()) {
+  if (count > 0) {
     std::memcpy(tensor.bytes(), listed.data(), listed.size());
-    for (size_t at = listed.size(); at < tensor.byte_size(); at += width) {
-      std::memcpy(tensor.bytes() + at, listed.data() + listed.size() - width, width);
-    }
+    std::byte* const rest = tensor.bytes() + listed.size();
+    fill_elements(dtype, rest - width, rest, tensor.size() - count);
   }
   return make_weight(std::move(tensor));
 }

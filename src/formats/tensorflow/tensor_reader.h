@@ -3,22 +3,11 @@
 #include <string_view>
 
 #include "formats/file_contents.h"
+#include "formats/inflation.h"
 
 namespace tensorgraft::tensorflow {
 
-/// Reads the TensorProtos of one file.
-class TensorReader {
- public:
-  explicit TensorReader(FileContents file) : file_(std::move(file)) {}
-
-  /// `message` lies within the file. Raw contents are checked but not read.
-  WeightPtr read(std::string_view message);
-
- private:
-  void count_repeats(int64_t elements, size_t width);
-
-  FileContents file_;
-  double repeated_bytes_ = 0;
-};
+/// Reads a TensorProto that lies within the file. Raw contents are checked but not read.
+WeightPtr read_tensor(std::string_view message, const FileContents& file, Inflation& inflation);
 
 }  // namespace tensorgraft::tensorflow

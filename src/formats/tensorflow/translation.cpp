@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/work_limit.h"
 #include "ops/axes.h"
 #include "ops/kernel.h"
 
@@ -11,6 +12,9 @@ namespace {
 
 /// Enough for sizes, axes and the parameters of a normalisation. A larger weight stays unread in its file.
 constexpr int64_t kLargestFolded = 1 << 14;
+constexpr double kMostFoldingWork = 256 * kLargestFolded;
+/// About what a value takes in memory, with the node that makes it. One Unpack can make thousands.
+constexpr size_t kValueBytes = 512;
 
 bool is_small(const Value* value) {
   if (!value->type.is_static()) return false;
@@ -20,8 +24,11 @@ bool is_small(const Value* value) {
 
 }  // namespace
 
-Translation::Translation(const NodeDef& node, Values inputs, Block& block)
-    : node_(node), inputs_(std::move(inputs)), emitter_(block, nullptr, std::string(node.name)) {}
+Translation::Translation(const NodeDef& node, Values inputs, Block& block, Inflation& inflation)
+    : node_(node),
+      inputs_(std::move(inputs)),
+      emitter_(block, nullptr, std::string(node.name)),
+      inflation_(inflation) {}
 
 Value* Translation::input(size_t index) const {
   if (index >= inputs_.size()) fail("it has {} inputs, which is too few", inputs_.size());
@@ -51,6 +58,7 @@ Value* Translation::operator()(std::string_view type, const Values& inputs, Attr
 
 Values Translation::multiple(std::string_view type, const Values& inputs, size_t outputs,
                              Attributes attributes) {
+  inflation_.take(static_cast<double>(outputs * (kValueBytes + node_.name.size())));
   Node* node = emitter_.add({"", std::string(type), kOpset}, inputs, outputs, std::move(attributes));
   Values constants = fold(*node);
   return constants.empty() ? node->outputs() : constants;
@@ -67,17 +75,23 @@ Values Translation::fold(const Node& node) {
   std::vector<Datum> operands;
   for (const Value* input : node.inputs()) {
     if (input != nullptr && !(input->constant() && is_small(input))) return {};
+    if (input != nullptr && input->type.dtype == DType::kString) return {};
     operands.push_back(input != nullptr ? Datum(input->constant()->tensor()) : Datum());
   }
   std::vector<Datum> results;
   try {
+    const WorkLimit limit(kMostFoldingWork);
     Host host;
     results = evaluate(node, operands, host);
   } catch (const Error&) {
     return {};  // The node stays, and says what is wrong when it runs.
   }
   Values constants;
-  for (const Datum& result : results) constants.push_back(emitter_.constant(result.tensor()));
+  for (const Datum& result : results) {
+    if (!inflation_.can_take(static_cast<double>(result.tensor().byte_size()))) return {};
+    inflation_.take(static_cast<double>(result.tensor().byte_size()));
+    constants.push_back(emitter_.constant(result.tensor()));
+  }
   return constants;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "formats/inflation.h"
 #include "formats/tensorflow/graph_def.h"
 #include "ops/emitter.h"
 
@@ -16,7 +17,7 @@ inline constexpr int kIrVersion = 10;
 /// and becomes a constant if it is small and its value is known.
 class Translation {
  public:
-  Translation(const NodeDef& node, Values inputs, Block& block);
+  Translation(const NodeDef& node, Values inputs, Block& block, Inflation& inflation);
 
   const NodeDef& node() const { return node_; }
   const Values& inputs() const { return inputs_; }
@@ -49,6 +50,7 @@ class Translation {
   const NodeDef& node_;
   Values inputs_;
   Emitter emitter_;
+  Inflation& inflation_;
 };
 
 /// Each throws Undetermined if the rank is unknown.

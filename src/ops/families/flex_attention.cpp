@@ -93,8 +93,6 @@ void attend(Kernel& k) {
 }
 
 void flex_attention(Kernel& k) {
-  // A node with bodies is not inferred before it runs.
-  result_shape(to_dims(k.input(0).shape()), to_dims(k.input(1).shape()), to_dims(k.input(2).shape()));
   const DType dtype = k.input().dtype();
   with_float_type(dtype == DType::kFloat64 ? dtype : precision_of(k, dtype),
                   [&]<class T>(T) { attend<T>(k); });

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/budget.h"
+#include "core/work_limit.h"
 #include "ir/clone.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
 #include "rewrite/operands.h"
+#include "rewrite/rules/folding_budget.h"
 #include "rewrite/rules/rules.h"
 
 namespace tensorgraft {
@@ -17,6 +20,7 @@ using namespace pattern;
 /// Results may be this large however small the inputs are: enough for a table of positions or a small mask.
 constexpr double kFreeBytes = 4 << 20;
 constexpr double kFreeBytesInFile = 1 << 20;
+constexpr double kFreeScratchBytes = 64 << 20;
 
 /// A double, as a shape that is only inferred may be too large for an integer.
 double bytes_of(DType dtype, IntSpan shape) {
@@ -46,15 +50,21 @@ bool has_one_reader(const Value& value) {
   return value.uses().size() == 1 && (value.outer() == nullptr || has_one_reader(*value.outer()));
 }
 
+/// The bytes of the inputs: all of them, or those that go when the node does.
+double input_bytes(const Node& node, bool only_freed) {
+  double bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input == nullptr || (only_freed && !has_one_reader(*input))) continue;
+    bytes += bytes_of(input->constant()->dtype(), input->constant()->shape());
+  }
+  return bytes;
+}
+
 /// The most bytes that the node's results may take.
 double allowance(const Node& node, Folding folding) {
   if (node.is("Constant")) return HUGE_VAL;
   const bool is_saved = folding == Folding::kForSaving;
-  double bytes = 0;
-  for (const Value* input : node.inputs()) {
-    if (input == nullptr || (is_saved && !has_one_reader(*input))) continue;
-    bytes += bytes_of(input->constant()->dtype(), input->constant()->shape());
-  }
+  double bytes = input_bytes(node, is_saved);
   if (is_saved) return std::max(bytes, kFreeBytesInFile);
   // A weight is better widened once than in every run. Four-bit elements take a byte each in memory.
   if (node.is("Cast") || node.is("DequantizeLinear")) {
@@ -93,20 +103,49 @@ WeightPtr unread_result(const Node& node) {
   return std::make_shared<const Weight>(type.dtype, to_ints(*type.shape), *input.stored());
 }
 
-std::vector<Datum> run_on_constants(const Node& node) {
-  std::vector<Datum> operands(node.inputs().size());
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (node.input(i) != nullptr) operands[i] = node.input(i)->constant()->tensor();
+/// The longest text that an element of the node's result could have. That of its inputs need not be shared.
+double longest_text(const Node& node) {
+  size_t total = 0;
+  for (const Value* input : node.inputs()) {
+    if (input == nullptr || input->constant()->dtype() != DType::kString) continue;
+    const Tensor strings = input->constant()->tensor();
+    size_t longest = 0;
+    for (const std::string& text : strings.data<std::string>()) longest = std::max(longest, text.size());
+    total += longest;
   }
-  Host host;
-  std::vector<Datum> results = evaluate(node, operands, host);
+  return static_cast<double>(total);
+}
+
+/// `result_bytes` are those that inference foresees. Throws if the work is over the budget.
+std::vector<Datum> run_on_constants(const Node& node, double result_bytes, FoldingBudget& budget) {
+  // Some results cannot be foreseen. A kernel may widen each byte that it reads or writes to eight.
+  const double most_bytes = kFreeScratchBytes + 16 * (input_bytes(node, false) + result_bytes);
+  const auto memory = std::make_shared<Budget>(static_cast<size_t>(most_bytes), std::nullopt);
+  const BudgetScope scope(memory.get());
+  const WorkLimit limit(budget.work_left());
+  std::vector<Datum> results;
+  try {
+    if (!has_trait(node, kShapeOnly) && !has_trait(node, kReshape)) {
+      announce_work(result_bytes + (has_trait(node, kMovement) ? 0 : input_bytes(node, false)));
+    }
+    std::vector<Datum> operands(node.inputs().size());
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (node.input(i) != nullptr) operands[i] = node.input(i)->constant()->tensor();
+    }
+    Host host;
+    results = evaluate(node, operands, host);
+  } catch (const Error&) {
+    budget.spend_work(limit.spent());
+    throw;
+  }
+  budget.spend_work(limit.spent());
   for (const Value* input : node.inputs()) {
     if (input != nullptr) input->constant()->release();
   }
   return results;
 }
 
-Replacement fold(Match& m, Emitter& e, Folding folding) {
+Replacement fold(Match& m, Emitter& e, Folding folding, FoldingBudget& budget) {
   const Node& node = m.root();
   const auto varies = [](const Value* input) { return input != nullptr && !input->constant(); };
   // A body might never end.
@@ -123,11 +162,18 @@ Replacement fold(Match& m, Emitter& e, Folding folding) {
   for (const Value* result : node.outputs()) {
     if (result == nullptr) continue;
     if (!result->type.is_tensor()) return nullptr;
-    if (result->type.is_static()) bytes += bytes_of(result->type.dtype, to_ints(*result->type.shape));
+    if (!result->type.is_static()) continue;
+    const Shape shape = to_ints(*result->type.shape);
+    bytes += bytes_of(result->type.dtype, shape);
+    if (result->type.dtype == DType::kString) bytes += bytes_of(DType::kUInt8, shape) * longest_text(node);
   }
-  if (bytes > allowance(node, folding)) return too_large(bytes);
+  budget.open(node);
+  const double freed = input_bytes(node, true);
+  const bool is_view = has_trait(node, kReshape);
+  const double most = std::min(allowance(node, folding), is_view ? HUGE_VAL : freed + budget.bytes_left());
+  if (bytes > most) return too_large(bytes);
 
-  const std::vector<Datum> results = run_on_constants(node);
+  const std::vector<Datum> results = run_on_constants(node, bytes, budget);
   Values constants(results.size());
   bytes = 0;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -136,8 +182,15 @@ Replacement fold(Match& m, Emitter& e, Folding folding) {
     bytes += static_cast<double>(results[i].tensor().byte_size());
     constants[i] = e.constant(results[i].tensor());
   }
-  if (bytes > allowance(node, folding)) return too_large(bytes);
+  if (bytes > most) return too_large(bytes);
+  if (!is_view) budget.spend_bytes(bytes - freed);
   return constants;
+}
+
+/// Copies of the rule share its budget, so it serves one graph.
+Rule folding_rule(const char* pass, const Pattern& pattern, Folding folding) {
+  const auto budget = std::make_shared<FoldingBudget>();
+  return {pass, pattern, [=](Match& m, Emitter& e) { return fold(m, e, folding, *budget); }};
 }
 
 Replacement taken_branch(Match& m, Emitter& e) {
@@ -170,14 +223,11 @@ Replacement cast_to_known_type(Match& m, Emitter& e) {
 
 }  // namespace
 
-Rule lift_constants() {
-  return {"lift_constants", op("Constant"),
-          [](Match& m, Emitter& e) { return fold(m, e, Folding::kForSaving); }};
-}
+Rule lift_constants() { return folding_rule("lift_constants", op("Constant"), Folding::kForSaving); }
 
 void add_folding_rules(Rules& rules, Folding folding) {
   rules.push_back({"fold_constants", op("CastLike"), cast_to_known_type});
-  rules.push_back({"fold_constants", any_op(), [=](Match& m, Emitter& e) { return fold(m, e, folding); }});
+  rules.push_back(folding_rule("fold_constants", any_op(), folding));
   rules.push_back({"constant_branches", op("If"), taken_branch});
 }
 

@@ -1,0 +1,23 @@
+add_library(fuzz_support OBJECT exercise.cpp mutate.cpp)
+target_include_directories(fuzz_support PUBLIC ..)
+target_link_libraries(fuzz_support PUBLIC tensorgraft_verify PRIVATE tensorgraft_protozero)
+target_compile_options(fuzz_support PRIVATE -O1)
+
+add_executable(damage_models damage_models.cpp)
+target_compile_options(damage_models PRIVATE -O0)
+target_link_libraries(damage_models PRIVATE fuzz_support)
+set_target_properties(damage_models PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(TENSORGRAFT_SANITIZER STREQUAL "address")
+  # The fuzzer would take the mutator's branches for the library's.
+  set_source_files_properties(mutate.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+  add_executable(fuzz_onnx model_fuzzer.cpp)
+  add_executable(fuzz_graph_def model_fuzzer.cpp)
+  add_executable(fuzz_numpy numpy_fuzzer.cpp)
+  target_compile_definitions(fuzz_graph_def PRIVATE TENSORGRAFT_GRAPH_DEF)
+  foreach(target fuzz_onnx fuzz_graph_def fuzz_numpy)
+    target_link_libraries(${target} PRIVATE fuzz_support)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  endforeach()
+endif()
