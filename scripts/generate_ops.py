@@ -25,8 +25,9 @@ WIDTH = 110
 OLDEST_OPSET = 7
 # The initials of each file's functions.
 PARTS = ["a_to_d", "e_to_l", "m_to_r", "s_to_z"]
-# Other domains, and the module or namespace within `ops` that has their functions.
-DOMAINS = {"com.microsoft": "microsoft", "tensorgraft": "fused"}
+# The module or namespace within `ops` for each domain of other_operators.txt. Ascend's use the default one.
+DOMAINS = {"com.microsoft": "microsoft", "tensorgraft": "fused", "tensorgraft.speculative": "speculative"}
+DOMAINS |= {"": "ascend"}
 
 # These take callbacks, and are written by hand.
 WITH_BODIES = {"If", "Loop", "Scan", "SequenceMap"}
@@ -138,6 +139,7 @@ class Function:
     def __post_init__(self) -> None:
         schema = self.schema
         self.name = snake(schema.name)
+        self.title = "".join(word[0].upper() + word[1:] for word in schema.name.split("_"))
         # The first input is always asked for: it is what says which graph the node goes in.
         self.inputs = [
             (
@@ -193,14 +195,14 @@ class Function:
         elif len(self.outputs) == 1:
             result, call = "Value", f"{call}[0]"
         else:
-            result, call = f"{op}Result", f"{op}Result(*{call})"
+            result, call = f"{self.title}Result", f"{self.title}Result(*{call})"
             lines += [f"class {result}(NamedTuple):", *(f"    {name}: Value" for name in self.outputs), ""]
         lines += wrap(f"def {self.name}({', '.join(parameters)}) -> {result}:", hang=" " * 8)
         lines += wrap(f'"""{self.summary()}"""', "    ", "")
         return [*lines, *wrap(f"return {call}", "    "), ""]
 
     def cpp_head(self, with_defaults: bool) -> str:
-        op, unset = self.schema.name, " = {}" * with_defaults
+        op, unset = self.title, " = {}" * with_defaults
         parameters = [] if self.inputs else ["const Builder& builder"]
         parameters += [
             f"const Argument{'s' * (option == Option.Variadic)}& {name}"
@@ -221,7 +223,7 @@ class Function:
         return f"{result} {self.name}({', '.join(parameters)})"
 
     def cpp_declaration(self) -> list[str]:
-        op, lines = self.schema.name, []
+        op, lines = self.title, []
         if self.keywords:
             fields = "\t".join(f"{TYPES[self.kinds[name]][2]} {snake(name)}{{}};" for name in self.keywords)
             lines += wrap(f"struct {op}Options {{ {fields} }};")
@@ -295,7 +297,8 @@ def other_schema(line: str) -> OpSchema:
 
 def other_functions(domain: str) -> list[Function]:
     lines = (ROOT / "scripts/other_operators.txt").read_text().splitlines()
-    return [Function(other_schema(line)) for line in lines if line.startswith(f"{domain}.")]
+    schemas = [other_schema(line) for line in lines if not line.startswith("#")]
+    return [Function(schema) for schema in schemas if schema.domain == domain]
 
 
 def cpp_file(first_lines: list[str], body: Iterable[str], inner: str = "") -> list[str]:
@@ -320,12 +323,12 @@ def python_file(part: list[Function]) -> list[str]:
         used = [name for name in names if any(re.search(rf"\b{name}\b", line) for line in body)]
         return [f"from {module} import {', '.join(used)}"] * bool(used)
 
+    standard = [*imports("collections.abc", "Sequence"), *imports("typing", "NamedTuple")]
     return [
         f'"""{NOTICE}"""',
         "",
-        *imports("collections.abc", "Sequence"),
-        *imports("typing", "NamedTuple"),
-        "",
+        *standard,
+        *[""] * bool(standard),
         *imports("tensorgraft._native", "Builder", "Value", "apply"),
         *imports("tensorgraft.ops._arguments", "Argument", "Array", "DTypeLike", "several"),
         "",

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <tensorgraft/error.h>
 #include <tensorgraft/ops.h>
+#include <tensorgraft/ops/ascend.h>
+#include <tensorgraft/ops/speculative.h>
 #include <tensorgraft/session.h>
 
 namespace tensorgraft {
@@ -52,6 +54,19 @@ TEST(Builder, BodiesCapture) {
     return {ops::if_(trip < 2, add, multiply)[0]};
   };
   EXPECT_EQ(run(b, ops::loop(body, {x}, {.trips = 4})[0], Tensor::of<float>({}, {3})), Floats{81});
+}
+
+TEST(Builder, HasTheSpeculativeAndAscendOperators) {
+  const Builder b;
+  const ValueRef x = b.input("x", DType::kFloat32, {1, 2});
+  const ValueRef scores = ops::speculative::top_p_candidates(x, {1.0}, Tensor::of<int32_t>({1}, {0}),
+                                                             {.candidates_len = 2, .max_seq_len = 1})
+                              .verify_scores;
+  // With one key, attention gives its value.
+  const ValueRef token = ops::unsqueeze(scores, 0);
+  EXPECT_EQ(run(b, ops::ascend::prompt_flash_attention(token, token, token, 1),
+                Tensor::of<float>({1, 2}, {0.25, 0.75})),
+            (Floats{0.75, 0.25}));
 }
 
 TEST(Builder, AScopeLastsAsLongAsItsHandle) {

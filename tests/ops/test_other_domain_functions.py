@@ -1,25 +1,58 @@
-"""The builder's functions for com.microsoft and tensorgraft."""
+"""The builder's functions for operators that ONNX does not define."""
 
 import runpy
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+from attention_formula import attention, merged
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import tensorgraft as tg
 from harness import random
-from tensorgraft import _native, ops
+from tensorgraft import _native, ops, speculative
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "scripts/generate_ops.py"))
 
 
 @pytest.mark.parametrize("domain", GENERATOR["DOMAINS"])
 def test_each_operator_has_a_function(domain):
-    # CheckedLengths is only a step in the expansion of other operators.
-    registered = {name for owner, name, *_ in _native.operators() if owner == domain} - {"CheckedLengths"}
+    registered = {name for owner, name, *_ in _native.operators() if owner == domain}
+    registered -= {name for name in registered if onnx.defs.has(name, domain=domain)}
+    # ONNX Runtime has this one in both domains, and its function is in `ops.microsoft`.
+    registered -= set() if domain else {"SimplifiedLayerNormalization"}
     assert {function.schema.name for function in GENERATOR["other_functions"](domain)} == registered
+
+
+def test_the_speculative_functions_follow_their_records():
+    for function in GENERATOR["other_functions"]("tensorgraft.speculative"):
+        schema, record = function.schema, getattr(speculative, function.name)
+        assert [parameter.name for parameter in schema.inputs] == record.inputs
+        assert sorted(schema.attributes) == sorted(record.attributes)
+        assert function.outputs[record.results :] == list(record.updates)
+
+
+def test_speculative_ascend_and_checking_functions_run():
+    b = tg.Builder()
+    x = random(1, 2, 3, 4)
+    tokens = b.input("x", "float32", [1, 3, 8])
+    b.output("flash", ops.ascend.flash_attention_softmax_fp32(*[tokens] * 3, [3], [3], embed_size=4, tor=0.5))
+    b.output("prompt", ops.ascend.prompt_flash_attention(*[tokens] * 3, 2, scale_value=0.5))
+    probs = b.constant(np.float32([[0.1, 0.6, 0.3]]))
+    best = ops.speculative.top_p_candidates(probs, [0.8], np.int32([0]), candidates_len=2, max_seq_len=4)
+    b.output("best", best.verify_tokens)
+    b.output("length", ops.fused.checked_lengths(b.input("n", "int32", [1]), 0, 3, name="n"))
+    b.output("experts", ops.ascend.moe_gating_top_k(probs, 2).expert_idx)
+    session = tg.Session(b.graph)
+    found = session.run({"x": merged(x), "n": np.int32([2])})
+    for name in ("flash", "prompt"):
+        np.testing.assert_allclose(found[name], merged(attention(x, x, x)), atol=1e-6)
+    assert (found["best"].tolist(), found["length"].tolist()) == ([[1, 2]], [2])
+    assert found["experts"].tolist() == [[1, 2]]
+    with pytest.raises(tg.Error, match="n must be from 0 to 3 but holds 4"):
+        session.run({"x": merged(x), "n": np.int32([4])})
 
 
 def test_inputs_and_attributes_are_those_of_onnx_runtime():

@@ -166,6 +166,18 @@ def test_prompt_flash_attention(layout):
     assert_close(results, [laid_out(F32(softmax(scores) @ v.repeat(2, 1)))])
 
 
+def test_prompt_flash_attention_with_lengths_and_a_causal_mode():
+    q = random(2, 1, 3, 8)
+    hidden = np.triu(np.ones((3, 3), bool), 1) | (np.arange(3) >= np.array([3, 2])[:, None, None, None])
+
+    def build(q, lengths):
+        options = {"num_heads": 1, "input_layout": "BNSD", "sparse_mode": 2}
+        return es.PromptFlashAttention(q, q, q, actual_seq_lengths_kv=lengths, **options)
+
+    expected = softmax(np.where(hidden, -np.inf, q @ q.swapaxes(2, 3))) @ q
+    assert_close(run_ge(build, q, np.int64([3, 2])), [F32(expected)])
+
+
 @pytest.mark.parametrize(
     ("condition", "is_true"), [(F32(2), True), (np.int32(0), False), (F32([0]), True), (F32([]), False)]
 )

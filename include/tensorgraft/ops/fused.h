@@ -6,6 +6,9 @@
 // clang-format off
 namespace tensorgraft::ops::fused {
 
+struct CheckedLengthsOptions { std::string name{}; };
+ValueRef checked_lengths(const Argument& lengths, const Argument& least, const Argument& most,
+    const CheckedLengthsOptions& options = {});
 struct DenseOptions { std::string activation{}; std::optional<double> alpha{}; std::optional<double> beta{};
     std::optional<double> scale{}; std::optional<int64_t> transpose_weight{}; };
 ValueRef dense(const Argument& x, const Argument& w, const Argument& bias = {}, const Argument& residual = {},

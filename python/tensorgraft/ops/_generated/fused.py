@@ -7,7 +7,11 @@ from tensorgraft._native import Value, apply
 from tensorgraft.ops._arguments import Argument
 
 # fmt: off
-__all__ = ["dense", "experts", "fused_attention", "fused_conv", "moe_gate"]
+__all__ = ["checked_lengths", "dense", "experts", "fused_attention", "fused_conv", "moe_gate"]
+
+def checked_lengths(lengths: Argument, least: Argument, most: Argument, *, name: str | None = None) -> Value:
+    """tensorgraft.CheckedLengths."""
+    return apply("CheckedLengths", [lengths, least, most], {"name": name}, domain="tensorgraft")[0]
 
 def dense(x: Argument, w: Argument, bias: Argument | None = None, residual: Argument | None = None, *,
         activation: str | None = None, alpha: float | None = None, beta: float | None = None,

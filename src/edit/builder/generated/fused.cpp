@@ -6,6 +6,10 @@
 // clang-format off
 namespace tensorgraft::ops::fused {
 
+ValueRef checked_lengths(const Argument& lengths, const Argument& least, const Argument& most,
+    const CheckedLengthsOptions& options) {
+  return one({"CheckedLengths", "tensorgraft"}, {lengths, least, most}, {{"name", options.name}});
+}
 ValueRef dense(const Argument& x, const Argument& w, const Argument& bias, const Argument& residual,
     const DenseOptions& options) {
   return one({"Dense", "tensorgraft"}, {x, w, bias, residual}, {{"activation", options.activation}, {"alpha",

@@ -1,7 +1,5 @@
 """The fused operators of neural networks. They compute in float32. `Prototype` explains the annotations."""
 
-import math
-
 from tensorgraft import InvalidArgumentError, Value, ops
 
 from .._checks import unsupported
@@ -117,24 +115,22 @@ def PromptFlashAttention(
     sparse_mode: int = 0,
     inner_precise: int = 1,
 ) -> Value:
-    """`atten_mask` alone decides what is hidden: the places where it is not zero."""
-    if actual_seq_lengths is not None or actual_seq_lengths_kv is not None:
-        unsupported("PromptFlashAttention with actual sequence lengths")
     if any(each is not None for each in (deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2)):
         unsupported("PromptFlashAttention with quantisation")
-    if sparse_mode not in (0, 1) or input_layout not in ("BSH", "BSND", "BNSD"):
-        unsupported(f"PromptFlashAttention with sparse_mode {sparse_mode} and input_layout '{input_layout}'")
-    bias = None if pse_shift is None else _wide(pse_shift)
-    if atten_mask is not None:
-        hidden = cast(atten_mask[:, None] if len(shape_of(atten_mask)) == 3 else atten_mask, "bool")
-        bias = ops.where(hidden, -math.inf, 0 if bias is None else bias)
-    q, k, v = (
-        ops.transpose(_wide(x), perm=[0, 2, 1, 3]) if input_layout == "BSND" else _wide(x)
-        for x in (query, key, value)
+    return ops.ascend.prompt_flash_attention(
+        query,
+        key,
+        value,
+        num_heads,
+        pse_shift,
+        atten_mask,
+        actual_seq_lengths,
+        actual_seq_lengths_kv,
+        inner_precise=inner_precise,
+        input_layout=input_layout,
+        next_tokens=next_tokens,
+        num_key_value_heads=num_key_value_heads,
+        pre_tokens=pre_tokens,
+        scale_value=scale_value,
+        sparse_mode=sparse_mode,
     )
-    if input_layout == "BSH":
-        shared = num_key_value_heads or num_heads
-        result = ops.attention(q, k, v, bias, scale=scale_value, q_num_heads=num_heads, kv_num_heads=shared)
-    else:
-        result = ops.attention(q, k, v, bias, scale=scale_value)
-    return cast(ops.transpose(result, perm=[0, 2, 1, 3]) if input_layout == "BSND" else result, query.dtype)
