@@ -1,5 +1,6 @@
-// An exporter that is given a fixed batch size folds it into the targets of Reshape, Expand and Resize, and
-// into the constants that are joined to each row. This finds those by where the inferred sizes turn dynamic.
+// An exporter that is given a fixed batch size folds it into the targets of Reshape, Expand and Resize, the
+// indices of Gather, and the constants that are joined to each row. This finds those by where the inferred
+// sizes turn dynamic.
 
 #include <algorithm>
 #include <unordered_map>
@@ -54,6 +55,8 @@ class BatchFreer {
     Block& main = graph_.model().main;
     const Values inputs = batched_inputs(main);
     batch_ = inputs[0]->type.shape->front().value();
+    symbol_ = Dim::symbol(name);
+    input_ = inputs[0];
     ensure_types(graph_.model());
     for_each_value(main, [&](const Value& value) { before_[&value] = value.type; });
     for (Value* input : inputs) {
@@ -69,18 +72,20 @@ class BatchFreer {
       if (node.get().is("Reshape")) mend_reshape(node, *axis);
       if (node.get().is("Expand")) mend_expand(node, *axis);
       if (node.get().is("Resize")) mend_resize(node, *axis);
+      if (node.get().is("Gather") && *axis == 0) mend_gather(node);
     }
   }
 
  private:
   const Type& type_before(Value* value) { return before_[&origin_of(*value)]; }
 
-  /// The first axis whose size was a number and is no longer.
+  /// The first axis whose size was a number and is no longer, or has come to grow with the batch.
   std::optional<size_t> batch_axis(Value* value) {
     if (value == nullptr || type_before(value).rank() != value->type.rank()) return std::nullopt;
     for (int axis = 0; axis < value->type.rank(); ++axis) {
-      if ((*type_before(value).shape)[axis].is_constant() && !(*value->type.shape)[axis].is_constant())
-        return axis;
+      const Dim& before = (*type_before(value).shape)[axis];
+      const Dim& now = (*value->type.shape)[axis];
+      if (!now.is_constant() && (before.is_constant() || now * batch_ == before * symbol_)) return axis;
     }
     return std::nullopt;
   }
@@ -98,6 +103,12 @@ class BatchFreer {
 
   ValueRef apply(const std::string& op_type, const Operands& inputs) const {
     return add_node(graph_, op_type, inputs).output();
+  }
+
+  ValueRef scalar(int64_t value) const { return add_constant(graph_, Tensor::of<int64_t>({}, {value})); }
+
+  ValueRef first_size(const ValueRef& value) const {
+    return apply("Gather", {apply("Shape", {value}), scalar(0)});
   }
 
   /// `sizes`, with the entry at `axis` taken from the shape of `source`.
@@ -123,9 +134,18 @@ class BatchFreer {
       return;
     }
     // With other sizes dynamic the -1 may be taken, but a 0 copies the input's size.
-    if (axis != 0 || target[0] != input.shape->front()) return;
+    if (axis != 0) return;
     Ints mask(target.size(), 1);
     mask[0] = 0;
+    if (target[0] != input.shape->front()) {
+      if (target[0] != batch_) return;
+      // Rows that were flattened together are taken apart again.
+      Ints first(target.size(), 0);
+      first[0] = 1;
+      const ValueRef batch = apply("Mul", {first_size({graph_, *input_}), list(first)});
+      set_input(node, 1, apply("Add", {apply("Mul", {node.input(1), list(mask)}), batch}));
+      return;
+    }
     if (reshape.attribute("allowzero") != nullptr) set_attribute(node, "allowzero", std::nullopt);
     set_input(node, 1, apply("Mul", {node.input(1), list(mask)}));
   }
@@ -147,6 +167,27 @@ class BatchFreer {
     set_input(node, kSizes, with_size_of(node.input(0), axis, to_ints(target)));
   }
 
+  /// PyTorch indexes two axes at once by flattening them and adding `row * length` to the indices, which for
+  /// a batch of one folds to nothing.
+  void mend_gather(const NodeRef& node) {
+    const Node* flatten = origin_of(*node.get().input(0)).producer();
+    Value* indices = node.get().input(1);
+    if (batch_ != 1 || flatten == nullptr || !has_trait(*flatten, kReshape) || indices == nullptr) return;
+    const Type& rows = flatten->input(0)->type;
+    const Type& picks = indices->type;
+    if (Call(node.get()).get_int("axis") != 0 || rows.rank() < 2 || rows.shape->front() != symbol_ ||
+        picks.dtype != DType::kInt64 || picks.rank() < 2 || picks.shape->front() != 1 ||
+        batch_axis(indices)) {
+      return;
+    }
+    Ints column(picks.rank(), 1);
+    column[0] = -1;
+    const ValueRef batch = first_size({graph_, *input_});
+    const ValueRef length = apply("Div", {first_size(node.input(0)), batch});
+    const ValueRef row = apply("Reshape", {apply("Range", {scalar(0), batch, scalar(1)}), list(column)});
+    set_input(node, 1, apply("Add", {apply("Mul", {row, length}), apply("Mod", {node.input(1), length})}));
+  }
+
   /// Repeats for each row an operand, such as a class token, that was made for a batch of one.
   void mend_concat(const NodeRef& node) {
     const Values inputs = node.get().inputs();
@@ -166,6 +207,8 @@ class BatchFreer {
 
   Graph graph_;
   int64_t batch_ = 0;
+  Dim symbol_;
+  Value* input_ = nullptr;
   std::unordered_map<const Value*, Type> before_;
 };
 

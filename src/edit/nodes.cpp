@@ -10,7 +10,6 @@
 #include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
-#include "ir/clone.h"
 #include "ops/call.h"
 #include "ops/infer_types.h"
 #include "ops/registry.h"
@@ -119,12 +118,6 @@ NodeSet nodes_behind(const Value& result, const Value& source) {
 }
 
 }  // namespace
-
-void check(const Graph& graph) {
-  const std::unique_ptr<Model> model = clone(graph.model());
-  infer_types(model->main);
-  model->main.for_each_node([](Node& node) { infer_or_throw(node); });
-}
 
 NodeRef add_node(const Graph& graph, const std::string& op_type, const Operands& inputs,
                  const AttributeMap& attributes, const NodeOptions& options) {

@@ -18,8 +18,13 @@ constexpr int kLoopWithoutStates = 11;
 /// Before this version a Scan has lengths ahead of its states.
 constexpr int kScanWithoutLengths = 9;
 
-/// The position of the first state, among the inputs of the node and of its body alike.
+/// The position of the first state among the inputs of the node's body.
 size_t first_state(const Node& node) { return node.is("Loop") ? kControls : 0; }
+
+/// The same among the node's own inputs.
+size_t first_start(const Node& node) {
+  return node.is("Scan") && node.op.version < kScanWithoutLengths ? 1 : first_state(node);
+}
 
 /// The number of inputs behind the states.
 size_t scanned_count(const Node& node) {
@@ -29,7 +34,7 @@ size_t scanned_count(const Node& node) {
 }
 
 size_t state_count(const Node& node) {
-  const size_t others = first_state(node) + scanned_count(node);
+  const size_t others = first_start(node) + scanned_count(node);
   return node.is("If") ? 0 : std::max(node.inputs().size(), others) - others;
 }
 
@@ -38,8 +43,7 @@ size_t first_result(const Node& node) { return node.is("Loop") ? 1 : 0; }
 
 /// Whether the node is a well-formed If, Loop or Scan, whose results can go one by one.
 bool is_separable(const Node& node) {
-  const bool is_scan = scanned_count(node) > 0 && node.op.version >= kScanWithoutLengths;
-  if (node.bodies().empty() || !(node.is("If") || node.is("Loop") || is_scan)) return false;
+  if (node.bodies().empty() || !(node.is("If") || node.is("Loop") || scanned_count(node) > 0)) return false;
   const size_t states = state_count(node);
   return std::all_of(node.bodies().begin(), node.bodies().end(), [&](const Body& body) {
     return body.block->outputs().size() == first_result(node) + node.outputs().size() &&
@@ -77,7 +81,7 @@ class Liveness {
   void need_result(const Node& node, size_t index) {
     for (const Body& body : node.bodies())
       pending_.push_back(body.block->outputs()[first_result(node) + index]);
-    if (index < state_count(node)) pending_.push_back(node.input(first_state(node) + index));
+    if (index < state_count(node)) pending_.push_back(node.input(first_start(node) + index));
   }
 
   void need_node(Node& node) {
@@ -88,7 +92,9 @@ class Liveness {
       return;
     }
     if (node.is("Scan")) {
-      for (size_t i = state_count(node); i < node.inputs().size(); ++i) need({node.input(i)});
+      for (size_t i = 0; i < node.inputs().size(); ++i) {
+        if (i < first_start(node) || i >= first_start(node) + state_count(node)) need({node.input(i)});
+      }
       return;
     }
     need({node.input(0), node.input(1)});
@@ -170,7 +176,7 @@ size_t prune(Block& block) {
       continue;
     }
     Values inputs = node->inputs();
-    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(first_state(*node) + index));
+    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(first_start(*node) + index));
     node->set_inputs(inputs);
   }
   remove_dead_code(block);

@@ -52,6 +52,16 @@ BAKED = {
         last=[2],
         to=[2, 6, 3],
     ),
+    **{
+        f"{name} of length {length}": parse_model(
+            f"g (float[1, {length}, 8] x) => (float[1, ?, ?] y) {{ rows = Reshape(x, flat) {rest} }}",
+            flat=[-1, 8],
+            picks=[[4, 0, -1]],
+            to=[1, -1, 4],
+        )
+        for length in (6, "s")
+        for name, rest in [("picks", "y = Gather(rows, picks)"), ("rows", "e = Exp(rows) y = Reshape(e, to)")]
+    },
     "dynamic length": parse_model(
         "g (float[1, s, 8] x) => (float[1, ?, 4] y) { y = Reshape(x, to) }", to=[1, -1, 4]
     ),

@@ -201,6 +201,47 @@ def test_prune_drops_dead_states_and_outputs_of_a_scan(kept, inputs, types, expe
     check_graph(graph, {"x": X} | {name: np.ones(4, np.float32) for name in inputs}, expected)
 
 
+def test_prune_drops_dead_states_and_outputs_of_a_batched_scan():
+    text = """g (float[2, 3, 4] x, float[2, 4] a, float[2, 4] b, int64[2] lengths) => (float[2, 4] total) {
+        product, total, negated = Scan<
+            num_scan_inputs = 1,
+            body = row (float[4] p, float[4] t, float[4] r) => (float[4] p2, float[4] t2, float[4] n) {
+            p2 = Mul(p, r) t2 = Add(t, r) n = Neg(r)
+        }>(lengths, a, b, x)
+    }"""
+    graph = tg.load(parse_model(text, opset=8))
+    assert graph.prune(inputs=True) == 2
+    assert [info.name for info in graph.inputs] == ["x", "b", "lengths"]
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    check_graph(graph, {"x": x, "b": X, "lengths": np.array([3, 1])}, X + np.stack([x[0].sum(0), x[1, 0]]))
+
+
+def cast(graph, name, to=6):
+    graph.insert_after(name, graph.add_node("Cast", [name], {"to": to}).output)
+
+
+@pytest.mark.parametrize(
+    ("make", "edit", "message"),
+    [
+        (loop, lambda g: cast(g, "sum"), r"repeat: carried value 1 .* float32\[2,4\] into int32"),
+        (loop, lambda g: cast(g, "zero"), "repeat/body/add: .*int32"),
+        (loop, lambda g: g.set_input("repeat", 3, W), "repeat/body/add: cannot broadcast"),
+        (loop, lambda g: cast(g, "again"), "repeat: the body's condition must be one bool"),
+        (loop, lambda g: g.set_input("repeat", 0, np.float32(3)), "the trip count must be one integer"),
+        (loop, lambda g: g.set_input("repeat", 1, X > 0), r"the condition must be one bool but is bool\[2,4"),
+        (scan, lambda g: cast(g, "p2"), "carried value 0 must keep its type"),
+        (branch, lambda g: cast(g, "inner"), "choose: the branches must agree on output 1"),
+        (branch, lambda g: g.set_input("choose", 0, "x"), "choose: the condition must be one bool"),
+    ],
+)
+def test_check_finds_ill_typed_control_flow(make, edit, message):
+    graph = make()
+    graph.check()
+    edit(graph)
+    with pytest.raises(tg.Error, match=message):
+        graph.check()
+
+
 def test_set_input_takes_an_array():
     graph = dense()
     graph.set_input("project", 1, -W)
