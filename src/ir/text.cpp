@@ -15,7 +15,11 @@ namespace {
 constexpr int64_t kMostListed = 8;
 constexpr size_t kLongestString = 64;
 
-bool is_control(char32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
+/// With Unicode's line separators and the marks that turn text around, and the two codes that XML refuses.
+bool is_control(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+}
 
 std::string quoted_text(std::string_view text) {
   return fmt::format("\"{}\"{}", printable(text.substr(0, kLongestString)),
@@ -71,9 +75,7 @@ std::string content_text(const Attribute& attribute) {
   return "<unread>";
 }
 
-std::string attribute_text(const Attribute& attribute) {
-  return attribute.name + "=" + content_text(attribute);
-}
+std::string attribute_text(const Attribute& attribute) { return attribute.name + "=" + to_text(attribute); }
 
 /// Writes one block, and those within it, at a fixed indentation.
 class Printer {
@@ -157,6 +159,8 @@ std::string qualified_name(const OpId& op) {
   const std::string name = op.domain.empty() ? op.type : op.domain + "::" + op.type;
   return op.overload.empty() ? name : name + ":" + op.overload;
 }
+
+std::string to_text(const Attribute& attribute) { return content_text(attribute); }
 
 std::string to_text(const Block& block) {
   std::string text;

@@ -11,6 +11,8 @@ namespace tensorgraft {
 /// its inferred type, or if nothing is known its declared one. Large weights are not read.
 std::string to_text(const Block& block);
 std::string to_text(const Model& model);
+/// Its content alone, shortened if it is long.
+std::string to_text(const Attribute& attribute);
 
 /// Writes control characters and bytes that are not UTF-8 as `\xNN`, so that no name from a file can break
 /// a line or command a terminal.

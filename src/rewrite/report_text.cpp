@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "ir/text.h"
 #include "tensorgraft/optimize.h"
 
 namespace tensorgraft {
@@ -28,7 +29,8 @@ std::string operators_text(const Counts& before, const Counts& after) {
   for (const auto& [name, count] : all) {
     total_before += count_of(before, name);
     total_after += count_of(after, name);
-    text += fmt::format("  {:{}}  {:7}  {:7}\n", name, width, count_of(before, name), count_of(after, name));
+    text += fmt::format("  {:{}}  {:7}  {:7}\n", printable(name), width, count_of(before, name),
+                        count_of(after, name));
   }
   return text + fmt::format("  {:{}}  {:7}  {:7}\n", "total", width, total_before, total_after);
 }
@@ -45,7 +47,7 @@ std::string near_misses_text(const std::vector<NearMiss>& misses) {
       const size_t alike =
           std::erase_if(rest, [&](const NearMiss* miss) { return miss->reason == first.reason; });
       const std::string others = alike > 1 ? fmt::format(" and {} more", alike - 1) : "";
-      text += fmt::format("  {} at {}{}: {}\n", pass, first.node, others, first.reason);
+      text += fmt::format("  {} at {}{}: {}\n", pass, printable(first.node), others, printable(first.reason));
     }
     if (!rest.empty()) text += fmt::format("  {} at {} more, for other reasons\n", pass, rest.size());
   }

@@ -1,9 +1,12 @@
 #include "core/fail.h"
 #include "edit/nearest.h"
+#include "ir/text.h"
 #include "tensorgraft/compare.h"
 
 namespace tensorgraft {
 namespace {
+
+std::string line(const std::string& text) { return printable(text) + "\n"; }
 
 std::string difference_text(const Difference& d) {
   if (!d.allclose && d.reference_type != d.candidate_type) {
@@ -21,11 +24,11 @@ std::string difference_text(const Difference& d) {
 std::string case_text(const ComparedCase& compared) {
   std::vector<std::string> inputs;
   for (const auto& [name, type] : compared.input_types) inputs.push_back(name + " " + type);
-  std::string text = inputs.empty() ? "With no inputs\n" : "With " + listed(inputs) + "\n";
+  std::string text = inputs.empty() ? "With no inputs\n" : line("With " + listed(inputs));
   if (!compared.reference_error.empty())
-    text += "  skipped, as the reference fails: " + compared.reference_error + "\n";
-  if (!compared.candidate_error.empty()) text += "  the candidate fails: " + compared.candidate_error + "\n";
-  for (const Difference& output : compared.outputs) text += "  " + difference_text(output) + "\n";
+    text += line("  skipped, as the reference fails: " + compared.reference_error);
+  if (!compared.candidate_error.empty()) text += line("  the candidate fails: " + compared.candidate_error);
+  for (const Difference& output : compared.outputs) text += line("  " + difference_text(output));
   return text;
 }
 
@@ -40,8 +43,8 @@ std::string weights_text(const std::vector<WeightMatch>& weights) {
   }
   const size_t matched = weights.size() - only_reference.size() - only_candidate.size();
   std::string text = fmt::format("Weights: {} matched, {} of them transposed\n", matched, transposed);
-  if (!only_reference.empty()) text += "  only in the reference: " + listed(only_reference) + "\n";
-  if (!only_candidate.empty()) text += "  only in the candidate: " + listed(only_candidate) + "\n";
+  if (!only_reference.empty()) text += line("  only in the reference: " + listed(only_reference));
+  if (!only_candidate.empty()) text += line("  only in the candidate: " + listed(only_candidate));
   return text;
 }
 
@@ -51,10 +54,10 @@ std::string Comparison::text() const {
   std::string text;
   for (const ComparedCase& compared : cases) text += case_text(compared);
   if (!weights.empty()) text += weights_text(weights);
-  if (first_difference) text += "First difference: " + difference_text(*first_difference) + "\n";
+  if (first_difference) text += line("First difference: " + difference_text(*first_difference));
   if (!culprit_pass.empty()) {
-    text += fmt::format("Caused by the pass '{}'{}{}\n", culprit_pass, culprit_node.empty() ? "" : " at ",
-                        culprit_node);
+    text += line(fmt::format("Caused by the pass '{}'{}{}", culprit_pass, culprit_node.empty() ? "" : " at ",
+                             culprit_node));
   }
   return text + (agree ? "The outputs agree" : "The outputs differ");
 }
