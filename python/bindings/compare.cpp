@@ -53,15 +53,23 @@ nb::object call_engine(nb::handle function, nb::handle argument) {
   }
 }
 
+/// Borrowing instead would keep every inner value of a search alive until its end.
+Datum copy_of(const Datum& datum) {
+  if (!datum.is_sequence()) return datum.is_tensor() ? Datum(datum.tensor().clone()) : datum;
+  std::vector<Tensor> elements;
+  for (const Tensor& element : datum.sequence()) elements.push_back(element.clone());
+  return {std::move(elements), datum.dtype()};
+}
+
 /// `engine` is the name of one of ours, or a function from a Graph to a function from feeds to a list of
-/// outputs. `borrower` keeps those outputs alive.
-Side side_from(const Graph& graph, nb::handle engine, const CompareOptions& options, Borrower& borrower) {
+/// outputs.
+Side side_from(const Graph& graph, nb::handle engine, const CompareOptions& options) {
   if (PyUnicode_Check(engine.ptr())) {
     return side_on(graph, text_from(engine) == "tuned" ? Engine::kTuned : Engine::kReference,
                    options.interrupted);
   }
-  return {graph, [engine, &borrower](const Graph& source) -> Runner {
-            return [&borrower, infos = source.outputs(),
+  return {graph, [engine](const Graph& source) -> Runner {
+            return [infos = source.outputs(),
                     run = call_engine(engine, nb::cast(source, nb::rv_policy::copy))](const Feeds& feeds) {
               nb::dict arrays;
               for (const auto& [name, datum] : feeds) arrays[to_python(name)] = to_python(datum);
@@ -69,7 +77,7 @@ Side side_from(const Graph& graph, nb::handle engine, const CompareOptions& opti
               for (const nb::handle result : call_engine(run, arrays)) {
                 ValueInfo info = infos.at(results.size());
                 info.is_sequence = PyList_Check(result.ptr());
-                results.push_back(borrower.datum(result, &info));
+                results.push_back(copy_of(Borrower().datum(result, &info)));
               }
               return results;
             };
@@ -106,8 +114,8 @@ nb::object compare_graphs(const Graph& reference, const Graph& candidate, const 
   if (!tolerances[1].is_none()) options.atol = nb::cast<double>(tolerances[1]);
   if (optimization != nullptr) options.optimized_with = optimization->options;
   try {
-    return comparison_to_python(compare_sides(side_from(reference, engines[0], options, borrower),
-                                              side_from(candidate, engines[1], options, borrower), options));
+    return comparison_to_python(compare_sides(side_from(reference, engines[0], options),
+                                              side_from(candidate, engines[1], options), options));
   } catch (const Error&) {
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
     throw;

@@ -15,6 +15,7 @@
 #include "rewrite/optimize_model.h"
 #include "rewrite/passes.h"
 #include "tensorgraft/edit.h"
+#include "verify/stepper.h"
 
 namespace tensorgraft {
 namespace {
@@ -22,7 +23,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 /// The values of one run are held together, so a large model is run in several parts.
-constexpr double kMostBytesAtOnce = 256 << 20;
+constexpr double kMostBytesAtOnce = 64 << 20;
 
 /// How much of a Loop is looked at. With a single trip, even values that change their shape can be stacked.
 enum class Trips { kAll, kFirst };
@@ -61,22 +62,53 @@ Graph narrowed(const Witness& witness) {
   return graph;
 }
 
+using NamedValues = std::unordered_map<std::string, Value*>;
+
+/// Null for a name that several bodies have.
+NamedValues visible_values(const Side& side, const Block& main) {
+  NamedValues values;
+  for_each_value(main, [&](Value& value) {
+    if (!value.name.empty() && !values.emplace(value.name, &value).second) values[value.name] = nullptr;
+  });
+  if (!side.is_tuned) return values;
+  // Asking for a value that the engine would fuse away prevents the fusion, which may be at fault.
+  RewriteReport report;
+  const Graph rewritten = as_tuned_engine_sees(side.graph, report);
+  std::unordered_set<std::string> kept;
+  for_each_value(rewritten.model().main, [&](const Value& value) { kept.insert(value.name); });
+  std::erase_if(values, [&](const auto& entry) { return !kept.contains(entry.first); });
+  return values;
+}
+
+/// The values that can be fed in place of their nodes. Those that an engine would fold or fuse away cannot,
+/// or it would run another graph than the one that differs.
+Stepper::ValueSet joints_of(const Side& side, const Block& main, const NamedValues& visible) {
+  Stepper::ValueSet varying(main.inputs().begin(), main.inputs().end());
+  Stepper::ValueSet joints;
+  for (const Node* node : main.nodes()) {
+    const Values operands = node->operands();
+    if (std::none_of(operands.begin(), operands.end(), [&](Value* v) { return varying.contains(v); }))
+      continue;
+    for (const Value* result : node->outputs()) {
+      const bool is_folded =
+          result == nullptr || (result->type.contents && all_constant(*result->type.contents));
+      if (is_folded) continue;
+      varying.insert(result);
+      if (!result->type.is_optional && (!side.is_tuned || visible.contains(result->name)))
+        joints.insert(result);
+    }
+  }
+  return joints;
+}
+
 /// One side, and those of its values that can be looked at.
 class Subject {
  public:
-  explicit Subject(const Witness& witness) : witness_(witness), graph_(narrowed(witness)) {
-    for_each_value(main(), [&](Value& value) {
-      // A name that several bodies have is ambiguous.
-      if (!value.name.empty() && !values_.emplace(value.name, &value).second) values_[value.name] = nullptr;
-    });
-    if (!witness.side.is_tuned) return;
-    // Asking for a value that the engine would fuse away prevents the fusion, which may be at fault.
-    RewriteReport report;
-    const Graph rewritten = as_tuned_engine_sees(witness.side.graph, report);
-    std::unordered_set<std::string> kept;
-    for_each_value(rewritten.model().main, [&](const Value& value) { kept.insert(value.name); });
-    std::erase_if(values_, [&](const auto& entry) { return !kept.contains(entry.first); });
-  }
+  explicit Subject(const Witness& witness)
+      : side_(witness.side),
+        graph_(narrowed(witness)),
+        values_(visible_values(side_, main())),
+        stepper_(side_, graph_, witness.feeds, joints_of(side_, main(), values_)) {}
 
   Block& main() const { return graph_.model().main; }
 
@@ -85,34 +117,46 @@ class Subject {
     return found != values_.end() ? found->second : nullptr;
   }
 
-  /// A value of a Loop's body comes with a first axis of iterations.
-  std::vector<Datum> run(const Names& names, Trips trips = Trips::kAll) const {
-    const Graph graph(clone(graph_.model()));
-    Block& main = graph.model().main;
-    std::unordered_map<std::string, Value*> copies;
-    for_each_value(main, [&](Value& value) { copies[value.name] = &value; });
+  /// The values of the first of these parts of the main graph. The others are asked for next.
+  std::vector<Datum> advance(std::span<const Names> parts) {
+    Values wanted;
+    Values later;
+    for (const Names& names : parts) {
+      for (const std::string& name : names)
+        (&names == parts.data() ? wanted : later).push_back(values_.at(name));
+    }
+    return stepper_.advance(wanted, later);
+  }
+
+  /// Values of bodies. Those of a Loop's come with a first axis of iterations.
+  std::vector<Datum> run_bodies(const Names& names, Trips trips) const {
+    NodeSet owners;
+    Values operands;
+    for (const std::string& name : names) {
+      Node* owner = ancestor_in(main(), *values_.at(name)->block().owner());
+      if (!owners.insert(owner).second) continue;
+      for (Value* operand : owner->operands()) operands.push_back(operand);
+    }
+    Stepper::Part part = stepper_.last_part(operands);
+    Block& copy = part.graph.model().main;
+    for (const Node* owner : owners) copy_node(*owner, copy, part.copies);
     NodeSet shortened;
     for (const std::string& name : names) {
-      Value& value = *copies.at(name);
-      if (&value.block() == &main) {
-        main.add_output(&value);
-      } else {
-        Node* owner = value.block().owner();
-        if (trips == Trips::kFirst && owner->is("Loop") && shortened.insert(owner).second) {
-          stop_after_first_trip(graph, *owner);
-        }
-        expose(ValueRef(graph, value), name + ":iterations");
-      }
+      Value& value = *part.copies.at(values_.at(name));
+      Node* owner = value.block().owner();
+      if (trips == Trips::kFirst && owner->is("Loop") && shortened.insert(owner).second)
+        stop_after_first_trip(part.graph, *owner);
+      expose(ValueRef(part.graph, value), name + ":iterations");
     }
-    main.remove_output(0);
-    remove_dead_code(main);
-    return witness_.side.compile(graph)(witness_.feeds);
+    remove_dead_code(copy);
+    return side_.compile(part.graph)(part.feeds);
   }
 
  private:
-  const Witness& witness_;
+  const Side& side_;
   Graph graph_;
-  std::unordered_map<std::string, const Value*> values_;
+  NamedValues values_;
+  Stepper stepper_;
 };
 
 double bytes_of(const Type& type) {
@@ -167,8 +211,8 @@ std::optional<Difference> first_in_loop(const Block& body, const Subject& refere
   std::optional<Difference> first;
   int64_t earliest = INT64_MAX;
   for (const Names& names : shared_names(body, reference, candidate, trips)) {
-    const std::vector<Datum> wanted = reference.run(names, trips);
-    const std::vector<Datum> found = candidate.run(names, trips);
+    const std::vector<Datum> wanted = reference.run_bodies(names, trips);
+    const std::vector<Datum> found = candidate.run_bodies(names, trips);
     for (size_t i = 0; i < names.size(); ++i) {
       const Tensor& a = wanted[i].tensor();
       const Tensor& b = found[i].tensor();
@@ -190,14 +234,14 @@ std::optional<Difference> first_difference(const Witness& reference, const Witne
   tolerance.follows_scale = true;
   std::optional<Difference> first;
   try {
-    const Subject own(reference);
-    const Subject other(candidate);
-    for (const Names& names : shared_names(own.main(), own, other)) {
-      const std::vector<Datum> wanted = own.run(names);
-      const std::vector<Datum> found = other.run(names);
-      for (size_t i = 0; i < names.size() && !first; ++i)
-        first = mismatch(names[i], wanted[i], found[i], tolerance);
-      if (first) break;
+    Subject own(reference);
+    Subject other(candidate);
+    const std::vector<Names> parts = shared_names(own.main(), own, other);
+    for (std::span rest(parts); !rest.empty() && !first; rest = rest.subspan(1)) {
+      const std::vector<Datum> wanted = own.advance(rest);
+      const std::vector<Datum> found = other.advance(rest);
+      for (size_t i = 0; i < wanted.size() && !first; ++i)
+        first = mismatch(rest[0][i], wanted[i], found[i], tolerance);
     }
     const Value* value = first ? own.find(first->name) : own.main().outputs()[0];
     const Node* producer = value != nullptr ? value->producer() : nullptr;

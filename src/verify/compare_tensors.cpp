@@ -94,6 +94,25 @@ void measure(const Tensor& reference, const Tensor& candidate, const Tolerance& 
   difference.exact_equal = difference.allclose && difference.max_abs == 0;
 }
 
+/// A quick answer for the usual case, as a search looks at every value of a model. False proves nothing.
+bool are_close_floats(const Datum& reference, const Datum& candidate, const Tolerance& tolerance) {
+  if (!reference.is_tensor() || !candidate.is_tensor() || reference.dtype() != DType::kFloat32 ||
+      candidate.dtype() != DType::kFloat32 || reference.tensor().shape() != candidate.tensor().shape()) {
+    return false;
+  }
+  const auto wanted = reference.tensor().data<float>();
+  const auto found = candidate.tensor().data<float>();
+  if (wanted.empty() || std::memcmp(wanted.data(), found.data(), wanted.size_bytes()) == 0) return true;
+  Difference limits;
+  set_tolerance(as_reals(reference.tensor()), tolerance, limits);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const double element = wanted[i];
+    const double margin = limits.atol + limits.rtol * std::abs(element) - std::abs(element - found[i]);
+    if (!(margin >= 0) && element != found[i]) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void add_differences(const std::string& name, const Datum& reference, const Datum& candidate,
@@ -118,6 +137,7 @@ void add_differences(const std::string& name, const Datum& reference, const Datu
 
 std::optional<Difference> mismatch(const std::string& name, const Datum& reference, const Datum& candidate,
                                    const Tolerance& tolerance) {
+  if (are_close_floats(reference, candidate, tolerance)) return std::nullopt;
   std::vector<Difference> differences;
   add_differences(name, reference, candidate, tolerance, differences);
   for (Difference& difference : differences) {

@@ -86,6 +86,28 @@ def test_the_first_value_that_differs_is_named(engines):
     assert (found.agree, found.first_difference.name, found.culprit_pass) == (False, "b", None)
 
 
+def long_chain(last, links=20):
+    """Its values come to several parts of a search, and each link also reads an early value."""
+    body = " ".join(f"n{i} = Neg(v{i}) v{i + 1} = Add(n{i}, early)" for i in range(links))
+    text = f"early = tests.Counted(x) v0 = Abs(x) {body} late = {last}(v{links}) y = Neg(late)"
+    return model(text, "float[1048576] x")
+
+
+@pytest.mark.parametrize("engines", ["reference", "tuned"])
+def test_the_search_runs_each_node_once(engines):
+    calls = []
+
+    @tg.operator("Counted", "tests", replace=True)
+    def counted(x):
+        calls.append(x.shape)
+        return x + 1
+
+    found = tg.compare(long_chain("Abs"), long_chain("Exp"), engines=engines)
+    assert found.first_difference.name == "late"
+    # Each side is run and then searched, and the reference's rewrites are replayed.
+    assert len(calls) == 5
+
+
 def test_the_search_goes_into_a_loop():
     body = """y = Loop(trips, "", x) <body = step
         (int64 i, bool go, float[n,4] s) => (bool on, float[n,4] next) {{
