@@ -8,7 +8,7 @@
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
-#   make bench-published   the same on models from Hugging Face and exports of them
+#   make bench-published   the same on models from Hugging Face and exports of them, and on more architectures
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
 
@@ -126,4 +126,5 @@ $(PUBLISHED):
 	  minilm_quantized minilm_fp16_converted piper_ljspeech kokoro kokoro_given_phases
 	$(EXPORT_VENV)/bin/python bench/published.py $@.partial \
 	  t5_small_encoder t5_small_decoder distilgpt2 faster_rcnn_seeded
+	$(EXPORT_VENV)/bin/python bench/architectures.py $@.partial
 	mv $@.partial $@

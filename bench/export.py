@@ -126,18 +126,18 @@ WORKLOADS: dict[str, Callable[[Path], None]] = {
 }
 
 
-def main() -> None:
+def main(workloads: dict[str, Callable[[Path], None]], usage: str | None) -> None:
     if len(sys.argv) < 2:
-        sys.exit(f"{__doc__}\nNames: {', '.join(WORKLOADS)}")
+        sys.exit(f"{usage}\nNames: {', '.join(workloads)}")
     warnings.simplefilter("ignore")
     out = Path(sys.argv[1])
     out.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[2:] or WORKLOADS:
+    for name in sys.argv[2:] or workloads:
         torch.manual_seed(0)
         with torch.no_grad():
-            WORKLOADS[name](out / f"{name}.onnx")
+            workloads[name](out / f"{name}.onnx")
         print(name, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(WORKLOADS, __doc__)

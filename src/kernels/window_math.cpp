@@ -15,13 +15,14 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
 
-enum class Fold { kWeigh, kSum, kMax };
+enum class Fold { kWeigh, kAverage, kMax };
 
 #define TENSORGRAFT_EACH_SUM                                \
   _Pragma("GCC unroll 4") for (int i = 0; i < kPixels; ++i) \
       _Pragma("GCC unroll 2") for (int j = 0; j < kVectors; ++j)
 
-/// Folds `kPixels` pixels over `kVectors` vectors of channels, or over the few channels that end a pixel.
+/// Folds `kPixels` pixels over `kVectors` vectors of channels, or over the few channels that end a pixel. An
+/// average has its pixels' counts for `weights`.
 template <Fold kFold, int kPixels, int kVectors, bool kPartial>
 HWY_INLINE void fold_tile(const WindowRows& w, const float* weights, const Epilogue& epilogue, int64_t pixel,
                           int64_t channel) {
@@ -40,10 +41,13 @@ HWY_INLINE void fold_tile(const WindowRows& w, const float* weights, const Epilo
       const Vector x = read(taps[i], j);
       if constexpr (kFold == Fold::kWeigh)
         sums[i][j] = hn::MulAdd(x, read(weights + tap * w.channels, j), sums[i][j]);
-      if constexpr (kFold == Fold::kSum) sums[i][j] = hn::Add(sums[i][j], x);
+      if constexpr (kFold == Fold::kAverage) sums[i][j] = hn::Add(sums[i][j], x);
       if constexpr (kFold == Fold::kMax)
         sums[i][j] = hn::IfThenElse(hn::Eq(x, x), at_least(sums[i][j], x), x);
     }
+  }
+  if constexpr (kFold == Fold::kAverage) {
+    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Div(sums[i][j], splat(weights[pixel + i]));
   }
   if (epilogue.residual != nullptr) {
     TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], read(epilogue.at(pixel + i, 0).residual, j));
@@ -90,10 +94,22 @@ void fold_windows(const WindowRows w, const float* weights, const Epilogue epilo
 void weigh_windows_leaf(const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
   fold_windows<Fold::kWeigh>(rows, weights, epilogue);
 }
-void sum_leaf(const WindowRows& rows, const Epilogue& epilogue) {
-  fold_windows<Fold::kSum>(rows, nullptr, epilogue);
+void average_leaf(const WindowRows& rows, const float* counts) {
+  fold_windows<Fold::kAverage>(rows, counts, {});
 }
 void max_leaf(const WindowRows& rows) { fold_windows<Fold::kMax>(rows, nullptr, {}); }
+
+void blend_leaf(std::span<const BlendedPixel> pixels, int64_t channels, float* out) {
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    const int64_t left = channels - channel;
+    Vector sum = splat(0);
+    for (const BlendedPixel& pixel : pixels) {
+      const float* from = pixel.channels + channel;
+      sum = hn::MulAdd(left >= kLanes ? load(from) : load_first(from, left), splat(pixel.weight), sum);
+    }
+    left >= kLanes ? store(sum, out + channel) : store_first(sum, out + channel, left);
+  }
+}
 
 }  // namespace tensorgraft::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -105,11 +121,15 @@ void weigh_windows(const WindowRows& rows, const float* weights, const Epilogue&
   TENSORGRAFT_DISPATCH(weigh_windows_leaf)(rows, weights, epilogue);
 }
 
-void sum_windows(const WindowRows& rows, const Epilogue& epilogue) {
-  TENSORGRAFT_DISPATCH(sum_leaf)(rows, epilogue);
+void average_windows(const WindowRows& rows, const float* counts) {
+  TENSORGRAFT_DISPATCH(average_leaf)(rows, counts);
 }
 
 void max_windows(const WindowRows& rows) { TENSORGRAFT_DISPATCH(max_leaf)(rows); }
+
+void blend_pixels(std::span<const BlendedPixel> pixels, int64_t channels, float* out) {
+  TENSORGRAFT_DISPATCH(blend_leaf)(pixels, channels, out);
+}
 
 }  // namespace tensorgraft
 #endif

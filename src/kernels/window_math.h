@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/epilogue.h"
 
@@ -19,9 +20,18 @@ struct WindowRows {
 /// The sum of the taps, each times its row of `weights` ([taps, channels]): a depthwise convolution.
 void weigh_windows(const WindowRows& rows, const float* weights, const Epilogue& epilogue);
 
-void sum_windows(const WindowRows& rows, const Epilogue& epilogue);
+/// The sum of the taps over that pixel's entry in `counts`.
+void average_windows(const WindowRows& rows, const float* counts);
 
 /// The largest tap, or NaN if one is.
 void max_windows(const WindowRows& rows);
+
+struct BlendedPixel {
+  const float* channels;
+  float weight;
+};
+
+/// The weighted sum of some pixels.
+void blend_pixels(std::span<const BlendedPixel> pixels, int64_t channels, float* out);
 
 }  // namespace tensorgraft

@@ -64,4 +64,10 @@ std::vector<std::string> sources_of(const Node& node) {
   return labels != nullptr ? *labels : std::vector{node.label()};
 }
 
+void prepend_sources(Node& node, const Node& earlier) {
+  std::vector<std::string> labels = sources_of(earlier);
+  for (std::string& label : sources_of(node)) labels.push_back(std::move(label));
+  node.set_attribute({kSources, std::move(labels)});
+}
+
 }  // namespace tensorgraft

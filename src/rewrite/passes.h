@@ -22,4 +22,7 @@ void prepare_for_tuned_engine(Block& main);
 /// For a node of a graph so prepared, the labels of the model's nodes that went into it.
 std::vector<std::string> sources_of(const Node& node);
 
+/// Records that the node's step does an earlier node's work too.
+void prepend_sources(Node& node, const Node& earlier);
+
 }  // namespace tensorgraft

@@ -3,11 +3,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/memory.h"
 #include "core/strided_copy.h"
+#include "kernels/gemm_panel.h"
+#include "kernels/narrow_convolution.h"
 #include "runtime/pixel_table.h"
+#include "runtime/planar_lines.h"
 
 namespace tensorgraft {
 namespace {
+
+constexpr auto kFloatBytes = static_cast<int64_t>(sizeof(float));
 
 /// Copies the first input, channels-last, with its last axis padded by zeros. The taps along that axis are
 /// then contiguous, and `window` is changed to read them as one.
@@ -21,7 +27,7 @@ Place pad_lines(Binder& b, Window& window) {
   const Place padded = b.scratch(bytes);
   if (shape != x.shape) b.emit([=](const Frame& frame) { std::memset(frame.at(padded), 0, bytes); });
   b.copy(x, {{x.dtype, x.shape, strides_in_order(shape, channels_last(x.rank()))},
-             {padded.buffer, before * shape[1] * static_cast<int64_t>(sizeof(float))}});
+             {padded.buffer, before * shape[1] * kFloatBytes}});
   window.input.back() = shape.back();
   window.pads_begin.back() = 0;
   window.kernel.back() = 1;
@@ -32,100 +38,241 @@ Place channels_last_input(Binder& b) { return b.input_in_order(0, channels_last(
 
 }  // namespace
 
-PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
-    : groups_(filters.shape[0]), group_outputs_(filters.shape[1]), group_inputs_(filters.shape[2]) {
-  const auto rank = static_cast<int>(filters.shape.size());
-  const int64_t depth = element_count(IntSpan(filters.shape).subspan(2));
-  Ints order = row_major(rank);
-  const bool is_depthwise = groups_ > 1 && group_inputs_ == 1 && group_outputs_ == 1;
-  std::rotate(order.begin() + (is_depthwise ? 0 : 2), order.begin() + 3, order.end());
-  const StridedCopy reorder(DType::kFloat32, filters.shape, filters.strides,
-                            strides_in_order(filters.shape, order));
-  if (is_depthwise) {
-    std::byte* memory = store.reserve(groups_ * depth * sizeof(float));
-    reorder(filters.data, memory);
-    depthwise_ = reinterpret_cast<const float*>(memory);
-    return;
-  }
-  Tensor taps_first(DType::kFloat32, filters.shape);
-  reorder(filters.data, taps_first.bytes(), threads);
-  for (int64_t group = 0; group < groups_; ++group) {
-    const float* first = taps_first.data<float>().data() + group * group_outputs_ * depth;
-    matrices_.push_back(store.pack({first, depth, group_outputs_, 1, depth}, threads));
-  }
+void FilterView::advance(int64_t floats) {
+  if (data != nullptr) data += floats * kFloatBytes;
+  place.offset += floats * kFloatBytes;
 }
 
-Epilogue PackedFilters::epilogue_of(const Output& output, const Frame& frame) const {
-  return {1, frame.at(output.bias), frame.at(output.residual), groups_ * group_outputs_, output.activation};
+FilterView grouped_filters(const Array& weight, int64_t groups) {
+  FilterView view = {nullptr, weight.shape, weight.strides, weight.place};
+  view.shape[0] /= groups;
+  view.strides.insert(view.strides.begin(), view.shape[0] * view.strides[0]);
+  view.shape.insert(view.shape.begin(), groups);
+  return view;
 }
 
-void PackedFilters::emit(Binder& binder, Window window, const Output& output) const {
+FilterView grouped_filters(const Weight& weight, int64_t groups) {
+  FilterView view =
+      grouped_filters(Array{{weight.dtype(), weight.shape(), dense_strides(weight.shape())}}, groups);
+  view.data = weight.unaligned_bytes();
+  return view;
+}
+
+bool is_pointwise(const Window& window) {
   const auto all_are = [](const Ints& values, int64_t wanted) {
     return std::all_of(values.begin(), values.end(), [&](int64_t value) { return value == wanted; });
   };
-  binder.count_multiplies(binder.input(0).shape[0] * element_count(window.output) *
-                          element_count(window.kernel) * groups_ * group_outputs_ * group_inputs_);
-  if (depthwise_ != nullptr) {
-    emit_depthwise(binder, std::move(window), output);
-  } else if (all_are(window.kernel, 1) && all_are(window.strides, 1) && all_are(window.pads_begin, 0) &&
-             window.input == window.output) {
-    emit_pointwise(binder, output);
+  return all_are(window.kernel, 1) && all_are(window.strides, 1) && all_are(window.pads_begin, 0) &&
+         window.input == window.output;
+}
+
+void pack_filter_panels(const FilterView& filters, int64_t width, int64_t tap_stride, int64_t panel_stride,
+                        float* to, const Threads& threads) {
+  const int64_t outputs = filters.shape[1];
+  const int64_t inputs = filters.shape[2];
+  const IntSpan kernel = IntSpan(filters.shape).subspan(3);
+  const int64_t taps = element_count(kernel);
+  Ints strides = {0, 1, width};
+  for (const int64_t stride : dense_strides(kernel)) strides.push_back(stride * tap_stride);
+  const auto copy_of = [&](int64_t columns) {
+    Ints shape = filters.shape;
+    shape[0] = 1;
+    shape[1] = columns;
+    return StridedCopy(DType::kFloat32, shape, filters.strides, strides);
+  };
+  const int64_t panels = divide_up(outputs, width);
+  const StridedCopy whole = copy_of(width);
+  const StridedCopy last = copy_of(outputs - (panels - 1) * width);
+  threads.for_ranges(filters.shape[0] * panels, taps * inputs * width, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t column = index % panels * width;
+      const bool is_whole = column + width <= outputs;
+      float* panel = to + index * panel_stride;
+      for (int64_t tap = 0; tap < taps && !is_whole; ++tap)
+        std::fill_n(panel + tap * tap_stride, inputs * width, 0.0F);
+      const int64_t offset = index / panels * filters.strides[0] + column * filters.strides[1];
+      (is_whole ? whole : last)(filters.data + offset * kFloatBytes, reinterpret_cast<std::byte*>(panel));
+    }
+  });
+}
+
+PackedFilters::Form PackedFilters::form_of(IntSpan shape) {
+  const NarrowGroups groups = {shape[0], shape[2], shape[1]};
+  const int64_t lanes = vector_lanes();
+  if (groups.groups > 1) {
+    if (groups.inputs == 1 && groups.outputs == 1) return Form::kDepthwise;
+    return groups.outputs < lanes && groups.fit() ? Form::kNarrowGroups : Form::kPanels;
+  }
+  // A panel takes a multiplication for each product of a pixel, however few of its lanes are in use.
+  constexpr int64_t kCostOfAddingLanes = 10;
+  const int64_t taps = element_count(shape.subspan(3));
+  const int64_t dots = groups.outputs * (taps * divide_up(groups.inputs, lanes) + kCostOfAddingLanes);
+  return groups.inputs >= lanes && 3 * dots < 2 * taps * groups.inputs ? Form::kDots : Form::kPanels;
+}
+
+PackedFilters::PackedFilters(IntSpan shape)
+    : form_(form_of(shape)),
+      groups_(shape[0]),
+      outputs_(shape[1]),
+      inputs_(shape[2]),
+      depth_(element_count(shape.subspan(2))),
+      width_(form_ != Form::kPanels ? outputs_
+             : groups_ == 1         ? panel_width()
+                                    : std::min(panel_width(), round_up(outputs_, vector_lanes()))) {}
+
+PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
+    : PackedFilters(filters.shape) {
+  auto* memory = reinterpret_cast<float*>(store.reserve(bytes()));
+  pack(filters, memory, threads);
+  floats_.constant = memory;
+}
+
+PackedFilters::PackedFilters(const FilterView& filters, Binder& binder) : PackedFilters(filters.shape) {
+  floats_.place = binder.scratch(bytes());
+  binder.emit([*this, filters](const Frame& frame) {
+    pack(filters.at(frame), frame.at(floats_.place), frame.threads());
+  });
+}
+
+size_t PackedFilters::bytes() const {
+  // The last row of a thin panel must be readable as far as that of a whole one.
+  return (groups_ * group_floats() + std::max<int64_t>(0, panel_width() - width_)) * sizeof(float);
+}
+
+void PackedFilters::pack(const FilterView& filters, float* to, const Threads& threads) const {
+  if (form_ == Form::kPanels)
+    return pack_filter_panels(filters, width_, inputs_ * width_, depth_ * width_, to, threads);
+  Ints order = row_major(static_cast<int>(filters.shape.size()));
+  std::rotate(order.begin() + 2, order.begin() + 3, order.end());
+  if (form_ != Form::kDots) std::rotate(order.begin(), order.begin() + 2, order.end());
+  StridedCopy(DType::kFloat32, filters.shape, filters.strides, strides_in_order(filters.shape, order))(
+      filters.data, reinterpret_cast<std::byte*>(to), threads);
+}
+
+PackedMatrix PackedFilters::matrix(const Frame& frame, int64_t group) const {
+  return {floats_.at(frame) + group * group_floats(), depth_, outputs_};
+}
+
+Epilogue PackedFilters::epilogue_of(const Output& output, const Frame& frame) const {
+  return {.bias = frame.at(output.bias),
+          .residual = frame.at(output.residual),
+          .residual_stride = groups_ * outputs_,
+          .activation = output.activation};
+}
+
+void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
+  b.count_multiplies(b.input(0).shape[0] * element_count(window.output) * groups_ * outputs_ * depth_);
+  if (form_ == Form::kDepthwise && window.dilations.back() == 1 &&
+      DepthwiseLine::supports(window.kernel.back(), window.strides.back(), groups_)) {
+    emit_depthwise(b, std::move(window), output);
+  } else if (form_ != Form::kPanels) {
+    emit_windows(b, std::move(window), output);
+  } else if (groups_ > 1 && outputs_ <= width_) {
+    emit_thin_groups(b, std::move(window), output);
+  } else if (is_pointwise(window)) {
+    emit_pointwise(b, output);
+  } else if (groups_ == 1 && output.residual.buffer < 0 && PlanarLines::suit(window, inputs_) &&
+             b.input(0).strides.back() == 1) {
+    emit_planar(b, std::move(window), output);
   } else {
-    emit_gathered(binder, std::move(window), output);
+    emit_gathered(b, std::move(window), output);
   }
 }
 
-void PackedFilters::emit_depthwise(Binder& b, Window window, const Output& output) const {
-  const int64_t width = window.kernel.back();
-  const DepthwiseRun run = {width, window.strides.back(), element_count(window.kernel) / width, groups_,
-                            depthwise_};
-  const bool by_runs = window.dilations.back() == 1 && DepthwiseRun::supports(width, run.stride, groups_);
-  b.emit([this, run, by_runs, table = PixelTable(std::move(window), b.input(0).shape[0], groups_, 0, groups_),
+void PackedFilters::emit_windows(Binder& b, Window window, const Output& output) const {
+  const int64_t inputs = groups_ * inputs_;
+  b.emit([*this, table = PixelTable(std::move(window), b.input(0).shape[0], inputs, 0, inputs),
           in = channels_last_input(b), output](const Frame& frame) {
     const Epilogue epilogue = epilogue_of(output, frame);
-    if (by_runs) {
-      DepthwiseRun whole = run;
-      whole.out = frame.at(output.place);
-      return table.convolve_runs(frame.at(in), whole, epilogue, frame.threads());
-    }
-    table.for_each_group(frame.at(in), frame.at(output.place), frame.threads(),
+    const float* weights = floats_.at(frame);
+    table.for_each_group(frame.at(in), frame.at(output.place), groups_ * outputs_,
+                         groups_ * outputs_ * depth_, frame.threads(),
                          [&](const WindowRows& rows, int64_t first) {
-                           weigh_windows(rows, depthwise_, epilogue.at(first, 0));
+                           const Epilogue part = epilogue.at(first, 0);
+                           if (form_ == Form::kDepthwise) return weigh_windows(rows, weights, part);
+                           if (form_ == Form::kDots) return dot_windows(rows, inputs_, weights, part);
+                           NarrowGroups{groups_, inputs_, outputs_}.convolve(rows, weights, part);
+                         });
+  });
+}
+
+void PackedFilters::emit_depthwise(Binder& b, Window window, const Output& output) const {
+  b.emit([*this, table = PixelTable(std::move(window), b.input(0).shape[0], groups_, 0, 0),
+          in = channels_last_input(b), output](const Frame& frame) {
+    table.convolve_depthwise(frame.at(in), floats_.at(frame), frame.at(output.place),
+                             epilogue_of(output, frame), frame.threads());
+  });
+}
+
+void PackedFilters::emit_planar(Binder& b, Window window, const Output& output) const {
+  const int64_t pixels = b.input(0).shape[0] * element_count(window.output);
+  b.emit([*this, lines = PlanarLines(std::move(window), b.input(0)), in = b.input(0).place, pixels,
+          output](const Frame& frame) {
+    frame.threads().for_ranges(pixels, depth_ * outputs_ / 8 + 1, [&](int64_t begin, int64_t end) {
+      lines.convolve(frame.at(in), begin, end, matrix(frame, 0), frame.at(output.place) + begin * outputs_,
+                     epilogue_of(output, frame), thread_scratch(lines.scratch_bytes()));
+    });
+  });
+}
+
+void PackedFilters::emit_thin_groups(Binder& b, Window window, const Output& output) const {
+  const int64_t inputs = groups_ * inputs_;
+  b.emit([*this, table = PixelTable(std::move(window), b.input(0).shape[0], inputs, 0, inputs),
+          in = channels_last_input(b), output](const Frame& frame) {
+    const Epilogue epilogue = epilogue_of(output, frame);
+    table.for_each_group(frame.at(in), frame.at(output.place), groups_ * outputs_,
+                         groups_ * outputs_ * depth_, frame.threads(),
+                         [&](const WindowRows& rows, int64_t first) {
+                           for (int64_t group = 0; group < groups_; ++group) {
+                             const float* panel = floats_.at(frame) + group * group_floats();
+                             multiply_panel({.table = rows.table,
+                                             .a_stride = rows.pixels,
+                                             .table_offset = group * inputs_,
+                                             .taps = rows.taps,
+                                             .depth = inputs_,
+                                             .b = panel,
+                                             .b_stride = width_,
+                                             .next_b = panel + group_floats(),
+                                             .c = rows.out + group * outputs_,
+                                             .c_stride = rows.channels,
+                                             .rows = rows.pixels,
+                                             .columns = outputs_,
+                                             .epilogue = epilogue.at(first, group * outputs_)});
+                           }
                          });
   });
 }
 
 void PackedFilters::emit_pointwise(Binder& b, const Output& output) const {
-  const int64_t channels = groups_ * group_inputs_;
-  b.emit([this, in = channels_last_input(b), channels, pixels = b.input(0).size() / channels,
+  const int64_t channels = groups_ * inputs_;
+  b.emit([*this, in = channels_last_input(b), channels, pixels = b.input(0).size() / channels,
           output](const Frame& frame) {
     for (int64_t group = 0; group < groups_; ++group) {
-      const int64_t column = group * group_outputs_;
-      gemm(frame.at(in) + group * group_inputs_, channels, pixels, matrices_[group],
-           frame.at(output.place) + column, groups_ * group_outputs_,
-           epilogue_of(output, frame).at(0, column), frame.threads());
+      const int64_t column = group * outputs_;
+      gemm(frame.at(in) + group * inputs_, channels, pixels, matrix(frame, group),
+           frame.at(output.place) + column, groups_ * outputs_, epilogue_of(output, frame).at(0, column),
+           frame.threads());
     }
   });
 }
 
 void PackedFilters::emit_gathered(Binder& b, Window window, const Output& output) const {
-  // With few channels, as in a network's first layer, a tap is too short to be worth a pointer.
-  constexpr int64_t kFewChannels = 8;
-  const int64_t channels = groups_ * group_inputs_;
-  const bool by_lines =
-      groups_ == 1 && channels < kFewChannels && window.kernel.back() > 1 && window.dilations.back() == 1;
+  // With few channels a tap is too short to be worth a pointer.
+  const int64_t channels = groups_ * inputs_;
+  const bool by_lines = groups_ == 1 && channels < PlanarLines::kFewChannels && window.kernel.back() > 1 &&
+                        window.dilations.back() == 1;
   const int64_t piece = channels * (by_lines ? window.kernel.back() : 1);
   const Place in = by_lines ? pad_lines(b, window) : channels_last_input(b);
-  b.emit([this, table = PixelTable(std::move(window), b.input(0).shape[0], channels, 0, piece), in,
+  b.emit([*this, table = PixelTable(std::move(window), b.input(0).shape[0], channels, 0, piece), in,
           output](const Frame& frame) {
     const auto locate = [&](int64_t first, int64_t count, const float** entries) {
       table.locate(frame.at(in), first, count, entries);
     };
     for (int64_t group = 0; group < groups_; ++group) {
-      const int64_t column = group * group_outputs_;
-      gemm({table.pixels(), table.taps(), locate, group * group_inputs_}, matrices_[group],
-           frame.at(output.place) + column, groups_ * group_outputs_,
-           epilogue_of(output, frame).at(0, column), frame.threads());
+      const int64_t column = group * outputs_;
+      gemm({table.pixels(), table.taps(), locate, group * inputs_}, matrix(frame, group),
+           frame.at(output.place) + column, groups_ * outputs_, epilogue_of(output, frame).at(0, column),
+           frame.threads());
     }
   });
 }

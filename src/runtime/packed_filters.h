@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "ops/window.h"
 #include "runtime/lowering.h"
 
@@ -9,12 +7,35 @@ namespace tensorgraft {
 
 /// Float32 filters of shape [groups, outputs, inputs, taps...], with any strides. They may be unaligned.
 struct FilterView {
-  const std::byte* data;
+  const std::byte* data;  ///< Null if the filters are not constant, and lie at `place`.
   Ints shape;
   Ints strides;
+  Place place;
+
+  /// The view in a run.
+  FilterView at(const Frame& frame) const { return {frame.at<std::byte>(place), shape, strides}; }
+  /// Moves its start on by so many floats.
+  void advance(int64_t floats);
 };
 
-/// A convolution's filters, packed for channels-last images.
+/// A convolution's weight with its first axis split into groups, which must divide it.
+FilterView grouped_filters(const Weight& weight, int64_t groups);
+FilterView grouped_filters(const Array& weight, int64_t groups);
+
+/// Floats that were packed at lowering, or that an earlier task of each run packs.
+struct PackedFloats {
+  const float* constant = nullptr;
+  Place place;
+
+  const float* at(const Frame& frame) const { return constant != nullptr ? constant : frame.at(place); }
+};
+
+/// Copies each group's filters to panels of [taps, inputs, `width` outputs] that are padded with zeros. Taps
+/// start `tap_stride` apart, panels `panel_stride`.
+void pack_filter_panels(const FilterView& filters, int64_t width, int64_t tap_stride, int64_t panel_stride,
+                        float* to, const Threads& threads);
+
+/// A convolution's filters, packed for channels-last images. It is a small handle, which tasks copy.
 class PackedFilters {
  public:
   /// Where the result goes and what is done to it. The residual lies as the output does.
@@ -25,22 +46,50 @@ class PackedFilters {
     Activation activation;
   };
 
+  /// How the floats lie, and so which kernels can read them.
+  enum class Form {
+    kDepthwise,     ///< [taps, channels]
+    kNarrowGroups,  ///< [taps, inputs, groups, outputs]
+    kDots,          ///< [outputs, taps, inputs]
+    kPanels,        ///< For each group, a matrix of [taps * inputs, outputs] in panels.
+  };
+
+  static Form form_of(IntSpan shape);
+
   PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads);
+  /// Emits the packing of filters that are not constant.
+  PackedFilters(const FilterView& filters, Binder& binder);
 
   /// Emits the convolution of the binder's first input. The output is dense and channels-last.
   void emit(Binder& binder, Window window, const Output& output) const;
 
+  const PackedFloats& floats() const { return floats_; }
+
  private:
+  explicit PackedFilters(IntSpan shape);
+
+  int64_t group_floats() const { return depth_ * round_up(outputs_, width_); }
+  size_t bytes() const;
+  void pack(const FilterView& filters, float* to, const Threads& threads) const;
+  PackedMatrix matrix(const Frame& frame, int64_t group) const;
   Epilogue epilogue_of(const Output& output, const Frame& frame) const;
+  void emit_windows(Binder& binder, Window window, const Output& output) const;
   void emit_depthwise(Binder& binder, Window window, const Output& output) const;
+  void emit_planar(Binder& binder, Window window, const Output& output) const;
+  void emit_thin_groups(Binder& binder, Window window, const Output& output) const;
   void emit_pointwise(Binder& binder, const Output& output) const;
   void emit_gathered(Binder& binder, Window window, const Output& output) const;
 
+  Form form_;
   int64_t groups_;
-  int64_t group_outputs_;
-  int64_t group_inputs_;
-  const float* depthwise_ = nullptr;    ///< [taps, channels], if each group is one channel.
-  std::vector<PackedMatrix> matrices_;  ///< Otherwise [taps * inputs, outputs] for each group.
+  int64_t outputs_;  ///< Of one group.
+  int64_t inputs_;
+  int64_t depth_;  ///< The products in one output.
+  int64_t width_;  ///< The outputs in a panel, with its padding.
+  PackedFloats floats_;
 };
+
+/// Whether each output pixel reads just the input pixel at its own position.
+bool is_pointwise(const Window& window);
 
 }  // namespace tensorgraft

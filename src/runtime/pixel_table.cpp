@@ -58,42 +58,47 @@ void PixelTable::locate(const float* images, int64_t first, int64_t count, const
   }
 }
 
-void PixelTable::for_each_group(const float* images, float* out, const Threads& threads,
+void PixelTable::for_each_group(const float* images, float* out, int64_t channels, int64_t products,
+                                const Threads& threads,
                                 FunctionRef<void(const WindowRows&, int64_t)> visit) const {
-  // The table stays within a few kilobytes.
-  const int64_t group = round_up(divide_up(512, taps_), 4);
-  threads.for_ranges(pixels_, taps_ * channels_ / 4 + taps_, [&](int64_t begin, int64_t end) {
-    auto* table = reinterpret_cast<const float**>(thread_scratch(group * taps_ * sizeof(float*)));
+  // The table stays within a few kilobytes, and a group is whole tiles of four, six or eight pixels.
+  constexpr int64_t kTiles = 24;
+  const int64_t group = round_up(divide_up(512, taps_), kTiles);
+  threads.for_ranges(pixels_, products / 4 + taps_, [&](int64_t begin, int64_t end) {
+    auto* table = reinterpret_cast<const float**>(
+        thread_scratch(std::min(group, end - begin) * taps_ * sizeof(float*)));
     for (int64_t first = begin; first < end; first += group) {
       const int64_t count = std::min(group, end - first);
       locate(images, first, count, table);
-      visit({table, count, taps_, channels_, out + first * channels_}, first);
+      visit({table, count, taps_, channels, out + first * channels}, first);
     }
   });
 }
 
-void PixelTable::convolve_runs(const float* images, DepthwiseRun run, const Epilogue& epilogue,
-                               const Threads& threads) const {
+void PixelTable::convolve_depthwise(const float* images, const float* weights, float* out,
+                                    const Epilogue& epilogue, const Threads& threads) const {
   const int64_t length = window_.output.back();
-  const int64_t runs = divide_up(length, DepthwiseRun::kPixels);
-  const int64_t span = run.span();
+  const int64_t runs = divide_up(length, DepthwiseLine::kRun);
   threads.for_ranges(pixels_ / length * runs, taps_ * channels_, [&](int64_t begin, int64_t end) {
-    auto* table = reinterpret_cast<const float**>(thread_scratch(run.lines * (span + 1) * sizeof(float*)));
-    const float** sources = table + run.lines * span;
-    DepthwiseRun part = run;
-    part.inputs = table;
-    for (int64_t index = begin, line = begin / runs; index < end; ++line) {
-      for (int64_t tap = 0; tap < run.lines; ++tap) sources[tap] = input_line(images, line, tap);
-      for (; index < std::min(end, (line + 1) * runs); ++index) {
-        const int64_t start = (index - line * runs) * DepthwiseRun::kPixels;
-        for (int64_t tap = 0; tap < run.lines; ++tap) {
-          point_along(sources[tap], start * run.stride - window_.pads_begin.back(), 1, span,
-                      table + tap * span);
-        }
-        part.pixels = std::min(DepthwiseRun::kPixels, length - start);
-        part.out = run.out + (line * length + start) * channels_;
-        part.convolve(epilogue.at(line * length + start, 0));
-      }
+    const int64_t lines = taps_ / window_.kernel.back();
+    auto* inputs = reinterpret_cast<const float**>(thread_scratch(lines * sizeof(float*)));
+    DepthwiseLine part = {.width = window_.kernel.back(),
+                          .step = window_.strides.back(),
+                          .lines = lines,
+                          .channels = channels_,
+                          .weights = weights,
+                          .weight_stride = channels_,
+                          .inputs = inputs,
+                          .input_stride = channels_,
+                          .length = window_.input.back(),
+                          .out_stride = channels_};
+    for (int64_t line = begin / runs; line * runs < end; ++line) {
+      for (int64_t tap = 0; tap < lines; ++tap) inputs[tap] = input_line(images, line, tap);
+      const int64_t x = std::max<int64_t>(0, begin - line * runs) * DepthwiseLine::kRun;
+      part.first = x * part.step - window_.pads_begin.back();
+      part.pixels = std::min(length, (end - line * runs) * DepthwiseLine::kRun) - x;
+      part.out = out + (line * length + x) * channels_;
+      part.convolve(epilogue.at(line * length + x, 0));
     }
   });
 }

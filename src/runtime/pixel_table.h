@@ -23,15 +23,16 @@ class PixelTable {
   /// Sets `table[t * count + i]` to tap t of pixel `first + i`.
   void locate(const float* images, int64_t first, int64_t count, const float** table) const;
 
-  /// Shares the pixels out in small groups, each with its table and its place in `out`. Uses
-  /// `thread_scratch`.
-  void for_each_group(const float* images, float* out, const Threads& threads,
+  /// Shares the pixels out in small groups, each with its table and its place in `out`. An output pixel has
+  /// `channels` floats, and takes `products` multiplications or the like. Uses `thread_scratch`.
+  void for_each_group(const float* images, float* out, int64_t channels, int64_t products,
+                      const Threads& threads,
                       FunctionRef<void(const WindowRows& rows, int64_t first)> visit) const;
 
-  /// Shares the output lines out in runs of a depthwise convolution, which `run` describes apart from its
-  /// pixels. Uses `thread_scratch`.
-  void convolve_runs(const float* images, DepthwiseRun run, const Epilogue& epilogue,
-                     const Threads& threads) const;
+  /// A depthwise convolution that `DepthwiseLine` supports. `weights` is [taps, channels]. Uses
+  /// `thread_scratch`.
+  void convolve_depthwise(const float* images, const float* weights, float* out, const Epilogue& epilogue,
+                          const Threads& threads) const;
 
  private:
   /// The start of the input line that output line `line` reads through the outer taps `tap`, or null.

@@ -7,6 +7,7 @@
 #include "runtime/elementwise_chain.h"
 #include "runtime/loop_body.h"
 #include "runtime/lowering.h"
+#include "runtime/separable_blocks.h"
 
 namespace tensorgraft {
 namespace {
@@ -71,9 +72,10 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
 
   const LoopBody loop(block);
   const ElementwiseChains chains(block, loop);
+  const SeparableBlocks separable(block, loop);
   bool changes_size = false;
   for (Node* node : block.nodes()) {
-    if (chains.is_inside_a_chain(*node)) continue;
+    if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node)) continue;
     try {
       Instruction instruction{Call(*node)};
       instruction.is_dynamic =
@@ -91,6 +93,11 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
         instruction.step = std::move(chain->step);
         instruction.needs_step = chain->leaves != node->inputs();
         instruction.operands = number(chain->leaves);
+      } else if (const SeparableBlock* convolutions = separable.ending_at(*node)) {
+        instruction.step = lower_separable(*convolutions, store, threads);
+        instruction.needs_step = true;
+        for (Node* member : convolutions->nodes()) drop_constant(*member, 1);
+        instruction.operands = number(convolutions->operands());
       } else {
         if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
         instruction.operands = number(node->operands());

@@ -7,16 +7,6 @@
 namespace tensorgraft {
 namespace {
 
-std::vector<Datum> wrap(const std::vector<Array>& arrays, const Frame& frame) {
-  std::vector<Datum> data(arrays.size());
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    const Array& array = arrays[i];
-    if (array.dtype != DType::kUndefined)
-      data[i] = Tensor::borrow(array.dtype, array.shape, frame.at<std::byte>(array.place));
-  }
-  return data;
-}
-
 /// A kernel may hand back a tensor of its own, or an input, in place of the memory that it was offered.
 void collect(const Tensor& result, const Array& reserved, std::byte* memory) {
   if (result.dtype() != reserved.dtype || result.shape() != reserved.shape) {
@@ -27,6 +17,16 @@ void collect(const Tensor& result, const Array& reserved, std::byte* memory) {
 }
 
 }  // namespace
+
+std::vector<Datum> borrow_arrays(const std::vector<Array>& arrays, const Frame& frame) {
+  std::vector<Datum> data(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const Array& array = arrays[i];
+    if (array.dtype != DType::kUndefined)
+      data[i] = Tensor::borrow(array.dtype, array.shape, frame.at<std::byte>(array.place));
+  }
+  return data;
+}
 
 void bind_reference(Binder& binder, std::span<const Type> output_types) {
   const Call call = binder.call();
@@ -40,8 +40,8 @@ void bind_reference(Binder& binder, std::span<const Type> output_types) {
   }
   binder.emit([call, inputs = std::move(inputs), outputs = std::move(outputs),
                types = std::vector<Type>(output_types.begin(), output_types.end())](const Frame& frame) {
-    const std::vector<Datum> operands = wrap(inputs, frame);
-    std::vector<Datum> results = wrap(outputs, frame);
+    const std::vector<Datum> operands = borrow_arrays(inputs, frame);
+    std::vector<Datum> results = borrow_arrays(outputs, frame);
     Kernel(call, operands, types, results, frame.host()).run();
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (call.has_output(i)) collect(results[i].tensor(), outputs[i], frame.at<std::byte>(outputs[i].place));

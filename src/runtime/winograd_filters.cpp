@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/memory.h"
-#include "core/strided_copy.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/simd.h"
 #include "kernels/winograd.h"
@@ -71,17 +70,28 @@ int64_t plane_stride(int64_t tiles, int64_t channels) {
   return (divide_up(tiles * channels, kLine) | 1) * kLine;
 }
 
+bool has_fitting_shape(const FilterView& filters) {
+  const Ints& shape = filters.shape;
+  // With fewer channels the transforms cost what the products save.
+  constexpr int64_t kLeastChannels = 2 * kWinogradLeastChannels;
+  return shape.size() == 5 && shape[0] == 1 && shape[3] == 3 && shape[4] == 3 &&
+         std::min(shape[1], shape[2]) >= kLeastChannels;
+}
+
 }  // namespace
+
+bool WinogradFilters::suits(const FilterView& filters, const Window& window, int64_t images) {
+  constexpr int64_t kLeastTiles = 8 * kTileRows;
+  return has_fitting_shape(filters) && window.strides == Ints{1, 1} && window.dilations == Ints{1, 1} &&
+         images * divide_up(window.output[0], kWinogradOutput) *
+                 divide_up(window.output[1], kWinogradOutput) >=
+             kLeastTiles;
+}
 
 bool WinogradFilters::suits(const FilterView& filters, const Lowering& l) {
   const Ints& shape = filters.shape;
   const auto is_plain = [&](const char* name) { return !l.has(name) || l.get_ints(name) == Ints{1, 1}; };
-  // With fewer channels the transforms cost what the products save.
-  constexpr int64_t kLeastChannels = 2 * kWinogradLeastChannels;
-  if (shape.size() != 5 || shape[0] != 1 || shape[3] != 3 || shape[4] != 3 ||
-      std::min(shape[1], shape[2]) < kLeastChannels || !is_plain("strides") || !is_plain("dilations")) {
-    return false;
-  }
+  if (!has_fitting_shape(filters) || !is_plain("strides") || !is_plain("dilations")) return false;
   // Each weight comes from memory once, and must be used by two tiles' worth of rows to keep pace with it.
   const Type& type = l.node().output()->type;
   if (type.rank() == 4 && all_constant(std::span(*type.shape).subspan(2))) {
@@ -97,22 +107,40 @@ bool WinogradFilters::suits(const FilterView& filters, const Lowering& l) {
 
 WinogradFilters::WinogradFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
     : inputs_(filters.shape[2]), outputs_(filters.shape[1]) {
-  // The taps are put in the order of packed panels, so that the transform writes the planes in that order
-  // too.
+  auto* planes = reinterpret_cast<float*>(store.reserve(kWinogradPlanes * filter_stride() * sizeof(float)));
+  transform(filters, planes, threads);
+  planes_.constant = planes;
+}
+
+WinogradFilters::WinogradFilters(const FilterView& filters, Binder& binder)
+    : inputs_(filters.shape[2]), outputs_(filters.shape[1]) {
+  planes_.place = binder.scratch(kWinogradPlanes * filter_stride() * sizeof(float));
+  binder.emit([*this, filters](const Frame& frame) {
+    transform(filters.at(frame), frame.at(planes_.place), frame.threads());
+  });
+}
+
+int64_t WinogradFilters::filter_stride() const {
+  return plane_stride(1, PackedMatrix::floats_needed(inputs_, outputs_));
+}
+
+void WinogradFilters::transform(const FilterView& filters, float* planes, const Threads& threads) const {
+  // Some rows of a panel at a time are put in that panel's order, so that the transform writes them so too.
+  constexpr int64_t kRows = 32;
   const int64_t width = panel_width();
-  const int64_t floats = PackedMatrix::floats_needed(inputs_, outputs_);
-  Tensor taps = Tensor::zeros(DType::kFloat32, {9, floats});
-  for (int64_t column = 0; column < outputs_; column += width) {
-    const Ints shape = {1, std::min(width, outputs_ - column), inputs_, 3, 3};
-    StridedCopy(DType::kFloat32, shape, filters.strides, Ints{0, 1, width, 3 * floats, floats})(
-        filters.data + column * filters.strides[1] * sizeof(float),
-        taps.bytes() + column * inputs_ * sizeof(float), threads);
-  }
-  const int64_t stride = plane_stride(1, floats);
-  auto* planes = reinterpret_cast<float*>(store.reserve(kWinogradPlanes * stride * sizeof(float)));
-  winograd_filters(taps.data<float>().data(), floats, planes, stride);
-  for (int64_t plane = 0; plane < kWinogradPlanes; ++plane)
-    planes_.emplace_back(planes + plane * stride, inputs_, outputs_);
+  const int64_t pieces = divide_up(inputs_, kRows);
+  threads.for_each(divide_up(outputs_, width) * pieces, [&](int64_t index) {
+    const int64_t column = index / pieces * width;
+    const int64_t row = index % pieces * kRows;
+    FilterView piece = filters;
+    piece.shape[1] = std::min(width, outputs_ - column);
+    piece.shape[2] = std::min(kRows, inputs_ - row);
+    piece.advance(column * filters.strides[1] + row * filters.strides[2]);
+    const int64_t floats = piece.shape[2] * width;
+    auto* taps = reinterpret_cast<float*>(thread_scratch(9 * floats * sizeof(float)));
+    pack_filter_panels(piece, width, floats, 0, taps, Threads());
+    winograd_filters(taps, floats, planes + column * inputs_ + row * width, filter_stride());
+  });
 }
 
 void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters::Output& output) const {
@@ -134,7 +162,7 @@ void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters:
   const size_t bytes = kWinogradPlanes * (in_stride + out_stride) * sizeof(float);
   const Place scratch = shared ? b.scratch(bytes) : Place();
 
-  b.emit([=, this](const Frame& frame) {
+  b.emit([=, *this](const Frame& frame) {
     const Epilogue epilogue = {1, frame.at(output.bias), frame.at(output.residual), outputs_,
                                output.activation};
     const Threads within = shared ? frame.threads() : Threads();
@@ -146,8 +174,9 @@ void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters:
       within.for_each(
           count, [&](int64_t i) { tiling.read(frame.at(in), first + i, inputs + i * inputs_, in_stride); });
       within.for_each(kWinogradPlanes, [&](int64_t plane) {
-        gemm(inputs + plane * in_stride, inputs_, count, planes_[plane], products + plane * out_stride,
-             outputs_);
+        gemm(inputs + plane * in_stride, inputs_, count,
+             PackedMatrix(planes_.at(frame) + plane * filter_stride(), inputs_, outputs_),
+             products + plane * out_stride, outputs_);
       });
       within.for_each(count, [&](int64_t i) {
         tiling.write(products + i * outputs_, out_stride, first + i, frame.at(output.place), epilogue);

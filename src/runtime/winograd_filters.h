@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "runtime/packed_filters.h"
 
 namespace tensorgraft {
@@ -13,16 +11,24 @@ class WinogradFilters {
  public:
   /// Whether the node is such a convolution, on images large enough to repay reading the larger filters.
   static bool suits(const FilterView& filters, const Lowering& lowering);
+  /// The same for filters that are not constant, whose transform must be repaid too.
+  static bool suits(const FilterView& filters, const Window& window, int64_t images);
 
   WinogradFilters(const FilterView& filters, WeightStore& store, const Threads& threads);
+  /// Emits the transform of filters that are not constant.
+  WinogradFilters(const FilterView& filters, Binder& binder);
 
   /// As `PackedFilters::emit`.
   void emit(Binder& binder, const Window& window, const PackedFilters::Output& output) const;
 
  private:
+  /// The floats from one plane of the filters to the next.
+  int64_t filter_stride() const;
+  void transform(const FilterView& filters, float* planes, const Threads& threads) const;
+
   int64_t inputs_;
   int64_t outputs_;
-  std::vector<PackedMatrix> planes_;
+  PackedFloats planes_;
 };
 
 }  // namespace tensorgraft

@@ -2,6 +2,9 @@
 
 #include "kernels/depthwise.h"
 #include "kernels/each_target.h"
+#include "kernels/gemm.h"
+#include "kernels/narrow_convolution.h"
+#include "kernels/planar_convolution.h"
 #include "kernels/winograd.h"
 
 namespace tensorgraft {
@@ -38,36 +41,136 @@ TEST(Winograd, ATileEqualsTheDirectSum) {
   });
 }
 
-void check_run(DepthwiseRun run) {
-  const std::vector<float> image = random_floats(run.lines * run.span() * run.channels, 1);
-  const std::vector<float> weights = random_floats(run.lines * run.width * run.channels, 2);
-  std::vector<const float*> inputs(run.lines * run.span());
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = &image[i * run.channels];
-  std::vector<float> out(run.pixels * run.channels + 1, kUntouched);
-  run.weights = weights.data();
-  run.inputs = inputs.data();
-  run.out = out.data();
-  run.convolve({1, weights.data(), image.data(), run.channels, {Activation::Kind::kRelu}});
-  for (int64_t i = 0; i < run.pixels * run.channels; ++i) {
-    const int64_t channel = i % run.channels;
-    double sum = double{weights[channel]} + image[i];
-    for (int64_t tap = 0; tap < run.lines * run.width; ++tap) {
-      const float* pixel =
-          inputs[tap / run.width * run.span() + i / run.channels * run.stride + tap % run.width];
-      sum += double{pixel[channel]} * weights[tap * run.channels + channel];
+/// The second of three input lines lies in the padding, and the pixels have a gap between them.
+void check_depthwise(DepthwiseLine line) {
+  const int64_t stride = line.channels + 3;
+  line.lines = 3;
+  line.weight_stride = line.input_stride = line.out_stride = stride;
+  const std::vector<float> image = random_floats(2 * line.length * stride, 1);
+  const std::vector<float> weights = random_floats(line.lines * line.width * stride, 2);
+  const std::vector<float> residual = random_floats(line.pixels * stride, 3);
+  const std::array<const float*, 3> inputs = {image.data(), nullptr, &image[line.length * stride]};
+  std::vector<float> out((line.pixels + 1) * stride, kUntouched);
+  line.weights = weights.data();
+  line.inputs = inputs.data();
+  line.out = out.data();
+  line.convolve({.bias = weights.data(),
+                 .residual = residual.data(),
+                 .residual_stride = stride,
+                 .activation = {Activation::Kind::kRelu}});
+  for (int64_t i = 0; i < std::ssize(out); ++i) {
+    const int64_t channel = i % stride;
+    if (channel >= line.channels || i / stride >= line.pixels) {
+      ASSERT_EQ(out[i], kUntouched);
+      continue;
     }
+    double sum = double{weights[channel]} + residual[i];
+    for (int64_t tap = 0; tap < line.lines * line.width; ++tap) {
+      const float* input = inputs[tap / line.width];
+      const int64_t x = line.first + i / stride * line.step + tap % line.width;
+      if (input != nullptr && x >= 0 && x < line.length)
+        sum += double{input[x * stride + channel]} * weights[tap * stride + channel];
+    }
+    ASSERT_NEAR(out[i], std::max(sum, 0.0), 2e-6);
+  }
+}
+
+TEST(Depthwise, ALineEqualsTheDirectSum) {
+  for_each_target([] {
+    for (const int64_t width : {3, 5, 7}) {
+      for (const int64_t step : {1, 2}) {
+        check_depthwise(
+            {.width = width, .step = step, .channels = 16, .length = 40, .first = -1, .pixels = 24});
+        check_depthwise(
+            {.width = width, .step = step, .channels = 35, .length = 2, .first = -9, .pixels = 13});
+      }
+    }
+  });
+}
+
+void check_planar(PlanarLine line) {
+  const std::array<int64_t, 5> offsets = {0, 1, 2, 60, 63};
+  const std::vector<float> input = random_floats(64 + 2 * PlanarLine::kReadPixels, 1);
+  line.depth = offsets.size();
+  const std::vector<float> weights = random_floats(line.depth * line.channels, 2);
+  const PackedMatrix packed({weights.data(), line.depth, line.channels, line.channels});
+  std::vector<float> out(line.pixels * line.channels + 1, kUntouched);
+  line.input = input.data();
+  line.offsets = offsets.data();
+  line.weights = packed.panel(0);
+  line.out = out.data();
+  line.convolve({.bias = weights.data(), .activation = {Activation::Kind::kRelu}});
+  for (int64_t i = 0; i < line.pixels * line.channels; ++i) {
+    double sum = weights[i % line.channels];
+    for (int64_t k = 0; k < line.depth; ++k)
+      sum += double{input[offsets[k] + i / line.channels * line.step]} *
+             weights[k * line.channels + i % line.channels];
     ASSERT_NEAR(out[i], std::max(sum, 0.0), 2e-6);
   }
   ASSERT_EQ(out.back(), kUntouched);
 }
 
-TEST(Depthwise, ARunEqualsTheDirectSum) {
+TEST(PlanarConvolution, ALineEqualsTheDirectSum) {
   for_each_target([] {
-    for (const int64_t width : {3, 5, 7}) {
-      for (const int64_t stride : {1, 2}) {
-        check_run({.width = width, .stride = stride, .lines = 2, .channels = 16, .pixels = 8});
-        check_run({.width = width, .stride = stride, .lines = 3, .channels = 35, .pixels = 5});
-      }
+    for (const int64_t channels : {3, 16, 25, 32, 70}) {
+      check_planar({.step = 1, .channels = channels, .pixels = 24});
+      check_planar({.step = 2, .channels = channels, .pixels = 13});
+    }
+  });
+}
+
+/// `weight_at(k, channel)` is an index into the weights that `convolve(rows, weights, epilogue)` gets.
+template <class WeightAt, class Convolve>
+void check_windows(const NarrowGroups& g, WeightAt weight_at, Convolve convolve) {
+  constexpr int64_t kPixels = 11;
+  constexpr int64_t kTaps = 2;
+  const int64_t channels = g.groups * g.outputs;
+  const std::vector<float> image = random_floats(kTaps * kPixels * g.groups * g.inputs, 1);
+  const std::vector<float> weights = random_floats(kTaps * g.inputs * channels, 2);
+  const std::vector<float> residual = random_floats(kPixels * channels, 3);
+  std::vector<const float*> table(kTaps * kPixels);
+  for (size_t i = 0; i < table.size(); ++i) table[i] = &image[i * g.groups * g.inputs];
+  std::vector<float> out(kPixels * channels + 1, kUntouched);
+  convolve({table.data(), kPixels, kTaps, channels, out.data()}, weights.data(),
+           {.bias = weights.data(),
+            .residual = residual.data(),
+            .residual_stride = channels,
+            .activation = {Activation::Kind::kRelu}});
+  for (int64_t i = 0; i < kPixels * channels; ++i) {
+    const int64_t channel = i % channels;
+    double sum = double{weights[channel]} + residual[i];
+    for (int64_t k = 0; k < kTaps * g.inputs; ++k) {
+      const float* group = table[k / g.inputs * kPixels + i / channels] + channel / g.outputs * g.inputs;
+      sum += double{group[k % g.inputs]} * weights[weight_at(k, channel)];
+    }
+    ASSERT_NEAR(out[i], std::max(sum, 0.0), 5e-6);
+  }
+  ASSERT_EQ(out.back(), kUntouched);
+}
+
+TEST(NarrowConvolution, GroupsEqualTheDirectSum) {
+  for_each_target([] {
+    EXPECT_FALSE((NarrowGroups{8, 17, 2}.fit()));
+    EXPECT_TRUE((NarrowGroups{17, 1, 2}.fit()));
+    for (const NarrowGroups& g : {NarrowGroups{17, 1, 2}, {18, 1, 3}, {9, 2, 2}, {5, 4, 4}, {3, 8, 8}}) {
+      if (!g.fit()) continue;
+      check_windows(
+          g, [&](int64_t k, int64_t channel) { return k * g.groups * g.outputs + channel; },
+          [&](const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
+            g.convolve(rows, weights, epilogue);
+          });
+    }
+  });
+}
+
+TEST(NarrowConvolution, DotsEqualTheDirectSum) {
+  for_each_target([] {
+    for (const int64_t inputs : {16, 37}) {
+      check_windows(
+          {1, inputs, 3}, [&](int64_t k, int64_t channel) { return channel * 2 * inputs + k; },
+          [&](const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
+            dot_windows(rows, inputs, weights, epilogue);
+          });
     }
   });
 }

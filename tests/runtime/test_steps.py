@@ -76,6 +76,13 @@ def test_convolutions(op, seed):
     check_op(op, inputs, **attributes, **CLOSE)
 
 
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("seed", range(36, 48))
+def test_convolutions_whose_filters_are_an_input(op, seed):
+    (x, w, bias), attributes = random_convolution(seed, op == "ConvTranspose")
+    check_op(op, [x, w.value, bias], **attributes, **CLOSE)
+
+
 @pytest.mark.parametrize(
     ("size", "channels"), [((9, 14), (32, 40)), ((30, 31), (64, 64)), ((4, 4), (130, 33))]
 )

@@ -1,4 +1,4 @@
-// Conv, FusedConv and ConvTranspose with constant filters, channels-last.
+// Conv, FusedConv and ConvTranspose, channels-last. Filters that are not constant are packed at each run.
 
 #include <algorithm>
 #include <numeric>
@@ -10,15 +10,21 @@
 namespace tensorgraft {
 namespace {
 
-/// The weight with its first axis split by `group`, or nothing if the node is malformed.
-std::optional<FilterView> grouped_filters(const Lowering& l, const WeightPtr& weight) {
+/// The constant weight with its first axis split by `group`, or nothing if the node is malformed.
+std::optional<FilterView> constant_filters(const Lowering& l, const WeightPtr& weight) {
   const int64_t groups = l.get_int("group");
   if (!weight || weight->shape().size() < 3 || groups < 1 || weight->shape()[0] % groups != 0)
     return std::nullopt;
-  Ints shape = weight->shape();
-  shape[0] /= groups;
-  shape.insert(shape.begin(), groups);
-  return FilterView{weight->unaligned_bytes(), shape, dense_strides(shape)};
+  return grouped_filters(*weight, groups);
+}
+
+template <class Filters>
+void emit_conv(Binder& b, const Filters& filters, const Activation& activation) {
+  const Ints order = channels_last(b.input(0).rank());
+  const Place bias = b.dense_input(2).place;
+  const Place residual = b.input_in_order(3, order).place;
+  filters.emit(b, conv_window(b.call(), b.input(0).shape, b.input(1).shape),
+               {b.output_in_order(0, order).place, bias, residual, activation});
 }
 
 template <class Filters>
@@ -29,11 +35,7 @@ class ConvStep final : public Step {
 
   bool bind(Binder& b) const override {
     if (!b.all_float32()) return false;
-    const Ints order = channels_last(b.input(0).rank());
-    const Place bias = b.dense_input(2).place;
-    const Place residual = b.input_in_order(3, order).place;
-    filters_.emit(b, conv_window(b.call(), b.input(0).shape, b.input(1).shape),
-                  {b.output_in_order(0, order).place, bias, residual, activation_});
+    emit_conv(b, filters_, activation_);
     return true;
   }
 
@@ -42,12 +44,45 @@ class ConvStep final : public Step {
   Activation activation_;
 };
 
+class VariableConvStep final : public Step {
+ public:
+  explicit VariableConvStep(const Lowering& l) : activation_(l.fused_activation()) {}
+
+  bool bind(Binder& b) const override {
+    if (!b.all_float32() || b.input(1).size() == 0) return false;
+    const FilterView filters = grouped_filters(b.input(1), b.call().get_int("group"));
+    const Ints& shape = b.input(0).shape;
+    if (WinogradFilters::suits(filters, conv_window(b.call(), shape, b.input(1).shape), shape[0])) {
+      emit_conv(b, WinogradFilters(filters, b), activation_);
+    } else {
+      emit_conv(b, PackedFilters(filters, b), activation_);
+    }
+    return true;
+  }
+
+ private:
+  Activation activation_;
+};
+
 /// The output positions of a transposed convolution fall into phases, by their remainders modulo the
 /// strides. Each phase is reached by its own few taps, and is an ordinary convolution with those.
-class ConvTransposeStep final : public Step {
+class Phases {
  public:
-  ConvTransposeStep(const FilterView& filters, const Ints& strides, const Ints& dilations,
-                    const Lowering& l) {
+  /// Whether the steps along each axis are valid, and make few enough phases.
+  static bool suit(size_t axes, const Ints& strides, const Ints& dilations) {
+    constexpr int64_t kMostPhases = 1024;
+    const auto is_sane = [&](const Ints& values) {
+      return values.size() == axes &&
+             std::all_of(values.begin(), values.end(), [](int64_t v) { return v >= 1 && v <= kMostPhases; });
+    };
+    return axes <= 3 && is_sane(strides) && is_sane(dilations) && element_count(strides) <= kMostPhases;
+  }
+
+  Phases(FilterView filters, const Ints& strides, const Ints& dilations,
+         FunctionRef<PackedFilters(const FilterView&)> pack) {
+    // A transposed convolution's weight has the inputs ahead of the outputs.
+    std::swap(filters.shape[1], filters.shape[2]);
+    std::swap(filters.strides[1], filters.strides[2]);
     const size_t axes = strides.size();
     for (int64_t index = 0; index < element_count(strides); ++index) {
       Phase& phase = phases_.emplace_back();
@@ -62,15 +97,14 @@ class ConvTransposeStep final : public Step {
         phase.remainders.push_back(remainder);
         phase.first_taps.push_back(first);
         phase.kernel.push_back(part.shape[3 + axis] = divide_up(kernel - first, tap_step));
-        part.data += first * part.strides[3 + axis] * static_cast<int64_t>(sizeof(float));
+        part.advance(first * part.strides[3 + axis]);
         part.strides[3 + axis] *= tap_step;
       }
-      if (element_count(phase.kernel) > 0) phase.filters.emplace(part, l.store(), l.threads());
+      if (element_count(phase.kernel) > 0) phase.filters = pack(part);
     }
   }
 
-  bool bind(Binder& b) const override {
-    if (!b.all_float32()) return false;
+  void emit(Binder& b) const {
     const Window whole = conv_transpose_window(b.call(), b.input(0).shape, b.input(1).shape);
     const Ints order = channels_last(b.input(0).rank());
     const Place bias = b.dense_input(2).place;
@@ -93,7 +127,6 @@ class ConvTransposeStep final : public Step {
       b.emit([scratch](const Frame& frame) { *frame.at(scratch) = 0; });
       b.copy({{y.dtype, target.shape, strides}, bias.buffer < 0 ? scratch : bias}, target);
     }
-    return true;
   }
 
  private:
@@ -126,10 +159,34 @@ class ConvTransposeStep final : public Step {
   std::vector<Phase> phases_;
 };
 
+class ConvTransposeStep final : public Step {
+ public:
+  explicit ConvTransposeStep(Phases phases) : phases_(std::move(phases)) {}
+
+  bool bind(Binder& b) const override {
+    if (!b.all_float32()) return false;
+    phases_.emit(b);
+    return true;
+  }
+
+ private:
+  Phases phases_;
+};
+
+bool bind_variable_conv_transpose(Binder& b) {
+  if (!b.all_float32() || b.input(1).size() == 0) return false;
+  const Window window = conv_transpose_window(b.call(), b.input(0).shape, b.input(1).shape);
+  if (!Phases::suit(window.kernel.size(), window.strides, window.dilations)) return false;
+  const auto pack = [&](const FilterView& part) { return PackedFilters(part, b); };
+  Phases(grouped_filters(b.input(1), b.call().get_int("group")), window.strides, window.dilations, pack)
+      .emit(b);
+  return true;
+}
+
 std::unique_ptr<Step> lower_conv(Lowering& l) {
   const WeightPtr weight = l.constant(1);
-  const std::optional<FilterView> filters = grouped_filters(l, weight);
-  if (!filters) return nullptr;
+  const std::optional<FilterView> filters = constant_filters(l, weight);
+  if (!filters) return std::make_unique<VariableConvStep>(l);
   std::unique_ptr<Step> step;
   if (l.has_output(0) && WinogradFilters::suits(*filters, l)) {
     step = std::make_unique<ConvStep<WinogradFilters>>(*filters, l);
@@ -142,23 +199,15 @@ std::unique_ptr<Step> lower_conv(Lowering& l) {
 }
 
 std::unique_ptr<Step> lower_conv_transpose(Lowering& l) {
-  constexpr int64_t kMostPhases = 1024;
   const WeightPtr weight = l.constant(1);
-  std::optional<FilterView> filters = grouped_filters(l, weight);
+  const std::optional<FilterView> filters = constant_filters(l, weight);
   if (!filters) return nullptr;
-  // A transposed convolution's weight has the inputs ahead of the outputs.
-  std::swap(filters->shape[1], filters->shape[2]);
-  std::swap(filters->strides[1], filters->strides[2]);
   const size_t axes = filters->shape.size() - 3;
   const Ints strides = l.has("strides") ? l.get_ints("strides") : Ints(axes, 1);
   const Ints dilations = l.has("dilations") ? l.get_ints("dilations") : Ints(axes, 1);
-  const auto is_sane = [&](const Ints& values) {
-    return values.size() == axes &&
-           std::all_of(values.begin(), values.end(), [](int64_t v) { return v >= 1 && v <= kMostPhases; });
-  };
-  if (axes > 3 || !is_sane(strides) || !is_sane(dilations) || element_count(strides) > kMostPhases)
-    return nullptr;
-  auto step = std::make_unique<ConvTransposeStep>(*filters, strides, dilations, l);
+  if (!Phases::suit(axes, strides, dilations)) return nullptr;
+  const auto pack = [&](const FilterView& part) { return PackedFilters(part, l.store(), l.threads()); };
+  auto step = std::make_unique<ConvTransposeStep>(Phases(*filters, strides, dilations, pack));
   weight->release();
   l.take(1);
   return step;
@@ -170,6 +219,7 @@ void add_conv_steps(StepTable& table) {
   table.add("Conv", lower_conv);
   table.add("FusedConv", kOwnDomain, lower_conv);
   table.add("ConvTranspose", lower_conv_transpose);
+  table.add<bind_variable_conv_transpose>("ConvTranspose");
 }
 
 }  // namespace tensorgraft

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/vector_math.h"
 #include "ops/inference.h"
 #include "runtime/lowering.h"
 #include "runtime/pixel_table.h"
@@ -29,16 +28,17 @@ std::vector<Ints> counted_taps(const Window& w, bool with_padding) {
   return counts;
 }
 
-void divide_by_counts(const WindowRows& rows, int64_t first, const std::vector<Ints>& counts) {
-  for (int64_t i = 0; i < rows.pixels; ++i) {
-    float count = 1;
-    auto rest = static_cast<size_t>(first + i);
-    for (auto axis = counts.rbegin(); axis != counts.rend(); rest /= (axis++)->size()) {
-      count *= static_cast<float>((*axis)[rest % axis->size()]);
-    }
-    float* pixel = rows.out + i * rows.channels;
-    combine(Arithmetic::kDiv, {pixel}, {&count, true}, pixel, rows.channels);
+/// The counts of the taps of `rows`, whose first pixel is `first`.
+std::vector<float> counts_of(const WindowRows& rows, int64_t first, const std::vector<Ints>& counts) {
+  std::vector<float> products(rows.pixels);
+  const int64_t length = std::ssize(counts.back());
+  for (int64_t i = 0, x = first % length, line = first / length; i < rows.pixels; x = 0, ++line) {
+    int64_t outer = 1;
+    for (int64_t axis = std::ssize(counts) - 2, rest = line; axis >= 0; rest /= std::ssize(counts[axis--]))
+      outer *= counts[axis][rest % std::ssize(counts[axis])];
+    while (i < rows.pixels && x < length) products[i++] = static_cast<float>(outer * counts.back()[x++]);
   }
+  return products;
 }
 
 bool bind_pool(Binder& b) {
@@ -57,12 +57,12 @@ bool bind_pool(Binder& b) {
   const Ints order = channels_last(static_cast<int>(shape.size()));
   const Place in = b.input_in_order(0, order).place;
   b.emit([table = PixelTable(std::move(window), shape[0], shape[1], is_max ? -INFINITY : 0, shape[1]), in,
-          out = b.output_in_order(0, order).place, counts = std::move(counts), is_max](const Frame& frame) {
-    table.for_each_group(frame.at(in), frame.at(out), frame.threads(),
+          out = b.output_in_order(0, order).place, counts = std::move(counts), channels = shape[1],
+          is_max](const Frame& frame) {
+    table.for_each_group(frame.at(in), frame.at(out), channels, channels * table.taps(), frame.threads(),
                          [&](const WindowRows& rows, int64_t first) {
-                           if (is_max) return max_windows(rows);
-                           sum_windows(rows, {});
-                           divide_by_counts(rows, first, counts);
+                           is_max ? max_windows(rows)
+                                  : average_windows(rows, counts_of(rows, first, counts).data());
                          });
   });
   return true;
