@@ -51,8 +51,7 @@ foreach(example run_model expert_gate)
   target_link_libraries(${example} PRIVATE tensorgraft::tensorgraft)
 endforeach()
 
-# All that a plug-in needs.
-install(DIRECTORY include/tensorgraft DESTINATION include COMPONENT headers)
+include(cmake/install.cmake)
 
 add_executable(flow_hops EXCLUDE_FROM_ALL bench/flow_hops.cpp)
 target_link_libraries(flow_hops PRIVATE tensorgraft::tensorgraft)

@@ -5,11 +5,14 @@
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
+#   make wheel      write a source distribution and a wheel to dist/
+#   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-published   the same on models from Hugging Face and exports of them, and on more architectures
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
+#   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
 
 PYTHON ?= python3
@@ -30,6 +33,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-tensorflow test-tensorflow-models
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races bench-pipelines
+.PHONY: wheel test-wheel bench-serving
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -57,6 +61,12 @@ test-races: $(BUILD)/build.ninja
 	$(NINJA) --target flow_tsan_tests
 	setarch -R $(BUILD)/flow_tsan_tests --gtest_brief=1
 
+wheel: $(VENV)/package.installed
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh $(VENV)
+
+test-wheel: wheel $(VENV)/tensorflow.installed $(EXPORT_VENV)/installed
+	$(VENV)/bin/python scripts/check_wheel.py dist/tensorgraft-*.whl --torch $(EXPORT_VENV)/bin/python
+
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed lint-packages
 	$(VENV)/bin/ruff format --check --quiet
 	$(VENV)/bin/ruff check --quiet
@@ -79,6 +89,11 @@ bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 bench-pipelines: module $(VENV)/test.installed
 	$(NINJA) --target flow_hops
 	$(RUN) bench/pipelines.py --cpp $(BUILD)/flow_hops $(BENCH)
+
+bench-serving: module $(VENV)/test.installed
+	$(RUN) bench/overhead.py
+	$(RUN) bench/scaling.py
+	$(RUN) bench/soak.py
 
 operators: module
 	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md

@@ -6,7 +6,7 @@ Each takes `x`, float32[rows, WIDTH], and gives `y`.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class Writer:
     def dense(self, x: str) -> str:
         return self("Add", self("MatMul", x, self.weight(WIDTH, WIDTH)), self.weight(WIDTH))
 
-    def body(self, inputs: dict[str, int], write: Callable[[], list[str]]) -> onnx.GraphProto:
+    def body(self, inputs: Mapping[str, int], write: Callable[[], list[str]]) -> onnx.GraphProto:
         outer, self.nodes = self.nodes, []
         outputs = [onnx.ValueInfoProto(name=name) for name in write()]
         inner, self.nodes = self.nodes, outer

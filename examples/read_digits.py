@@ -5,10 +5,9 @@ import timeit
 
 import numpy as np
 import numpy.typing as npt
-import onnx
-import onnx.parser
 
 import tensorgraft as tg
+from tensorgraft import ops
 
 FONT = """
 .##. ..#. ###. ###. #..# #### .##. #### .##. .##.
@@ -26,23 +25,16 @@ GLYPHS = np.array(
     np.float32,
 )
 
-# Each filter is one digit's glyph, so the filter that responds most names the digit.
-GRAPH = """
-read_digits (float[1, 1, 5, width] picture) => (int64[count] digits, float[count] confidence) {
-    response = Conv <strides = [5, 5]> (picture, glyphs)
-    scores = Squeeze(response, unit_axes)
-    chances = Softmax <axis = 0> (scores)
-    digits = ArgMax <axis = 0, keepdims = 0> (chances)
-    confidence = ReduceMax <axes = [0], keepdims = 0> (chances)
-}
-"""
 
-
-def build_model() -> onnx.ModelProto:
-    graph = onnx.parser.parse_graph(GRAPH)
-    graph.initializer.append(onnx.numpy_helper.from_array(GLYPHS[:, None], "glyphs"))
-    graph.initializer.append(onnx.numpy_helper.from_array(np.array([0, 2]), "unit_axes"))
-    return onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)])
+def build_model() -> tg.Graph:
+    """Each filter is one digit's glyph, so the filter that responds most names the digit."""
+    b = tg.Builder("read_digits")
+    picture = b.input("picture", "float32", [1, 1, 5, "width"])
+    response = ops.conv(picture, GLYPHS[:, None], strides=[5, 5])
+    chances = ops.softmax(response[0, :, 0], axis=0)
+    b.output("digits", ops.argmax(chances, axis=0, keepdims=False))
+    b.output("confidence", ops.reduce_max(chances, 0, keepdims=False))
+    return b.graph
 
 
 def draw(digits: str) -> npt.NDArray[np.float32]:

@@ -10,6 +10,7 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
 target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_flow tensorgraft_generate
   tensorgraft_protozero Python::NumPy)
+target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_precompile_headers(_native REUSE_FROM tensorgraft_precompiled)
 tensorgraft_optimise_lightly(bindings/builder.cpp bindings/compare.cpp bindings/edit.cpp bindings/graph.cpp
   bindings/handles.cpp bindings/rewrite.cpp bindings/rules.cpp bindings/value_operators.cpp)

@@ -69,7 +69,7 @@ const Command* find(const std::vector<Command>& commands, const std::string& nam
 }  // namespace
 
 const Command* parse(const std::vector<Command>& commands, const std::vector<std::string>& arguments) {
-  CLI::App app("Inspects, runs and times ONNX models.", "tensorgraft");
+  CLI::App app("Inspects, runs, times, simplifies and compares ONNX models.", "tensorgraft");
   app.set_version_flag("--version", fmt::format("tensorgraft {}", version()), "Print the version and exit");
   app.require_subcommand(0, 1);
   std::string names;
