@@ -17,9 +17,9 @@ const std::byte* element(const MatrixView& matrix, int64_t row, int64_t column) 
 }
 
 /// The deepest slice of a panel that is multiplied in one go. Two of them, the one in use and the one being
-/// fetched, take a quarter of the second-level cache. Each further slice costs a pass over the result.
+/// fetched, take a third of the second-level cache. Each further slice costs a pass over the result.
 int64_t deepest_slice() {
-  return level2_cache_bytes() / 8 / (panel_width() * static_cast<int64_t>(sizeof(float)));
+  return level2_cache_bytes() / 6 / (panel_width() * static_cast<int64_t>(sizeof(float)));
 }
 
 /// The size of each of the fewest equal parts of `size` that are no larger than `limit`.
@@ -51,13 +51,17 @@ void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_f
   const int64_t wanted =
       std::clamp<int64_t>(static_cast<int64_t>(multiplies / kLeastMultiplies), 1, most_tasks);
 
-  // The rows of a region stay in half of the second-level cache while the panels stream past.
+  // The rows of a region stay in a quarter of the second-level cache while the panels stream past.
   const int64_t row_bytes = std::max<int64_t>(row_floats, width) * static_cast<int64_t>(sizeof(float));
-  const int64_t most_tiles = std::clamp<int64_t>(level2_cache_bytes() / 2 / row_bytes / kTileRows, 1, 48);
+  const int64_t most_tiles = std::clamp<int64_t>(level2_cache_bytes() / 4 / row_bytes / kTileRows, 1, 48);
   int64_t bands = divide_up(tiles, most_tiles);
   // Threads divide the larger operand between them, and each reads the whole of the smaller.
   if (wanted > 1 && (rows >= columns || bands > 1)) bands = round_up(bands, threads.count());
-  bands = std::min(tiles, std::max(bands, divide_up(wanted, panels)));
+  // Each band reads the right operand again, so a low one is cut only to give every thread something to do.
+  constexpr int64_t kLowestBand = 6;
+  const int64_t needed = divide_up(std::min<int64_t>(wanted, threads.count()), panels);
+  bands =
+      std::min(tiles, std::max({bands, needed, std::min(divide_up(wanted, panels), tiles / kLowestBand)}));
   const int64_t strips = std::min(panels, divide_up(wanted, bands));
   (wanted == 1 ? Threads() : threads).for_each(bands * strips, [&](int64_t task) {
     const int64_t band = task / strips;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/simd.h"
+#include "kernels/transpose.h"
 #include "kernels/vector_math.h"
 
 // clang-format off
@@ -21,6 +22,7 @@ namespace {
 constexpr int kVectors = kPanelVectors;
 constexpr int64_t kWidth = kVectors * kLanes;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kPairBytes = 2 * kWidth * sizeof(float);
 
 /// Where one tile's results go.
 struct TileOutput {
@@ -53,14 +55,10 @@ HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const fl
 template <int kRows, int kUsed>
 HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutput& out, Prefetch& prefetch) {
   Vector sums[kRows][kUsed];
-  if (p.accumulate) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = load(out.c + i * out.stride + j * kLanes);
-  } else {
-    TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
-    // The stores at the end would otherwise wait for these lines.
-    TENSORGRAFT_EACH_SUM if (j * kLanes * sizeof(float) % kCacheLine == 0) {
-      __builtin_prefetch(out.c + i * out.stride + j * kLanes);
-    }
+  TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
+  // The loads and stores at the end would otherwise wait for these lines.
+  TENSORGRAFT_EACH_SUM if (j * kLanes * sizeof(float) % kCacheLine == 0) {
+    __builtin_prefetch(out.c + i * out.stride + j * kLanes);
   }
   if (out.residual != nullptr) {
     TENSORGRAFT_EACH_SUM if (j * kLanes * sizeof(float) % kCacheLine == 0) {
@@ -86,6 +84,13 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutp
       add_products(a, k++, b, sums);
       b += b_stride;
     }
+    // With few tiles, memory is the bound, and each has several lines to fetch in a step.
+    for (; kPairBytes > 2 * kCacheLine && step > kCacheLine && k != 0;
+         ++k, b += b_stride, ahead += step / 2) {
+      __builtin_prefetch(ahead, 0, 2);
+      __builtin_prefetch(ahead + kCacheLine, 0, 2);
+      add_products(a, k, b, sums);
+    }
     for (; k != 0; k += 2, b += 2 * b_stride, ahead += step) {
       __builtin_prefetch(ahead, 0, 2);
       add_products(a, k, b, sums);
@@ -94,6 +99,9 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutp
   }
   prefetch.next = ahead;
 
+  if (p.accumulate) {
+    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(out.c + i * out.stride + j * kLanes));
+  }
   const Epilogue& epilogue = p.epilogue;
   if (epilogue.scale != 1) {
     TENSORGRAFT_EACH_SUM sums[i][j] = hn::Mul(sums[i][j], splat(epilogue.scale));
@@ -168,26 +176,6 @@ HWY_NOINLINE void multiply_ragged_tile(TileFunction tile, const PanelProduct& p,
   }
 }
 
-#if HWY_TARGET != HWY_SCALAR
-/// Turns four floats from each of four columns into four floats of each of four panel rows.
-HWY_INLINE void transpose_square(const std::byte* from, int64_t column_bytes, float* to) {
-  const hn::FixedTag<float, 4> four;
-  const hn::Repartition<uint8_t, decltype(four)> bytes;
-  const hn::Repartition<uint64_t, decltype(four)> pairs;
-  const auto column = [&](int j) HWY_ATTR {
-    return hn::BitCast(four, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(from + j * column_bytes)));
-  };
-  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(four, column(0), column(1)));
-  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(four, column(0), column(1)));
-  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(four, column(2), column(3)));
-  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(four, column(2), column(3)));
-  hn::StoreU(hn::BitCast(four, hn::InterleaveLower(pairs, low01, low23)), four, to);
-  hn::StoreU(hn::BitCast(four, hn::InterleaveUpper(pairs, low01, low23)), four, to + kWidth);
-  hn::StoreU(hn::BitCast(four, hn::InterleaveLower(pairs, high01, high23)), four, to + 2 * kWidth);
-  hn::StoreU(hn::BitCast(four, hn::InterleaveUpper(pairs, high01, high23)), four, to + 3 * kWidth);
-}
-#endif
-
 }  // namespace
 
 int64_t panel_width_leaf() { return kWidth; }
@@ -199,9 +187,7 @@ void multiply_panel_leaf(const PanelProduct& p) {
   // tile.
   Prefetch prefetch = {reinterpret_cast<const char*>(p.b), 0};
   if (p.next_b != nullptr && tiles > 1) {
-    constexpr int64_t kPairBytes = 2 * kWidth * sizeof(float);
-    prefetch = {reinterpret_cast<const char*>(p.next_b),
-                std::min(kCacheLine, (kPairBytes + tiles - 1) / tiles)};
+    prefetch = {reinterpret_cast<const char*>(p.next_b), (kPairBytes + tiles - 1) / tiles};
   }
   const Epilogue& epilogue = p.epilogue;
   for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
@@ -230,26 +216,10 @@ void pack_panel_leaf(const std::byte* from, int64_t row_stride, int64_t column_s
       std::memcpy(to + k * kWidth, from + k * row_bytes, kWidth * sizeof(float));
     return;
   }
-  int64_t square_depth = 0;
-  int64_t square_columns = 0;
-#if HWY_TARGET != HWY_SCALAR
-  if (row_stride == 1) {
-    square_depth = depth / 4 * 4;
-    square_columns = columns / 4 * 4;
-    // A cache line of each column at a time, so that a long panel is written in one pass.
-    for (int64_t first = 0; first < square_depth; first += 16) {
-      for (int64_t j = 0; j < square_columns; j += 4) {
-        for (int64_t k = first; k < std::min(first + 16, square_depth); k += 4) {
-          transpose_square(from + k * row_bytes + j * column_bytes, column_bytes, to + k * kWidth + j);
-        }
-      }
-    }
-  }
-#endif
-  for (int64_t k = square_columns == columns ? square_depth : 0; k < depth; ++k) {
-    for (int64_t j = k < square_depth ? square_columns : 0; j < columns; ++j) {
+  if (row_stride == 1) return transpose_words(from, column_bytes, columns, depth, to, kWidth);
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t j = 0; j < columns; ++j)
       std::memcpy(to + k * kWidth + j, from + k * row_bytes + j * column_bytes, sizeof(float));
-    }
   }
 }
 

@@ -29,17 +29,14 @@ HWY_INLINE hn::Vec<Integers> sort_keys(Vector x) {
 
 }  // namespace
 
-void hide_scores_leaf(const uint8_t* keep, float* scores, int64_t count, int64_t rows, int64_t keep_stride,
-                      int64_t stride) {
-  for (int64_t row = 0; row < rows; ++row, keep += keep_stride, scores += stride) {
-    int64_t i = 0;
-    for (; i + kLanes <= count; i += kLanes) {
-      const auto flags = hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<uint8_t, Floats>(), keep + i));
-      const auto hidden = hn::RebindMask(Floats(), hn::Eq(flags, hn::Zero(Integers())));
-      store(hn::IfThenElse(hidden, splat(-INFINITY), load(scores + i)), scores + i);
-    }
-    for (; i < count; ++i) scores[i] = keep[i] != 0 ? scores[i] : -INFINITY;
+void hide_scores_leaf(const uint8_t* keep, float* scores, int64_t count) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const auto flags = hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<uint8_t, Floats>(), keep + i));
+    const auto hidden = hn::RebindMask(Floats(), hn::Eq(flags, hn::Zero(Integers())));
+    store(hn::IfThenElse(hidden, splat(-INFINITY), load(scores + i)), scores + i);
   }
+  for (; i < count; ++i) scores[i] = keep[i] != 0 ? scores[i] : -INFINITY;
 }
 
 Interval trim_low_leaf(const float* row, Interval part, float limit) {
@@ -92,9 +89,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorgraft {
 
-void hide_scores(const uint8_t* keep, float* scores, int64_t count, int64_t rows, int64_t keep_stride,
-                 int64_t stride) {
-  TENSORGRAFT_DISPATCH(hide_scores_leaf)(keep, scores, count, rows, keep_stride, stride);
+void hide_scores(const uint8_t* keep, float* scores, int64_t count) {
+  TENSORGRAFT_DISPATCH(hide_scores_leaf)(keep, scores, count);
 }
 
 Interval trim_zeros(const uint8_t* row, Interval part) {

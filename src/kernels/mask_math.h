@@ -6,9 +6,8 @@
 
 namespace tensorgraft {
 
-/// Sets to -inf each score whose flag is zero, in `rows` rows that start their strides apart.
-void hide_scores(const uint8_t* keep, float* scores, int64_t count, int64_t rows = 1, int64_t keep_stride = 0,
-                 int64_t stride = 0);
+/// Sets to -inf each score whose flag is zero.
+void hide_scores(const uint8_t* keep, float* scores, int64_t count);
 
 /// The positions from `start` up to `end`.
 struct Interval {

@@ -162,25 +162,9 @@ void softmax_leaf(const float* in, float* out, int64_t rows, int64_t columns) {
   }
 }
 
-void continue_softmax_leaf(float* scores, int64_t rows, int64_t columns, int64_t stride,
-                           RunningSoftmax* states, float* carried, int64_t carried_columns,
-                           int64_t carried_stride) {
-  // Peaks first: the rows' horizontal reductions then overlap each other.
-  for (int64_t row = 0; row < rows; ++row) {
-    RunningSoftmax& state = states[row];
-    // The peak is kept finite, so that a piece of nothing but -inf adds zeros and not NaNs.
-    if (carried == nullptr) state = {hwy::LowestValue<float>(), 0};
-    const float peak = peak_of(scores + row * stride, columns, state.peak);
-    if (carried != nullptr && peak != state.peak) {
-      const Vector shrink = exp_below(splat(state.peak), splat(peak));
-      state.sum *= hn::GetLane(shrink);
-      scale_row(carried + row * carried_stride, carried_columns, shrink);
-    }
-    state.peak = peak;
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    states[row].sum += exponentiate(scores + row * stride, scores + row * stride, columns, states[row].peak);
-  }
+SoftmaxSum exponentiate_leaf(float* scores, int64_t count) {
+  const float peak = peak_of(scores, count, hwy::LowestValue<float>());
+  return {peak, exponentiate(scores, scores, count, peak)};
 }
 
 void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns) {
@@ -265,10 +249,8 @@ void normalize_rows(const RowNorm& norm, const float* in, float* out, int64_t ro
   TENSORGRAFT_DISPATCH(normalize_leaf)(norm, in, out, rows, columns);
 }
 
-void continue_softmax(float* scores, int64_t rows, int64_t columns, int64_t stride, RunningSoftmax* states,
-                      float* carried, int64_t carried_columns, int64_t carried_stride) {
-  TENSORGRAFT_DISPATCH(continue_softmax_leaf)
-  (scores, rows, columns, stride, states, carried, carried_columns, carried_stride);
+SoftmaxSum exponentiate_row(float* scores, int64_t count) {
+  return TENSORGRAFT_DISPATCH(exponentiate_leaf)(scores, count);
 }
 
 void add_grid(const GridRow& grid, int64_t first, int64_t count, float* row) {

@@ -18,16 +18,14 @@ struct RowNorm {
 
 void normalize_rows(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns);
 
-/// The state of a softmax whose row arrives in pieces.
-struct RunningSoftmax {
+/// The sum of a row's exp(score - peak).
+struct SoftmaxSum {
   float peak;
   float sum;
 };
 
-/// Turns the next piece of each row into exp(score - peak) in place. The row's `carried` floats, which were
-/// weighted under the previous peak, are scaled to the new one; `carried` is null for the first piece.
-void continue_softmax(float* scores, int64_t rows, int64_t columns, int64_t stride, RunningSoftmax* states,
-                      float* carried, int64_t carried_columns, int64_t carried_stride);
+/// Turns each score into exp(score - peak) in place. The peak is finite even if every score is -inf.
+SoftmaxSum exponentiate_row(float* scores, int64_t count);
 
 /// A row whose element i is `coarse[i / width * coarse_stride] + fine[i % width]`.
 struct GridRow {

@@ -1,0 +1,276 @@
+// Attention for many queries. They are packed as the right operand of both products, so the scores and the
+// results come out transposed, and the keys and values are read where they lie.
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "core/memory.h"
+#include "core/shape.h"
+#include "kernels/attention_rules.h"
+#include "kernels/gemm_panel.h"
+#include "kernels/score_math.h"
+#include "kernels/simd.h"
+#include "kernels/transpose.h"
+#include "kernels/vector_math.h"
+
+namespace tensorgraft {
+namespace {
+
+using Head = Attention::Head;
+
+/// With panels of 64 queries a block of scores is 24 KB, and stays in the first-level cache.
+constexpr int64_t kKeyBlock = 4 * kScoreRows;
+/// So many queries at most share a pass over the keys and values.
+constexpr int64_t kMostQueries = 512;
+constexpr int64_t kMostPanels = 32;
+constexpr int64_t kFloat = sizeof(float);
+
+/// Up to a panel's width of one head's queries. Its matrices have a column for each.
+struct Panel {
+  Head head;
+  int64_t first;
+  int64_t count;
+  Interval seen_by_any;
+  Interval seen_by_all;
+  bool has_holes;
+  bool has_started;
+  Interval* visible;  ///< For each query, unless they all see the same.
+  float* queries;
+  float* coarse;
+  float* fine;
+  RunningColumns state;
+};
+
+int64_t coarse_rows(const Attention& a, const Head& head) {
+  return head.fine != nullptr ? a.keys / a.grid_width : 0;
+}
+
+/// The rows of a panel's matrices.
+int64_t panel_rows(const Attention& a, const Head& head) {
+  constexpr int64_t kRowsOfVisible = sizeof(Interval) / kFloat;
+  return a.head_size + a.value_size + 2 + kRowsOfVisible +
+         (head.fine != nullptr ? coarse_rows(a, head) + a.grid_width : 0);
+}
+
+/// A block of keys or values.
+struct Rows {
+  const float* data = nullptr;
+  Attention::Strides strides;
+  int64_t first = 0;
+
+  const float* at(int64_t key) const { return data + (key - first) * strides.row; }
+};
+
+/// Some panels that have the same keys and values, in the calling thread's scratch memory.
+class PanelBatch {
+ public:
+  PanelBatch(const Attention& a, const Head& head, int64_t panels)
+      : a_(a), width_(panel_width()), lanes_(vector_lanes()) {
+    const int64_t rows = 2 * kKeyBlock + kKeyBlock / 4 + 2 + panels * panel_rows(a, head);
+    const int64_t copies = round_up(kKeyBlock * (a.head_size + a.value_size), kAlignment / kFloat);
+    copies_ = reinterpret_cast<float*>(thread_scratch((copies + rows * width_) * kFloat));
+    free_ = copies_ + copies;
+    scores_ = take(kKeyBlock);
+    mask_ = take(kKeyBlock);
+    keep_ = take(kKeyBlock / 4);
+    limits_ = take(2);
+  }
+
+  void add(const Head& head, int64_t first, int64_t count) {
+    Panel& p = panels_[count_++] = {head, first, count};
+    p.visible = reinterpret_cast<Interval*>(take(sizeof(Interval) / kFloat));
+    find_visible(p);
+    p.queries = take(a_.head_size);
+    pack(p, head.q, {a_.q.row, 1}, a_.head_size, p.queries);
+    std::fill_n(limits_, width_, product_scale(a_));
+    scale_columns(p.queries, a_.head_size, count, limits_);
+    p.state = {take(1), take(1), take(a_.value_size), a_.value_size};
+    if (head.fine == nullptr) return;
+    p.coarse = take(coarse_rows(a_, head));
+    p.fine = take(a_.grid_width);
+    pack(p, head.coarse, a_.coarse, coarse_rows(a_, head), p.coarse);
+    pack(p, head.fine, {a_.fine.row, 1}, a_.grid_width, p.fine);
+  }
+
+  void attend() {
+    const std::span<Panel> panels(panels_.data(), count_);
+    Interval all;
+    for (const Panel& p : panels) all = hull(all, p.seen_by_any);
+    const int64_t blocks = std::max<int64_t>(1, divide_up(all.size(), kKeyBlock));
+    const int64_t step = round_up(divide_up(all.size(), blocks), kScoreRows);
+    for (int64_t key = all.start; key < all.end; key += step) {
+      const Interval block = overlap({key, key + step}, all);
+      keys_ = gather(panels[0].head.k, a_.k, block, a_.head_size, copies_);
+      values_ = gather(panels[0].head.v, a_.v, block, a_.value_size, copies_ + kKeyBlock * a_.head_size);
+      for (int64_t i = 0; i < count_; ++i) {
+        const Interval part = overlap(block, panels[i].seen_by_any);
+        if (part.size() == 0) continue;
+        attend_part(panels[i], part, upcoming(i, overlap({block.end, block.end + step}, all)));
+      }
+    }
+    for (Panel& p : panels) finish(p);
+  }
+
+ private:
+  float* take(int64_t rows) { return std::exchange(free_, free_ + rows * width_); }
+
+  /// Rows that lie far apart crowd into a few sets of the cache, and come slowly one at a time.
+  Rows gather(const float* from, Attention::Strides strides, const Interval& keys, int64_t size,
+              float* to) const {
+    from += keys.start * strides.row;
+    if (a_.keys <= kScoreRows || strides.column != 1 || strides.row == size)
+      return {from, strides, keys.start};
+    copy_rows(from, strides.row, keys.size(), size, to);
+    return {to, {size, 1}, keys.start};
+  }
+
+  /// Transposes the panel's rows of a matrix. The rest of the last vector gets zeros.
+  void pack(const Panel& p, const float* from, Attention::Strides strides, int64_t columns, float* to) const {
+    if (p.count % lanes_ != 0) std::memset(to, 0, columns * width_ * kFloat);
+    from += p.first * strides.row;
+    if (strides.column == 1) return transpose_words(from, strides.row * kFloat, p.count, columns, to, width_);
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int64_t i = 0; i < p.count; ++i) to[j * width_ + i] = from[i * strides.row + j * strides.column];
+    }
+  }
+
+  void find_visible(Panel& p) const {
+    const bool rows_differ = a_.starts.row != 0 || a_.ends.row != 0 || a_.keep.row != 0 || a_.mask.row != 0;
+    p.seen_by_all = {0, a_.keys};
+    for (int64_t i = 0; i < (rows_differ ? p.count : 1); ++i) {
+      const VisibleKeys keys = visible_keys(a_, p.head, p.first + i);
+      p.visible[i] = {keys.start, keys.end};
+      p.seen_by_any = hull(p.seen_by_any, keys);
+      p.seen_by_all = overlap(p.seen_by_all, keys);
+      p.has_holes = p.has_holes || keys.has_holes;
+    }
+  }
+
+  /// A panel's share of the next block: the first half of them fetch its keys, and the rest its values.
+  Upcoming upcoming(int64_t panel, const Interval& next) const {
+    const int64_t half = count_ / 2;
+    const bool is_keys = panel < half;
+    const Attention::Strides& strides = is_keys ? a_.k : a_.v;
+    if (strides.column != 1 || next.size() == 0) return {};
+    const int64_t share = divide_up(next.size(), is_keys ? half : count_ - half);
+    const int64_t start = next.start + (is_keys ? panel : panel - half) * share;
+    const Interval rows = overlap({start, start + share}, next);
+    return {(is_keys ? panels_[0].head.k : panels_[0].head.v) + rows.start * strides.row, rows.size(),
+            is_keys ? a_.head_size : a_.value_size, strides.row};
+  }
+
+  void describe_masks(const Panel& p, const Interval& keys, ScoreBlock& block) const {
+    if (const float* mask = p.head.mask; mask != nullptr && a_.mask.row == 0 && a_.mask.column == 1) {
+      block.key_mask = mask + keys.start;
+    } else if (mask != nullptr) {
+      pack(p, mask + keys.start * a_.mask.column, a_.mask, a_.mask.column == 1 ? keys.size() : 1, mask_);
+      block.mask = mask_;
+      block.mask_step = a_.mask.column * width_;
+    }
+    if (p.has_holes) {
+      const uint8_t* keep = p.head.keep + p.first * a_.keep.row + keys.start;
+      const int64_t words = keys.size() / 4;
+      transpose_words(keep, a_.keep.row, p.count, words, keep_, width_);
+      for (int64_t i = 0; i < p.count && keys.size() % 4 != 0; ++i)
+        std::memcpy(keep_ + words * width_ + i, keep + i * a_.keep.row + 4 * words, keys.size() % 4);
+      block.keep = keep_;
+    }
+    if (overlap(p.seen_by_all, keys).size() < keys.size()) {
+      for (int64_t i = 0; i < width_; ++i) {
+        const Interval seen = i < p.count ? overlap(p.visible[i], keys) : keys;
+        limits_[i] = static_cast<float>(seen.start - keys.start);
+        limits_[width_ + i] = static_cast<float>(seen.end - keys.start);
+      }
+      block.limits = limits_;
+    }
+  }
+
+  void attend_part(Panel& p, const Interval& keys, const Upcoming& next) const {
+    multiply_columns({keys_.at(keys.start), keys_.strides.row, keys_.strides.column, keys.size(),
+                      a_.head_size, p.queries, scores_, p.count, false});
+    ScoreBlock block = {.scores = scores_,
+                        .keys = keys.size(),
+                        .queries = p.count,
+                        .coarse = p.coarse,
+                        .fine = p.fine,
+                        .grid_width = a_.grid_width,
+                        .first_key = keys.start};
+    if (a_.softcap != 0) {
+      activate_rows({Activation::Kind::kTanh}, scores_, keys.size(), round_up(p.count, lanes_), width_);
+      block.factor = a_.softcap;
+    }
+    describe_masks(p, keys, block);
+    continue_softmax(block, p.state, !p.has_started, next);
+    multiply_columns({values_.at(keys.start), values_.strides.column, values_.strides.row, a_.value_size,
+                      keys.size(), scores_, p.state.values, p.count, p.has_started});
+    p.has_started = true;
+  }
+
+  void finish(const Panel& p) const {
+    const RunningColumns& state = p.state;
+    if (!p.has_started) {
+      std::fill_n(state.values, a_.value_size * width_, 0.0F);
+      std::fill_n(state.peaks, width_, -INFINITY);
+      std::fill_n(state.sums, width_, 0.0F);
+    }
+    const bool has_rules = p.head.sink != nullptr || a_.zeroed != Attention::Zeroed::kNone;
+    for (int64_t i = 0; has_rules && i < p.count; ++i) {
+      const std::optional<float> total =
+          total_weight(a_, p.head, p.first + i, {state.peaks[i], state.sums[i]});
+      state.sums[i] = total.value_or(1);
+      for (int64_t row = 0; !total && row < a_.value_size; ++row) state.values[row * width_ + i] = 0;
+    }
+    activate({Activation::Kind::kReciprocal}, state.sums, state.sums, round_up(p.count, lanes_));
+    scale_columns(state.values, a_.value_size, p.count, state.sums);
+    transpose_words(state.values, width_ * kFloat, a_.value_size, p.count, p.head.out + p.first * a_.out.row,
+                    a_.out.row);
+  }
+
+  const Attention& a_;
+  int64_t width_;
+  int64_t lanes_;
+  float* free_;
+  float* copies_;
+  Rows keys_;
+  Rows values_;
+  float* scores_;
+  float* mask_;
+  float* keep_;
+  float* limits_;
+  std::array<Panel, kMostPanels> panels_;
+  int64_t count_ = 0;
+};
+
+}  // namespace
+
+void attend_by_panels(const Attention& a, FunctionRef<Head(int64_t)> locate, const Threads& threads) {
+  const int64_t width = panel_width();
+  const int64_t lanes = vector_lanes();
+  const int64_t vectors = divide_up(a.queries, lanes);
+  const int64_t per_head = divide_up(a.queries, width);
+  const int64_t per_group = per_head * a.group;
+  const int64_t groups = a.heads / a.group;
+  // The panels of a batch stay in half of the second-level cache while the keys and values stream past.
+  const int64_t fitting = level2_cache_bytes() / 2 / (panel_rows(a, locate(0)) * width * kFloat);
+  const int64_t most = std::clamp<int64_t>(fitting, 1, std::min(kMostPanels, kMostQueries / width));
+  const int64_t parts = parts_for(groups, per_group, divide_up(per_group, most), threads);
+  threads.for_each(groups * parts, [&](int64_t task) {
+    const int64_t first_head = task / parts * a.group;
+    int64_t member = 0;
+    Head head = locate(first_head);
+    PanelBatch batch(a, head, divide_up(per_group, parts));
+    // The parts take turns, as under a causal mask the later panels have more to do.
+    for (int64_t i = task % parts; i < per_group; i += parts) {
+      if (std::exchange(member, i / per_head) != i / per_head) head = locate(first_head + member);
+      const int64_t panel = i % per_head;
+      const int64_t first = vectors * panel / per_head * lanes;
+      batch.add(head, first, std::min(a.queries, vectors * (panel + 1) / per_head * lanes) - first);
+    }
+    batch.attend();
+  });
+}
+
+}  // namespace tensorgraft
