@@ -20,11 +20,13 @@ using Item = std::any;
 using Duration = std::chrono::nanoseconds;
 inline constexpr Duration kForever = Duration::max();
 
-/// How a stage with several inputs pairs their items.
+/// How a stage with several inputs pairs their items. Relatives are the items that descend from the same item
+/// of the last stage that the inputs share, or from the same request if they share none. The nth items that
+/// one call emits on its outputs count as the same item.
 enum class Join {
-  /// The nth items of one request. An input with a single item repeats it; one with none skips the request.
+  /// The nth relatives. An input with a single one repeats it; one with none skips the others.
   kByRequest,
-  /// The nth items of one request. An input that has run out of them is empty.
+  /// The nth relatives. An input that has run out of them is empty.
   kPartial,
   /// The next item of each input, whatever its request.
   kInOrder,

@@ -136,6 +136,17 @@ flow::StageOptions options_from(nb::handle options) {
           std::move(batch)};
 }
 
+flow::Patience patience_from(nb::handle patience) {
+  if (patience.is_none()) return {};
+  return {duration_from(patience.attr("timeout")), nb::cast<int>(patience.attr("most")),
+          nb::cast<bool>(patience.attr("drops"))};
+}
+
+flow::Intake intake_from(nb::handle options) {
+  const auto flag = [&](const char* name) { return nb::cast<bool>(options.attr(name)); };
+  return {flag("overwrites"), flag("by_turns"), flag("pulls"), patience_from(options.attr("patience"))};
+}
+
 struct Flow {
   Flow(flow::Topology shape, nb::handle nothing)
       : topology(std::move(shape)), scheduler(topology), absent(nb::borrow(nothing)) {}
@@ -145,42 +156,53 @@ struct Flow {
   nb::object absent;  ///< Stands for no item.
 };
 
-void construct(Flow* self, int inputs, nb::handle stages, nb::handle outputs, int capacity,
-               bool may_ignore_outputs, nb::handle absent) {
-  flow::Topology topology{inputs, {}, sources_from(outputs), capacity, may_ignore_outputs};
-  for (const nb::handle stage : stages) {
+void construct(Flow* self, nb::handle wiring, nb::handle outputs, int capacity, nb::handle absent) {
+  flow::Topology topology{.inputs = nb::cast<int>(wiring.attr("inputs")),
+                          .outputs = sources_from(outputs),
+                          .capacity = capacity,
+                          .may_ignore_outputs = nb::cast<bool>(wiring.attr("may_ignore_outputs")),
+                          .pairs_by_origin = nb::cast<bool>(wiring.attr("pairs_by_origin")),
+                          .patience = patience_from(wiring.attr("patience"))};
+  for (const nb::handle stage : wiring.attr("nodes")) {
     topology.stages.push_back({text_from(stage.attr("name")), sources_from(stage.attr("inputs")),
-                               options_from(stage.attr("options"))});
+                               options_from(stage.attr("options")), intake_from(stage.attr("options"))});
   }
   new (self) Flow(std::move(topology), absent);
 }
 
-int64_t feed(Flow& self, nb::handle objects, nb::handle timeout) {
+int64_t feed(Flow& self, nb::handle objects, nb::handle timeout, bool continues, bool more) {
   std::vector<Item> items;
   for (const nb::handle object : objects) items.push_back(object.is(self.absent) ? Item() : box(object));
   int64_t request = 0;
-  const auto attempt = [&](Deadline deadline) { return self.scheduler.feed(items, request, deadline); };
+  const auto attempt = [&](Deadline deadline) {
+    return self.scheduler.feed(items, request, deadline, {continues, more});
+  };
   if (wait_interruptibly(attempt, timeout) == Status::kEnded) {
     fail("the pipeline cannot be fed after `finish` or `close`");
   }
   return request;
 }
 
-nb::object fetch(Flow& self, nb::handle timeout, int output, int64_t through, bool or_room) {
-  flow::Result result;
-  const Status status = wait_interruptibly(
-      [&](Deadline deadline) { return self.scheduler.fetch(result, deadline, output, through, or_room); },
-      timeout);
+/// The request, its items and its failure; else true at the end and false on a timeout.
+nb::object received(Status status, flow::Row& result, nb::handle absent) {
   if (status != Status::kDone) return nb::bool_(status == Status::kEnded);
   nb::object failure = nb::none();
   if (const flow::Failure* failed = result.failure.get()) {
     failure = nb::make_tuple(to_python(failed->stage), to_python(failed->message),
                              unbox(failed->cause, nb::none()));
   }
-  nb::object fetched = nb::make_tuple(result.request, unbox(result.items, self.absent), failure);
+  nb::object fetched = nb::make_tuple(result.request, unbox(result.items, absent), failure);
   result = {};
   Orphans::all().release();
   return fetched;
+}
+
+nb::object fetch(Flow& self, nb::handle timeout, int output, int64_t through, bool or_room) {
+  flow::Row row;
+  const Status status = wait_interruptibly(
+      [&](Deadline deadline) { return self.scheduler.fetch(row, deadline, output, through, or_room); },
+      timeout);
+  return received(status, row, self.absent);
 }
 
 nb::list stats(const Flow& self) {
@@ -195,13 +217,15 @@ nb::list stats(const Flow& self) {
 /// One replica's side of the scheduler.
 class Replica {
  public:
-  Replica(Flow& flow, int stage) : flow_(flow), stage_(stage) {
+  Replica(Flow& flow, int stage, int replica) : flow_(flow), stage_(stage), replica_(replica) {
     if (stage < 0 || stage >= flow.topology.stages.size()) fail("there is no stage {}", stage);
   }
 
   /// Completes the last call, and returns the rows of the next, or None at the end.
   nb::object take() {
-    const auto attempt = [this](Deadline deadline) { return flow_.scheduler.take(stage_, job_, deadline); };
+    const auto attempt = [this](Deadline deadline) {
+      return flow_.scheduler.take(stage_, replica_, job_, deadline);
+    };
     while (true) {
       if (!job_.rows.empty()) flow_.scheduler.complete(job_);
       if (wait_for(attempt) != Status::kDone) return nb::none();
@@ -213,19 +237,30 @@ class Replica {
     return rows;
   }
 
-  bool emit(int row, nb::handle objects, nb::handle span) {
+  nb::object pull(int input, nb::handle timeout) {
+    check_input(input);
+    if (job_.rows.empty()) fail("a queue can be read only during the call that was given it");
+    flow::Row row;
+    const auto attempt = [&](Deadline until) { return flow_.scheduler.pull(job_, input, row, until); };
+    return received(wait_for(attempt, flow::deadline_after(duration_from(timeout))), row, flow_.absent);
+  }
+
+  int waiting(int input) const {
+    check_input(input);
+    return flow_.scheduler.waiting(stage_, input);
+  }
+
+  bool emit(int row, nb::handle objects, nb::handle span, int64_t lane) {
     flow::Span times;
     if (!span.is_none())
       times = {nb::cast<int64_t>(span[0]), nb::cast<int64_t>(span[1]), nb::cast<bool>(span[2])};
     int output = 0;
     for (const nb::handle object : objects) {
-      if (!object.is(flow_.absent)) {
-        Item item = box(object, times);
-        const auto attempt = [&](Deadline until) {
-          return flow_.scheduler.emit(job_, item, output, row, until);
-        };
-        if (wait_for(attempt) != Status::kDone) return false;
-      }
+      Item item = object.is(flow_.absent) ? Item() : box(object, times);
+      const auto attempt = [&](Deadline until) {
+        return flow_.scheduler.emit(job_, item, output, row, until, lane);
+      };
+      if (wait_for(attempt) != Status::kDone) return false;
       ++output;
     }
     return true;
@@ -238,12 +273,18 @@ class Replica {
   }
 
  private:
+  void check_input(int input) const {
+    if (input < 0 || input >= flow_.topology.stages[stage_].inputs.size())
+      fail("there is no input {}", input);
+  }
+
   void send(const std::shared_ptr<const flow::Failure>& failure) {
     wait_for([&](Deadline deadline) { return flow_.scheduler.fail(job_, failure, deadline); });
   }
 
   Flow& flow_;
   int stage_;
+  int replica_;
   flow::Job job_;
 };
 
@@ -265,7 +306,7 @@ nb::ndarray<nb::numpy, uint8_t> map_shared(int descriptor, size_t size) {
 void bind_flow(nb::module_& module) {
   nb::class_<Flow>(module, "_Scheduler")
       .def("__init__", construct)
-      .def("feed", feed, "items"_a, "timeout"_a.none())
+      .def("feed", feed, "items"_a, "timeout"_a.none(), "continues"_a = false, "more"_a = false)
       .def("fetch", fetch, "timeout"_a.none(), "output"_a = Scheduler::kEveryOutput, "through"_a = flow::kEnd,
            "or_room"_a = false)
       .def("finish", [](Flow& self) { self.scheduler.finish(); })
@@ -277,9 +318,11 @@ void bind_flow(nb::module_& module) {
            })
       .def("stats", stats);
   nb::class_<Replica>(module, "_Replica")
-      .def(nb::init<Flow&, int>(), nb::keep_alive<1, 2>())
+      .def(nb::init<Flow&, int, int>(), nb::keep_alive<1, 2>())
       .def("take", &Replica::take)
-      .def("emit", &Replica::emit, "row"_a, "items"_a, "span"_a.none())
+      .def("pull", &Replica::pull, "input"_a, "timeout"_a.none())
+      .def("waiting", &Replica::waiting)
+      .def("emit", &Replica::emit, "row"_a, "items"_a, "span"_a.none(), "lane"_a)
       .def("fail", &Replica::report, "message"_a, "cause"_a.none());
   module.def("_map_shared", map_shared);
 }

@@ -6,13 +6,6 @@
 
 namespace tensorgraft::flow {
 
-Deadline deadline_after(Duration timeout) {
-  if (timeout <= Duration::zero()) return kAtOnce;
-  if (timeout == kForever) return kNever;
-  const Deadline now = Clock::now();
-  return timeout < kNever - now ? now + timeout : kNever;
-}
-
 Batcher::Batcher(std::string stage, Batching options)
     : stage_(std::move(stage)), options_(std::move(options)) {
   const Batching& batch = options_;
@@ -92,6 +85,11 @@ Deadline Batcher::deadline() const {
 int64_t Batcher::done() const {
   if (fresh_ && !options_.merge) return rows_.front().request - 1;
   return fresh_ || failed_ ? latest_ - 1 : kEnd;
+}
+
+int64_t Batcher::last_step(int stage) const {
+  if (fresh_) return step_before(rows_.front().origin, stage);
+  return failed_ ? step_before(failed_->origin, stage) : kEnd;
 }
 
 }  // namespace tensorgraft::flow

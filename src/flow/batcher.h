@@ -4,13 +4,6 @@
 
 namespace tensorgraft::flow {
 
-using Clock = std::chrono::steady_clock;
-using Deadline = Clock::time_point;
-inline constexpr Deadline kNever = Deadline::max();
-inline constexpr Deadline kAtOnce = Deadline::min();
-
-Deadline deadline_after(Duration timeout);
-
 /// Gathers a stage's rows into calls. A failed row always goes alone. It does no locking.
 class Batcher {
  public:
@@ -22,6 +15,8 @@ class Batcher {
   /// Whether `add` may be called.
   bool has_room() const { return !complete_ && !failed_; }
   void add(Row row);
+  /// The first row that it holds for a call, if any.
+  const Row* front() const { return fresh_ ? &rows_.front() : nullptr; }
 
   /// The rows of the next call, or none yet. If `ended`, no more will be added.
   std::vector<Row> take(bool ended);
@@ -30,6 +25,8 @@ class Batcher {
   Deadline deadline() const;
   /// The last request for which it holds nothing back.
   int64_t done() const;
+  /// The same for the steps of a traced stage. A merging batch passes no origin on, and is not asked.
+  int64_t last_step(int stage) const;
 
  private:
   /// Whether the row completes the time window. Throws if it does not fit.

@@ -20,7 +20,7 @@ class Replica final : public Call {
         function_(std::move(function)) {}
 
   void operator()() {
-    while (scheduler_.take(stage_, job_, kNever) == Status::kDone) {
+    while (scheduler_.take(stage_, replica_, job_, kNever) == Status::kDone) {
       std::shared_ptr<const Failure> failure = job_.rows.front().failure;
       if (!failure) failure = attempt();
       if (failure) scheduler_.fail(job_, failure, kNever);
@@ -39,6 +39,7 @@ class Replica final : public Call {
   }
 
   bool emit(Item item, int output, int row) override {
+    if (!item.has_value()) fail("an empty item cannot be emitted");
     return scheduler_.emit(job_, item, output, row, kNever) == Status::kDone;
   }
 
@@ -49,6 +50,7 @@ class Replica final : public Call {
     };
     try {
       function_(*this);
+      scheduler_.check_steps(job_);
       return nullptr;
     } catch (const std::bad_any_cast&) {
       return failure("an item is not of the type that the stage asked for");
@@ -105,10 +107,10 @@ std::optional<int64_t> Pipeline::feed(std::vector<Item> items, Duration timeout)
 }
 
 std::optional<Result> Pipeline::fetch(Duration timeout) {
-  Result result;
-  if (state_->scheduler.fetch(result, deadline_after(timeout)) != Status::kDone) return std::nullopt;
-  if (result.failure) result.items.clear();
-  return result;
+  Row row;
+  if (state_->scheduler.fetch(row, deadline_after(timeout)) != Status::kDone) return std::nullopt;
+  if (row.failure) row.items.clear();
+  return Result{row.request, std::move(row.items), std::move(row.failure)};
 }
 
 void Pipeline::finish() { state_->scheduler.finish(); }

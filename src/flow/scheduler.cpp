@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "flow/node.h"
 
 namespace tensorgraft::flow {
 namespace {
@@ -11,74 +12,24 @@ namespace {
 /// A deadlock is closed by some thread going to sleep, which wakes nobody, so a join at risk has to look.
 constexpr std::chrono::milliseconds kDeadlockWatch{10};
 
-bool has_passed(Deadline deadline) {
-  return deadline == kAtOnce || (deadline != kNever && Clock::now() >= deadline);
-}
-
-void sleep(std::condition_variable& signal, std::unique_lock<std::mutex>& lock, Deadline deadline) {
-  if (deadline == kNever) {
-    signal.wait(lock);
-  } else if (deadline != kAtOnce) {
-    signal.wait_until(lock, deadline);
-  }
-}
-
 }  // namespace
-
-struct Scheduler::Node {
-  struct Reader {
-    Node* node;
-    int input;
-  };
-  struct Running {
-    int64_t ticket;
-    int64_t request;       ///< The earliest that it may still emit for.
-    int emitting_to = -1;  ///< The output that it waits to emit to.
-  };
-
-  explicit Node(const StageSpec& spec)
-      : inbox(spec.name, spec.inputs.size(), spec.options.capacity, spec.options.join),
-        batcher(spec.name, spec.options.batch),
-        readers(spec.options.outputs),
-        stats{.name = spec.name, .capacity = spec.options.capacity, .replicas = spec.options.replicas} {}
-
-  /// A reader of `output` that has no room.
-  const Node* blocker(int output) const {
-    for (const Reader& reader : readers[output]) {
-      if (reader.node->inbox.full(reader.input)) return reader.node;
-    }
-    return nullptr;
-  }
-
-  std::vector<Running>::iterator find(int64_t ticket) {
-    return std::find_if(running.begin(), running.end(),
-                        [&](const Running& job) { return job.ticket == ticket; });
-  }
-
-  Inbox inbox;
-  Batcher batcher;
-  std::vector<Node*> writers;                ///< By input.
-  std::vector<std::vector<Reader>> readers;  ///< By output.
-  std::vector<Running> running;  ///< Oldest first. Only the oldest may emit, which keeps the order.
-  int64_t done = 0;              ///< The last request for which it will emit no more.
-  StageStats stats;
-  std::condition_variable has_input;
-  std::condition_variable may_emit;
-};
 
 Scheduler::Scheduler(const Topology& topology) {
   check(topology);
-  const auto add = [this](const StageSpec& spec) {
-    Node* node = nodes_.emplace_back(std::make_unique<Node>(spec)).get();
+  const auto add = [this](const StageSpec& spec, Lineage lineage) {
+    const int number = static_cast<int>(nodes_.size()) + kFeed;
+    Node* node = nodes_.emplace_back(std::make_unique<Node>(number, spec, std::move(lineage))).get();
     for (const Source source : spec.inputs) {
       Node* writer = nodes_[source.stage - kFeed].get();
       writer->readers[source.output].push_back({node, static_cast<int>(node->writers.size())});
       node->writers.push_back(writer);
     }
   };
-  add({"inputs", {}, {.outputs = topology.inputs}});
-  for (const StageSpec& stage : topology.stages) add(stage);
-  add({"outputs", topology.outputs, {.outputs = 0, .capacity = topology.capacity, .join = Join::kPartial}});
+  const std::vector<Lineage> lineages = trace(topology);
+  add({"inputs", {}, {.outputs = topology.inputs}}, {.groups = {{}}, .inherited = {{}}});
+  for (size_t stage = 0; stage < topology.stages.size(); ++stage)
+    add(topology.stages[stage], lineages[stage]);
+  add(outputs_of(topology), lineages.back());
 }
 
 Scheduler::~Scheduler() = default;
@@ -90,22 +41,28 @@ void Scheduler::deliver(Node& node, int output, Message message) {
     readers[index].node->inbox.push(readers[index].input, message);
   }
   readers.back().node->inbox.push(readers.back().input, std::move(message));
-  for (const Node::Reader& reader : readers) reader.node->has_input.notify_all();
+  for (const Node::Reader& reader : readers) reader.node->has_input.raise();
 }
 
-/// Tells the readers, and theirs, which requests the node is done with.
+/// Tells the readers, and theirs, which requests and steps the node is done with.
 void Scheduler::advance(Node& node) {
-  int64_t done = finished_ ? kEnd : fed_;
+  int64_t done = finished_ ? kEnd : fed_ - (more_to_feed_ ? 1 : 0);
   if (!node.writers.empty()) done = std::min(node.inbox.done(), node.batcher.done());
   if (!node.running.empty()) done = std::min(done, node.running.front().request - 1);
-  if (done <= node.done) return;
-  node.done = done;
-  for (const std::vector<Node::Reader>& readers : node.readers) {
-    for (const auto [reader, input] : readers) {
-      reader->inbox.settle(input, done);
+  const bool is_news = done > node.done;
+  if (is_news) node.done = done;
+  for (int output = 0; output < node.readers.size(); ++output) {
+    for (const auto [reader, input] : node.readers[output]) {
+      bool changed = is_news;
+      reader->inbox.settle(input, node.done);
+      for (const int stage : node.lineage.bequeathed) {
+        changed |= reader->inbox.settle(input, stage, node.last_step(stage, output));
+      }
+      if (!changed) continue;
       // A stage with one input has nothing to do about it until the end.
-      if (done == kEnd || reader->writers.size() > 1 || reader->readers.empty())
-        reader->has_input.notify_all();
+      if (done == kEnd || reader->writers.size() > 1 || (is_news && reader->readers.empty())) {
+        reader->has_input.raise();
+      }
       advance(*reader);
     }
   }
@@ -113,8 +70,8 @@ void Scheduler::advance(Node& node) {
 
 void Scheduler::made_room(Node& node) {
   for (Node* writer : node.writers) {
-    writer->may_emit.notify_all();
-    if (awaiting_room_ > 0 && writer->writers.empty()) nodes_.back()->has_input.notify_all();
+    writer->may_emit.raise();
+    if (awaiting_room_ > 0 && writer->writers.empty()) nodes_.back()->has_input.raise();
   }
 }
 
@@ -126,38 +83,49 @@ const Scheduler::Node* Scheduler::feed_blocker() const {
   return nullptr;
 }
 
-/// Follows who waits for whom from a starved join, to see if that ends at one of its own full queues.
-bool Scheduler::is_deadlocked(const Node& join) const {
-  const Node* node = join.writers[join.inbox.starved()];
-  for (size_t step = 0; step < nodes_.size() && node != nullptr && node != &join; ++step) {
-    if (node->readers.empty()) return false;  // The outputs wait for whoever fetches.
-    if (node->writers.empty()) {
-      node = fed_partly_ ? nullptr : feed_blocker();  // A partial feed can get past a full queue.
-    } else if (!node->running.empty()) {
-      const int output = node->running.front().emitting_to;
-      node = output < 0 ? nullptr : node->blocker(output);
-    } else {
-      const int input = node->inbox.starved();
-      if (input < 0 || node->batcher.deadline() != kNever || node->writers[input] == &join) return false;
-      node = node->writers[input];
-    }
+/// Follows who waits for whom, to see if that ends at a full queue of `join`.
+bool Scheduler::waits_for(const Node& node, const Node& join, std::vector<const Node*>& path) const {
+  if (&node == &join) return true;
+  // The outputs wait for whoever fetches, and a circle elsewhere is for its own join to break.
+  if (node.readers.empty() || std::ranges::find(path, &node) != path.end()) return false;
+  const Node* blocker = nullptr;
+  bool waits = false;
+  path.push_back(&node);
+  if (node.writers.empty()) {
+    if (!fed_partly_) blocker = feed_blocker();  // A partial feed can get past a full queue.
+  } else if (!node.running.empty()) {
+    if (const int output = node.running.front().emitting_to; output >= 0) blocker = node.blocker(output);
+  } else if (node.batcher.deadline() == kNever && !(node.intake.pulls && node.inbox.depth() > 0)) {
+    waits = starves_for(node, join, path);
   }
-  return node == &join;
+  if (blocker != nullptr) waits = waits_for(*blocker, join, path);
+  path.pop_back();
+  return waits;
+}
+
+bool Scheduler::starves_for(const Node& node, const Node& join, std::vector<const Node*>& path) const {
+  const std::vector<int> inputs = node.inbox.starved();
+  return !inputs.empty() && node.inbox.patience_ends() == kNever &&
+         std::ranges::all_of(inputs, [&](int input) {
+           return node.writers[input] != &join && waits_for(*node.writers[input], join, path);
+         });
 }
 
 std::optional<Row> Scheduler::next_row(Node& node, Deadline& look_again) {
-  const auto is_full = [&node] { return node.inbox.depth() >= node.stats.capacity; };
-  const bool was_full = is_full();
+  const bool was_full = node.inbox.any_full();
   std::optional<Row> row = node.inbox.next();
-  if (!row && is_full()) {
-    if (node.inbox.starved() >= 0 && is_deadlocked(node)) row = node.inbox.give_up();
+  if (!row) look_again = std::min(look_again, node.inbox.patience_ends());
+  if (!row && node.inbox.any_full()) {
+    // Whether it is deadlocked is judged by what the readers have been told.
+    advance(node);
+    if (std::vector<const Node*> path; starves_for(node, node, path)) row = node.inbox.give_up();
     look_again = std::min(look_again, deadline_after(kDeadlockWatch));
   }
   if (was_full) made_room(node);
   return row;
 }
 
-Status Scheduler::feed(std::vector<Item>& items, int64_t& request, Deadline deadline) {
+Status Scheduler::feed(std::vector<Item>& items, int64_t& request, Deadline deadline, Instalment instalment) {
   Lock lock(mutex_);
   Node& feed = *nodes_.front();
   const int inputs = static_cast<int>(feed.readers.size());
@@ -171,10 +139,11 @@ Status Scheduler::feed(std::vector<Item>& items, int64_t& request, Deadline dead
   };
   while (!finished_ && !has_room()) {
     if (has_passed(deadline)) return Status::kTimedOut;
-    sleep(feed.may_emit, lock, deadline);
+    feed.may_emit.wait(lock, deadline);
   }
   if (finished_) return Status::kEnded;
-  request = ++fed_;
+  request = instalment.continues && more_to_feed_ ? fed_ : ++fed_;
+  more_to_feed_ = instalment.more;
   for (int input = 0; input < inputs; ++input) {
     fed_partly_ |= !items[input].has_value();
     if (items[input].has_value()) deliver(feed, input, {request, std::move(items[input])});
@@ -183,7 +152,7 @@ Status Scheduler::feed(std::vector<Item>& items, int64_t& request, Deadline dead
   return Status::kDone;
 }
 
-Status Scheduler::fetch(Result& result, Deadline deadline, int output, int64_t through, bool or_room) {
+Status Scheduler::fetch(Row& result, Deadline deadline, int output, int64_t through, bool or_room) {
   Lock lock(mutex_);
   Node& sink = *nodes_.back();
   if (output < kEveryOutput || output >= static_cast<int>(sink.writers.size())) {
@@ -200,7 +169,7 @@ Status Scheduler::fetch(Result& result, Deadline deadline, int output, int64_t t
     if ((output == kEveryOutput ? sink.inbox.done() : sink.inbox.done(output)) >= through) break;
     if (has_passed(deadline) || (or_room && feed_blocker() == nullptr)) return Status::kTimedOut;
     awaiting_room_ += or_room ? 1 : 0;
-    sleep(sink.has_input, lock, look_again);
+    sink.has_input.wait(lock, look_again);
     awaiting_room_ -= or_room ? 1 : 0;
   }
   return Status::kEnded;
@@ -210,7 +179,7 @@ void Scheduler::finish() {
   const Lock lock(mutex_);
   finished_ = true;
   advance(*nodes_.front());
-  nodes_.front()->may_emit.notify_all();
+  nodes_.front()->may_emit.raise();
 }
 
 void Scheduler::cancel(int64_t through) {
@@ -219,8 +188,8 @@ void Scheduler::cancel(int64_t through) {
   for (const std::unique_ptr<Node>& node : nodes_) {
     node->inbox.refuse(cancelled_);
     advance(*node);
-    node->has_input.notify_all();
-    node->may_emit.notify_all();
+    node->has_input.raise();
+    node->may_emit.raise();
   }
 }
 
@@ -247,85 +216,166 @@ std::vector<StageStats> Scheduler::stats() const {
   return all;
 }
 
-Status Scheduler::take(int stage, Job& job, Deadline deadline) {
+std::vector<Row> Scheduler::next_call(Node& node, int replica, Deadline& look_again) {
+  if (node.intake.pulls) {
+    if (node.inbox.depth() == 0) return {};
+    node.pulled = std::max(node.pulled, node.inbox.oldest());
+    return {Row{node.pulled}};
+  }
+  const bool had_room = node.batcher.has_room();
+  while (node.batcher.has_room()) {
+    std::optional<Row> row = next_row(node, look_again);
+    if (!row) break;
+    node.batcher.add(std::move(*row));
+  }
+  // Other replicas wait while a row is held for one of them.
+  if (const Row* row = node.batcher.front(); row != nullptr && !node.is_for(*row, replica)) {
+    if (had_room) node.has_input.raise();
+    return {};
+  }
+  if (!had_room) node.has_input.raise();
+  std::vector<Row> rows = node.batcher.take(node.inbox.done() == kEnd);
+  look_again = std::min(look_again, node.batcher.deadline());
+  return rows;
+}
+
+Status Scheduler::take(int stage, int replica, Job& job, Deadline deadline) {
   job = {};
   Lock lock(mutex_);
   Node& node = *nodes_[stage - kFeed];
   while (!stopped_) {
     Deadline look_again = deadline;
-    while (node.batcher.has_room()) {
-      std::optional<Row> row = next_row(node, look_again);
-      if (!row) break;
-      node.batcher.add(std::move(*row));
-    }
-    const bool ended = node.inbox.done() == kEnd;
-    job.rows = node.batcher.take(ended);
+    job.rows = next_call(node, replica, look_again);
     if (!job.rows.empty()) {
       job.stage_ = stage;
       job.ticket_ = ++tickets_;
       job.started_ = Clock::now();
-      node.running.push_back({job.ticket_, job.rows.front().request});
+      node.running.push_back({job.ticket_, job.rows.front().request, job.rows.front().origin});
+      if (node.lineage.is_traced) node.running.back().steps.resize(node.readers.size());
     }
     advance(node);
     if (!job.rows.empty()) return Status::kDone;
-    if (ended) {
+    if (node.inbox.done() == kEnd) {
       // Items that an input which has ended leaves without a partner must not hold their writers up.
       node.inbox.refuse(kEnd);
       made_room(node);
       break;
     }
     if (has_passed(deadline)) return Status::kTimedOut;
-    sleep(node.has_input, lock, std::min(look_again, node.batcher.deadline()));
+    node.has_input.wait(lock, look_again);
   }
   return Status::kEnded;
 }
 
-Status Scheduler::send(Lock& lock, Job& job, Message& message, int output, Deadline deadline) {
+Status Scheduler::pull(Job& job, int input, Row& row, Deadline deadline) {
+  Lock lock(mutex_);
   Node& node = *nodes_[job.stage_ - kFeed];
-  node.find(job.ticket_)->request = message.request;
+  while (!stopped_ && node.inbox.done(input) != kEnd) {
+    if (std::optional<Row> next = node.inbox.next(input)) {
+      row = std::move(*next);
+      job.rows.front().request = node.pulled = std::max(node.pulled, row.request);
+      made_room(node);
+      return Status::kDone;
+    }
+    if (has_passed(deadline)) return Status::kTimedOut;
+    const Clock::time_point before = Clock::now();
+    node.has_input.wait(lock, deadline);
+    job.waited_ += Clock::now() - before;
+  }
+  return Status::kEnded;
+}
+
+int Scheduler::waiting(int stage, int input) const {
+  const Lock lock(mutex_);
+  return nodes_[stage - kFeed]->inbox.size(input);
+}
+
+Status Scheduler::send(Lock& lock, Job& job, Message& message, int output, int row, Deadline deadline) {
+  Node& node = *nodes_[job.stage_ - kFeed];
+  auto running = node.find(job.ticket_);
+  running->request = message.request;
+  if (running->row != row) {
+    running->row = row;
+    running->origin = job.rows[row].origin;
+    std::ranges::fill(running->steps, running->most_steps());
+  }
   advance(node);
+  const bool is_gap = !message.item.has_value() && !message.failure;
   while (message.request > cancelled_) {
-    const auto running = node.find(job.ticket_);
-    if (running == node.running.begin() && node.blocker(output) == nullptr) {
+    if (is_gap || (running == node.running.begin() && node.blocker(output) == nullptr)) {
       running->emitting_to = -1;
-      deliver(node, output, std::move(message));
+      if (!is_gap) {
+        message.origin = node.next_origin(output);
+        deliver(node, output, std::move(message));
+      }
+      if (node.lineage.is_traced) {
+        ++running->steps[output];
+        advance(node);
+      }
       return Status::kDone;
     }
     if (has_passed(deadline)) return Status::kTimedOut;
     running->emitting_to = output;
     const Clock::time_point before = Clock::now();
-    sleep(node.may_emit, lock, deadline);
+    node.may_emit.wait(lock, deadline);
     job.waited_ += Clock::now() - before;
+    running = node.find(job.ticket_);
   }
-  node.find(job.ticket_)->emitting_to = -1;
+  running->emitting_to = -1;
   return Status::kEnded;
 }
 
-Status Scheduler::emit(Job& job, Item& item, int output, int row, Deadline deadline) {
-  const int outputs = static_cast<int>(nodes_[job.stage_ - kFeed]->readers.size());
+void Scheduler::check_steps(const Job& job) const {
+  if (job.counts_.empty()) return;
+  int first = -1;
+  for (const int output : nodes_[job.stage_ - kFeed]->lineage.in_step) {
+    if (job.counts_[output] == 0) continue;
+    if (first < 0) first = output;
+    if (job.counts_[output] == job.counts_[first]) continue;
+    tensorgraft::fail("outputs {} and {} are joined later, so they need as many items, not {} and {}", first,
+                      output, job.counts_[first], job.counts_[output]);
+  }
+}
+
+Status Scheduler::emit(Job& job, Item& item, int output, int row, Deadline deadline, int64_t lane) {
+  const Node& node = *nodes_[job.stage_ - kFeed];
+  const int outputs = static_cast<int>(node.readers.size());
   if (output < 0 || output >= outputs) tensorgraft::fail("there is no output {} among {}", output, outputs);
   if (row < 0 || row >= job.rows.size())
     tensorgraft::fail("there is no row {} among {}", row, job.rows.size());
   if (row < job.emitted_row_) tensorgraft::fail("row {} was emitted after row {}", row, job.emitted_row_);
-  if (!item.has_value()) tensorgraft::fail("an empty item cannot be emitted");
+  if (row > job.emitted_row_ && !node.lineage.in_step.empty()) {
+    check_steps(job);
+    job.counts_.assign(outputs, 0);
+  }
   job.emitted_row_ = row;
-  Message message{job.rows[row].request, std::move(item)};
+  if (!item.has_value() && !node.lineage.is_traced) return Status::kDone;
+  Message message{.request = job.rows[row].request, .item = std::move(item), .lane = lane};
   Lock lock(mutex_);
-  const Status status = send(lock, job, message, output, deadline);
-  if (status != Status::kDone) item = std::move(message.item);
+  const Status status = send(lock, job, message, output, row, deadline);
+  if (status != Status::kDone) {
+    item = std::move(message.item);
+  } else if (!job.counts_.empty()) {
+    ++job.counts_[output];
+  }
   return status;
 }
 
 Status Scheduler::fail(Job& job, const std::shared_ptr<const Failure>& failure, Deadline deadline) {
   Lock lock(mutex_);
-  const Node& node = *nodes_[job.stage_ - kFeed];
+  Node& node = *nodes_[job.stage_ - kFeed];
   const size_t outputs = node.readers.size();
   const size_t last = job.rows.size() - 1;
   const size_t first = node.batcher.merges() ? last : std::min<size_t>(job.emitted_row_ + 1, last);
-  job.threw_ = true;
+  if (!std::exchange(job.threw_, true)) {
+    // The failure is one step on all outputs, so that a join of them passes it on once.
+    const auto running = node.find(job.ticket_);
+    std::ranges::fill(running->steps, running->most_steps());
+  }
   for (size_t& sent = job.failures_sent_; first + sent / outputs <= last; ++sent) {
-    Message message{job.rows[first + sent / outputs].request, {}, failure};
-    const Status status = send(lock, job, message, static_cast<int>(sent % outputs), deadline);
+    const int row = static_cast<int>(first + sent / outputs);
+    Message message{job.rows[row].request, {}, failure};
+    const Status status = send(lock, job, message, static_cast<int>(sent % outputs), row, deadline);
     if (status == Status::kTimedOut) return status;
   }
   return Status::kDone;
@@ -343,9 +393,12 @@ void Scheduler::complete(Job& job) {
     node.stats.errors += job.threw_ ? rows : 0;
     node.stats.busy_seconds += busy.count();
   }
-  node.running.erase(node.find(job.ticket_));
+  const auto running = node.find(job.ticket_);
+  // A younger call can have left only gaps, and the oldest is counting from `steps`.
+  if (running == node.running.begin()) node.steps += running->most_steps();
+  node.running.erase(running);
   advance(node);
-  if (!node.running.empty()) node.may_emit.notify_all();
+  if (!node.running.empty()) node.may_emit.raise();
 }
 
 }  // namespace tensorgraft::flow

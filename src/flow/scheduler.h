@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
 
 #include "flow/batcher.h"
@@ -25,10 +24,17 @@ class Job {
   int stage_ = 0;
   int64_t ticket_ = 0;
   int emitted_row_ = -1;
+  std::vector<int64_t> counts_;  ///< Of the items for that row, by output, if any have to be in step.
   size_t failures_sent_ = 0;
   bool threw_ = false;
   Clock::time_point started_;
   Duration waited_{0};
+};
+
+/// For a request whose items are fed in several calls.
+struct Instalment {
+  bool continues = false;  ///< The last feed said that more would follow, and this is it.
+  bool more = false;       ///< The next feed may continue this one.
 };
 
 /// Decides what runs when. It has no threads and calls no stage: the threads of a stage's replicas, which may
@@ -43,10 +49,10 @@ class Scheduler {
   ~Scheduler();
 
   /// Takes the items, and sets `request`, only if it returns `kDone`.
-  Status feed(std::vector<Item>& items, int64_t& request, Deadline deadline);
+  Status feed(std::vector<Item>& items, int64_t& request, Deadline deadline, Instalment instalment = {});
   /// Returns `kEnded` once the requests up to `through` have no more results. With `or_room`, it times out as
   /// soon as a feed would not have to wait.
-  Status fetch(Result& result, Deadline deadline, int output = kEveryOutput, int64_t through = kEnd,
+  Status fetch(Row& result, Deadline deadline, int output = kEveryOutput, int64_t through = kEnd,
                bool or_room = false);
   void finish();
   /// Drops the work and the results of the requests up to `through`.
@@ -55,9 +61,14 @@ class Scheduler {
   bool ended() const;
   std::vector<StageStats> stats() const;
 
-  Status take(int stage, Job& job, Deadline deadline);
-  /// Takes the item only if it returns `kDone`.
-  Status emit(Job& job, Item& item, int output, int row, Deadline deadline);
+  Status take(int stage, int replica, Job& job, Deadline deadline);
+  /// For a stage that pulls: the next item of one input. What the job emits then belongs to that request.
+  Status pull(Job& job, int input, Row& row, Deadline deadline);
+  int waiting(int stage, int input) const;
+  /// Takes the item only if it returns `kDone`. An empty one leaves a gap, which keeps the outputs in step.
+  Status emit(Job& job, Item& item, int output, int row, Deadline deadline, int64_t lane = kAnyLane);
+  /// Throws if the last row's items on outputs that a later stage pairs are not as many.
+  void check_steps(const Job& job) const;
   /// Sends the failure to every output, for each row that has not been answered.
   Status fail(Job& job, const std::shared_ptr<const Failure>& failure, Deadline deadline);
   void complete(Job& job);
@@ -66,12 +77,14 @@ class Scheduler {
   struct Node;
   using Lock = std::unique_lock<std::mutex>;
 
-  Status send(Lock& lock, Job& job, Message& message, int output, Deadline deadline);
+  Status send(Lock& lock, Job& job, Message& message, int output, int row, Deadline deadline);
   void deliver(Node& node, int output, Message message);
   void advance(Node& node);
   void made_room(Node& node);
   std::optional<Row> next_row(Node& node, Deadline& look_again);
-  bool is_deadlocked(const Node& join) const;
+  std::vector<Row> next_call(Node& node, int replica, Deadline& look_again);
+  bool waits_for(const Node& node, const Node& join, std::vector<const Node*>& path) const;
+  bool starves_for(const Node& node, const Node& join, std::vector<const Node*>& path) const;
   const Node* feed_blocker() const;
 
   mutable std::mutex mutex_;
@@ -82,6 +95,7 @@ class Scheduler {
   int64_t tickets_ = 0;
   int awaiting_room_ = 0;
   bool fed_partly_ = false;
+  bool more_to_feed_ = false;  ///< Of the last request.
   bool finished_ = false;
   bool stopped_ = false;
 };

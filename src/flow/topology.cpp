@@ -10,13 +10,13 @@ namespace {
 /// Each replica is a thread, and more than this is surely a slip.
 constexpr int kMostReplicas = 1024;
 
-int outputs_of(const Topology& topology, int stage) {
+int count_outputs(const Topology& topology, int stage) {
   return stage == kFeed ? topology.inputs : topology.stages[stage].options.outputs;
 }
 
 bool exists(const Topology& topology, size_t before, Source source) {
   return source.stage >= kFeed && source.stage < static_cast<int>(before) && source.output >= 0 &&
-         source.output < outputs_of(topology, source.stage);
+         source.output < count_outputs(topology, source.stage);
 }
 
 bool is_read(const Topology& topology, Source source) {
@@ -28,6 +28,13 @@ bool is_read(const Topology& topology, Source source) {
 }
 
 }  // namespace
+
+StageSpec outputs_of(const Topology& topology) {
+  return {"outputs",
+          topology.outputs,
+          {.outputs = 0, .capacity = topology.capacity, .join = Join::kPartial},
+          {.patience = topology.patience}};
+}
 
 void check_stage(const Topology& topology, size_t before, const StageSpec& stage) {
   const StageOptions& options = stage.options;
@@ -59,7 +66,7 @@ void check(const Topology& topology) {
     if (!exists(topology, stages, source)) fail("an output of the pipeline is a port that no stage has");
   }
   for (int stage = kFeed; stage < stages && !topology.may_ignore_outputs; ++stage) {
-    for (int output = 0; output < outputs_of(topology, stage); ++output) {
+    for (int output = 0; output < count_outputs(topology, stage); ++output) {
       if (is_read(topology, {stage, output})) continue;
       if (stage == kFeed) fail("input {} of the pipeline is wired to nothing", output);
       fail("output {} of stage '{}' is wired to nothing", output, topology.stages[stage].name);

@@ -118,6 +118,36 @@ TEST(Flow, JoinFailsARequestWhoseCountsDiffer) {
   EXPECT_EQ(run(diamond(count_to, twice), {4, 2}), (Lines{"1:10", "1:21", "1:join!", "2:10", "2:21"}));
 }
 
+TEST(Flow, JoinFindsTheItemThatAFilteredOneCameFrom) {
+  const auto rare = [](Call& call) {
+    if (call.input<int>() % 100 == 1) pass(call);
+  };
+  Plan plan;
+  const Port each = plan.add("each", count_to, {plan.input()})[0];
+  const Port kept = plan.add("rare", rare, {each}, {.replicas = 3, .capacity = 2})[0];
+  plan.output(plan.add("join", add, {each, kept}, {.capacity = 2})[0]);
+  EXPECT_EQ(run(plan, {300, 1, 3}), (Lines{"1:2", "1:202", "1:402", "3:2"}));
+}
+
+TEST(Flow, JoinRepeatsAnItemForEachOfItsOwnParts) {
+  Plan plan;
+  const Port each = plan.add("each", count_to, {plan.input()})[0];
+  const Port checked = plan.add("check", refuse_three, {each})[0];
+  const Port part = plan.add("parts", count_to, {checked})[0];
+  plan.output(plan.add("join", add, {each, part}, {.capacity = 1})[0]);
+  EXPECT_EQ(run(plan, {5}), (Lines{"1:1", "1:2", "1:3", "1:check!", "1:4", "1:5", "1:6", "1:7"}));
+}
+
+TEST(Flow, OutputsThatAreJoinedMustBeInStep) {
+  const auto one_and_many = [](Call& call) {
+    call.emit(10, 1);
+    count_to(call);
+  };
+  Plan plan;
+  plan.output(plan.add("join", add, plan.add("split", one_and_many, {plan.input()}, {.outputs = 2}))[0]);
+  EXPECT_EQ(run(plan, {2, 0, 1}), (Lines{"1:10", "1:split!", "3:10"}));
+}
+
 TEST(Flow, JoinInOrderIgnoresRequests) {
   Plan plan;
   const Port x = plan.input();

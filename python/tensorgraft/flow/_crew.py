@@ -9,8 +9,8 @@ from typing import Any
 
 from tensorgraft._errors import InvalidArgumentError, UnsupportedError
 from tensorgraft._native import _Replica, _Scheduler
-from tensorgraft.flow._errors import StageError, describe
-from tensorgraft.flow._options import check_count
+from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError, describe
+from tensorgraft.flow._options import ANY_LANE, check_count
 from tensorgraft.flow._placement import Placement, place
 from tensorgraft.flow._runner import NOTHING, Rows, Runner, Worker
 from tensorgraft.flow._wiring import Node, Port, Wiring
@@ -34,22 +34,35 @@ def _starting(node: Node) -> Iterator[None]:
         raise StageError(node.name, 0, detail) from cause
 
 
+class Inlet:
+    """The queue at one input of a stage that pulls."""
+
+    def __init__(self, crew: "Crew", replica: _Replica, index: int, capacity: int) -> None:
+        self._crew = crew
+        self._replica = replica
+        self._index = index
+        self.capacity = capacity
+
+    def pull(self, timeout: float | None) -> Any:
+        """Raises as `Pipeline.fetch` does."""
+        pulled = self._replica.pull(self._index, timeout)
+        if isinstance(pulled, bool):
+            raise EndOfStreamError("the pipeline has ended") if pulled else TimedOutError("no item came")
+        return self._crew.open(pulled)[0]
+
+    def waiting(self) -> int:
+        return self._replica.waiting(self._index)
+
+
 class Crew:
     """Its threads hold no reference to a Pipeline, which can therefore be collected, and close it then."""
 
     def __init__(
-        self,
-        wiring: Wiring,
-        outputs: Sequence[Port],
-        placement: Placement | None,
-        capacity: int,
-        may_ignore_outputs: bool = False,
+        self, wiring: Wiring, outputs: Sequence[Port], placement: Placement | None, capacity: int
     ) -> None:
         check_count("capacity", capacity)
         ray_address = place(wiring.nodes, placement)
-        self.scheduler = _Scheduler(
-            wiring.inputs, wiring.nodes, outputs, capacity, may_ignore_outputs, NOTHING
-        )
+        self.scheduler = _Scheduler(wiring, outputs, capacity, NOTHING)
         self._owner = os.getpid()
         self._workers: list[Worker] = []
         self._threads: list[threading.Thread] = []
@@ -90,26 +103,30 @@ class Crew:
             for replica in range(node.options.replicas):
                 with _starting(node):
                     self._workers.append(kinds[node.options.where](node, replica))
-                stages.append(index)
-        for index, worker in zip(stages, self._workers):
+                stages.append((index, replica))
+        for (index, _), worker in zip(stages, self._workers):
             with _starting(nodes[index]):
                 worker.wait_ready()
-        for index, worker in zip(stages, self._workers):
-            arguments = (_Replica(self.scheduler, index), worker, nodes[index])
+        for (index, replica), worker in zip(stages, self._workers):
+            arguments = (_Replica(self.scheduler, index, replica), worker, nodes[index])
             thread = threading.Thread(target=self._serve, args=arguments, name=nodes[index].name, daemon=True)
             thread.start()
             self._threads.append(thread)
 
     def _serve(self, replica: _Replica, worker: Worker, node: Node) -> None:
         resolve = None if node.options.where == "ray" else self._resolve
-        span_of = node.options.span_of
+        span_of, lane_of = node.options.span_of, node.options.lane_of
+        inlets = [Inlet(self, replica, index, node.options.capacity) for index in range(len(node.inputs))]
 
         def call(rows: Rows | None) -> bool:
             if rows is None:
                 return False
+            if node.options.pulls:
+                rows = [inlets]
             try:
                 for row, items in worker.run(rows if resolve is None else [resolve(row) for row in rows]):
-                    if not replica.emit(row, items, span_of and span_of(items[0])):
+                    lane = ANY_LANE if lane_of is None else lane_of(items[0])
+                    if not replica.emit(row, items, span_of and span_of(items[0]), lane):
                         break
             except BaseException as error:
                 replica.fail(*describe(error))

@@ -3,12 +3,13 @@
 import enum
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorgraft._errors import InvalidArgumentError
 
 PLACES = ("thread", "process", "ray")
 LARGEST_COUNT = 2**31 - 1
+ANY_LANE = -1
 
 
 class Join(enum.IntEnum):
@@ -17,6 +18,14 @@ class Join(enum.IntEnum):
     BY_REQUEST = 0
     PARTIAL = 1
     IN_ORDER = 2
+
+
+class Patience(NamedTuple):
+    """As in src/flow/topology.h."""
+
+    timeout: float | None
+    most: int
+    drops: bool
 
 
 def check_count(name: str, count: Any) -> None:
@@ -41,11 +50,18 @@ class Options:
     host: str | None = None
     resources: Mapping[str, float] = field(default_factory=dict)
 
-    # The scheduler's other settings, which tensorgraft/flow.h describes.
+    # The scheduler's other settings, which tensorgraft/flow.h and src/flow/topology.h describe.
     join: Join = Join.BY_REQUEST
     merge: bool = False
     stride: int = 0
     window: int | None = None
+    patience: Patience | None = None
+    overwrites: bool = False
+    by_turns: bool = False
+    # The stage is called with an Inlet for each input.
+    pulls: bool = False
+    # Gives the replica of the next stage that must take the first output, modulo their number.
+    lane_of: Callable[[Any], int] | None = None
     # Gives (start, end, closes) for the stage's first output, which a time window that follows it reads.
     span_of: Callable[[Any], tuple[int, int, bool]] | None = None
     # Why the stage cannot leave the process that made it, if it cannot.
@@ -75,5 +91,7 @@ class Options:
             raise InvalidArgumentError("a thread cannot be stopped, so a timeout needs a process or Ray")
         if self.where != "ray" and (self.host or self.resources):
             raise InvalidArgumentError(f"a host or resources need Ray, but it runs in a {self.where}")
+        if self.pulls and self.replicas > 1:
+            raise InvalidArgumentError("it reads its own queues, so it can have only one replica")
         if self.where != "thread" and self.pinned:
             raise InvalidArgumentError(f"it can run only on a thread, as {self.pinned}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from tensorgraft._errors import InvalidArgumentError
-from tensorgraft.flow._options import Options
+from tensorgraft.flow._options import Options, Patience
 
 Place: TypeAlias = Literal["thread", "process", "ray"]
 # Makes the callable of one replica, in that replica's process, from its index and their number.
@@ -31,6 +31,10 @@ class Wiring:
     inputs: int
     nodes: list[Node] = field(default_factory=list)
     is_open: bool = True
+    # As in src/flow/topology.h.
+    may_ignore_outputs: bool = False
+    pairs_by_origin: bool = True
+    patience: Patience | None = None
 
     def input_ports(self) -> list["Port"]:
         return [Port(self, FEED, index) for index in range(self.inputs)]

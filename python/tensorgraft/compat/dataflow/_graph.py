@@ -101,10 +101,10 @@ class FlowGraph:
             if self._crew is None:
                 deploy = self._options.get(_DEPLOY_OPTION)
                 replicas = read_replicas(deploy, [node._label() for node in self._nodes]) if deploy else {}
-                wiring = Wiring(len(self._inputs))
+                wiring = Wiring(len(self._inputs), may_ignore_outputs=True, pairs_by_origin=False)
                 outputs = self._wire("", Options(join=self._join), wiring.input_ports(), replicas)
                 placement = self._options.get(_PLACEMENT_OPTION)
-                self._crew = Crew(wiring, outputs, placement, _OUTPUT_DEPTH, may_ignore_outputs=True)
+                self._crew = Crew(wiring, outputs, placement, _OUTPUT_DEPTH)
                 _state.crews.add(self._crew)
                 weakref.finalize(self, self._crew.close)
             return self._crew
