@@ -147,8 +147,8 @@ def test_transaction_ids_and_the_end_of_the_stream(x, add):
     ("alignment", "expected"),
     [
         ((0, -1), [[1, 2], [2, 4]]),
-        ((8, 100, True), [[2, 2], [4, 4]]),
-        ((8, 100, False), [[1, None], [2, 2], [3, None], [4, 4]]),
+        ((8, -1, True), [[2, 2], [4, 4]]),
+        ((8, 600000, False), [[1, None], [2, 2], [3, None], [4, 4]]),
     ],
 )
 def test_alignment(x, alignment, expected):
@@ -268,8 +268,6 @@ def test_bad_wiring_is_refused(x, add):
         (lambda: df.FuncProcessPoint("udf.json"), r"Ascend C\+\+"),
         (lambda: df.GraphProcessPoint(df.Framework.MINDSPORE, "a.mindir"), "MindSpore"),
         (lambda: df.npu_model(optimize_level=1), "NPU memory"),
-        (lambda: df.method(stream_input="Queue"), "stream_input"),
-        (lambda: same.fnode().set_attr("_flow_attr_enqueue_policy", "OVERWRITE"), "OVERWRITE"),
     ],
 )
 def test_what_is_unsupported_says_so(x, attempt, message):

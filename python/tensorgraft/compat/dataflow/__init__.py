@@ -10,6 +10,7 @@ from tensorgraft.compat.dataflow._messages import FlowFlag, FlowInfo, Tensor, Te
 from tensorgraft.compat.dataflow._models import Framework, GraphProcessPoint
 from tensorgraft.compat.dataflow._nodes import FlowData, FlowNode, FlowOutput
 from tensorgraft.compat.dataflow._pyflow import method, npu_model, pyflow
+from tensorgraft.compat.dataflow._registry import msg_type_register
 from tensorgraft.compat.dataflow._state import (
     finalize,
     get_running_device_id,
@@ -71,6 +72,7 @@ __all__ = [
     "get_running_instance_num",
     "init",
     "method",
+    "msg_type_register",
     "npu_model",
     "pyflow",
 ]

@@ -19,7 +19,8 @@ def _count_devices(path: str, devices: Any) -> int:
     return sum(math.prod(map(count_range, device.split(":"))) for device in str(devices).split(","))
 
 
-def read_replicas(path: str, nodes: Collection[str]) -> dict[str, int]:
+def read_deployment(path: str, nodes: Collection[str]) -> tuple[dict[str, int], bool]:
+    """The replicas of each node, and whether they take transactions in turn."""
     document = read_json(path)
     try:
         entries = [
@@ -43,4 +44,4 @@ def read_replicas(path: str, nodes: Collection[str]) -> dict[str, int]:
         replicas[name] = _count_devices(path, devices)
     if missing := [name for name in nodes if name not in replicas]:
         raise DfException(f"{path} does not list {', '.join(missing)}")
-    return replicas
+    return replicas, not document.get("dynamic_schedule_enable", False)

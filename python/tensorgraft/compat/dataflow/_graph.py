@@ -1,23 +1,22 @@
 """Graphs: feeding and fetching, with return codes."""
 
-import copy
 import dataclasses
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tensorgraft._errors import UnsupportedError
-from tensorgraft.compat.dataflow import _codes, _state
+from tensorgraft.compat.dataflow import _codes, _registry, _state
 from tensorgraft.compat.dataflow._codes import DfAbortException, DfException
-from tensorgraft.compat.dataflow._deploy import read_replicas
+from tensorgraft.compat.dataflow._deploy import read_deployment
+from tensorgraft.compat.dataflow._exceptions import Exceptions
 from tensorgraft.compat.dataflow._messages import FlowFlag, FlowInfo, Packet, Tensor, completed
-from tensorgraft.compat.dataflow._nodes import FlowData, FlowOutput, Invoker, ProcessPoint, Unit
+from tensorgraft.compat.dataflow._nodes import FlowData, FlowOutput, Invoker, ProcessPoint, Scope, Unit
 from tensorgraft.compat.dataflow._translate import Translation, walk_back
 from tensorgraft.compat.dataflow.flow_func import logger
 from tensorgraft.flow import NOTHING, Port, StageError
 from tensorgraft.flow._crew import Crew
-from tensorgraft.flow._options import Join, Options
+from tensorgraft.flow._options import Join, Options, Patience
 from tensorgraft.flow._wiring import Wiring
 
 _DEPLOY_OPTION = "ge.experiment.data_flow_deploy_info_path"
@@ -53,9 +52,12 @@ class FlowGraph:
         self.name = _state.unique_name(self, name)
         self._outputs = list(outputs)
         self._inputs, self._nodes = walk_back(outputs)
-        self._join = Join.IN_ORDER
+        self._alignment: Patience | None = None
+        self._catches = False
         self._takes_ids = False
         self._last_id = 0
+        # The inputs that the last transaction has yet to be fed, if it may be.
+        self._awaited: set[FlowData] = set()
         self._crew: Crew | None = None
         self._feeding = threading.Lock()
         self._starting = threading.Lock()
@@ -80,29 +82,48 @@ class FlowGraph:
                 "alignment needs a cache from 0 to 1024 and a timeout of -1 or 1 to 600000, "
                 f"not {align_max_cache_num} and {align_timeout}"
             )
-        aligned = Join.BY_REQUEST if dropout_when_not_align else Join.PARTIAL
-        self._join = aligned if align_max_cache_num else Join.IN_ORDER
+        patience = Patience(_seconds(align_timeout), align_max_cache_num, bool(dropout_when_not_align))
+        self._alignment = patience if align_max_cache_num else None
         return self
 
     def set_exception_catch(self, enable_exception_catch: bool = False) -> "FlowGraph":
         self._check_unstarted()
-        if enable_exception_catch:
-            raise UnsupportedError("exceptions between nodes are not supported; return an error code")
+        self._catches = enable_exception_catch
         return self
 
     def _wire(
-        self, prefix: str, options: Options, ports: Sequence[Port], replicas: Mapping[str, int]
+        self,
+        prefix: str,
+        options: Options,
+        ports: Sequence[Port],
+        replicas: Mapping[str, int],
+        exceptions: Exceptions | None = None,
     ) -> list[Port]:
-        translation = Translation(self._nodes, dict(zip(self._inputs, ports)), prefix, options, replicas)
+        """A nested graph keeps the alignment and the exceptions of the outer one, unless it has its own."""
+        if self._alignment is not None:
+            options = dataclasses.replace(options, join=Join.PARTIAL, patience=self._alignment)
+        if self._catches and options.patience is None:
+            raise DfException(f"graph '{self.name}' catches exceptions, which needs set_inputs_align_attrs")
+        if self._catches and exceptions is None:
+            exceptions = Exceptions()
+        inputs = dict(zip(self._inputs, ports))
+        translation = Translation(self._nodes, inputs, prefix, options, replicas, exceptions)
         return [translation.port(output) for output in self._outputs]
 
     def _started(self) -> Crew:
         with self._starting:
             if self._crew is None:
                 deploy = self._options.get(_DEPLOY_OPTION)
-                replicas = read_replicas(deploy, [node._label() for node in self._nodes]) if deploy else {}
-                wiring = Wiring(len(self._inputs), may_ignore_outputs=True, pairs_by_origin=False)
-                outputs = self._wire("", Options(join=self._join), wiring.input_ports(), replicas)
+                labels = [node._label() for node in self._nodes]
+                replicas, by_turns = read_deployment(deploy, labels) if deploy else ({}, False)
+                wiring = Wiring(
+                    len(self._inputs),
+                    may_ignore_outputs=True,
+                    pairs_by_origin=False,
+                    patience=self._alignment,
+                )
+                options = Options(join=Join.IN_ORDER, by_turns=by_turns)
+                outputs = self._wire("", options, wiring.input_ports(), replicas)
                 placement = self._options.get(_PLACEMENT_OPTION)
                 self._crew = Crew(wiring, outputs, placement, _OUTPUT_DEPTH)
                 _state.crews.add(self._crew)
@@ -145,10 +166,11 @@ class FlowGraph:
                 f"graph '{self.name}' must be fed {', '.join(data.name for data in self._inputs)}"
             )
         own_id = info.transaction_id if self._takes_ids else 0
-        if own_id and self._join != Join.IN_ORDER and len(values) < len(self._inputs):
-            raise UnsupportedError("inputs that are fed apart cannot be aligned; feed them together")
-        # The caller may change what it has fed.
-        payloads = {data: copy.deepcopy(value) for data, value in values.items()}
+        try:
+            # The caller may change what it has fed.
+            payloads = {data: _registry.copied(value) for data, value in values.items()}
+        except Exception as error:
+            return _refused(f"what was fed cannot be copied: {error}")
         if not self._feeding.acquire(timeout=-1 if timeout == -1 else timeout / 1000):
             return _codes.QUEUE_FULL
         try:
@@ -156,9 +178,13 @@ class FlowGraph:
                 return _refused(f"transaction {own_id} cannot follow transaction {self._last_id}")
             info = dataclasses.replace(info, transaction_id=own_id or self._last_id + 1)
             packets = [Packet(payloads[data], info) if data in payloads else NOTHING for data in self._inputs]
-            if not crew.scheduler.feed(packets, _seconds(timeout)):
+            continues = own_id == self._last_id and bool(self._awaited)
+            awaited = (self._awaited if continues else set(self._inputs)) - values.keys()
+            if not own_id or self._alignment is None:
+                awaited = set()
+            if not crew.scheduler.feed(packets, _seconds(timeout), continues, bool(awaited)):
                 return _codes.QUEUE_FULL
-            self._last_id = info.transaction_id
+            self._last_id, self._awaited = info.transaction_id, awaited
         finally:
             self._feeding.release()
         return _codes.SUCCESS
@@ -177,11 +203,7 @@ class FlowGraph:
                 logger.error("%s", error)
             code = cause.error_code if isinstance(cause, DfException) else _codes.UDF_FAILED
             return [Packet(None, FlowInfo(), code or _codes.UDF_FAILED)] * len(fetched[1] or self._outputs)
-        return (
-            []
-            if self._join == Join.BY_REQUEST and any(item is NOTHING for item in items)
-            else completed(items)
-        )
+        return completed(items)
 
     def _gather(self, indexes: Sequence[int] | None, timeout: int, keeps: bool) -> tuple[list[Packet], int]:
         wanted = list(range(len(self._outputs)) if indexes is None else indexes)
@@ -191,7 +213,7 @@ class FlowGraph:
             )
         if timeout < -1:
             return [], _refused(f"a timeout must be -1 or more but is {timeout}")
-        is_aligned = self._join != Join.IN_ORDER and len(wanted) == len(self._outputs) and not self._held
+        is_aligned = self._alignment is not None and len(wanted) == len(self._outputs) and not self._held
         code = _codes.SUCCESS
         while not code and (missing := [index for index in wanted if index not in self._held]):
             read = self._read(_EVERY_OUTPUT if is_aligned else missing[0], timeout)
@@ -230,13 +252,11 @@ class FlowGraphProcessPoint(ProcessPoint):
         super().__init__(name)
         self._graph = flow_graph
 
-    def _units(self) -> list[Unit]:
+    def _units(self, scope: Scope) -> list[Unit]:
         graph = self._graph
 
         def wire(name: str, options: Options, ports: tuple[Port, ...]) -> list[Port]:
-            if graph._join != Join.IN_ORDER:
-                options = dataclasses.replace(options, join=graph._join)
-            return graph._wire(f"{name}/", options, ports, {})
+            return graph._wire(f"{name}/", options, ports, {}, scope.exceptions)
 
         return [Unit("", range(len(graph._inputs)), range(len(graph._outputs)), wire)]
 
@@ -244,7 +264,8 @@ class FlowGraphProcessPoint(ProcessPoint):
         # Each caller has a running graph of its own, so it can get no other's results.
         graph = FlowGraph(self._graph._outputs)
         graph._options = {}
-        graph._join = self._graph._join
+        graph._alignment = self._graph._alignment
+        graph._catches = self._graph._catches
 
         def invoke(packets: list[Packet], timeout: int) -> list[Packet]:
             if len(packets) != len(graph._inputs):

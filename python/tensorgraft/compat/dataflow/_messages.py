@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from tensorgraft.compat.dataflow import _registry
 from tensorgraft.compat.dataflow._codes import BAD_SHAPE, DfException
 from tensorgraft.compat.dataflow.data_type import DType, _dtype_of
+from tensorgraft.flow._options import ANY_LANE
 
 _USER_DATA_BYTES = 64
 
@@ -115,9 +117,24 @@ class Packet(NamedTuple):
     payload: Any
     info: FlowInfo
     code: int = 0
+    # That of raw data, if a script has given it one.
+    msg_type: int | None = None
+    lane: int = ANY_LANE
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = _registry.by_class.get(type(self.payload))
+        if own is None:
+            return Packet, tuple(self)
+        return _deserialized, (own.number, bytes(own.serialize(self.payload)), *self[1:])
 
     def ends_stream(self) -> bool:
         return self.payload is None and bool(self.info.flow_flags & FlowFlag.DATA_FLOW_FLAG_EOS)
+
+
+def _deserialized(number: int, data: bytes, *rest: Any) -> Packet:
+    if number not in _registry.by_number:
+        raise DfException(f"the node cannot read a message of type {number}")
+    return Packet(_registry.by_number[number].deserialize(data), *rest)
 
 
 def check_codes(packets: Sequence[Packet]) -> None:

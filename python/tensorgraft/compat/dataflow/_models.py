@@ -8,7 +8,7 @@ from typing import Any
 import tensorgraft as tg
 from tensorgraft.compat.dataflow._codes import BAD_DTYPE, DfException
 from tensorgraft.compat.dataflow._messages import Packet, Tensor, array_of, check_codes, completed
-from tensorgraft.compat.dataflow._nodes import Invoker, ProcessPoint, Unit
+from tensorgraft.compat.dataflow._nodes import Invoker, ProcessPoint, Scope, Unit
 from tensorgraft.compat.dataflow.data_type import DType
 from tensorgraft.flow._model import ModelFactory
 from tensorgraft.flow._placement import read_json
@@ -109,7 +109,7 @@ class GraphProcessPoint(ProcessPoint):
         factory.inputs = names
         return factory
 
-    def _units(self) -> list[Unit]:
+    def _units(self, scope: Scope) -> list[Unit]:
         factory = self._load()
 
         def make(replica: int, replicas: int) -> _ModelNode:

@@ -9,6 +9,7 @@ from tensorgraft._errors import UnsupportedError
 from tensorgraft.compat.dataflow import _state
 from tensorgraft.compat.dataflow._batching import CountBatch, TimeBatch
 from tensorgraft.compat.dataflow._codes import DfException
+from tensorgraft.compat.dataflow._exceptions import Exceptions
 from tensorgraft.compat.dataflow._messages import Packet, Tensor, TensorDesc
 from tensorgraft.flow import Port
 from tensorgraft.flow._options import Options
@@ -26,12 +27,20 @@ class Unit(NamedTuple):
 
     @staticmethod
     def of_stage(
-        suffix: str, inputs: Sequence[int], outputs: Sequence[int], make: Factory, pinned: str | None = None
+        suffix: str, inputs: Sequence[int], outputs: Sequence[int], make: Factory, **settings: Any
     ) -> "Unit":
         def wire(name: str, options: Options, ports: tuple[Port, ...]) -> list[Port]:
-            return ports[0]._wiring.add(name, make, replace(options, pinned=pinned), ports)
+            return ports[0]._wiring.add(name, make, replace(options, **settings), ports)
 
         return Unit(suffix, inputs, outputs, wire)
+
+
+class Scope(NamedTuple):
+    """What a process point has to know of its node and its graph."""
+
+    balances: bool
+    # None unless the graph catches them.
+    exceptions: Exceptions | None
 
 
 # Runs a process point on some packets, within a timeout in milliseconds.
@@ -42,7 +51,7 @@ class ProcessPoint:
     def __init__(self, name: str | None) -> None:
         self.name = _state.unique_name(self, name)
 
-    def _units(self) -> list[Unit]:
+    def _units(self, scope: Scope) -> list[Unit]:
         raise NotImplementedError
 
     def _invoker(self) -> Invoker:
@@ -84,6 +93,7 @@ class FlowNode:
         self._output_map: dict[tuple[ProcessPoint, int], int] = {}
         self._batches: dict[int, Sequence[CountBatch | TimeBatch]] = {}
         self._depth = 128
+        self._overwrites = False
         self._balance: str | None = None
 
     def __call__(self, *inputs: FlowData | FlowOutput) -> Any:
@@ -148,10 +158,11 @@ class FlowNode:
             if not isinstance(attr_value, int) or attr_value < 2:
                 raise DfException(f"a queue's depth must be 2 or more but is {attr_value!r}")
             self._depth = attr_value
-        elif (attr_name, attr_value) not in (
-            ("_flow_attr_enqueue_policy", "FIFO"),
-            ("_flow_attr", bool(attr_value)),
-        ):
+        elif attr_name == "_flow_attr_enqueue_policy":
+            if attr_value not in ("FIFO", "OVERWRITE"):
+                raise DfException(f"a queue's policy must be 'FIFO' or 'OVERWRITE' but is {attr_value!r}")
+            self._overwrites = attr_value == "OVERWRITE"
+        elif attr_name != "_flow_attr" or not isinstance(attr_value, int):
             raise UnsupportedError(f"the node attribute {attr_name} = {attr_value!r} is not supported")
         return self
 
@@ -170,7 +181,7 @@ class FlowNode:
     def _label(self) -> str:
         return self.alias or self.name
 
-    def _units(self) -> list[Unit]:
+    def _units(self, exceptions: Exceptions | None) -> list[Unit]:
         """With the node's own port numbers."""
         units = [
             unit._replace(
@@ -178,7 +189,7 @@ class FlowNode:
                 outputs=[self._output_map.get((point, index), index) for index in unit.outputs],
             )
             for point in self._points
-            for unit in point._units()
+            for unit in point._units(Scope(self._balance is not None, exceptions))
         ]
         inputs = sorted({index for unit in units for index in unit.inputs})
         outputs = sorted(index for unit in units for index in unit.outputs)

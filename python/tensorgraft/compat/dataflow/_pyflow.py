@@ -11,8 +11,9 @@ from typing import Any, NoReturn
 from tensorgraft._errors import UnsupportedError
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._instances import Method, units_of
-from tensorgraft.compat.dataflow._messages import Packet, check_codes
-from tensorgraft.compat.dataflow._nodes import FlowNode, ProcessPoint, Unit
+from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, check_codes
+from tensorgraft.compat.dataflow._nodes import FlowNode, ProcessPoint, Scope, Unit
+from tensorgraft.compat.dataflow._queues import FlowMsgQueue
 from tensorgraft.flow import NOTHING
 
 
@@ -23,8 +24,8 @@ class _Settings:
     choice_output: Callable[[Any], bool] | None
 
     def __post_init__(self) -> None:
-        if self.stream_input is not None:
-            raise UnsupportedError("stream_input is not supported; take one message in each call")
+        if self.stream_input not in (None, "Queue"):
+            raise DfException(f"stream_input can only be 'Queue' but is {self.stream_input!r}")
         if self.num_returns is not None and (type(self.num_returns) is not int or self.num_returns < 1):
             raise DfException(f"num_returns must be positive but is {self.num_returns!r}")
 
@@ -42,13 +43,23 @@ class _Settings:
         return self.num_returns or annotated or 1
 
     def method(self, name: str, inputs: range, outputs: range, find: Callable[[Any], Any]) -> Method:
-        def run(instance: Any, packets: Sequence[Packet]) -> Iterator[list[Any]]:
-            check_codes(packets)
-            info = packets[0].info
-            if all(packet.ends_stream() for packet in packets):
-                yield [packets[0]] * len(outputs)
-                return
-            returned = find(instance)(*(packet.payload for packet in packets))
+        def run(instance: Any, given: Sequence[Any]) -> Iterator[list[Any]]:
+            info = FlowInfo()
+
+            def taken(packet: Packet) -> None:
+                nonlocal info
+                info = packet.info
+
+            if self.stream_input:
+                arguments = [FlowMsgQueue(inlet, taken) for inlet in given]
+            else:
+                check_codes(given)
+                taken(given[0])
+                if all(packet.ends_stream() for packet in given):
+                    yield [given[0]] * len(outputs)
+                    return
+                arguments = [packet.payload for packet in given]
+            returned = find(instance)(*arguments)
             for result in returned if inspect.isgenerator(returned) else (returned,):
                 values = (result,) * len(outputs) if len(outputs) == 1 or result is None else result
                 if not isinstance(values, tuple) or len(values) != len(outputs):
@@ -60,7 +71,7 @@ class _Settings:
                     Packet(value, info) if chosen is None or chosen(value) else NOTHING for value in values
                 ]
 
-        return Method(name, inputs, outputs, run)
+        return Method(name, inputs, outputs, run, pulls=bool(self.stream_input))
 
 
 def _count_inputs(function: Callable[..., Any]) -> int:
@@ -73,7 +84,7 @@ class _PyflowPoint(ProcessPoint):
         self._create = create
         self._methods = methods
 
-    def _units(self) -> list[Unit]:
+    def _units(self, scope: Scope) -> list[Unit]:
         return units_of(self._create, self._methods)
 
 

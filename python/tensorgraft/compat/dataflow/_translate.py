@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from tensorgraft.compat.dataflow._codes import DfException
+from tensorgraft.compat.dataflow._exceptions import Exceptions
 from tensorgraft.compat.dataflow._nodes import FlowData, FlowNode, FlowOutput, Unit
 from tensorgraft.flow import Port
 from tensorgraft.flow._options import Options
@@ -24,6 +25,12 @@ def walk_back(outputs: Sequence[FlowOutput]) -> tuple[list[FlowData], list[FlowN
     return sorted(inputs, key=lambda data: data._serial), nodes
 
 
+def _balanced(name: str, port: Port) -> Port:
+    """The scheduler reads an item's lane from a mark that the stage before it makes."""
+    marking = Options(lane_of=lambda packet: packet.lane, pinned="it only marks items")
+    return port._wiring.add(name, lambda *_: lambda packet: packet, marking, (port,))[0]
+
+
 class Translation:
     def __init__(
         self,
@@ -32,12 +39,13 @@ class Translation:
         prefix: str,
         options: Options,
         replicas: Mapping[str, int],
+        exceptions: Exceptions | None,
     ) -> None:
         self._ports: dict[FlowData | FlowOutput, Port] = dict(inputs.items())
         self._prefix = prefix
         self._options = options
         self._replicas = replicas
-        waiting = [(node, unit) for node in nodes for unit in node._units()]
+        waiting = [(node, unit) for node in nodes for unit in node._units(exceptions)]
         while waiting:
             blocked = [(node, unit) for node, unit in waiting if not self._wire(node, unit)]
             if len(blocked) == len(waiting):
@@ -63,12 +71,17 @@ class Translation:
             for batch in node._batches.get(index, ()):
                 port = batch._wire(f"{name}/batch{index}", port)
             ports.append(port)
+        # A graph that is nested in a node takes that node's policy at its own inputs.
+        is_first = any(isinstance(node._sources[index], FlowData) for index in unit.inputs)
         options = dataclasses.replace(
             self._options,
             outputs=max(1, len(unit.outputs)),
             replicas=self._replicas.get(node._label(), self._options.replicas),
             capacity=node._depth,
+            overwrites=node._overwrites or (is_first and self._options.overwrites),
         )
         for index, port in zip(unit.outputs, unit.wire(name, options, tuple(ports))):
-            self._ports[FlowOutput(node, index)] = port
+            self._ports[FlowOutput(node, index)] = (
+                _balanced(f"{name}/balance", port) if node._balance else port
+            )
         return True

@@ -1,15 +1,17 @@
 """Process points made of `flow_func` classes."""
 
 import inspect
+import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tensorgraft._errors import UnsupportedError
-from tensorgraft.compat.dataflow._codes import DfException
+from tensorgraft.compat.dataflow._codes import UDF_FAILED, DfException
+from tensorgraft.compat.dataflow._exceptions import Raised
 from tensorgraft.compat.dataflow._instances import Method, units_of
-from tensorgraft.compat.dataflow._messages import Packet
-from tensorgraft.compat.dataflow._nodes import ProcessPoint, Unit
-from tensorgraft.compat.dataflow.flow_func import FlowMsg, MetaParams, MetaRunContext
+from tensorgraft.compat.dataflow._messages import FlowInfo, Packet
+from tensorgraft.compat.dataflow._nodes import ProcessPoint, Scope, Unit
+from tensorgraft.compat.dataflow.flow_func import FlowMsg, MetaParams, MetaRunContext, logger
 from tensorgraft.flow import NOTHING
 
 
@@ -17,17 +19,31 @@ def _marked(target: type, mark: str) -> list[tuple[str, Any]]:
     return inspect.getmembers(target, lambda member: hasattr(member, mark))
 
 
-def _method(name: str, inputs: list[int], outputs: list[int]) -> Method:
+def _method(name: str, ports: list[list[int]], scope: Scope) -> Method:
+    inputs, outputs = ports
+
+    def catch(state: Any, raised: Raised) -> None:
+        instance, models = state
+        info = FlowInfo(transaction_id=raised.transaction)
+        try:
+            getattr(instance, name)(MetaRunContext(info, outputs, models, scope.balances, raised), [])
+        except Exception:
+            logger.error("%s failed while catching an exception: %s", name, traceback.format_exc())
+
     def run(state: Any, packets: Sequence[Packet]) -> Iterator[list[Any]]:
         instance, models = state
-        context = MetaRunContext(packets[0].info, outputs, models)
+        context = MetaRunContext(packets[0].info, outputs, models, scope.balances)
         code = getattr(instance, name)(context, [FlowMsg(packet) for packet in packets])
+        if context._raised is not None and scope.exceptions is None:
+            raise DfException(f"{name} raised an exception; call the graph's set_exception_catch", UDF_FAILED)
+        if context._raised is not None:
+            raise context._raised
         if code:
             raise DfException(f"{name} returned {code}", code)
         for index, packet in context._emitted:
             yield [packet if output == index else NOTHING for output in outputs]
 
-    return Method(name, inputs, outputs, run)
+    return Method(name, inputs, outputs, run, catch=catch)
 
 
 class FuncProcessPoint(ProcessPoint):
@@ -59,9 +75,10 @@ class FuncProcessPoint(ProcessPoint):
         self._closures[graph_key] = pp
         return self
 
-    def _units(self) -> list[Unit]:
+    def _units(self, scope: Scope) -> list[Unit]:
         methods = [
-            _method(name, *each._dataflow_ports) for name, each in _marked(self._class, "_dataflow_ports")
+            _method(name, each._dataflow_ports, scope)
+            for name, each in _marked(self._class, "_dataflow_ports")
         ]
         inputs = len({index for method in methods for index in method.inputs})
         outputs = len({index for method in methods for index in method.outputs})
@@ -73,4 +90,4 @@ class FuncProcessPoint(ProcessPoint):
                     raise DfException(f"{name} returned {code}", code)
             return instance, {key: point._invoker() for key, point in self._closures.items()}
 
-        return units_of(create, methods)
+        return units_of(create, methods, scope.exceptions)

@@ -4,17 +4,22 @@ import dataclasses
 import functools
 import logging
 import os
+import pickle
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from tensorgraft._errors import UnsupportedError
+from tensorgraft.compat.dataflow import _registry
+from tensorgraft.compat.dataflow._balance import AffinityPolicy as AffinityPolicy
+from tensorgraft.compat.dataflow._balance import BalanceConfig as BalanceConfig
 from tensorgraft.compat.dataflow._codes import DfException
+from tensorgraft.compat.dataflow._exceptions import Raised
 from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, Tensor, alloc_tensor
 from tensorgraft.compat.dataflow._nodes import Invoker
 from tensorgraft.compat.dataflow.data_type import DType
+from tensorgraft.flow._options import ANY_LANE
 
 FLOW_FUNC_SUCCESS = 0
 FLOW_FUNC_FAILED = 564000
@@ -24,7 +29,9 @@ FLOW_FUNC_ERR_ATTR_TYPE_MISMATCH = 164002
 
 MSG_TYPE_TENSOR_DATA = 0
 MSG_TYPE_RAW_MSG = 1
-MSG_TYPE_PICKLED_MSG = 65535
+MSG_TYPE_PICKLED_MSG = _registry.PICKLED_TYPE
+
+NO_AFFINITY, ROW_AFFINITY, COL_AFFINITY = AffinityPolicy
 
 
 class FlowFuncLogger:
@@ -69,6 +76,10 @@ class FlowMsg:
         self._msg_type = MSG_TYPE_RAW_MSG if isinstance(packet.payload, bytearray) else MSG_TYPE_PICKLED_MSG
         if isinstance(packet.payload, Tensor | None):
             self._msg_type = MSG_TYPE_TENSOR_DATA
+        elif own := _registry.by_class.get(type(packet.payload)):
+            self._msg_type = own.number
+        elif packet.msg_type is not None:
+            self._msg_type = packet.msg_type
 
     def __getattr__(self, name: str) -> Any:
         verb, _, field = name.partition("_")
@@ -81,11 +92,20 @@ class FlowMsg:
         return self._payload if isinstance(self._payload, Tensor) else None
 
     def get_raw_data(self) -> memoryview:
-        data: Any = self._payload.numpy() if isinstance(self._payload, Tensor) else self._payload
+        data: Any = self._payload
+        if isinstance(data, Tensor):
+            data = data.numpy()
+        elif own := _registry.by_class.get(type(data)):
+            data = own.serialize(data)
+        elif not isinstance(data, bytes | bytearray | np.ndarray):
+            data = b"" if data is None else pickle.dumps(data)
         return memoryview(data).cast("B")
 
     def _packet(self) -> Packet:
-        return Packet(self._payload, dataclasses.replace(self._info), self._ret_code)
+        payload = self._payload
+        if isinstance(payload, bytearray) and (own := _registry.by_number.get(self._msg_type)):
+            payload = own.deserialize(bytes(payload))
+        return Packet(payload, dataclasses.replace(self._info), self._ret_code, self._msg_type)
 
 
 class MetaParams:
@@ -127,7 +147,17 @@ class MetaParams:
 
 
 class MetaRunContext:
-    def __init__(self, info: FlowInfo, outputs: Sequence[int], models: Mapping[str, Invoker]) -> None:
+    def __init__(
+        self,
+        info: FlowInfo,
+        outputs: Sequence[int],
+        models: Mapping[str, Invoker],
+        balances: bool,
+        caught: Raised | None = None,
+    ) -> None:
+        self._balances = balances
+        self._caught = caught
+        self._raised: Raised | None = None
         self._info = info
         self._outputs = outputs
         self._models = models
@@ -145,22 +175,31 @@ class MetaRunContext:
     def get_user_data(self, size: int, offset: int = 0) -> bytearray:
         return self._info.get_user_data(size, offset)
 
-    def set_output(self, index: int, output: Any, balance_config: None = None) -> int:
-        if balance_config is not None:
-            raise UnsupportedError("balance_config is not supported; any free instance takes a message")
-        if index not in self._outputs or not isinstance(output, FlowMsg | np.ndarray):
-            logger.error("cannot set output %r, of %s, to a %s", index, self._outputs, type(output).__name__)
+    def set_output(self, index: int, output: Any, balance_config: BalanceConfig | None = None) -> int:
+        return self.set_multi_outputs(index, [output], balance_config)
+
+    def set_multi_outputs(
+        self, index: int, outputs: Sequence[Any], balance_config: BalanceConfig | None = None
+    ) -> int:
+        try:
+            if index not in self._outputs:
+                raise DfException(f"the method's outputs are {self._outputs}")
+            if balance_config is not None and not self._balances:
+                raise DfException("a balance_config needs set_balance_scatter or set_balance_gather")
+            lanes = (
+                [ANY_LANE] * len(outputs) if balance_config is None else balance_config._lanes(len(outputs))
+            )
+            packets = [self._packet(output)._replace(lane=lane) for output, lane in zip(outputs, lanes)]
+        except DfException as error:
+            logger.error("cannot set output %r: %s", index, error.message)
             return FLOW_FUNC_ERR_PARAM_INVALID
-        packet = (
-            output._packet() if isinstance(output, FlowMsg) else Packet(Tensor(output.copy()), self._info)
-        )
-        self._emitted.append((index, packet))
+        self._emitted += [(index, packet) for packet in packets]
         return FLOW_FUNC_SUCCESS
 
-    def set_multi_outputs(self, index: int, outputs: Sequence[Any], balance_config: None = None) -> int:
-        return max(
-            (self.set_output(index, each, balance_config) for each in outputs), default=FLOW_FUNC_SUCCESS
-        )
+    def _packet(self, output: Any) -> Packet:
+        if not isinstance(output, FlowMsg | np.ndarray):
+            raise DfException(f"a {type(output).__name__} is not a message or an array")
+        return output._packet() if isinstance(output, FlowMsg) else Packet(Tensor(output.copy()), self._info)
 
     def run_flow_model(
         self, model_key: str, input_msgs: Sequence[FlowMsg], timeout: int
@@ -175,7 +214,11 @@ class MetaRunContext:
             return error.error_code, []
         return FLOW_FUNC_SUCCESS, [FlowMsg(packet) for packet in results]
 
-    def raise_exception(self, *args: int) -> NoReturn:
-        raise UnsupportedError("exceptions between nodes are not supported; return an error code")
+    def raise_exception(self, exception_code: int, user_context_id: int) -> None:
+        """Takes effect when the method returns."""
+        self._raised = Raised(exception_code or FLOW_FUNC_FAILED, user_context_id, self._info.transaction_id)
 
-    get_exception = raise_exception
+    def get_exception(self) -> tuple[bool, int, int]:
+        """Whether this call, which then has no inputs, tells of one; and its code and its context id."""
+        caught = self._caught
+        return (False, 0, 0) if caught is None else (True, caught.error_code, caught.context_id)

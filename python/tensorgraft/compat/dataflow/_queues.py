@@ -1,0 +1,45 @@
+"""The arguments of a function that has `stream_input="Queue"`."""
+
+import queue
+from collections.abc import Callable
+from typing import Any
+
+from tensorgraft.compat.dataflow._codes import UDF_FAILED, DfAbortException, DfException
+from tensorgraft.compat.dataflow._messages import Packet, check_codes
+from tensorgraft.flow import EndOfStreamError, StageError, TimedOutError
+from tensorgraft.flow._crew import Inlet
+
+
+class FlowMsgQueue:
+    def __init__(self, inlet: Inlet, taken: Callable[[Packet], None]) -> None:
+        self._inlet = inlet
+        self._taken = taken
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        """The timeout is in milliseconds. Raises queue.Empty when it passes."""
+        seconds = None if timeout is None or timeout == -1 else timeout / 1000
+        try:
+            packet = self._inlet.pull(seconds if block else 0)
+        except TimedOutError:
+            raise queue.Empty from None
+        except EndOfStreamError:
+            raise DfAbortException("the graph has stopped") from None
+        except StageError as error:
+            if isinstance(error.__cause__, DfAbortException):
+                raise error.__cause__ from None
+            raise DfException(error, getattr(error.__cause__, "error_code", UDF_FAILED)) from None
+        self._taken(packet)
+        check_codes([packet])
+        return packet.payload
+
+    def get_nowait(self) -> Any:
+        return self.get(block=False)
+
+    def qsize(self) -> int:
+        return self._inlet.waiting()
+
+    def empty(self) -> bool:
+        return self.qsize() == 0
+
+    def full(self) -> bool:
+        return self.qsize() >= self._inlet.capacity
