@@ -44,6 +44,20 @@ def test_data_goes_from_host_to_host_and_not_through_the_driver(on_ray, monkeypa
     assert got and not any(isinstance(item, np.ndarray) for item in got)
 
 
+def test_small_items_stay_out_of_the_driver_too(on_ray, monkeypatch):
+    import ray
+
+    from tensorgraft.flow._ray import RayWorker
+
+    passed = []
+    step = RayWorker._step
+    monkeypatch.setattr(RayWorker, "_step", lambda self, rows: passed.append(rows[0][0]) or step(self, rows))
+    with flow.Pipeline(lambda x: flow.stage(repr)(flow.stage(abs)(x)), placement=on_ray()) as pipeline:
+        assert list(pipeline.map([-3])) == ["3"]
+        # An object that Ray has sent inside a message lies in no node's store.
+        assert ray.experimental.get_object_locations([passed[1]])[passed[1]]["node_ids"]
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_pipeline_sample(on_ray, tmp_path, library):
     check_sample(
@@ -60,10 +74,13 @@ def test_failures_and_a_killed_actor(on_ray):
 
     with flow.Pipeline(act, placement=on_ray()) as pipeline:
         first, wrong, killed, second = pipeline.map(["pid", "?", "die", "pid"], return_errors=True)
+        os.kill(second, signal.SIGKILL)
+        wait_until(pipeline._crew._workers[0]._has_died)
+        (third,) = pipeline.map(["pid"])
     assert isinstance(wrong.__cause__, KeyError) and "[order]" in str(wrong)
     assert "'act' failed on request 3: its actor died" in str(killed)
-    assert isinstance(second, int) and first != second
-    wait_until(lambda: not os.path.exists(f"/proc/{second}"))
+    assert len({first, second, third}) == 3
+    wait_until(lambda: not os.path.exists(f"/proc/{third}"))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Replicas as Ray actors. Items stay in Ray's object store, and the scheduler passes references to them."""
 
+import operator
 from typing import Any
 
 import ray
+from ray.core.generated.gcs_pb2 import ActorTableData
 
 from tensorgraft._errors import InvalidArgumentError
 from tensorgraft.flow._options import Options
@@ -11,6 +13,9 @@ from tensorgraft.flow._runner import NOTHING, Rows
 
 # Ray would wait for ever for resources that other actors hold.
 _PLACING_SECONDS = 120
+# Ray sends a result that is smaller than a limit to the driver, which passes it on inside its next call. Our
+# actors lower that limit from 100 KB to this, which lets a reply through but no item, as each is padded.
+_INLINE_BYTES = 1024
 
 
 def connect(address: str) -> None:
@@ -48,7 +53,18 @@ def actor_options(options: Options) -> dict[str, Any]:
         "memory": resources.pop("memory", None),
         "resources": resources,
         "scheduling_strategy": "SPREAD",
+        "runtime_env": {"env_vars": {"RAY_max_direct_call_object_size": str(_INLINE_BYTES)}},
     }
+
+
+class _Padded:
+    """Unpickles as the item itself."""
+
+    def __init__(self, item: Any) -> None:
+        self._item = item
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, ((self._item, bytes(_INLINE_BYTES)), 0)
 
 
 class _Actor:
@@ -73,7 +89,7 @@ class _Actor:
         def slot_of(item: Any) -> int | None:
             if item is NOTHING:
                 return None
-            results.append(item)
+            results.append(_Padded(item))
             return len(results) - 1
 
         emissions = [(row, [slot_of(item) for item in emitted]) for row, emitted in reply.emissions]
@@ -90,10 +106,16 @@ class RayWorker(RemoteWorker):
         if self._actor_options is None:
             self._actor_options = actor_options(self._options)
         self._actor = _RemoteActor.options(**self._actor_options).remote()
+        self._steps: dict[int, Any] = {}
 
     def _kill(self) -> None:
         if ray.is_initialized():
             ray.kill(self._actor)
+
+    def _has_died(self) -> bool:
+        # Ray has no public way to tell without a round trip.
+        state = getattr(self._actor, "_get_local_state", lambda: None)()
+        return bool(state == ActorTableData.DEAD)
 
     def _await(self, reference: Any, limit: float | None) -> Any:
         for seconds in self._waits(limit):
@@ -114,7 +136,9 @@ class RayWorker(RemoteWorker):
 
     def _step(self, rows: Rows) -> Reply:
         slots = self._options.outputs * (1 if self._options.merge else max(1, len(rows)))
-        step = self._actor.step.options(num_returns=1 + slots)
+        if slots not in self._steps:
+            self._steps[slots] = self._actor.step.options(num_returns=1 + slots)
+        step = self._steps[slots]
         first, *results = step.remote(len(rows[0]) if rows else 1, slots, *(i for row in rows for i in row))
         reply: Reply = self._await(first, self._options.timeout)
         return reply._replace(
