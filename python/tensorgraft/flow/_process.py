@@ -15,8 +15,7 @@ from tensorgraft.flow._channel import Delivery, Parcel
 from tensorgraft.flow._remote import LostError, RemoteWorker, Reply, Server, failed
 from tensorgraft.flow._runner import Rows
 
-# A new interpreter, since forking one that has threads is unsafe. It does not import `__main__`, so scripts
-# need no guard: what they define travels by value.
+# A new interpreter, since forking one that has threads is unsafe.
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[3:]; from tensorgraft.flow._process import serve; "
     "serve(int(sys.argv[1]), int(sys.argv[2]))"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from types import GeneratorType
 from typing import NamedTuple
 
-from tensorgraft.flow._channel import dumps
 from tensorgraft.flow._errors import WorkerError, describe
+from tensorgraft.flow._pickling import check_may_start_workers, dumps
 from tensorgraft.flow._runner import Emission, Rows, Runner, Worker
 from tensorgraft.flow._wiring import Node
 
@@ -65,12 +65,13 @@ class RemoteWorker(Worker):
     """The pipeline's end. A replica that is lost fails the call that it held, and is started again."""
 
     def __init__(self, node: Node, replica: int) -> None:
+        check_may_start_workers()
         self._options = node.options
         try:
             self._recipe = dumps((dataclasses.replace(node, inputs=()), replica))
         except Exception as error:
-            detail = f"it cannot be sent to another process: {error}; make that object in a class's __init__"
-            raise WorkerError(detail, error) from None
+            advice = "" if "cloudpickle" in str(error) else "; make that object in a class's __init__"
+            raise WorkerError(f"it cannot be sent to another process: {error}{advice}", error) from None
         self._lock = threading.Lock()
         self._interrupted = False
         self._is_ready = False

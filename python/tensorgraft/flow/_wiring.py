@@ -61,6 +61,9 @@ class Port:
 class Stage:
     """What `stage` and `model` make. Calling it with ports wires it, and gives a port or a tuple."""
 
+    # The function, which a worker has to find under the name that the stage has taken.
+    __wrapped__: Callable[..., Any]
+
     def __init__(
         self, name: str, make: Factory, options: Options, signature: inspect.Signature | None
     ) -> None:
@@ -100,6 +103,14 @@ def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
         return None
 
 
+def _itself(target: Callable[..., Any], replica: int, replicas: int) -> Any:
+    return target
+
+
+def _instance(build: Callable[[], Any], replica: int, replicas: int) -> Any:
+    return build()
+
+
 def _from_class(target: type, name: str, options: Options) -> Callable[..., Stage]:
     call = inspect.getattr_static(target, "__call__")
     if call is type.__dict__["__call__"]:
@@ -108,7 +119,8 @@ def _from_class(target: type, name: str, options: Options) -> Callable[..., Stag
 
     @functools.wraps(target, updated=())
     def configure(*args: Any, **kwargs: Any) -> Stage:
-        return Stage(name, lambda *_: target(*args, **kwargs), options, signature)
+        build = functools.partial(target, *args, **kwargs)
+        return Stage(name, functools.partial(_instance, build), options, signature)
 
     return configure
 
@@ -146,6 +158,8 @@ def stage(
         label = getattr(target, "__name__", type(target).__name__).strip("<>") if name is None else name
         if isinstance(target, type):
             return _from_class(target, label, options)
-        return Stage(label, lambda *_: target, options, _signature_of(target))
+        made = Stage(label, functools.partial(_itself, target), options, _signature_of(target))
+        made.__wrapped__ = target
+        return made
 
     return decorate if target is None else decorate(target)
