@@ -5,6 +5,7 @@
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
+#   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make wheel      write a source distribution and a wheel to dist/
 #   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
 #   make lint       ruff, mypy, clang-format and clang-tidy
@@ -32,7 +33,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-tensorflow test-tensorflow-models
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
-.PHONY: test-races bench-pipelines
+.PHONY: test-races test-torch bench-pipelines
 .PHONY: wheel test-wheel bench-serving
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
@@ -60,6 +61,11 @@ test-arm: packages
 test-races: $(BUILD)/build.ninja
 	$(NINJA) --target flow_tsan_tests
 	setarch -R $(BUILD)/flow_tsan_tests --gtest_brief=1
+
+test-torch: module $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
+	$(EXPORT_VENV)/bin/python -m pytest -q tests/flow/test_compat_dataflow.py tests/flow/test_flow_ray.py \
+	  -k "sample and torch" $(PYTEST)
 
 wheel: $(VENV)/package.installed
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh $(VENV)

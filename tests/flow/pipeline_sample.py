@@ -14,7 +14,10 @@ import pytest
 import tensorgraft.compat.dataflow as df
 
 HAS_TORCH = importlib.util.find_spec("torch") is not None
-LIBRARIES = ["numpy", pytest.param("torch", marks=pytest.mark.skipif(not HAS_TORCH, reason="needs PyTorch"))]
+LIBRARIES = [
+    "numpy",
+    pytest.param("torch", marks=pytest.mark.skipif(not HAS_TORCH, reason="in make test-torch")),
+]
 REQUESTS = 50
 
 ADD = """<ir_version: 6, opset_import: ["": 11]>
