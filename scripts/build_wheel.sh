@@ -7,12 +7,14 @@ venv=$1
 tools=$(cd "$venv/bin" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+trap 'exit 1' INT TERM
 
 "$tools/python" -m build --quiet --no-isolation --sdist --outdir "$work"
 mkdir "$work/source"
 tar -xf "$work"/*.tar.gz -C "$work/source" --strip-components 1
 
-# With the build folder and the environment where a checkout has them, ccache has seen every file.
+# With the compiler's name, the build folder and the environment as in a checkout, ccache has seen every file.
+export CXX="${CXX:-c++}"
 python=$tools/python
 if [ "$venv" = .venv ]; then
   ln -s "$PWD/.venv" "$work/source/.venv"
