@@ -82,8 +82,6 @@ constexpr int kTilePixels = 8;
 
 }  // namespace
 
-int64_t vector_lanes_leaf() { return kLanes; }
-
 // The descriptions are taken by value, so that the compiler knows that no store changes them.
 void narrow_groups_leaf(const NarrowGroups groups, const WindowRows rows, const float* weights,
                         const Epilogue epilogue) {
@@ -121,8 +119,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tensorgraft {
-
-int64_t vector_lanes() { return TENSORGRAFT_DISPATCH(vector_lanes_leaf)(); }
 
 bool NarrowGroups::fit() const {
   const int64_t lanes = vector_lanes();

@@ -9,9 +9,6 @@
 
 namespace tensorgraft {
 
-/// The floats in a vector, under the SIMD target in use.
-int64_t vector_lanes();
-
 /// Narrow groups side by side: each vector of outputs picks its inputs out of one vector of the input.
 struct NarrowGroups {
   /// Whether the inputs of every vector of outputs do lie within one vector.

@@ -7,6 +7,7 @@
 #include "core/strided_copy.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/narrow_convolution.h"
+#include "kernels/score_math.h"
 #include "runtime/pixel_table.h"
 #include "runtime/planar_lines.h"
 
