@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/score_math.h"
 #include "kernels/simd.h"
 #include "kernels/vector_math.h"
 
