@@ -73,9 +73,9 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
 }
 
 std::byte* thread_scratch(size_t bytes) {
+  // It outlives the run, so it is held against the limit but not charged.
+  if (bytes > kHugePage) require_memory(bytes);
   if (bytes > scratch.capacity) {
-    // It outlives the run, so it is held against the limit but not charged.
-    require_memory(bytes);
     const BudgetScope uncharged(nullptr);
     scratch = {};
     scratch = {allocate(bytes), bytes};

@@ -1,6 +1,8 @@
-#include "formats/value_info.h"
+// What the file declares of inputs and outputs, or for a value without a declaration what inference has
+// found.
 
 #include "ir/model.h"
+#include "tensorgraft/graph.h"
 
 namespace tensorgraft {
 namespace {
@@ -19,24 +21,22 @@ ValueInfo info_of(const std::string& name, const std::optional<Declaration>& dec
 
 }  // namespace
 
-std::vector<ValueInfo> input_infos(const Block& block) {
+std::vector<ValueInfo> Graph::inputs() const {
   std::vector<ValueInfo> infos;
-  for (const Value* input : block.inputs()) {
+  for (const Value* input : model_->main.inputs()) {
     infos.push_back(info_of(input->name, input->declared, input->type));
     infos.back().has_default = input->weight() != nullptr;
   }
   return infos;
 }
 
-std::vector<ValueInfo> output_infos(const Block& block) {
+std::vector<ValueInfo> Graph::outputs() const {
+  const Block& block = model_->main;
   std::vector<ValueInfo> infos;
   for (size_t i = 0; i < block.ports().size(); ++i) {
     infos.push_back(info_of(block.ports()[i].name, block.ports()[i].declared, block.outputs()[i]->type));
   }
   return infos;
 }
-
-std::vector<ValueInfo> Graph::inputs() const { return input_infos(model_->main); }
-std::vector<ValueInfo> Graph::outputs() const { return output_infos(model_->main); }
 
 }  // namespace tensorgraft

@@ -14,11 +14,10 @@ constexpr size_t kNegligible = size_t{8} << 20;
 }  // namespace
 
 std::byte* Arena::reserve(size_t bytes) {
-  if (bytes > used_) {
+  if (bytes > used_ || !charge_) {
     // A run pays for what it uses, whatever earlier runs have left here.
-    charge_ = {};
-    charge_ = Charge(bytes);
-    used_ = bytes;
+    used_ = std::max(used_, bytes);
+    charge_.emplace(used_);
   }
   if (bytes > capacity_) {
     // Sizes that creep up, as in decoding, must not get new memory every time. Spare pages stay untouched.
@@ -36,7 +35,7 @@ void Arena::end_run() {
   constexpr int kPatience = 4;
   small_runs_ = capacity_ > kNegligible && used_ < capacity_ / 4 ? small_runs_ + 1 : 0;
   used_ = 0;
-  charge_ = {};
+  uncharge();
   if (small_runs_ < kPatience) return;
   *this = {};
   // The large run's other values came from the heap.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/budget.h"
@@ -15,6 +16,9 @@ class Arena {
   /// At least so many bytes. What they held is lost.
   std::byte* reserve(size_t bytes);
 
+  /// Stops counting against the run's Budget until the next `reserve`.
+  void uncharge() { charge_.reset(); }
+
   /// The most that the current run has asked for.
   size_t bytes_used() const { return used_; }
 
@@ -27,7 +31,7 @@ class Arena {
   std::shared_ptr<std::byte> memory_;
   size_t capacity_ = 0;
   size_t used_ = 0;
-  Charge charge_;
+  std::optional<Charge> charge_;
   int small_runs_ = 0;
 };
 

@@ -68,6 +68,8 @@ void TunedRun::execute(const Plan& plan, int first, std::vector<Held>& slots) {
       auto& bound = plan.segments[position];
       auto segment = bound.find([&](const Segment& candidate) { return candidate.fits(slots); });
       if (!segment) {
+        // Binding holds each new buffer against the limit, and those will take the place of the old.
+        arena_->uncharge();
         const auto start = now();
         segment = bound.add(std::make_shared<const Segment>(bind_segment(plan, position, slots, threads())));
         if (recorder_ != nullptr) recorder_->add(nullptr, start);

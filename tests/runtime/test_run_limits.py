@@ -63,6 +63,16 @@ def test_a_limit_does_not_depend_on_earlier_runs(engine):
 
 
 @engines
+def test_a_first_run_needs_no_more_than_later_ones(engine):
+    text = """g (int64[1] n) => (total) {
+        ones = ConstantOfShape <value = float[1] {1}> (n)  count = ReduceSum(ones)  m = Cast <to = 7> (count)
+        twos = ConstantOfShape <value = float[1] {2}> (m)  total = ReduceSum <keepdims = 0> (twos) }"""
+    session = tg.Session(parse_model(text), engine=engine)
+    for _ in range(2):
+        assert session.run({"n": [MB]}, memory_limit=5 * MB)["total"] == 2 * MB
+
+
+@engines
 def test_values_count_together_and_only_while_they_live(engine):
     x = random(500, 500)
     steps = " ".join(f"v{i + 1} = Softmax(v{i})" for i in range(20))
