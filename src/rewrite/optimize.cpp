@@ -164,8 +164,8 @@ OptimizeReport optimize(const Graph& graph, const OptimizeOptions& options) {
 
 Names optimize_passes(const OptimizeOptions& options) {
   const Graph empty(std::make_shared<Model>());
-  Names names = pass_names(stages_for(empty, options));
-  names.insert(names.begin(), kInlinePass);
+  Names names = {kInlinePass};
+  for (const std::string& name : pass_names(stages_for(empty, options))) names.push_back(name);
   return names;
 }
 
