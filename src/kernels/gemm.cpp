@@ -95,41 +95,69 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
   }
 }
 
-/// A product with a tile's rows or fewer, as in decoding. Reading the panels is most of its cost.
-void multiply_few_rows(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c,
-                       int64_t c_stride, const Epilogue& epilogue, const Threads& threads) {
+/// The columns of all the products side by side, each of which starts a panel.
+int64_t joint_columns(std::span<const SiblingProduct> products) {
+  int64_t columns = 0;
+  for (const SiblingProduct& p : products) columns = round_up(columns, panel_width()) + p.b->columns();
+  return columns;
+}
+
+/// Calls `visit(product, column, column_end)` for each product's part of the joint columns from `first` up to
+/// `last`.
+template <class Visit>
+void for_each_part(std::span<const SiblingProduct> products, int64_t first, int64_t last, Visit visit) {
+  for (const SiblingProduct& p : products) {
+    const int64_t column = std::max<int64_t>(first, 0);
+    const int64_t column_end = std::min(last, p.b->columns());
+    if (column < column_end) visit(p, column, column_end);
+    first -= round_up(p.b->columns(), panel_width());
+    last -= round_up(p.b->columns(), panel_width());
+  }
+}
+
+void stream_columns(const float* a, int64_t a_stride, int64_t rows, const SiblingProduct& p, int64_t first,
+                    int64_t count) {
+  const PackedMatrix& b = *p.b;
   const int64_t width = panel_width();
-  const int64_t panels = divide_up(b.columns(), width);
+  const int64_t whole = count / width * width;
+  float* out = p.c + first;
+  multiply_streamed({a, a_stride, rows, b.depth(), b.panel(first), count / width, out, p.c_stride});
+  if (whole < count) {
+    multiply_panel({.a = a,
+                    .a_stride = a_stride,
+                    .depth = b.depth(),
+                    .b = b.panel(first + whole),
+                    .b_stride = width,
+                    .c = out + whole,
+                    .c_stride = p.c_stride,
+                    .rows = rows,
+                    .columns = count - whole});
+  }
+  for (int64_t row = 0; row < rows; ++row, out += p.c_stride) {
+    const Epilogue epilogue = p.epilogue.at(row, first);
+    if (epilogue.scale != 1) combine(Arithmetic::kMul, {out}, {&epilogue.scale, true}, out, count);
+    if (epilogue.bias != nullptr) combine(Arithmetic::kAdd, {out}, {epilogue.bias}, out, count);
+    if (epilogue.residual != nullptr)
+      combine(p.is_gated ? Arithmetic::kMul : Arithmetic::kAdd, {out}, {epilogue.residual}, out, count);
+    activate_rows(epilogue.activation, out, 1, count, 0);
+  }
+}
+
+/// Products with a tile's rows or fewer, as in decoding. Reading the panels is most of their cost.
+void multiply_few_rows(const float* a, int64_t a_stride, int64_t rows,
+                       std::span<const SiblingProduct> products, int64_t floats, const Threads& threads) {
+  const int64_t width = panel_width();
+  const int64_t panels = divide_up(joint_columns(products), width);
   // Long streams matter more than fine shares, so a thread gets one task for each megabyte or so.
   constexpr int64_t kLeastFloats = 1 << 14;
   constexpr int64_t kUsualFloats = 1 << 18;
-  const int64_t floats = b.depth() * b.columns();
   const int64_t parts = std::clamp<int64_t>(floats / kLeastFloats, 1, threads.count());
   const int64_t tasks = std::min(panels, parts * std::clamp<int64_t>(floats / parts / kUsualFloats, 1, 4));
   threads.for_each(tasks, [&](int64_t task) {
-    const int64_t first = panels * task / tasks * width;
-    const int64_t count = std::min(b.columns(), panels * (task + 1) / tasks * width) - first;
-    const int64_t whole = count / width * width;
-    float* out = c + first;
-    multiply_streamed({a, a_stride, rows, b.depth(), b.panel(first), count / width, out, c_stride});
-    if (whole < count) {
-      multiply_panel({.a = a,
-                      .a_stride = a_stride,
-                      .depth = b.depth(),
-                      .b = b.panel(first + whole),
-                      .b_stride = width,
-                      .c = out + whole,
-                      .c_stride = c_stride,
-                      .rows = rows,
-                      .columns = count - whole});
-    }
-    for (int64_t row = 0; row < rows; ++row, out += c_stride) {
-      if (epilogue.scale != 1) combine(Arithmetic::kMul, {out}, {&epilogue.scale, true}, out, count);
-      for (const float* addend : {epilogue.at(row, first).bias, epilogue.at(row, first).residual}) {
-        if (addend != nullptr) combine(Arithmetic::kAdd, {out}, {addend}, out, count);
-      }
-      activate_rows(epilogue.activation, out, 1, count, 0);
-    }
+    for_each_part(products, panels * task / tasks * width, panels * (task + 1) / tasks * width,
+                  [&](const SiblingProduct& p, int64_t column, int64_t column_end) {
+                    stream_columns(a, a_stride, rows, p, column, column_end - column);
+                  });
   });
 }
 
@@ -161,21 +189,33 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Thread
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c, int64_t c_stride,
           const Epilogue& epilogue, const Threads& threads) {
-  const bool is_streamed =
-      b.depth() * b.columns() * static_cast<int64_t>(sizeof(float)) > level2_cache_bytes();
+  const SiblingProduct product = {&b, c, c_stride, epilogue};
+  gemm(a, a_stride, rows, {&product, 1}, threads);
+}
+
+void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const SiblingProduct> products,
+          const Threads& threads) {
+  const int64_t depth = products[0].b->depth();
+  const int64_t columns = joint_columns(products);
+  const bool is_streamed = depth * columns * static_cast<int64_t>(sizeof(float)) > level2_cache_bytes();
   if (rows == 1 || (rows > 1 && rows <= kTileRows && is_streamed))
-    return multiply_few_rows(a, a_stride, rows, b, c, c_stride, epilogue, threads);
-  const int64_t slice = even_part(b.depth(), deepest_slice());
-  for_each_region(rows, b.columns(), b.depth(), slice, threads, [&](const Region& region) {
+    return multiply_few_rows(a, a_stride, rows, products, depth * columns, threads);
+  const int64_t slice = even_part(depth, deepest_slice());
+  for_each_region(rows, columns, depth, slice, threads, [&](const Region& joint) {
     int64_t k = 0;
     do {
-      const PanelProduct product = {.a = a + region.row * a_stride + k,
-                                    .a_stride = a_stride,
-                                    .depth = std::min(slice, b.depth() - k),
-                                    .c_stride = c_stride};
-      multiply_slice(product, region, k, b, c, epilogue);
+      for_each_part(
+          products, joint.column, joint.column_end,
+          [&](const SiblingProduct& p, int64_t column, int64_t column_end) {
+            const PanelProduct product = {.a = a + joint.row * a_stride + k,
+                                          .a_stride = a_stride,
+                                          .depth = std::min(slice, depth - k),
+                                          .c_stride = p.c_stride,
+                                          .is_gated = p.is_gated};
+            multiply_slice(product, {joint.row, joint.rows, column, column_end}, k, *p.b, p.c, p.epilogue);
+          });
       k += slice;
-    } while (k < b.depth());
+    } while (k < depth);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "core/function_ref.h"
 #include "core/threads.h"
@@ -51,7 +52,21 @@ class PackedMatrix {
 void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c, int64_t c_stride,
           const Epilogue& epilogue = {}, const Threads& threads = Threads());
 
-/// The same for a right operand that is used once: its panels are packed as they are needed, or read in
+/// One of several products that have the same left operand.
+struct SiblingProduct {
+  const PackedMatrix* b;
+  float* c;
+  int64_t c_stride;
+  Epilogue epilogue;
+  /// Whether the epilogue's residual is a factor and not an addend.
+  bool is_gated = false;
+};
+
+/// The threads share all the products out at once, and so wait for each other once.
+void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const SiblingProduct> products,
+          const Threads& threads);
+
+/// For a right operand that is used once: its panels are packed as they are needed, or read in
 /// place. Uses `thread_scratch`.
 void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, float* c, int64_t c_stride,
           const Epilogue& epilogue = {}, const Threads& threads = Threads());

@@ -109,7 +109,10 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutp
   if (out.bias != nullptr) {
     TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(out.bias + j * kLanes));
   }
-  if (out.residual != nullptr) {
+  if (out.residual != nullptr && p.is_gated) {
+    TENSORGRAFT_EACH_SUM sums[i][j] =
+        hn::Mul(sums[i][j], load(out.residual + i * out.residual_stride + j * kLanes));
+  } else if (out.residual != nullptr) {
     TENSORGRAFT_EACH_SUM sums[i][j] =
         hn::Add(sums[i][j], load(out.residual + i * out.residual_stride + j * kLanes));
   }

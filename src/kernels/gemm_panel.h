@@ -36,6 +36,7 @@ struct PanelProduct {
   int64_t columns = 0;
   bool accumulate = false;  ///< Whether the sum starts from what `c` holds.
   Epilogue epilogue;
+  bool is_gated = false;  ///< Whether the residual is a factor and not an addend.
 };
 
 void multiply_panel(const PanelProduct& product);

@@ -8,6 +8,7 @@
 #include "runtime/loop_body.h"
 #include "runtime/lowering.h"
 #include "runtime/separable_blocks.h"
+#include "runtime/sibling_layers.h"
 
 namespace tensorgraft {
 namespace {
@@ -36,8 +37,32 @@ void lower(Node& node, Instruction& instruction, WeightStore& store, const Threa
   instruction.needs_step = !lowering.taken().empty();
 }
 
-Ints transposed_by(const Value& value) {
-  if (value.uses().size() != 1 || !value.uses()[0].node->is("Transpose")) return {};
+/// The order of `from`'s axes that gives this order to `to`, a reshaping of it that only splits axes.
+Ints order_before_split(const Dims& from, const Dims& to, const Ints& order) {
+  Ints sources;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    Dim size = 1;
+    do {
+      if (sources.size() == to.size()) return {};
+      size = size * to[sources.size()];
+      sources.push_back(static_cast<int64_t>(axis));
+    } while (size != from[axis]);
+  }
+  if (sources.size() != order.size() || order.size() != to.size()) return {};
+  Ints merged = permuted(sources, order);
+  merged.erase(std::unique(merged.begin(), merged.end()), merged.end());
+  return merged.size() == from.size() ? merged : Ints();
+}
+
+Ints transposed_by(const Value& value, bool through_reshape = true) {
+  if (value.uses().size() != 1) return {};
+  if (const Node& reader = *value.uses()[0].node; through_reshape && reader.is("Reshape")) {
+    const Value* split = reader.output();
+    if (split == nullptr || !split->type.shape || !value.type.shape) return {};
+    const Ints order = transposed_by(*split, false);
+    return order.empty() ? order : order_before_split(*value.type.shape, *split->type.shape, order);
+  }
+  if (!value.uses()[0].node->is("Transpose")) return {};
   const Attribute* attribute = value.uses()[0].node->attribute("perm");
   const Ints* order = attribute != nullptr ? attribute->get<Ints>() : nullptr;
   if (order == nullptr) return {};
@@ -73,9 +98,11 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
   const LoopBody loop(block);
   const ElementwiseChains chains(block, loop);
   const SeparableBlocks separable(block, loop);
+  const SiblingLayers siblings(block);
   bool changes_size = false;
   for (Node* node : block.nodes()) {
-    if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node)) continue;
+    if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node) || siblings.follows(*node))
+      continue;
     try {
       Instruction instruction{Call(*node)};
       instruction.is_dynamic =
@@ -89,6 +116,7 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
           std::exchange(changes_size, loop.changes_size(*node)) != loop.changes_size(*node) ||
           (!loop.is_invariant(*node) && static_cast<int>(instructions.size()) == invariants);
       if (loop.is_invariant(*node)) ++invariants;
+      Values results = node->outputs();
       if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
         instruction.step = std::move(chain->step);
         instruction.needs_step = chain->leaves != node->inputs();
@@ -98,11 +126,17 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
         instruction.needs_step = true;
         for (Node* member : convolutions->nodes()) drop_constant(*member, 1);
         instruction.operands = number(convolutions->operands());
+      } else if (const SiblingLayers::Group* group = siblings.led_by(*node)) {
+        instruction.step = SiblingLayers::lower(*group, store, threads);
+        instruction.needs_step = true;
+        for (Node* member : *group) drop_constant(*member, 1);
+        instruction.operands = number(SiblingLayers::operands_of(*group));
+        results = SiblingLayers::results_of(*group);
       } else {
         if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
         instruction.operands = number(node->operands());
       }
-      instruction.results = number(node->outputs());
+      instruction.results = number(results);
       instructions.push_back(std::move(instruction));
     } catch (...) {
       rethrow_at(*node);

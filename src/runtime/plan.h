@@ -31,7 +31,7 @@ struct Slot {
   int last_use = -1;
   /// A constant's value. One that every reader has taken has a shape but no elements.
   Tensor constant;
-  /// The permutation of the Transpose that is its only reader, if that is so.
+  /// The permutation of the Transpose that is its only reader, perhaps after a Reshape that splits axes.
   Ints transposed_by;
 };
 

@@ -29,9 +29,13 @@ class WeightStore {
     PackedMatrix matrix;
   };
 
+  /// Has the system clear the pages of the last reservation, which starts at `start`.
+  void fault_in(const std::byte* start, const Threads& threads);
+
   std::vector<std::shared_ptr<std::byte>> slabs_;
   size_t slab_bytes_ = 0;
   size_t used_bytes_ = 0;
+  size_t faulted_bytes_ = 0;
   size_t total_bytes_ = 0;
   std::map<std::pair<const Weight*, bool>, Packed> packed_;
 };

@@ -88,7 +88,9 @@ void infer_dense(Inference& in) {
 void expand_dense(Expansion& e) {
   Value* weight = e.get_bool("transpose_weight") ? e("Transpose", {e.input(1)}) : e.input(1);
   Value* product = apply_scale(e, e("MatMul", {e.input(0), weight}));
-  e.set_output(0, activate(e, add_if_given(e, add_if_given(e, product, 2), 3)));
+  product = add_if_given(e, product, 2);
+  if (e.has_input(3)) product = e(e.get_bool("gated") ? "Mul" : "Add", {product, e.input(3)});
+  e.set_output(0, activate(e, product));
 }
 
 void infer_fused_conv(Inference& in) {
@@ -122,6 +124,7 @@ Op with_epilogue(const char* type) {
 
 void add_fused(Registry& registry) {
   registry.add(with_epilogue("Dense")
+                   .attribute("gated", 0)
                    .attribute("scale", 1.0)
                    .attribute("transpose_weight", 0)
                    .infer(infer_dense)

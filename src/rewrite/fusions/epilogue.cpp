@@ -1,6 +1,6 @@
 // A float32 product or convolution with a constant weight becomes a Dense or a FusedConv. That then takes in
 // the nodes that follow it, one at a time, for as long as they fit activation(scale * product + bias +
-// residual).
+// residual). A Dense may be multiplied by its residual instead.
 
 #include <cmath>
 #include <limits>
@@ -73,6 +73,7 @@ struct Epilogue {
   }
 
   bool is_activated() const { return !Call(node).get_string("activation").empty(); }
+  bool is_gated() const { return node.is("Dense", kOwnDomain) && Call(node).get_bool("gated"); }
 
   const Node& node;
   Values inputs;
@@ -85,7 +86,7 @@ Rule bias_into_dense() {
   return {"dense", product + addend, [=](Match& m, Emitter& e) -> Replacement {
             Epilogue epilogue(m.node(product));
             const Dims& weight = epilogue.inputs[1]->type.shape.value_or(Dims());
-            if (epilogue.is_activated() || weight.size() != 2) return nullptr;
+            if (epilogue.is_activated() || epilogue.is_gated() || weight.size() != 2) return nullptr;
             const Dim columns = weight[Call(epilogue.node).get_bool("transpose_weight") ? 0 : 1];
             // A plain list fits whatever the product's rank is.
             const bool is_list = m[addend]->type.shape == Dims{columns};
@@ -145,7 +146,23 @@ Rule residual_into(const char* pass, const char* type) {
               return m.refuse(fmt::format("the addend is {} and the result {}", m[residual]->type.text(),
                                           m[fused]->type.text()));
             }
+            if (epilogue.is_gated()) return nullptr;
             epilogue.inputs[kResidual] = m[residual];
+            return epilogue.emit(e);
+          }};
+}
+
+/// The product that ends a gated unit, such as SwiGLU.
+Rule gate_into_dense() {
+  const Pattern product = op("Dense", {}, kOwnDomain);
+  const Pattern gate = any();
+  return {"dense", product * gate, [=](Match& m, Emitter& e) -> Replacement {
+            Epilogue epilogue(m.node(product));
+            if (epilogue.is_activated() || epilogue.inputs[kResidual] || m[product] == m[gate] ||
+                m[gate]->constant() || !same_shape(m[product], m[gate]))
+              return nullptr;
+            epilogue.inputs[kResidual] = m[gate];
+            epilogue.set({"gated", 1});
             return epilogue.emit(e);
           }};
 }
@@ -205,6 +222,7 @@ void add_epilogue_rules(Rules& rules) {
                              scale_into_dense(),
                              dense_between_reshapes(),
                              residual_into("dense", "Dense"),
+                             gate_into_dense(),
                              residual_into("fused_conv", "FusedConv"),
                              activation_into("dense", "Dense"),
                              activation_into("fused_conv", "FusedConv")});

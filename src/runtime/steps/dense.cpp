@@ -3,28 +3,14 @@
 
 #include "ops/inference.h"
 #include "runtime/batch.h"
-#include "runtime/lowering.h"
+#include "runtime/dense_layer.h"
 
 namespace tensorgraft {
 namespace {
 
-/// An input read as a matrix whose rows are its last axis.
-struct Rows {
-  Place place;
-  int64_t stride = 0;
-};
-
-Rows rows_of(Binder& b, size_t input) {
-  const Array array = with_contiguous_rows(b, input);
-  if (array.shape.empty()) return {};
-  if (const std::optional<int64_t> stride = array.merged_stride(0, array.rank() - 1))
-    return {array.place, *stride};
-  return {b.dense_input(input).place, array.shape.back()};
-}
-
 class DenseStep final : public Step {
  public:
-  DenseStep(PackedMatrix weight, Epilogue epilogue) : weight_(std::move(weight)), epilogue_(epilogue) {}
+  explicit DenseStep(Lowering& l) : layer_(l) {}
 
   bool bind(Binder& b) const override {
     if (!b.all_float32()) return false;
@@ -32,29 +18,23 @@ class DenseStep final : public Step {
     const Place bias = b.dense_input(2).place;
     const Rows residual = rows_of(b, 3);
     const Array y = b.dense_output();
-    b.count_multiplies(y.size() * weight_.depth());
-    b.emit([this, x, bias, residual, out = y.place, rows = y.size() / weight_.columns()](const Frame& frame) {
-      const Epilogue epilogue = {epilogue_.scale, frame.at(bias), frame.at(residual.place), residual.stride,
-                                 epilogue_.activation};
-      gemm(frame.at(x.place), x.stride, rows, weight_, frame.at(out), weight_.columns(), epilogue,
-           frame.threads());
-    });
+    b.count_multiplies(y.size() * layer_.weight.depth());
+    b.emit(
+        [this, x, bias, residual, out = y.place, rows = y.size() / layer_.weight.columns()](const Frame& f) {
+          const SiblingProduct product =
+              layer_.product(f.at(out), f.at(bias), f.at(residual.place), residual.stride);
+          gemm(f.at(x.place), x.stride, rows, {&product, 1}, f.threads());
+        });
     return true;
   }
 
  private:
-  PackedMatrix weight_;
-  Epilogue epilogue_;
+  DenseLayer layer_;
 };
 
 std::unique_ptr<Step> lower_dense(Lowering& l) {
   const WeightPtr weight = l.constant(1);
-  if (!weight || weight->shape().size() != 2) return nullptr;
-  const bool fused = l.op().domain == kOwnDomain;
-  const Epilogue epilogue = {.scale = fused ? l.get_float("scale") : 1, .activation = l.fused_activation()};
-  l.take(1);
-  return std::make_unique<DenseStep>(
-      l.store().pack(weight, fused && l.get_bool("transpose_weight"), l.threads()), epilogue);
+  return weight && weight->shape().size() == 2 ? std::make_unique<DenseStep>(l) : nullptr;
 }
 
 void insert_axis(Array& array, int position) {

@@ -1,0 +1,25 @@
+#include "runtime/dense_layer.h"
+
+#include "runtime/batch.h"
+
+namespace tensorgraft {
+
+Rows rows_of(Binder& b, size_t input) {
+  const Array array = with_contiguous_rows(b, input);
+  if (array.shape.empty()) return {};
+  if (const std::optional<int64_t> stride = array.merged_stride(0, array.rank() - 1))
+    return {array.place, *stride};
+  return {b.dense_input(input).place, array.shape.back()};
+}
+
+DenseLayer::DenseLayer(Lowering& l) : activation(l.fused_activation()) {
+  const bool is_fused = l.op().domain == kOwnDomain;
+  if (is_fused) {
+    scale = l.get_float("scale");
+    is_gated = l.get_bool("gated");
+  }
+  weight = l.store().pack(l.constant(1), is_fused && l.get_bool("transpose_weight"), l.threads());
+  l.take(1);
+}
+
+}  // namespace tensorgraft
