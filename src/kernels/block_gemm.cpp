@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/memory.h"
+#include "kernels/gemm_panel.h"
 #include "kernels/panel_regions.h"
 #include "kernels/simd.h"
+#include "kernels/vector_math.h"
 
 namespace tensorgraft {
 namespace {
@@ -18,19 +20,27 @@ void transpose_words(const void* from, int64_t first, int64_t count, int64_t len
              static_cast<float*>(const_cast<void*>(panel)));
 }
 
-void multiply_one_row(const float* a, const PackedBlockMatrix& b, int64_t column, int64_t column_end,
-                      const float* bias, float* c) {
-  const int64_t width = panel_width();
-  const int64_t padded_depth = b.panel(0).blocks * b.panel(0).block_size;
-  auto* sums = reinterpret_cast<float*>(thread_scratch((width + padded_depth) * sizeof(float)));
-  float* padded = sums + width;
-  std::fill(std::copy_n(a, b.depth(), padded), padded + padded_depth, 0.F);
-  for (; column < column_end; column += width) {
-    multiply_block_panel(padded, b.panel(column), sums);
-    for (int64_t j = 0; j < std::min(width, column_end - column); ++j) {
-      c[column + j] = bias != nullptr ? sums[j] + bias[column + j] : sums[j];
-    }
-  }
+void multiply_one_row(const float* a, const PackedBlockMatrix& b, const float* bias, float* c,
+                      const Threads& threads) {
+  const BlockPanel form = b.panel(0);
+  const int64_t padded_depth = form.blocks * form.block_size;
+  const int64_t width = form.width;
+  auto* values =
+      reinterpret_cast<float*>(thread_scratch((padded_depth + form.blocks + width) * sizeof(float)));
+  const PreparedRow row = {values, values + padded_depth};
+  std::fill(std::copy_n(a, b.depth(), values), row.block_sums, 0.F);
+  prepare_row(form, row);
+  float* ragged = row.block_sums + form.blocks;
+  threads.for_ranges(divide_up(b.columns(), width), padded_depth * width / 4,
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t column = begin * width; column < end * width; column += width) {
+                         const int64_t count = std::min(width, b.columns() - column);
+                         multiply_block_panel(row, b.panel(column), count == width ? c + column : ragged);
+                         if (count < width) std::copy_n(ragged, count, c + column);
+                         if (bias != nullptr)
+                           combine(Arithmetic::kAdd, {c + column}, {bias + column}, c + column, count);
+                       }
+                     });
 }
 
 }  // namespace
@@ -68,13 +78,13 @@ BlockPanel PackedBlockMatrix::panel(int64_t column) const {
 
 void block_gemm(const float* a, int64_t rows, const PackedBlockMatrix& b, const float* bias, float* c,
                 const Threads& threads) {
+  if (rows == 1) return multiply_one_row(a, b, bias, c, threads);
   const int64_t width = panel_width();
   // A decoded slice of a panel takes half of a 32 KB first-level cache. Decoding costs about as much as five
   // rows do, and each band of rows repeats it.
   const int64_t slice = 4096 / width;
   constexpr int64_t kMostRows = 40 * kTileRows;
   const auto multiply = [&](int64_t row, int64_t count, int64_t first_column, int64_t column_end) {
-    if (rows == 1) return multiply_one_row(a, b, first_column, column_end, bias, c);
     auto* decoded = reinterpret_cast<float*>(thread_scratch(slice * width * sizeof(float)));
     PanelProduct product = {
         .a_stride = b.depth(), .b = decoded, .b_stride = width, .c_stride = b.columns(), .rows = count};
@@ -93,8 +103,8 @@ void block_gemm(const float* a, int64_t rows, const PackedBlockMatrix& b, const 
   };
   // A band's rows stay in the second-level cache while the panels stream past.
   const int64_t fitting = level2_cache_bytes() / 2 / (b.depth() * static_cast<int64_t>(sizeof(float)));
-  for_each_panel_region(rows, b.columns(), b.depth(), std::clamp(fitting, kMostRows / 4, kMostRows), width,
-                        threads, multiply);
+  PanelRegions{rows, b.columns(), b.depth(), std::clamp(fitting, kMostRows / 4, kMostRows), width}.for_each(
+      threads, multiply);
 }
 
 }  // namespace tensorgraft

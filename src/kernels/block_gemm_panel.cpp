@@ -47,37 +47,51 @@ void decode(const BlockPanel& panel, int64_t first, int64_t count, float* to) {
   }
 }
 
+#define TENSORGRAFT_EACH_VECTOR _Pragma("GCC unroll 4") for (int j = 0; j < kPanelVectors; ++j)
+
+/// A code is masked where it lies in its half of a word, and the prepared row makes up for its place. The
+/// zero point comes out once for each block. That leaves three instructions for a vector of codes.
 template <int kBits>
-void multiply_row(const float* row, const BlockPanel& p, float* sums) {
+void multiply_row(const PreparedRow& row, const BlockPanel& p, float* sums) {
   constexpr int kCodes = 32 / kBits;
-  // Every target's panel is an even number of vectors. Two at a time share each broadcast of the row.
-  for (int64_t j = 0; j < p.width; j += 2 * kLanes) {
-    const float* a = row;
-    const uint32_t* next = p.words + j;
-    Vector totals[2] = {splat(0), splat(0)};
-    for (int64_t offset = j; offset < p.blocks * p.width; offset += p.width) {
-      const Vector zeros[2] = {zero_points(p, offset), zero_points(p, offset + kLanes)};
-      // Even and odd codes have their own sums, to hide the latency of the additions.
-      Vector parts[2][2] = {{splat(0), splat(0)}, {splat(0), splat(0)}};
-      for (const float* end = a + p.block_size; a < end; a += kCodes, next += p.width) {
-        hn::Vec<Words> words[2] = {hn::LoadU(Words(), next), hn::LoadU(Words(), next + kLanes)};
-#pragma GCC unroll 32
-        for (int n = 0; n < 2 * kCodes; ++n) {
-          const int i = n / 2;
-          const int v = n % 2;
-          parts[v][i % 2] = hn::MulAdd(take_code<kBits>(words[v], zeros[v]), splat(a[i]), parts[v][i % 2]);
+  constexpr int64_t kWidth = kPanelVectors * kLanes;
+  // The hardware's own fetching stops at each page, and does not run far enough ahead of so slow a reader.
+  constexpr int64_t kWordsAhead = 1024;
+  const float* a = row.values;
+  const uint32_t* next = p.words;
+  Vector totals[kPanelVectors];
+  TENSORGRAFT_EACH_VECTOR totals[j] = splat(0);
+  for (int64_t block = 0; block < p.blocks; ++block) {
+    // Even and odd codes have their own sums, to hide the latency of the additions.
+    Vector parts[2][kPanelVectors];
+    TENSORGRAFT_EACH_VECTOR {
+      parts[0][j] = splat(0);
+      parts[1][j] = hn::Mul(zero_points(p, block * kWidth + j * kLanes), splat(-row.block_sums[block]));
+      if (j * kLanes % 16 == 0) __builtin_prefetch(p.scales + (block + 8) * kWidth + j * kLanes);
+    }
+    for (const float* end = a + p.block_size; a < end; a += kCodes, next += kWidth) {
+      hn::Vec<Words> words[kPanelVectors];
+      TENSORGRAFT_EACH_VECTOR {
+        words[j] = hn::LoadU(Words(), next + j * kLanes);
+        if (j * kLanes % 16 == 0) __builtin_prefetch(next + kWordsAhead + j * kLanes);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kCodes; ++i) {
+        const auto mask = hn::Set(Words(), ((1U << kBits) - 1) << (i * kBits % 16));
+        TENSORGRAFT_EACH_VECTOR {
+          if (i == kCodes / 2) words[j] = hn::ShiftRight<16>(words[j]);
+          const auto code = hn::BitCast(hn::RebindToSigned<Floats>(), hn::And(words[j], mask));
+          parts[i % 2][j] = hn::MulAdd(hn::ConvertTo(Floats(), code), splat(a[i]), parts[i % 2][j]);
         }
       }
-#pragma GCC unroll 2
-      for (int v = 0; v < 2; ++v) {
-        totals[v] =
-            hn::MulAdd(hn::Add(parts[v][0], parts[v][1]), load(p.scales + offset + v * kLanes), totals[v]);
-      }
     }
-    store(totals[0], sums + j);
-    store(totals[1], sums + j + kLanes);
+    TENSORGRAFT_EACH_VECTOR totals[j] = hn::MulAdd(hn::Add(parts[0][j], parts[1][j]),
+                                                   load(p.scales + block * kWidth + j * kLanes), totals[j]);
   }
+  TENSORGRAFT_EACH_VECTOR store(totals[j], sums + j * kLanes);
 }
+
+#undef TENSORGRAFT_EACH_VECTOR
 
 }  // namespace
 
@@ -85,7 +99,22 @@ void decode_block_panel_leaf(const BlockPanel& p, int64_t first, int64_t count, 
   (p.bits == 2 ? decode<2> : p.bits == 4 ? decode<4> : decode<8>)(p, first, count, to);
 }
 
-void multiply_block_panel_leaf(const float* a, const BlockPanel& p, float* sums) {
+void prepare_row_leaf(const BlockPanel& p, const PreparedRow& row) {
+  constexpr int64_t kPeriod = 16;
+  float factors[kPeriod];
+  for (int i = 0; i < kPeriod; ++i) factors[i] = 1.F / static_cast<float>(1 << (i * p.bits % 16));
+  float* values = row.values;
+  for (int64_t block = 0; block < p.blocks; ++block) {
+    Vector sum = splat(0);
+    for (int64_t k = 0; k < p.block_size; k += kLanes, values += kLanes) {
+      sum = hn::Add(sum, load(values));
+      store(hn::Mul(load(values), load(factors + k % kPeriod)), values);
+    }
+    row.block_sums[block] = sum_of(sum);
+  }
+}
+
+void multiply_block_panel_leaf(const PreparedRow& a, const BlockPanel& p, float* sums) {
   (p.bits == 2 ? multiply_row<2> : p.bits == 4 ? multiply_row<4> : multiply_row<8>)(a, p, sums);
 }
 
@@ -99,7 +128,11 @@ void decode_block_panel(const BlockPanel& panel, int64_t first, int64_t count, f
   TENSORGRAFT_DISPATCH(decode_block_panel_leaf)(panel, first, count, to);
 }
 
-void multiply_block_panel(const float* a, const BlockPanel& panel, float* sums) {
+void prepare_row(const BlockPanel& panel, const PreparedRow& row) {
+  TENSORGRAFT_DISPATCH(prepare_row_leaf)(panel, row);
+}
+
+void multiply_block_panel(const PreparedRow& a, const BlockPanel& panel, float* sums) {
   TENSORGRAFT_DISPATCH(multiply_block_panel_leaf)(a, panel, sums);
 }
 

@@ -22,7 +22,16 @@ struct BlockPanel {
 /// whole words.
 void decode_block_panel(const BlockPanel& panel, int64_t first, int64_t count, float* to);
 
-/// Writes `width` sums of one row of whole blocks times the panel, decoding it in registers.
-void multiply_block_panel(const float* a, const BlockPanel& panel, float* sums);
+/// One row of the left operand, padded with zeros to whole blocks.
+struct PreparedRow {
+  float* values;
+  float* block_sums;
+};
+
+/// Sums the blocks of the values, and scales those in place for panels like this one.
+void prepare_row(const BlockPanel& panel, const PreparedRow& row);
+
+/// Writes `width` sums of the row times the panel, decoding it in registers.
+void multiply_block_panel(const PreparedRow& a, const BlockPanel& panel, float* sums);
 
 }  // namespace tensorgraft

@@ -1,8 +1,12 @@
+// Rows are multiplied as uint8 and panels as int8, with their zero points left in. Those come out afterwards:
+// sum((a - x) * (b - y)) = sum(a * b) - x * sum(b) - y * sum(a - x).
+
 #include "kernels/integer_gemm.h"
 
 #include <algorithm>
 
 #include "core/memory.h"
+#include "kernels/dot_tiles.h"
 #include "kernels/integer_gemm_panel.h"
 #include "kernels/panel_regions.h"
 #include "kernels/simd.h"
@@ -10,71 +14,230 @@
 namespace tensorgraft {
 namespace {
 
-constexpr int64_t kMostBandRows = 8 * kTileRows;
+constexpr int64_t kMostBandRows = 10 * SumBlock::kMostRows;
+constexpr int64_t kMostColumns = SumBlock::kMostColumns;
+static_assert(kDotPanelWidth == kMostColumns);
 
 /// Flipping the top bit turns int8 into uint8 plus 128, and back, and keeps every difference.
 uint8_t flip_if(bool condition) { return condition ? 0x80 : 0; }
 
-void set_columns(const IntegerProduct& product, const PackedByteMatrix& b, int64_t first,
-                 IntegerPanel& panel) {
-  for (int64_t j = 0; j < panel.columns; ++j) {
-    panel.b_zero[j] = static_cast<int8_t>(product.b_zero[first + j] ^ flip_if(!b.was_signed()));
-  }
-  if (product.scaled == nullptr) return;
-  for (int64_t j = 0; j < panel.columns; ++j) {
-    panel.scale[j] = product.a_scale * product.b_scale[first + j];
-    panel.bias[j] = product.bias[first + j];
+bool has_dots() { return dot_instructions() >= DotInstructions::kBytes; }
+
+/// Writes the part of a matrix that a panel holds, as rows of `width` with the pieces padded.
+void gather_panel(const ByteMatrix& m, int64_t column, int64_t width, std::vector<uint8_t>& rows) {
+  const int64_t piece = m.rows / m.pieces;
+  const int64_t count = std::min(width, m.columns - column);
+  rows.assign(m.pieces * round_up(piece, 4) * width, flip_if(!m.is_signed));
+  for (int64_t first = 0; first < m.rows; first += piece) {
+    uint8_t* to = &rows[first / piece * round_up(piece, 4) * width];
+    if (!m.is_column_major) {
+      for (int64_t k = 0; k < piece; ++k)
+        std::copy_n(m.data + (first + k) * m.columns + column, count, to + k * width);
+      continue;
+    }
+    for (int64_t j = 0; j < count; ++j) {
+      const uint8_t* from = m.data + (column + j) * m.rows + first;
+      for (int64_t k = 0; k < piece; ++k) to[k * width + j] = from[k];
+    }
   }
 }
 
+/// Some rows of the left operand, in the form that the tiles read.
+class Band {
+ public:
+  Band(const IntegerProduct& product, const RowGrid& grid, const PackedByteMatrix& b, bool has_b_zeros,
+       int64_t first, int64_t count)
+      : product_(product),
+        b_(b),
+        first_(first),
+        count_(count),
+        has_b_zeros_(has_b_zeros),
+        offsets_(grid.offsets) {
+    const uint8_t flip = flip_if(product.is_a_signed);
+    grid.locate(product.a, first, count, starts_);
+    for (int64_t i = 0; i < count && has_b_zeros; ++i) {
+      centred_sums_[i] = static_cast<uint32_t>(-b.depth() * (product.a_zero[first + i] ^ flip));
+      for (const int64_t offset : offsets_)
+        centred_sums_[i] += sum_bytes(starts_[i] + offset, b.piece(), flip);
+    }
+    piece_ = b.padded_piece();
+    if (!is_copied(product, grid, b)) return;
+    const int64_t element_bytes = has_dots() ? 1 : 2;
+    const int64_t depth = std::ssize(offsets_) * piece_;
+    auto* to = reinterpret_cast<uint8_t*>(thread_scratch(count * depth * element_bytes));
+    for (int64_t i = 0; i < count; ++i) {
+      const uint8_t* from = std::exchange(starts_[i], to);
+      for (const int64_t offset : offsets_) {
+        element_bytes == 1 ? flip_bytes(from + offset, flip, to, b.piece())
+                           : widen_bytes(from + offset, flip, reinterpret_cast<int16_t*>(to), b.piece());
+        std::fill(to + b.piece() * element_bytes, to + piece_ * element_bytes, 0);
+        to += piece_ * element_bytes;
+      }
+    }
+    static constexpr int64_t kOnePiece[] = {0};
+    offsets_ = kOnePiece;
+    piece_ = depth;
+  }
+
+  static bool is_copied(const IntegerProduct& product, const RowGrid& grid, const PackedByteMatrix& b) {
+    return !has_dots() || product.is_a_signed || (b.piece() != b.padded_piece() && !grid.has_slack);
+  }
+
+  void multiply_panel(int64_t column, int64_t columns) const {
+    alignas(kAlignment) int32_t initial[kMostColumns];
+    alignas(kAlignment) int32_t sums[SumBlock::kMostRows * kMostColumns];
+    const uint32_t shared_zero = product_.a_zero.repeated ? a_zero(0) : 0;
+    start_sums(b_.column_sums() + column, shared_zero,
+               product_.sum_bias != nullptr ? product_.sum_bias + column : nullptr, columns, initial);
+    DotPanel panel = {.offsets = offsets_,
+                      .piece_bytes = piece_,
+                      .b = reinterpret_cast<const std::byte*>(b_.panel(column)),
+                      .columns = columns,
+                      .initial = initial,
+                      .sums = sums};
+    panel.fetch_next_panel(count_);
+    const bool uses_dots = has_dots();
+    for (int64_t row = 0; row < count_; row += panel.rows) {
+      panel.starts = starts_ + row;
+      panel.rows = SumBlock::next_rows(count_ - row);
+      const SumEpilogue epilogue = product_.epilogue.at(first_ + row, column);
+      epilogue.fetch(panel.rows, columns);
+      if (uses_dots) {
+        multiply_byte_dots(panel);
+      } else {
+        multiply_widened(reinterpret_cast<const int16_t*>(starts_[row]), panel.rows, piece_, b_.panel(column),
+                         initial, sums);
+      }
+      take_out_row_terms(row, panel.rows, column, columns, sums);
+      finish_sums({sums, false, panel.rows, columns}, epilogue);
+    }
+  }
+
+ private:
+  uint32_t a_zero(int64_t row) const { return product_.a_zero[first_ + row] ^ flip_if(product_.is_a_signed); }
+
+  void take_out_row_terms(int64_t row, int64_t rows, int64_t column, int64_t columns, int32_t* sums) const {
+    if (has_b_zeros_) {
+      int32_t zeros[kMostColumns] = {};
+      for (int64_t j = 0; j < columns; ++j) {
+        zeros[j] = (product_.b_zero[column + j] ^ flip_if(b_.was_signed())) - 128;
+      }
+      subtract_outer_product(centred_sums_ + row, rows, zeros, sums);
+    }
+    if (!product_.a_zero.repeated) {
+      uint32_t zeros[SumBlock::kMostRows];
+      for (int64_t i = 0; i < rows; ++i) zeros[i] = a_zero(row + i);
+      subtract_outer_product(zeros, rows, b_.column_sums() + column, sums);
+    }
+  }
+
+  const IntegerProduct& product_;
+  const PackedByteMatrix& b_;
+  int64_t first_;
+  int64_t count_;
+  bool has_b_zeros_;
+  std::span<const int64_t> offsets_;
+  int64_t piece_ = 0;
+  const uint8_t* starts_[kMostBandRows];
+  uint32_t centred_sums_[kMostBandRows];
+};
+
 }  // namespace
 
-PackedByteMatrix::PackedByteMatrix(const ByteMatrix& matrix, const Threads& threads)
-    : depth_(matrix.rows), columns_(matrix.columns), was_signed_(matrix.is_signed) {
+int64_t PackedByteMatrix::bytes_needed(const ByteMatrix& matrix) {
+  return matrix.pieces * round_up(matrix.rows / matrix.pieces, 4) *
+         round_up(matrix.columns, integer_panel_width());
+}
+
+PackedByteMatrix::PackedByteMatrix(const ByteMatrix& matrix, const Threads& threads, std::byte* memory)
+    : pieces_(matrix.pieces),
+      piece_(matrix.rows / matrix.pieces),
+      columns_(matrix.columns),
+      was_signed_(matrix.is_signed) {
+  if (memory == nullptr) {
+    owned_ = allocate(bytes_needed(matrix));
+    memory = owned_.get();
+  }
+  auto* panels = reinterpret_cast<int8_t*>(memory);
+  data_ = panels;
   const int64_t width = integer_panel_width();
-  const int64_t even_depth = round_up(depth_, 2);
-  data_ = allocate(even_depth * round_up(columns_, width));
-  threads.for_ranges(divide_up(columns_, width), depth_ * width / 4, [&](int64_t begin, int64_t end) {
+  const int64_t padded_depth = pieces_ * padded_piece();
+  column_sums_.resize(round_up(columns_, width));
+  threads.for_ranges(divide_up(columns_, width), padded_depth * width / 4, [&](int64_t begin, int64_t end) {
+    std::vector<uint8_t> rows;
     for (int64_t column = begin * width; column < end * width; column += width) {
-      pack_integer_panel(matrix.data + column, columns_, depth_, std::min(width, columns_ - column),
-                         flip_if(!was_signed_), reinterpret_cast<int8_t*>(data_.get()) + column * even_depth);
+      const bool in_place = !matrix.is_column_major && column + width <= columns_ && padded_depth == depth();
+      if (!in_place) gather_panel(matrix, column, width, rows);
+      pack_integer_panel({in_place ? matrix.data + column : rows.data(), in_place ? columns_ : width,
+                          padded_depth, flip_if(!was_signed_), has_dots()},
+                         panels + column * padded_depth, &column_sums_[column]);
     }
   });
 }
 
-void integer_gemm(const IntegerProduct& product, const PackedByteMatrix& b, const Threads& threads) {
-  const ByteMatrix& a = product.a;
+void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const PackedByteMatrix& b,
+                  const Threads& threads) {
+  bool has_b_zeros = false;
+  for (int64_t j = 0; j < (product.b_zero.repeated ? 1 : b.columns()); ++j) {
+    has_b_zeros |= product.b_zero[j] != flip_if(!b.was_signed());
+  }
+  // A band stays in half of the second-level cache while the panels stream past. Windows that are read in
+  // place share most of their pieces.
+  const int64_t row_bytes = Band::is_copied(product, rows, b) ? 2 * b.depth() : b.piece();
+  const int64_t most_rows = std::min(kMostBandRows, level2_cache_bytes() / 2 / (row_bytes + 1));
   const int64_t width = integer_panel_width();
-  const int64_t even_depth = round_up(b.depth(), 2);
-  // The widened rows stay in half of the second-level cache while the panels stream past.
-  const int64_t most_rows = std::min(kMostBandRows, level2_cache_bytes() / 2 / (2 * even_depth + 1));
-  const auto multiply = [&](int64_t row, int64_t rows, int64_t column, int64_t column_end) {
-    auto* widened = reinterpret_cast<int16_t*>(thread_scratch(rows * even_depth * sizeof(int16_t)));
-    int32_t row_sums[kMostBandRows];
-    const uint8_t flip = flip_if(a.is_signed);
-    for (int64_t i = 0; i < rows; ++i) {
-      row_sums[i] = centre_row(a.data + (row + i) * a.columns, a.columns, flip,
-                               product.a_zero[row + i] ^ flip, widened + i * even_depth);
+  const PanelRegions regions = {rows.rows(), b.columns(), b.depth(),
+                                most_rows,   width,       rows.rows() >= b.columns()};
+  regions.for_each(threads, [&](int64_t row, int64_t count, int64_t column, int64_t column_end) {
+    const Band band(product, rows, b, has_b_zeros, row, count);
+    for (; column < column_end; column += width)
+      band.multiply_panel(column, std::min(width, column_end - column));
+  });
+}
+
+PackedByteTaps::PackedByteTaps(const ByteMatrix& filters) : shape_(filters) {
+  shape_.data = nullptr;
+  const int64_t width = integer_panel_width();
+  taps_.resize(round_up(filters.columns, width) * filters.rows);
+  for (int64_t j = 0; j < filters.columns; ++j) {
+    for (int64_t k = 0; k < filters.rows; ++k) {
+      const uint8_t code =
+          filters.data[filters.is_column_major ? j * filters.rows + k : k * filters.columns + j];
+      taps_[(j / width * filters.rows + k) * width + j % width] = code ^ flip_if(filters.is_signed);
     }
-    IntegerPanel panel = {.a = widened,
-                          .row_sums = row_sums,
-                          .rows = rows,
-                          .depth = even_depth,
-                          .out_stride = product.out_stride};
+  }
+}
+
+void PackedByteTaps::multiply(const IntegerProduct& product, const RowGrid& rows,
+                              const Threads& threads) const {
+  const int64_t width = integer_panel_width();
+  const int64_t taps = shape_.rows;
+  // A tap costs about as much as eight multiplications of a matrix product.
+  const PanelRegions regions = {rows.rows(), shape_.columns, 8 * taps, kMostBandRows, width, true};
+  regions.for_each(threads, [&](int64_t first, int64_t count, int64_t column, int64_t column_end) {
+    const uint8_t* starts[kMostBandRows];
+    rows.locate(product.a, first, count, starts);
+    auto* centred = reinterpret_cast<int32_t*>(thread_scratch(taps * width * sizeof(int32_t)));
     for (; column < column_end; column += width) {
-      panel.b = b.panel(column);
-      panel.columns = std::min(width, column_end - column);
-      set_columns(product, b, column, panel);
-      const int64_t offset = row * product.out_stride + column;
-      if (product.scaled != nullptr) {
-        panel.scaled = product.scaled + offset;
-      } else {
-        panel.sums = product.sums + offset;
+      const int64_t columns = std::min(width, column_end - column);
+      int32_t tap_sums[kMostColumns] = {};
+      for (int64_t j = 0; j < width; ++j) {
+        const int zero = j < columns ? product.b_zero[column + j] ^ flip_if(shape_.is_signed) : 0;
+        for (int64_t k = 0; k < taps; ++k)
+          tap_sums[j] += centred[k * width + j] = taps_[column * taps + k * width + j] - zero;
       }
-      multiply_integer_panel(panel);
+      alignas(kAlignment) int32_t initial[kMostColumns];
+      alignas(kAlignment) int32_t sums[SumBlock::kMostRows * kMostColumns];
+      start_sums(tap_sums, product.a_zero[0],
+                 product.sum_bias != nullptr ? product.sum_bias + column : nullptr, columns, initial);
+      for (int64_t row = 0; row < count; row += SumBlock::kMostRows) {
+        const int64_t height = std::min(SumBlock::kMostRows, count - row);
+        multiply_taps({starts + row, static_cast<size_t>(height)}, column, rows.offsets, centred, initial,
+                      sums);
+        finish_sums({sums, false, height, columns}, product.epilogue.at(first + row, column));
+      }
     }
-  };
-  for_each_panel_region(a.rows, b.columns(), b.depth(), most_rows, width, threads, multiply);
+  });
 }
 
 }  // namespace tensorgraft

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/gemm_panel.h"
+#include "kernels/panel_regions.h"
 #include "kernels/simd.h"
 
 // clang-format off
@@ -11,21 +11,12 @@
 #define HWY_TARGET_INCLUDE "kernels/integer_gemm_panel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "kernels/vector-inl.h"
+#include "kernels/codes-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
-
-using Words = hn::RebindToSigned<Floats>;
-using WordVector = hn::Vec<Words>;
-
-// Six rows of sums, a row of the panel, a broadcast and a product take 6 * 2 + 2 + 2 registers, which is all
-// that AVX2 has. NEON has twice as many but needs two for each sum.
-constexpr int kVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
-constexpr int64_t kWidth = kVectors * kLanes;
-static_assert(kWidth <= kWidestIntegerPanel);
 
 #if HWY_TARGET == HWY_SCALAR
 /// Highway's scalar target has one lane, which cannot hold a pair.
@@ -35,14 +26,15 @@ struct PairSums {
   static Pairs repeat(const int16_t* from) { return {from[0], from[1]}; }
   void clear() { sum = 0; }
   void add(Pairs a, Pairs b) { sum += a.first * b.first + a.second * b.second; }
-  WordVector total() const { return hn::Set(Words(), static_cast<int32_t>(sum)); }
+  void add_lanes(SumVector a, SumVector b) { sum += hn::GetLane(a) * hn::GetLane(b); }
+  SumVector total() const { return hn::Set(Sums(), static_cast<int32_t>(sum)); }
 
   uint32_t sum;
 };
 #else
 /// A running sum, in each 32-bit lane, of the products of that lane's two 16-bit halves.
 struct PairSums {
-  using Halves = hn::Repartition<int16_t, Words>;
+  using Halves = hn::Repartition<int16_t, Sums>;
   using Pairs = hn::Vec<Halves>;
 
   // An implicit constructor would not be compiled for the target, and could not call those of NEON's vectors.
@@ -54,115 +46,156 @@ struct PairSums {
   static HWY_INLINE Pairs repeat(const int16_t* from) {
     int32_t pair = 0;
     std::memcpy(&pair, from, sizeof(pair));
-    return hn::BitCast(Halves(), hn::Set(Words(), pair));
+    return hn::BitCast(Halves(), hn::Set(Sums(), pair));
   }
-  HWY_INLINE void clear() { sum = other = hn::Zero(Words()); }
+  HWY_INLINE void clear() { sum = other = hn::Zero(Sums()); }
   HWY_INLINE void add(Pairs a, Pairs b) {
-    sum = hn::ReorderWidenMulAccumulate(Words(), a, b, sum, other);
+    sum = hn::ReorderWidenMulAccumulate(Sums(), a, b, sum, other);
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
     // Otherwise GCC makes all the products before it adds any, and spills the sums.
     asm("" : "+v"(sum.raw));
 #endif
   }
-  HWY_INLINE WordVector total() const { return hn::RearrangeToOddPlusEven(sum, other); }
+  /// `a` has no upper halves, and `b` fits in its lower ones.
+  HWY_INLINE void add_lanes(SumVector a, SumVector b) {
+    add(hn::BitCast(Halves(), a), hn::BitCast(Halves(), b));
+  }
+  HWY_INLINE SumVector total() const { return hn::RearrangeToOddPlusEven(sum, other); }
 
-  WordVector sum;
-  WordVector other;
+  SumVector sum;
+  SumVector other;
 };
 #endif
 
 template <int kRows>
-HWY_NOINLINE void multiply_tile(const int16_t* a, const int8_t* b, int64_t depth, int32_t* tile) {
+HWY_NOINLINE void multiply_tile(const int16_t* a, const int8_t* b, int64_t depth, const int32_t* initial,
+                                int32_t* tile) {
   // A constructor would clear these in a loop that GCC does not unroll, which keeps them out of registers.
-  PairSums sums[kRows][kVectors];
+  PairSums sums[kRows][kCodeVectors];
 #pragma GCC unroll 24
-  for (int n = 0; n < kRows * kVectors; ++n) sums[n / kVectors][n % kVectors].clear();
-  for (int64_t k = 0; k < depth; k += 2, b += 2 * kWidth) {
-    PairSums::Pairs panel_row[kVectors];
+  for (int n = 0; n < kRows * kCodeVectors; ++n) sums[n / kCodeVectors][n % kCodeVectors].clear();
+  for (int64_t k = 0; k < depth; k += 2, b += 2 * kCodeWidth) {
+    PairSums::Pairs panel_row[kCodeVectors];
 #pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) panel_row[j] = PairSums::widen(b + 2 * j * kLanes);
+    for (int j = 0; j < kCodeVectors; ++j) panel_row[j] = PairSums::widen(b + 2 * j * kLanes);
 #pragma GCC unroll 6
     for (int i = 0; i < kRows; ++i) {
       const PairSums::Pairs pair = PairSums::repeat(a + i * depth + k);
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j].add(pair, panel_row[j]);
+      for (int j = 0; j < kCodeVectors; ++j) sums[i][j].add(pair, panel_row[j]);
     }
   }
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) hn::Store(sums[i][j].total(), Words(), tile + i * kWidth + j * kLanes);
-  }
-}
-
-/// Takes out the zero points of B, which the products left in, and writes one row.
-HWY_INLINE void finish_row(const IntegerPanel& p, int64_t row, const int32_t* sums) {
-  HWY_ALIGN float ragged[kWidth];
-  void* const out =
-      p.scaled != nullptr ? static_cast<void*>(p.scaled + row * p.out_stride) : p.sums + row * p.out_stride;
-  void* const to = p.columns == kWidth ? out : ragged;
-#pragma GCC unroll 4
-  for (int64_t j = 0; j < kWidth; j += kLanes) {
-    const WordVector excess = hn::Mul(hn::LoadU(Words(), p.b_zero + j), hn::Set(Words(), p.row_sums[row]));
-    const WordVector sum = hn::Sub(hn::Load(Words(), sums + j), excess);
-    if (p.scaled != nullptr) {
-      store(hn::MulAdd(hn::ConvertTo(Floats(), sum), load(p.scale + j), load(p.bias + j)),
-            static_cast<float*>(to) + j);
-    } else {
-      hn::StoreU(sum, Words(), static_cast<int32_t*>(to) + j);
+    for (int j = 0; j < kCodeVectors; ++j) {
+      hn::Store(hn::Add(sums[i][j].total(), hn::Load(Sums(), initial + j * kLanes)), Sums(),
+                tile + i * kCodeWidth + j * kLanes);
     }
   }
-  if (to != out) std::memcpy(out, ragged, p.columns * sizeof(float));
 }
 
 }  // namespace
 
-int64_t integer_panel_width_leaf() { return kWidth; }
+int64_t integer_panel_width_leaf() { return kCodeWidth; }
 
-int32_t centre_row_leaf(const uint8_t* from, int64_t count, uint8_t flip, int zero, int16_t* to) {
-  const hn::Rebind<uint8_t, Words> bytes;
-  const hn::Rebind<int16_t, Words> halves;
-  WordVector sums = hn::Zero(Words());
+void pack_integer_panel_leaf(const PanelSource& source, int8_t* to, int32_t* column_sums) {
+  const hn::CappedTag<uint8_t, kCodeWidth> bytes;
+  auto* out = reinterpret_cast<uint8_t*>(to);
+  SumVector sums[kCodeVectors];
+  for (SumVector& sum : sums) sum = hn::Set(Sums(), static_cast<int32_t>(-128 * source.depth));
+  for (int64_t k = 0; k < source.depth; k += 4, out += 4 * kCodeWidth) {
+    const uint8_t* from = source.data + k * source.stride;
+    for (int64_t j = 0; j < kCodeWidth; j += hn::Lanes(bytes)) {
+      const auto row = [&](int i) HWY_ATTR {
+        return hn::Xor(hn::LoadU(bytes, from + i * source.stride + j), hn::Set(bytes, source.flip));
+      };
+      if (source.in_fours) {
+        hn::StoreInterleaved4(row(0), row(1), row(2), row(3), bytes, out + 4 * j);
+      } else {
+        hn::StoreInterleaved2(row(0), row(1), bytes, out + 2 * j);
+        hn::StoreInterleaved2(row(2), row(3), bytes, out + 2 * kCodeWidth + 2 * j);
+      }
+    }
+#pragma GCC unroll 16
+    for (int n = 0; n < 4 * kCodeVectors; ++n) {
+      sums[n / 4] =
+          hn::Add(sums[n / 4], load_codes(from + n % 4 * source.stride + n / 4 * kLanes, source.flip ^ 0x80));
+    }
+  }
+  for (int j = 0; j < kCodeVectors; ++j) hn::StoreU(sums[j], Sums(), column_sums + j * kLanes);
+}
+
+void widen_bytes_leaf(const uint8_t* from, uint8_t flip, int16_t* to, int64_t count) {
+  const hn::ScalableTag<int16_t> halves;
+  const hn::Rebind<uint8_t, decltype(halves)> bytes;
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const auto flipped = hn::Xor(hn::LoadU(bytes, from + i), hn::Set(bytes, flip));
-    const auto centred = hn::Sub(hn::PromoteTo(halves, flipped), hn::Set(halves, static_cast<int16_t>(zero)));
-    hn::StoreU(centred, halves, to + i);
-    sums = hn::Add(sums, hn::PromoteTo(Words(), centred));
+  for (; i + hn::Lanes(halves) <= count; i += hn::Lanes(halves)) {
+    hn::StoreU(hn::PromoteTo(halves, hn::Xor(hn::LoadU(bytes, from + i), hn::Set(bytes, flip))), halves,
+               to + i);
   }
-  auto sum = static_cast<uint32_t>(hn::GetLane(hn::SumOfLanes(Words(), sums)));
-  for (; i < count; ++i) sum += to[i] = static_cast<int16_t>((from[i] ^ flip) - zero);
-  if (count % 2 != 0) to[count] = 0;
-  return static_cast<int32_t>(sum);
+  for (; i < count; ++i) to[i] = static_cast<int16_t>(from[i] ^ flip);
 }
 
-void pack_integer_panel_leaf(const uint8_t* from, int64_t row_stride, int64_t depth, int64_t columns,
-                             uint8_t flip, int8_t* to) {
-  const hn::CappedTag<uint8_t, kWidth> bytes;
-  uint8_t padded[2][kWidth] = {};
-  for (int64_t k = 0; k < depth; k += 2, to += 2 * kWidth) {
-    // The row past an odd depth meets zeros, so any bytes will do for it.
-    const uint8_t* rows[2] = {from + k * row_stride, from + std::min(k + 1, depth - 1) * row_stride};
-    for (int i = 0; i < 2 && columns < kWidth; ++i) {
-      rows[i] = static_cast<const uint8_t*>(std::memcpy(padded[i], rows[i], columns));
+uint32_t sum_bytes_leaf(const uint8_t* from, int64_t count, uint8_t flip) {
+  SumVector sums = hn::Zero(Sums());
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) sums = hn::Add(sums, load_codes(from + i, flip));
+  auto sum = static_cast<uint32_t>(hn::GetLane(hn::SumOfLanes(Sums(), sums)));
+  for (; i < count; ++i) sum += from[i] ^ flip;
+  return sum;
+}
+
+void start_sums_leaf(const int32_t* column_sums, uint32_t zero, const int32_t* bias, int64_t columns,
+                     int32_t* initial) {
+  const SumVector factor = hn::Set(Sums(), -static_cast<int32_t>(zero));
+  for (int64_t j = 0; j < kCodeWidth; j += kLanes) {
+    hn::Store(hn::Mul(hn::LoadU(Sums(), column_sums + j), factor), Sums(), initial + j);
+  }
+  for (int64_t j = 0; j < columns && bias != nullptr; ++j)
+    initial[j] = static_cast<int32_t>(int64_t{initial[j]} + bias[j]);
+}
+
+void multiply_widened_leaf(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b,
+                           const int32_t* initial, int32_t* sums) {
+  constexpr int64_t kHeight = PanelRegions::kTileHeight;
+  static constexpr decltype(&multiply_tile<1>) kByRows[kHeight] = {multiply_tile<1>, multiply_tile<2>,
+                                                                   multiply_tile<3>, multiply_tile<4>,
+                                                                   multiply_tile<5>, multiply_tile<6>};
+  for (int64_t row = 0; row < rows; row += kHeight) {
+    kByRows[std::min(kHeight, rows - row) - 1](a + row * depth, b, depth, initial, sums + row * kCodeWidth);
+  }
+}
+
+void multiply_taps_leaf(std::span<const uint8_t* const> starts, int64_t column,
+                        std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
+                        int32_t* sums) {
+  for (const uint8_t* start : starts) {
+    PairSums products[kCodeVectors];
+#pragma GCC unroll 4
+    for (PairSums& product : products) product.clear();
+    for (size_t tap = 0; tap < offsets.size(); ++tap) {
+#pragma GCC unroll 4
+      for (int j = 0; j < kCodeVectors; ++j) {
+        products[j].add_lanes(load_codes(start + offsets[tap] + column + j * kLanes, 0),
+                              hn::LoadU(Sums(), taps + tap * kCodeWidth + j * kLanes));
+      }
     }
-    for (int64_t j = 0; j < kWidth; j += hn::Lanes(bytes)) {
-      hn::StoreInterleaved2(hn::Xor(hn::LoadU(bytes, rows[0] + j), hn::Set(bytes, flip)),
-                            hn::Xor(hn::LoadU(bytes, rows[1] + j), hn::Set(bytes, flip)), bytes,
-                            reinterpret_cast<uint8_t*>(to) + 2 * j);
+#pragma GCC unroll 4
+    for (int j = 0; j < kCodeVectors; ++j, sums += kLanes) {
+      hn::Store(hn::Add(products[j].total(), hn::Load(Sums(), initial + j * kLanes)), Sums(), sums);
     }
   }
 }
 
-void multiply_integer_panel_leaf(const IntegerPanel& p) {
-  static constexpr decltype(&multiply_tile<1>) kByRows[kTileRows] = {multiply_tile<1>, multiply_tile<2>,
-                                                                     multiply_tile<3>, multiply_tile<4>,
-                                                                     multiply_tile<5>, multiply_tile<6>};
-  HWY_ALIGN int32_t tile[kTileRows * kWidth];
-  for (int64_t row = 0; row < p.rows; row += kTileRows) {
-    const int64_t rows = std::min(kTileRows, p.rows - row);
-    kByRows[rows - 1](p.a + row * p.depth, p.b, p.depth, tile);
-    for (int64_t i = 0; i < rows; ++i) finish_row(p, row + i, tile + i * kWidth);
+void subtract_outer_product_leaf(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns,
+                                 int32_t* sums) {
+  for (int64_t i = 0; i < rows; ++i) {
+    const SumVector factor = hn::Set(Sums(), static_cast<int32_t>(of_rows[i]));
+    for (int64_t j = 0; j < kCodeWidth; j += kLanes, sums += kLanes) {
+      hn::Store(hn::Sub(hn::Load(Sums(), sums), hn::Mul(hn::LoadU(Sums(), of_columns + j), factor)), Sums(),
+                sums);
+    }
   }
 }
 
@@ -174,17 +207,35 @@ namespace tensorgraft {
 
 int64_t integer_panel_width() { return TENSORGRAFT_DISPATCH(integer_panel_width_leaf)(); }
 
-int32_t centre_row(const uint8_t* from, int64_t count, uint8_t flip, int zero, int16_t* to) {
-  return TENSORGRAFT_DISPATCH(centre_row_leaf)(from, count, flip, zero, to);
+void pack_integer_panel(const PanelSource& source, int8_t* to, int32_t* column_sums) {
+  TENSORGRAFT_DISPATCH(pack_integer_panel_leaf)(source, to, column_sums);
 }
 
-void pack_integer_panel(const uint8_t* from, int64_t row_stride, int64_t depth, int64_t columns, uint8_t flip,
-                        int8_t* to) {
-  TENSORGRAFT_DISPATCH(pack_integer_panel_leaf)(from, row_stride, depth, columns, flip, to);
+void widen_bytes(const uint8_t* from, uint8_t flip, int16_t* to, int64_t count) {
+  TENSORGRAFT_DISPATCH(widen_bytes_leaf)(from, flip, to, count);
 }
 
-void multiply_integer_panel(const IntegerPanel& panel) {
-  TENSORGRAFT_DISPATCH(multiply_integer_panel_leaf)(panel);
+uint32_t sum_bytes(const uint8_t* from, int64_t count, uint8_t flip) {
+  return TENSORGRAFT_DISPATCH(sum_bytes_leaf)(from, count, flip);
+}
+
+void start_sums(const int32_t* column_sums, uint32_t zero, const int32_t* bias, int64_t columns,
+                int32_t* initial) {
+  TENSORGRAFT_DISPATCH(start_sums_leaf)(column_sums, zero, bias, columns, initial);
+}
+
+void multiply_widened(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b, const int32_t* initial,
+                      int32_t* sums) {
+  TENSORGRAFT_DISPATCH(multiply_widened_leaf)(a, rows, depth, b, initial, sums);
+}
+
+void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, std::span<const int64_t> offsets,
+                   const int32_t* taps, const int32_t* initial, int32_t* sums) {
+  TENSORGRAFT_DISPATCH(multiply_taps_leaf)(starts, column, offsets, taps, initial, sums);
+}
+
+void subtract_outer_product(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns, int32_t* sums) {
+  TENSORGRAFT_DISPATCH(subtract_outer_product_leaf)(of_rows, rows, of_columns, sums);
 }
 
 }  // namespace tensorgraft

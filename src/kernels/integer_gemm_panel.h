@@ -1,43 +1,44 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
-// The leaf loops of the integer product. Operands are widened to 16 bits and multiplied in pairs, as x86's
-// 8-bit multiply-add saturates.
+// The leaf loops of the integer product. Without VNNI, operands are widened to 16 bits and multiplied in
+// pairs, as x86's older 8-bit multiply-add saturates. Sums lie in aligned rows of a panel's width, and wrap.
 
 namespace tensorgraft {
-
-inline constexpr int64_t kWidestIntegerPanel = 64;
 
 /// The columns of a panel of the right operand, under the SIMD target in use.
 int64_t integer_panel_width();
 
-/// Writes (from[i] ^ flip) - zero, and a 0 after an odd count. Returns their sum.
-int32_t centre_row(const uint8_t* from, int64_t count, uint8_t flip, int zero, int16_t* to);
-
-/// Interleaves each two rows, with their bytes xor `flip`, and pads to a whole panel of even depth.
-void pack_integer_panel(const uint8_t* from, int64_t row_stride, int64_t depth, int64_t columns, uint8_t flip,
-                        int8_t* to);
-
-/// Centred rows of the left operand times one panel of the right.
-struct IntegerPanel {
-  const int16_t* a = nullptr;
-  const int32_t* row_sums = nullptr;
-  const int8_t* b = nullptr;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t depth = 0;  ///< Even.
-
-  /// One of the two is set.
-  int32_t* sums = nullptr;
-  float* scaled = nullptr;
-  int64_t out_stride = 0;
-
-  int32_t b_zero[kWidestIntegerPanel] = {};
-  float scale[kWidestIntegerPanel] = {};
-  float bias[kWidestIntegerPanel] = {};
+/// Rows of a panel's width.
+struct PanelSource {
+  const uint8_t* data;
+  int64_t stride;
+  int64_t depth;  ///< A multiple of four.
+  uint8_t flip;   ///< Makes the bytes int8.
+  bool in_fours;  ///< Whether each four rows are interleaved, or each two.
 };
 
-void multiply_integer_panel(const IntegerPanel& panel);
+void pack_integer_panel(const PanelSource& source, int8_t* to, int32_t* column_sums);
+
+/// Each works on the bytes xor `flip`.
+void widen_bytes(const uint8_t* from, uint8_t flip, int16_t* to, int64_t count);
+uint32_t sum_bytes(const uint8_t* from, int64_t count, uint8_t flip);
+
+/// initial[j] = bias[j] - zero * column_sums[j]. `bias` is null, or has `columns` elements.
+void start_sums(const int32_t* column_sums, uint32_t zero, const int32_t* bias, int64_t columns,
+                int32_t* initial);
+
+/// Dense rows times a panel that is interleaved in twos, plus the row `initial`.
+void multiply_widened(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b, const int32_t* initial,
+                      int32_t* sums);
+
+/// sums[i, j] = initial[j] + the sum over t of starts[i][offsets[t] + column + j] * taps[t, j]
+void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, std::span<const int64_t> offsets,
+                   const int32_t* taps, const int32_t* initial, int32_t* sums);
+
+/// sums[i, j] -= of_rows[i] * of_columns[j]
+void subtract_outer_product(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns, int32_t* sums);
 
 }  // namespace tensorgraft

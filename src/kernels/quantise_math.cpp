@@ -10,34 +10,43 @@
 #define HWY_TARGET_INCLUDE "kernels/quantise_math.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "kernels/vector-inl.h"
+#include "kernels/codes-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
 
-using Words = hn::RebindToSigned<Floats>;
-using Bytes = hn::Rebind<uint8_t, Floats>;
+using Bytes = hn::ScalableTag<uint8_t>;
+constexpr int64_t kByteLanes = hn::MaxLanes(Bytes());
 
 // Each keeps `bound` if `x` is NaN.
 HWY_INLINE Vector lower(Vector bound, Vector x) { return at_most(bound, x); }
 HWY_INLINE Vector higher(Vector bound, Vector x) { return at_least(bound, x); }
 
-/// Signed codes are worked on as unsigned ones, which differ from them by 128 and so in the top bit.
-uint8_t flip_of(ByteCoding coding) { return coding.is_signed ? 0x80 : 0; }
-
-/// Applies `convert` to each whole vector, and to a padded copy of what is left.
-template <class From, class To, class Convert>
+/// Applies `convert` to each `kStep` elements, and to a padded copy of what is left.
+template <int64_t kStep, class From, class To, class Convert>
 HWY_INLINE void convert_all(const From* in, To* out, int64_t count, Convert convert) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) convert(in + i, out + i);
+  for (; i + kStep <= count; i += kStep) convert(in + i, out + i);
   if (i == count) return;
-  From last_in[kLanes] = {};
-  To last_out[kLanes];
+  From last_in[kStep] = {};
+  To last_out[kStep];
   std::memcpy(last_in, in + i, (count - i) * sizeof(From));
   convert(last_in, last_out);
   std::memcpy(out + i, last_out, (count - i) * sizeof(To));
+}
+
+/// `quotient` gives x / scale, and is within the codes' range or nearly so.
+template <class Quotient>
+HWY_INLINE void quantise_with(ByteCoding coding, const float* in, uint8_t* out, int64_t count,
+                              Quotient quotient) {
+  convert_all<kCodeWidth>(in, out, count, [&](const float* from, uint8_t* to) HWY_ATTR {
+    Vector values[kCodeVectors];
+#pragma GCC unroll 4
+    for (int j = 0; j < kCodeVectors; ++j) values[j] = quotient(load(from + j * kLanes));
+    store_codes(values, coding.unsigned_zero(), coding.flip(), to);
+  });
 }
 
 }  // namespace
@@ -60,26 +69,62 @@ FloatRange range_with_zero_leaf(const float* values, int64_t count) {
 }
 
 void quantise_bytes_leaf(ByteCoding coding, const float* in, uint8_t* out, int64_t count) {
-  const uint8_t flip = flip_of(coding);
-  const int zero = coding.zero_point ^ flip;
+  constexpr float kPastCodes = 256;
   const Vector scale = splat(coding.scale);
-  const Vector lowest = splat(static_cast<float>(-zero));
-  const Vector highest = splat(static_cast<float>(255 - zero));
-  convert_all(in, out, count, [&](const float* from, uint8_t* to) HWY_ATTR {
-    // Multiplying by the reciprocal would round some values to the neighbouring code.
-    const Vector clamped = lower(highest, higher(lowest, hn::Div(load(from), scale)));
-    const auto codes = hn::Add(hn::NearestInt(clamped), hn::Set(Words(), zero));
-    hn::StoreU(hn::Xor(hn::DemoteTo(Bytes(), codes), hn::Set(Bytes(), flip)), Bytes(), to);
+  if (!HWY_NATIVE_FMA || !(coding.scale > 0x1p-64F && coding.scale < 0x1p64F)) {
+    return quantise_with(coding, in, out, count, [&](Vector x) HWY_ATTR {
+      return clamp_to_codes(hn::Div(x, scale), splat(-kPastCodes), splat(kPastCodes));
+    });
+  }
+  // The reciprocal alone would round some values to the neighbouring code. Two fused multiply-adds correct
+  // its product to the quotient, and together cost a third of a division.
+  const Vector reciprocal = splat(1 / coding.scale);
+  const Vector high = splat(kPastCodes * coding.scale);
+  const Vector low = hn::Neg(high);
+  quantise_with(coding, in, out, count, [&](Vector x) HWY_ATTR {
+    x = clamp_to_codes(x, low, high);
+    const Vector near = hn::Mul(x, reciprocal);
+    return hn::MulAdd(hn::NegMulAdd(near, scale, x), reciprocal, near);
   });
 }
 
 void dequantise_bytes_leaf(ByteCoding coding, const uint8_t* in, float* out, int64_t count) {
-  const uint8_t flip = flip_of(coding);
-  const auto zero = hn::Set(Words(), coding.zero_point ^ flip);
+  const auto zero = hn::Set(Sums(), coding.unsigned_zero());
   const Vector scale = splat(coding.scale);
-  convert_all(in, out, count, [&](const uint8_t* from, float* to) HWY_ATTR {
-    const auto codes = hn::PromoteTo(Words(), hn::Xor(hn::LoadU(Bytes(), from), hn::Set(Bytes(), flip)));
-    store(hn::Mul(hn::ConvertTo(Floats(), hn::Sub(codes, zero)), scale), to);
+  convert_all<kLanes>(in, out, count, [&](const uint8_t* from, float* to) HWY_ATTR {
+    store(hn::Mul(hn::ConvertTo(Floats(), hn::Sub(load_codes(from, coding.flip()), zero)), scale), to);
+  });
+}
+
+void flip_bytes_leaf(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count) {
+  convert_all<kByteLanes>(in, out, count, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+    hn::StoreU(hn::Xor(hn::LoadU(Bytes(), from), hn::Set(Bytes(), flip)), Bytes(), to);
+  });
+}
+
+void largest_bytes_leaf(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
+                        int64_t count) {
+  for (int64_t i = 0; i < count; i += kByteLanes) {
+    auto largest = hn::Zero(Bytes());
+    for (const int64_t offset : offsets) largest = hn::Max(largest, hn::LoadU(Bytes(), start + offset + i));
+    uint8_t last[kByteLanes];
+    const bool is_whole = i + kByteLanes <= count;
+    hn::StoreU(hn::Xor(largest, hn::Set(Bytes(), flip)), Bytes(), is_whole ? out + i : last);
+    if (!is_whole) std::memcpy(out + i, last, count - i);
+  }
+}
+
+void narrow_to_bfloat16_leaf(const float* in, uint16_t* out, int64_t count) {
+  const hn::RebindToUnsigned<Floats> words;
+  const hn::Rebind<uint16_t, Floats> halves;
+  convert_all<kLanes>(in, out, count, [&](const float* from, uint16_t* to) HWY_ATTR {
+    const Vector x = load(from);
+    const auto bits = hn::BitCast(words, x);
+    const auto is_odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+    const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, is_odd), hn::Set(words, 0x7FFF)));
+    // Rounding would turn some NaNs into an infinity or a zero.
+    const auto kept = hn::IfThenElse(hn::RebindMask(words, hn::Eq(x, x)), rounded, hn::Set(words, 0x7FC0));
+    hn::StoreU(hn::DemoteTo(halves, hn::BitCast(Sums(), kept)), halves, to);
   });
 }
 
@@ -99,6 +144,19 @@ void quantise_bytes(ByteCoding coding, const float* in, uint8_t* out, int64_t co
 
 void dequantise_bytes(ByteCoding coding, const uint8_t* in, float* out, int64_t count) {
   TENSORGRAFT_DISPATCH(dequantise_bytes_leaf)(coding, in, out, count);
+}
+
+void flip_bytes(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count) {
+  TENSORGRAFT_DISPATCH(flip_bytes_leaf)(in, flip, out, count);
+}
+
+void largest_bytes(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
+                   int64_t count) {
+  TENSORGRAFT_DISPATCH(largest_bytes_leaf)(start, offsets, flip, out, count);
+}
+
+void narrow_to_bfloat16(const float* in, uint16_t* out, int64_t count) {
+  TENSORGRAFT_DISPATCH(narrow_to_bfloat16_leaf)(in, out, count);
 }
 
 }  // namespace tensorgraft

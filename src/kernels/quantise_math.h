@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace tensorgraft {
 
@@ -17,11 +18,25 @@ struct ByteCoding {
   float scale = 1;
   uint8_t zero_point = 0;
   bool is_signed = false;  ///< Of the codes and of the zero point.
+
+  /// Signed codes are worked on as unsigned ones, which differ from them by 128 and so in the top bit.
+  uint8_t flip() const { return is_signed ? 0x80 : 0; }
+  int unsigned_zero() const { return zero_point ^ flip(); }
 };
 
 /// Rounds ties to even and saturates. NaN gives the lowest code.
 void quantise_bytes(ByteCoding coding, const float* in, uint8_t* out, int64_t count);
 
 void dequantise_bytes(ByteCoding coding, const uint8_t* in, float* out, int64_t count);
+
+/// out[i] = in[i] ^ flip
+void flip_bytes(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count);
+
+/// Writes the largest of the runs at `start + offset`, xor `flip`. It reads whole vectors.
+void largest_bytes(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
+                   int64_t count);
+
+/// Rounds ties to even.
+void narrow_to_bfloat16(const float* in, uint16_t* out, int64_t count);
 
 }  // namespace tensorgraft

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ops/expansion.h"
+
 namespace tensorgraft {
 
 Activation fused_activation(const Call& call) {
@@ -22,6 +24,39 @@ Activation fused_activation(const Call& call) {
     if (known == name) return {kind, call.get_float("alpha"), call.get_float("beta")};
   }
   fail(ErrorKind::kInvalidModel, "there is no activation '{}'", name);
+}
+
+Value* emit_activation(Expansion& e, Value* x) {
+  using Kind = Activation::Kind;
+  const Activation activation = fused_activation(e);
+  const double alpha = activation.alpha;
+  const double beta = activation.beta;
+  switch (activation.kind) {
+    case Kind::kIdentity:
+      return x;
+    case Kind::kRelu:
+      return e("Relu", {x});
+    case Kind::kClip:
+      return e("Clip", {x, e.scalar(alpha, x), e.scalar(beta, x)});
+    case Kind::kLeakyRelu:
+      return e("LeakyRelu", {x}, {{"alpha", alpha}});
+    case Kind::kSigmoid:
+      return e("Sigmoid", {x});
+    case Kind::kTanh:
+      return e("Tanh", {x});
+    case Kind::kGelu:
+      return e("Gelu", {x});
+    case Kind::kGeluTanh:
+      return e("Gelu", {x}, {{"approximate", std::string("tanh")}});
+    case Kind::kSwish:
+      return e("Mul", {x, e("Sigmoid", {x})});
+    case Kind::kHardSigmoid:
+      return e("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}});
+    case Kind::kHardSwish:
+      return e("HardSwish", {x});
+    default:
+      fail(ErrorKind::kUnsupported, "activation '{}' has no expansion", e.get_string("activation"));
+  }
 }
 
 }  // namespace tensorgraft

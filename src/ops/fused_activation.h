@@ -9,4 +9,7 @@ namespace tensorgraft {
 /// it does not know.
 Activation fused_activation(const Call& call);
 
+/// Applies that activation to `x`, in standard operators.
+Value* emit_activation(Expansion& e, Value* x);
+
 }  // namespace tensorgraft

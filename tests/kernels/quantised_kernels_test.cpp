@@ -7,8 +7,6 @@
 #include "core/shape.h"
 #include "kernels/block_gemm.h"
 #include "kernels/gemm_panel.h"
-#include "kernels/integer_gemm.h"
-#include "kernels/integer_gemm_panel.h"
 #include "kernels/quantise_math.h"
 #include "kernels/simd.h"
 
@@ -32,7 +30,6 @@ class QuantisedKernels : public testing::TestWithParam<SimdTarget> {
     return values;
   }
 
-  void check_integer_gemm(int64_t rows, int64_t columns, int64_t depth, bool a_signed, bool b_signed);
   void check_block_gemm(int64_t rows, int64_t columns, int64_t depth, int bits, bool has_zeros);
 
  private:
@@ -41,69 +38,6 @@ class QuantisedKernels : public testing::TestWithParam<SimdTarget> {
 };
 
 int value_of(uint8_t byte, bool is_signed) { return is_signed ? static_cast<int8_t>(byte) : byte; }
-
-void QuantisedKernels::check_integer_gemm(int64_t rows, int64_t columns, int64_t depth, bool a_signed,
-                                          bool b_signed) {
-  SCOPED_TRACE(to_string(Ints{rows, columns, depth, a_signed, b_signed}));
-  const auto a = bytes(rows * depth);
-  const auto b = bytes(depth * columns);
-  const auto a_zero = bytes(rows);
-  const auto b_zero = bytes(columns);
-  const auto scale = floats(columns);
-  const auto bias = floats(columns);
-  // The extra column must stay as it is.
-  const int64_t stride = columns + 1;
-  std::vector<int32_t> sums(rows * stride, 7);
-  std::vector<float> scaled(rows * stride, 7);
-  const PackedByteMatrix packed({b.data(), b_signed, depth, columns});
-  IntegerProduct product = {
-      {a.data(), a_signed, rows, depth}, {a_zero.data(), false}, {b_zero.data(), false}, stride, sums.data()};
-  integer_gemm(product, packed, Threads(2));
-  product.scaled = scaled.data();
-  product.a_scale = 0.5;
-  product.b_scale = {scale.data(), false};
-  product.bias = {bias.data(), false};
-  integer_gemm(product, packed);
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; ++j) {
-      int sum = 0;
-      for (int64_t k = 0; k < depth; ++k) {
-        sum += (value_of(a[i * depth + k], a_signed) - value_of(a_zero[i], a_signed)) *
-               (value_of(b[k * columns + j], b_signed) - value_of(b_zero[j], b_signed));
-      }
-      ASSERT_EQ(sums[i * stride + j], sum);
-      ASSERT_NEAR(scaled[i * stride + j], 0.5 * sum * scale[j] + bias[j], (std::abs(sum) + 1) * 2e-7);
-    }
-    ASSERT_EQ(sums[i * stride + columns], 7);
-    ASSERT_EQ(scaled[i * stride + columns], 7);
-  }
-}
-
-TEST_P(QuantisedKernels, IntegerGemmAroundTileEdges) {
-  const int64_t width = integer_panel_width();
-  int signs = 0;
-  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 49}) {
-    for (const int64_t columns : {int64_t{1}, width - 1, width, 2 * width + 1}) {
-      for (const int64_t depth : {0, 1, 2, 17, 32}) {
-        ++signs;
-        check_integer_gemm(rows, columns, depth, signs % 2 != 0, signs % 4 > 1);
-      }
-    }
-  }
-  check_integer_gemm(55, 70, 201, false, true);
-}
-
-TEST_P(QuantisedKernels, IntegerGemmDoesNotSaturate) {
-  constexpr int64_t kDepth = 64;
-  const std::vector<uint8_t> a(kDepth, 255);
-  for (const int weight : {-128, 127}) {
-    const std::vector<uint8_t> b(kDepth, weight);
-    int32_t sum = 0;
-    integer_gemm({.a = {a.data(), false, 1, kDepth}, .sums = &sum},
-                 PackedByteMatrix({b.data(), true, kDepth, 1}));
-    EXPECT_EQ(sum, kDepth * 255 * weight);
-  }
-}
 
 void QuantisedKernels::check_block_gemm(int64_t rows, int64_t columns, int64_t depth, int bits,
                                         bool has_zeros) {
@@ -185,6 +119,36 @@ TEST_P(QuantisedKernels, BytesRoundToEvenAndSaturate) {
       }
       ASSERT_TRUE(codes.back() == 7 && restored.back() == 7);
     }
+  }
+}
+
+TEST_P(QuantisedKernels, BytesNearTiesAreThoseOfADivision) {
+  std::vector<float> scales = floats(100);
+  scales.insert(scales.end(), {std::nextafter(2.F, 0.F), 1e-30F, 1e30F, 1e-42F});
+  for (const float factor : scales) {
+    const float scale = factor == 0 ? 1 : std::abs(factor);
+    std::vector<float> values;
+    for (int code = 0; code < 256; ++code) {
+      const float tie = (static_cast<float>(code) + 0.5F) * scale;
+      values.insert(values.end(), {std::nextafter(tie, 0.F), tie, std::nextafter(tie, INFINITY)});
+    }
+    std::vector<uint8_t> codes(values.size());
+    quantise_bytes({scale}, values.data(), codes.data(), std::ssize(values));
+    for (size_t i = 0; i < values.size(); ++i) {
+      ASSERT_EQ(codes[i], std::min(255.F, std::nearbyint(values[i] / scale))) << values[i] << " / " << scale;
+    }
+  }
+}
+
+TEST_P(QuantisedKernels, LargestBytesAroundVectorEdges) {
+  const auto codes = bytes(300);
+  const Ints offsets = {0, 7, 100};
+  for (const int64_t count : {1, 15, 16, 33, 64, 65}) {
+    std::vector<uint8_t> largest(count + 1, 7);
+    largest_bytes(codes.data(), offsets, 0x80, largest.data(), count);
+    for (int64_t i = 0; i < count; ++i)
+      ASSERT_EQ(largest[i] ^ 0x80, std::max({codes[i], codes[i + 7], codes[i + 100]}));
+    ASSERT_EQ(largest.back(), 7);
   }
 }
 

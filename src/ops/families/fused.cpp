@@ -25,39 +25,6 @@ void check_epilogue(Inference& in) {
   }
 }
 
-Value* activate(Expansion& e, Value* x) {
-  using Kind = Activation::Kind;
-  const Activation activation = fused_activation(e);
-  const double alpha = activation.alpha;
-  const double beta = activation.beta;
-  switch (activation.kind) {
-    case Kind::kIdentity:
-      return x;
-    case Kind::kRelu:
-      return e("Relu", {x});
-    case Kind::kClip:
-      return e("Clip", {x, e.scalar(alpha, x), e.scalar(beta, x)});
-    case Kind::kLeakyRelu:
-      return e("LeakyRelu", {x}, {{"alpha", alpha}});
-    case Kind::kSigmoid:
-      return e("Sigmoid", {x});
-    case Kind::kTanh:
-      return e("Tanh", {x});
-    case Kind::kGelu:
-      return e("Gelu", {x});
-    case Kind::kGeluTanh:
-      return e("Gelu", {x}, {{"approximate", std::string("tanh")}});
-    case Kind::kSwish:
-      return e("Mul", {x, e("Sigmoid", {x})});
-    case Kind::kHardSigmoid:
-      return e("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}});
-    case Kind::kHardSwish:
-      return e("HardSwish", {x});
-    default:
-      fail(ErrorKind::kUnsupported, "activation '{}' has no expansion", e.get_string("activation"));
-  }
-}
-
 Value* add_if_given(Expansion& e, Value* x, size_t input) {
   return e.has_input(input) ? e("Add", {x, e.input(input)}) : x;
 }
@@ -90,7 +57,7 @@ void expand_dense(Expansion& e) {
   Value* product = apply_scale(e, e("MatMul", {e.input(0), weight}));
   product = add_if_given(e, product, 2);
   if (e.has_input(3)) product = e(e.get_bool("gated") ? "Mul" : "Add", {product, e.input(3)});
-  e.set_output(0, activate(e, product));
+  e.set_output(0, emit_activation(e, product));
 }
 
 void infer_fused_conv(Inference& in) {
@@ -109,7 +76,7 @@ void expand_fused_conv(Expansion& e) {
     return attribute.name == "activation" || attribute.name == "alpha" || attribute.name == "beta";
   });
   Value* convolved = e("Conv", {e.input(0), e.input(1), e.input(2)}, std::move(attributes));
-  e.set_output(0, activate(e, add_if_given(e, convolved, 3)));
+  e.set_output(0, emit_activation(e, add_if_given(e, convolved, 3)));
 }
 
 Op with_epilogue(const char* type) {

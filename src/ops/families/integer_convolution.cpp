@@ -67,15 +67,16 @@ void conv_integer(Kernel& k) {
                      x_zero, patches.data());
       const int64_t filter = plane % groups * filters;
       IntegerProduct product = {
-          .a = {bytes_of(w) + filter * depth, w.dtype() == DType::kInt8, filters, depth},
+          .a = bytes_of(w) + filter * depth,
+          .is_a_signed = w.dtype() == DType::kInt8,
           .b_zero = {&x_zero},
-          .out_stride = positions,
-          .sums = &y[plane * filters * positions + first]};
+          .epilogue = {
+              .out = &y[plane * filters * positions + first], .stride = positions, .keeps_sums = true}};
       if (k.has_input(3)) {
         product.a_zero = {bytes_of(k.input(3)) + (has_zero_per_filter ? filter : 0), !has_zero_per_filter};
       }
-      integer_gemm(product, PackedByteMatrix({patches.data(), x.dtype() == DType::kInt8, depth, count}),
-                   inner);
+      integer_gemm(product, {{filters}, {depth}},
+                   PackedByteMatrix({patches.data(), x.dtype() == DType::kInt8, depth, count}), inner);
     }
   });
 }

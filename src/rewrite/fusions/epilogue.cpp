@@ -215,6 +215,12 @@ Rule activation_into(const char* pass, const char* type) {
 
 }  // namespace
 
+Attributes activation_attributes(const Node& node) {
+  const std::optional<Activation> found = activation_of(node);
+  if (!found) return {};
+  return {{"activation", found->name}, {"alpha", found->alpha}, {"beta", found->beta}};
+}
+
 void add_epilogue_rules(Rules& rules) {
   rules.insert(rules.end(), {dense(),
                              {"fused_conv", op("Conv", {any(), constant()}), fused_conv},

@@ -13,7 +13,14 @@ void add_epilogue_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 /// Makes MoeGate.
 void add_moe_rules(Rules& rules);
-/// Makes MatMulIntegerToFloat.
+/// Makes QuantisedDense, QuantisedConv and MatMulIntegerToFloat of integer products and their scales.
 void add_integer_product_rules(Rules& rules);
+/// Makes the first two of QDQ groups, and keeps the folding in `rules` off the weights of those.
+void add_qdq_rules(Rules& rules);
+/// Grows their epilogues, and makes QuantisedAdd.
+void add_quantised_epilogue_rules(Rules& rules);
+
+/// The attributes with which a fused operator applies what the node does; none if it cannot.
+Attributes activation_attributes(const Node& node);
 
 }  // namespace tensorgraft

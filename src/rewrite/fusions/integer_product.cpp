@@ -1,8 +1,11 @@
 // A dynamically quantised layer multiplies integers, casts the sums, scales them and adds a bias.
-// MatMulIntegerToFloat does the last three while the sums are in the cache.
+// MatMulIntegerToFloat does the last three while the sums are in the cache. With a constant weight,
+// QuantisedDense and QuantisedConv do, and can take in more. The QLinear operators expand to the same form.
 
 #include "ops/call.h"
 #include "rewrite/fusions/fusions.h"
+#include "rewrite/fusions/quantised_nodes.h"
+#include "rewrite/operands.h"
 
 namespace tensorgraft {
 namespace {
@@ -32,9 +35,9 @@ Rule scale_into_product() {
   return {kPass, op("Cast", {sums}) * scale, [=](Match& m, Emitter& e) -> Replacement {
             if (!is_float32(m.result())) return nullptr;
             const Node& product = m.node(sums);
-            const bool is_single =
+            const bool is_one =
                 m[scale]->type.rank() == 0 || (m[scale]->type.shape == Dims{1} && m[sums]->type.rank() > 0);
-            if (!is_single && !is_per_column(m[scale], product)) {
+            if (!is_one && !is_per_column(m[scale], product)) {
               return m.refuse(fmt::format("the scale {} is not one for each column", m[scale]->type.text()));
             }
             return emit_scaled_product(e,
@@ -58,10 +61,60 @@ Rule bias_into_product() {
           }};
 }
 
+bool is_single(const Value* value) {
+  return value == nullptr || value->type.rank() == 0 || value->type.shape == Dims{1};
+}
+
+Rule constant_product() {
+  return {kPass, op("MatMulIntegerToFloat", {any(), constant()}, kMicrosoftDomain),
+          [](Match& m, Emitter& e) -> Replacement {
+            const Node& product = m.root();
+            const auto is_list = [&](size_t input) {
+              return is_single(product.input(input)) || is_per_column(product.input(input), product);
+            };
+            if (!is_float32(m.result()) || product.input(0)->type.rank() < 1 ||
+                product.input(1)->type.rank() != 2 || !is_single(product.input(2)) ||
+                !is_single(product.input(4)) || !is_list(3) || !is_list(5)) {
+              return nullptr;
+            }
+            Value* scale = scalar_of(product.input(2)) == 1 ? product.input(3)
+                                                            : e("Mul", {product.input(2), product.input(3)});
+            const Values inputs = {
+                product.input(0),    product.input(1), product.input(4), product.input(5), scale,
+                product.input(kBias)};
+            return ProductDraft("QuantisedDense", product, inputs, {}).emit(e);
+          }};
+}
+
+Rule scale_into_convolution() {
+  const Pattern sums = op("ConvInteger", {any(), constant()});
+  const Pattern bias = constant();
+  const Pattern scale = any();
+  return {kPass, op("Cast", {sums | (sums + bias)}) * scale, [=](Match& m, Emitter& e) -> Replacement {
+            if (!is_float32(m.result()) || (m[bias] != nullptr && !is_per_channel(m[bias], m[sums], 1)))
+              return nullptr;
+            if (!same_shape(m.result(), m[sums])) return nullptr;
+            const Node& conv = m.node(sums);
+            const int64_t channels = conv.input(1)->constant()->shape()[0];
+            ProductDraft draft("QuantisedConv", conv, conv.inputs(), conv.attributes);
+            if (is_single(m[scale])) {
+              draft.inputs[ProductDraft::kScale] = m[scale];
+            } else if (is_per_channel(m[scale], m.result(), 1)) {
+              draft.inputs[ProductDraft::kScale] = channel_list(e, m[scale], channels);
+            } else {
+              return m.refuse(
+                  fmt::format("the scale {} is not a constant for each channel", m[scale]->type.text()));
+            }
+            if (m[bias] != nullptr) draft.inputs[ProductDraft::kBias] = channel_list(e, m[bias], channels);
+            return draft.emit(e);
+          }};
+}
+
 }  // namespace
 
 void add_integer_product_rules(Rules& rules) {
-  rules.insert(rules.end(), {scale_into_product(), bias_into_product()});
+  rules.insert(rules.end(),
+               {scale_into_product(), bias_into_product(), constant_product(), scale_into_convolution()});
 }
 
 }  // namespace tensorgraft

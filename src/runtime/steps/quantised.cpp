@@ -163,22 +163,22 @@ class IntegerMatMul final : public Step {
       return PerLine<T>{f.at<T>(bound.places[operand]) + bound.offsets[matrix][operand],
                         bound.is_repeated[operand]};
     };
-    IntegerProduct product = {.a = {at(uint8_t{}, kA).data, bound.is_a_signed, bound.rows, bound.depth},
+    IntegerProduct product = {.a = at(uint8_t{}, kA).data,
+                              .is_a_signed = bound.is_a_signed,
                               .a_zero = at(uint8_t{}, kAZero),
                               .b_zero = at(uint8_t{}, kBZero),
-                              .out_stride = bound.columns};
-    const int64_t first = matrix * bound.rows * bound.columns;
+                              .epilogue = {.out = f.at(bound.output) + matrix * bound.rows * bound.columns,
+                                           .stride = bound.columns,
+                                           .keeps_sums = !is_scaled_}};
     if (is_scaled_) {
-      product.scaled = f.at(bound.output) + first;
-      product.a_scale = *f.at(bound.places[kAScale]);
-      product.b_scale = at(float{}, kBScale);
-      product.bias = {f.at(bound.places[kBias]), false};
-    } else {
-      product.sums = f.at<int32_t>(bound.output) + first;
+      product.epilogue.scale = *f.at(bound.places[kAScale]);
+      product.epilogue.column_scale = at(float{}, kBScale);
+      product.epilogue.bias = f.at(bound.places[kBias]);
     }
-    if (packed_) return integer_gemm(product, *packed_, threads);
+    const RowGrid rows = {{bound.rows}, {bound.depth}};
+    if (packed_) return integer_gemm(product, rows, *packed_, threads);
     const ByteMatrix b = {at(uint8_t{}, kB).data, bound.is_b_signed, bound.depth, bound.columns};
-    integer_gemm(product, PackedByteMatrix(b, threads), threads);
+    integer_gemm(product, rows, PackedByteMatrix(b, threads), threads);
   }
 
   bool is_scaled_;

@@ -1,0 +1,61 @@
+#pragma once
+
+// Products through x86's dot-product instructions, which sum four bytes' or two bfloat16s' products into
+// each 32-bit lane. Highway 1.0.3 has neither.
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tensorgraft {
+
+/// What is used on top of AVX-512. Each implies those before it.
+enum class DotInstructions {
+  kNone,
+  kBytes,             ///< VNNI.
+  kEmulatedBFloat16,  ///< Slow, for checking results on a CPU that lacks the next.
+  kBFloat16,
+};
+
+/// Those that this CPU can run, best last.
+std::vector<DotInstructions> supported_dot_instructions();
+
+/// The best that the CPU itself has, unless TENSORGRAFT_SIMD or the SIMD target holds them lower.
+DotInstructions dot_instructions();
+
+/// For tests. A matrix packed under one choice must not be used under another.
+void set_dot_instructions(DotInstructions instructions);
+
+/// The columns of a panel: four vectors, so that six rows of sums fill 24 of the 32 registers.
+inline constexpr int64_t kDotPanelWidth = 64;
+/// What one lane takes from a row or a column at each step.
+inline constexpr int64_t kDotBytes = 4;
+
+/// Some rows times one panel, in which the columns' groups of `kDotBytes` lie side by side.
+struct DotPanel {
+  /// Row i is a piece at `starts[i] + offset` for each of the offsets.
+  const uint8_t* const* starts = nullptr;
+  int64_t rows = 0;
+  std::span<const int64_t> offsets;
+  int64_t piece_bytes = 0;  ///< A multiple of `kDotBytes`.
+
+  const std::byte* b = nullptr;
+  int64_t columns = 0;
+  const void* initial = nullptr;  ///< A row of the panel's width that each row of sums starts from.
+  void* sums = nullptr;  ///< Rows of the panel's width. Those past `columns` may be left as they are.
+
+  /// Memory to fetch meanwhile, which moves on by `ahead_step` for each step of each tile.
+  const std::byte* ahead = nullptr;
+  int64_t ahead_step = 0;
+
+  /// Spreads the fetching of the panel that lies after `b` over the tiles of `all_rows`.
+  void fetch_next_panel(int64_t all_rows);
+};
+
+/// uint8 times int8, summed in int32 without saturating.
+void multiply_byte_dots(DotPanel& panel);
+
+/// bfloat16 times bfloat16, summed in float32.
+void multiply_bfloat16_dots(DotPanel& panel);
+
+}  // namespace tensorgraft

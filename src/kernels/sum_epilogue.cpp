@@ -1,0 +1,199 @@
+#include "kernels/sum_epilogue.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/simd.h"
+#include "kernels/vector_math.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/sum_epilogue.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include "kernels/codes-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorgraft::HWY_NAMESPACE {
+namespace {
+
+static_assert(kCodeWidth <= SumBlock::kMostColumns);
+
+enum class Residual { kNone, kFloats, kCodes };
+
+/// `count` floats, padded to a panel's width, or else `fill`.
+HWY_INLINE void load_columns(const float* from, int64_t count, float fill, Vector (&to)[kCodeVectors]) {
+#pragma GCC unroll 4
+  for (int j = 0; j < kCodeVectors; ++j) {
+    const int64_t left = from == nullptr ? 0 : count - j * kLanes;
+    to[j] = left <= 0        ? splat(fill)
+            : left >= kLanes ? load(from + j * kLanes)
+                             : load_first(from + j * kLanes, left);
+  }
+}
+
+bool is_clamp(const Activation& f) {
+  return f.kind == Activation::Kind::kIdentity || f.kind == Activation::Kind::kRelu ||
+         f.kind == Activation::Kind::kClip;
+}
+
+/// Rows of a panel's whole width. The activation is applied only if it is a clamp. Each division by a scale
+/// is folded into the factors that come before it.
+template <bool kRounds, Residual kResidual, bool kToCodes>
+HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
+  const ByteCoding coding = e.coding.value_or(ByteCoding());
+  const ByteCoding rounding = e.rounding.value_or(ByteCoding());
+  const ByteCoding residual_coding = e.residual_coding.value_or(ByteCoding());
+  const float to_result = 1 / coding.scale;
+  const Vector to_first = splat(kRounds ? 1 / rounding.scale : to_result);
+  const Vector from_rounded = splat(rounding.scale * to_result);
+  const Vector from_residual = splat(residual_coding.scale * to_result);
+  const Vector lowest_rounded = splat(static_cast<float>(-rounding.unsigned_zero()));
+  const Vector highest_rounded = splat(static_cast<float>(255 - rounding.unsigned_zero()));
+  const SumVector residual_zero = hn::Set(Sums(), residual_coding.unsigned_zero());
+
+  const bool clips = e.activation.kind == Activation::Kind::kClip;
+  const auto bound = [&](float x) { return kToCodes ? std::clamp(x * to_result, -256.F, 256.F) : x; };
+  const Vector low = splat(bound(clips                                          ? e.activation.alpha
+                                 : e.activation.kind == Activation::Kind::kRelu ? 0
+                                                                                : -INFINITY));
+  const Vector high = splat(bound(clips ? e.activation.beta : INFINITY));
+
+  Vector scales[kCodeVectors];
+  Vector biases[kCodeVectors];
+  load_columns(e.column_scale.repeated ? nullptr : e.column_scale.data, block.columns,
+               e.column_scale.data != nullptr ? *e.column_scale.data : 1, scales);
+  load_columns(e.bias, block.columns, 0, biases);
+#pragma GCC unroll 4
+  for (int j = 0; j < kCodeVectors; ++j) {
+    scales[j] = hn::Mul(hn::Mul(scales[j], splat(e.scale)), to_first);
+    biases[j] = hn::Mul(biases[j], to_first);
+  }
+
+  const bool are_floats = block.are_floats;
+  const auto* sums = static_cast<const int32_t*>(block.sums);
+  const auto* residual = static_cast<const uint8_t*>(e.residual);
+  auto* out = static_cast<uint8_t*>(e.out);
+  const int64_t residual_step = e.residual_stride * (kResidual == Residual::kFloats ? 4 : 1);
+  const int64_t out_step = e.stride * (kToCodes ? 1 : 4);
+  for (int64_t i = block.rows; i > 0; --i, sums += kCodeWidth, out += out_step) {
+    Vector values[kCodeVectors];
+#pragma GCC unroll 4
+    for (int j = 0; j < kCodeVectors; ++j) {
+      const SumVector sum = hn::Load(Sums(), sums + j * kLanes);
+      const bool is_float = !kRounds && !kToCodes && are_floats;
+      Vector x = hn::MulAdd(is_float ? hn::BitCast(Floats(), sum) : hn::ConvertTo(Floats(), sum), scales[j],
+                            biases[j]);
+      if constexpr (kRounds)
+        x = hn::Mul(hn::Round(clamp_to_codes(x, lowest_rounded, highest_rounded)), from_rounded);
+      if constexpr (kResidual == Residual::kFloats) {
+        x = hn::MulAdd(load(reinterpret_cast<const float*>(residual) + j * kLanes), from_residual, x);
+      } else if constexpr (kResidual == Residual::kCodes) {
+        const SumVector centred =
+            hn::Sub(load_codes(residual + j * kLanes, residual_coding.flip()), residual_zero);
+        x = hn::MulAdd(hn::ConvertTo(Floats(), centred), from_residual, x);
+      }
+      if constexpr (kToCodes) {
+        values[j] = clamp_to_codes(x, low, high);
+      } else {
+        store(at_most(at_least(x, low), high), reinterpret_cast<float*>(out) + j * kLanes);
+      }
+    }
+    if constexpr (kToCodes) store_codes(values, coding.unsigned_zero(), coding.flip(), out);
+    if constexpr (kResidual != Residual::kNone) residual += residual_step;
+  }
+}
+
+template <bool kRounds, bool kToCodes>
+void finish_by_residual(const SumBlock& block, const SumEpilogue& e) {
+  if (e.residual == nullptr) return finish_rows<kRounds, Residual::kNone, kToCodes>(block, e);
+  if (e.residual_coding) return finish_rows<kRounds, Residual::kCodes, kToCodes>(block, e);
+  finish_rows<kRounds, Residual::kFloats, kToCodes>(block, e);
+}
+
+void finish_whole_rows(const SumBlock& block, const SumEpilogue& e) {
+  if (e.coding)
+    return e.rounding ? finish_by_residual<true, true>(block, e) : finish_by_residual<false, true>(block, e);
+  e.rounding ? finish_by_residual<true, false>(block, e) : finish_by_residual<false, false>(block, e);
+}
+
+void copy_rows(const SumBlock& block, int64_t element_bytes, const void* from, int64_t from_stride, void* to,
+               int64_t to_stride) {
+  for (int64_t i = 0; i < block.rows; ++i) {
+    std::memcpy(static_cast<std::byte*>(to) + i * to_stride * element_bytes,
+                static_cast<const std::byte*>(from) + i * from_stride * element_bytes,
+                block.columns * element_bytes);
+  }
+}
+
+/// Works on padded copies, so that it touches nothing beyond the block's edge and can take any activation.
+HWY_NOINLINE void finish_in_steps(const SumBlock& block, const SumEpilogue& e) {
+  HWY_ALIGN float residual[SumBlock::kMostRows * kCodeWidth];
+  HWY_ALIGN float results[SumBlock::kMostRows * kCodeWidth];
+  SumEpilogue inner = e;
+  inner.out = results;
+  inner.stride = kCodeWidth;
+  if (e.residual != nullptr && block.columns < kCodeWidth) {
+    std::fill_n(residual, block.rows * kCodeWidth / (e.residual_coding ? 2 : 1), 0.F);
+    copy_rows(block, e.residual_coding ? 1 : 4, e.residual, e.residual_stride, residual, kCodeWidth);
+    inner.residual = residual;
+    inner.residual_stride = kCodeWidth;
+  }
+  if (!is_clamp(e.activation)) inner.coding.reset();
+  finish_whole_rows(block, inner);
+  if (!is_clamp(e.activation)) activate(e.activation, results, results, block.rows * kCodeWidth);
+  const bool quantises = e.coding && !inner.coding;
+  if (quantises)
+    quantise_bytes(*e.coding, results, static_cast<uint8_t*>(block.sums), block.rows * kCodeWidth);
+  copy_rows(block, e.coding ? 1 : 4, quantises ? block.sums : results, kCodeWidth, e.out, e.stride);
+}
+
+}  // namespace
+
+void finish_sums_leaf(const SumBlock& block, const SumEpilogue& e) {
+  if (e.keeps_sums) return copy_rows(block, 4, block.sums, kCodeWidth, e.out, e.stride);
+  if (block.columns < kCodeWidth || (e.coding && !is_clamp(e.activation))) return finish_in_steps(block, e);
+  finish_whole_rows(block, e);
+  if (!is_clamp(e.activation))
+    activate_rows(e.activation, static_cast<float*>(e.out), block.rows, kCodeWidth, e.stride);
+}
+
+}  // namespace tensorgraft::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorgraft {
+
+SumEpilogue SumEpilogue::at(int64_t row, int64_t column) const {
+  SumEpilogue part = *this;
+  part.out = static_cast<std::byte*>(out) + (row * stride + column) * (coding ? 1 : 4);
+  part.column_scale = column_scale.from(column);
+  if (bias != nullptr) part.bias += column;
+  if (residual != nullptr) {
+    part.residual = static_cast<const std::byte*>(residual) +
+                    (row * residual_stride + column) * (residual_coding ? 1 : 4);
+  }
+  return part;
+}
+
+void SumEpilogue::fetch(int64_t rows, int64_t columns) const {
+  const auto fetch_rows = [&](const void* first, int64_t row_stride, int64_t element_bytes) {
+    constexpr int64_t kCacheLine = 64;
+    for (int64_t j = 0; j < columns * element_bytes; j += kCacheLine) {
+      for (int64_t i = 0; i < rows; ++i) {
+        __builtin_prefetch(static_cast<const std::byte*>(first) + i * row_stride * element_bytes + j);
+      }
+    }
+  };
+  fetch_rows(out, stride, coding ? 1 : 4);
+  if (residual != nullptr && residual != out) fetch_rows(residual, residual_stride, residual_coding ? 1 : 4);
+}
+
+void finish_sums(const SumBlock& block, const SumEpilogue& epilogue) {
+  TENSORGRAFT_DISPATCH(finish_sums_leaf)(block, epilogue);
+}
+
+}  // namespace tensorgraft
+#endif

@@ -1,0 +1,143 @@
+// A QDQ model wraps float operators in DequantizeLinear and QuantizeLinear. These rules let products, and
+// operators that only pick elements, work on the codes themselves.
+
+#include <algorithm>
+
+#include "ops/call.h"
+#include "rewrite/fusions/fusions.h"
+#include "rewrite/fusions/quantised_nodes.h"
+#include "rewrite/operands.h"
+
+namespace tensorgraft {
+namespace {
+
+using namespace pattern;
+
+constexpr const char* kPass = "qdq";
+
+/// Whether a DequantizeLinear turns constant bytes into float32 with one scale, or one for each position on
+/// `axis`.
+bool is_coded_weight(const Node& node, int axis) {
+  const auto is_constant = [](const Value* input) { return input == nullptr || input->constant(); };
+  if (!std::all_of(node.inputs().begin(), node.inputs().end(), is_constant)) return false;
+  const Type& codes = node.input(0)->type;
+  if (codes.dtype != DType::kInt8 && codes.dtype != DType::kUInt8) return false;
+  if (node.input(1)->type.dtype != DType::kFloat32 || node.output()->type.dtype != DType::kFloat32)
+    return false;
+  const Call call(node);
+  return node.input(1)->constant()->size() == 1 ||
+         (call.get_int("block_size") == 0 && normalize_axis(call.get_int("axis"), codes.rank()) == axis);
+}
+
+/// The product of two dequantised values, with a scale for each of the weight's outputs, on `axis`.
+std::optional<ProductDraft> draft_product(Match& m, Emitter& e, const Node& x, const Node& weight, int axis) {
+  const std::optional<Coding> coding = Coding::of(x);
+  if (!coding || !is_coded_weight(weight, axis)) {
+    m.refuse(coding ? "the weight is not bytes with one scale, or one for each output"
+                    : "the input is not bytes with one constant scale");
+    return std::nullopt;
+  }
+  const bool is_conv = m.root().is("Conv");
+  return ProductDraft(is_conv ? "QuantisedConv" : "QuantisedDense", m.root(),
+                      {x.input(0), weight.input(0), coding->emit_zero(e), weight.input(2),
+                       e("Mul", {coding->emit_scale(e), weight.input(1)})},
+                      is_conv ? m.root().attributes : Attributes{{"transpose_weight", axis == 0}});
+}
+
+Rule convolution() {
+  const Pattern x = op("DequantizeLinear").shared();
+  const Pattern weight = op("DequantizeLinear", {constant()}).shared();
+  return {kPass, op("Conv", {x, weight}), [=](Match& m, Emitter& e) -> Replacement {
+            std::optional<ProductDraft> draft = draft_product(m, e, m.node(x), m.node(weight), 0);
+            if (!draft) return nullptr;
+            draft->inputs[ProductDraft::kBias] = m.root().input(2);
+            return draft->emit(e);
+          }};
+}
+
+Rule matrix_product() {
+  const Pattern x = op("DequantizeLinear").shared();
+  const Pattern weight = op("DequantizeLinear", {constant()}).shared();
+  const Pattern transpose = op("Transpose", {weight}).shared();
+  const Pattern matrix = weight | transpose;
+  return {
+      kPass, op("MatMul", {x, matrix}) | op("Gemm", {x, matrix}), [=](Match& m, Emitter& e) -> Replacement {
+        bool transposed = m[transpose] != nullptr;
+        if (m[weight]->type.rank() != 2 || (transposed && permutation_of(m.node(transpose)) != Ints{1, 0}))
+          return nullptr;
+        Value* addend = m.root().input(2);
+        if (const Call gemm(m.root()); m.root().is("Gemm")) {
+          if (m[x]->type.rank() != 2 || gemm.get_bool("transA") || gemm.get_float("alpha") != 1 ||
+              gemm.get_float("beta") != 1) {
+            return m.refuse("the Gemm transposes its input or scales a term");
+          }
+          transposed = transposed != gemm.get_bool("transB");
+        }
+        const std::optional<ProductDraft> draft =
+            draft_product(m, e, m.node(x), m.node(weight), transposed ? 0 : 1);
+        if (!draft) return nullptr;
+        return addend != nullptr ? e("Add", {draft->emit(e), addend}) : draft->emit(e);
+      }};
+}
+
+/// The kernels multiply uint8 by int8, so codes that nothing else sees may as well be unsigned.
+Rule unsigned_codes() {
+  const Pattern x = any();
+  const Pattern codes = op("QuantizeLinear", {x}).shared();
+  return {kPass, op("DequantizeLinear", {codes}), [=](Match& m, Emitter& e) -> Replacement {
+            const std::optional<Coding> coding = Coding::of(m.root());
+            const auto decodes = [&](const Use& use) {
+              return use.index == 0 && use.node->is("DequantizeLinear");
+            };
+            if (!coding || coding->dtype != DType::kInt8 || coding != Coding::of(m.node(codes)) ||
+                !std::all_of(m[codes]->uses().begin(), m[codes]->uses().end(), decodes)) {
+              return nullptr;
+            }
+            Value* scale = coding->emit_scale(e);
+            Value* zero = e.scalar(coding->zero + 128, DType::kUInt8);
+            return e("DequantizeLinear", {e("QuantizeLinear", {m[x], scale, zero}), scale, zero});
+          }};
+}
+
+Rule picking_on_codes() {
+  const Pattern codes = any();
+  const Pattern x = op("DequantizeLinear", {codes}).shared();
+  const Pattern picked = op("MaxPool", {x}) | op("Transpose", {x}) | op_with(kReshape, {x});
+  return {kPass, op("QuantizeLinear", {x | picked}), [=](Match& m, Emitter& e) -> Replacement {
+            const std::optional<Coding> coding = Coding::of(m.root());
+            if (!coding || coding != Coding::of(m.node(x))) return nullptr;
+            if (m.root().input(0) == m[x]) return m[codes];
+            const Node& node = *m.root().input(0)->producer();
+            Values inputs = node.inputs();
+            inputs[0] = m[codes];
+            return node.is("MaxPool") ? e("MaxPool", inputs, node.attributes)
+                                      : e.add(node.op, inputs, 1, node.attributes)->output();
+          }};
+}
+
+bool meets_codes(const Use& use) {
+  const Node& user = *use.node;
+  if (user.is("Transpose") && user.output() != nullptr &&
+      use.node->input(0)->producer()->is("DequantizeLinear")) {
+    return std::any_of(user.output()->uses().begin(), user.output()->uses().end(), meets_codes);
+  }
+  return use.index == 1 && (user.is("Conv") || user.is("MatMul") || user.is("Gemm")) &&
+         made_by(user.input(0), "DequantizeLinear") != nullptr;
+}
+
+}  // namespace
+
+void add_qdq_rules(Rules& rules) {
+  // The walk reaches a weight before its product, and must not fold it on the way.
+  for (Rule& rule : rules) {
+    if (rule.pass != "fold_constants") continue;
+    rule.replace = [fold = std::move(rule.replace)](Match& m, Emitter& e) -> Replacement {
+      const bool waits = m.root().is("DequantizeLinear") && m.result() != nullptr &&
+                         std::any_of(m.result()->uses().begin(), m.result()->uses().end(), meets_codes);
+      return waits ? nullptr : fold(m, e);
+    };
+  }
+  rules.insert(rules.end(), {convolution(), matrix_product(), unsigned_codes(), picking_on_codes()});
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,125 @@
+// A QuantisedDense or QuantisedConv takes in the nodes that follow it, one at a time, for as long as they fit
+// quantise(activation(rounded(scale * sums + bias) + dequantised residual)).
+
+#include "rewrite/fusions/fusions.h"
+#include "rewrite/fusions/quantised_nodes.h"
+#include "rewrite/operands.h"
+
+namespace tensorgraft {
+namespace {
+
+using namespace pattern;
+using enum QuantisedProduct::Input;
+
+constexpr const char* kPass = "quantised_epilogue";
+
+/// Matches floats that a quantised product makes, either itself or through a DequantizeLinear of its codes.
+struct FloatsOfProduct {
+  const Pattern dense = op("QuantisedDense", {}, kOwnDomain);
+  const Pattern conv = op("QuantisedConv", {}, kOwnDomain);
+  const Pattern product = dense | conv;
+  const Pattern decoded = op("DequantizeLinear", {product});
+  const Pattern pattern = product | decoded;
+
+  const Node& node(const Match& m) const { return m.node(m[dense] != nullptr ? dense : conv); }
+
+  /// A product that makes those floats itself.
+  std::optional<ProductDraft> draft(const Match& m) const {
+    ProductDraft draft(node(m));
+    Values& inputs = draft.inputs;
+    if (m[decoded] == nullptr) return inputs[kResultScale] == nullptr ? std::optional(draft) : std::nullopt;
+    const std::optional<Coding> coding = Coding::of(m.node(decoded));
+    if (!coding || !draft.ends_at_bias() || inputs[kResultScale] == nullptr) return std::nullopt;
+    if (scalar_of(inputs[kResultScale]) != coding->scale ||
+        ints_of(inputs[kResultScale + 1]) != Ints{coding->zero})
+      return std::nullopt;
+    for (const size_t i : {0, 1})
+      inputs[kRoundingScale + i] = std::exchange(inputs[kResultScale + i], nullptr);
+    return draft;
+  }
+};
+
+Rule bias() {
+  const FloatsOfProduct x;
+  const Pattern addend = constant();
+  return {kPass, x.product + addend, [=](Match& m, Emitter& e) -> Replacement {
+            std::optional<ProductDraft> draft = x.draft(m);
+            if (!draft || !draft->ends_at_bias() || draft->inputs[kBias] != nullptr) return nullptr;
+            const Value* result = x.node(m).output();
+            const int axis = m[x.conv] != nullptr ? 1 : result->type.rank() - 1;
+            if (!is_per_channel(m[addend], result, axis)) return nullptr;
+            draft->inputs[kBias] = channel_list(e, m[addend], result->type.shape->at(axis).value());
+            return draft->emit(e);
+          }};
+}
+
+Rule residual() {
+  const FloatsOfProduct x;
+  const Pattern addend = any();
+  return {
+      kPass, x.pattern + addend, [=](Match& m, Emitter& e) -> Replacement {
+        std::optional<ProductDraft> draft = x.draft(m);
+        if (!draft || draft->is_activated() || draft->inputs[kResidual] != nullptr) return nullptr;
+        if (m.root().input(0) == m.root().input(1) || !same_shape(m.root().input(0), m.root().input(1)))
+          return nullptr;
+        draft->inputs[kResidual] = m[addend];
+        const Node* decoder = made_by(m[addend], "DequantizeLinear");
+        if (const std::optional<Coding> coding = decoder != nullptr ? Coding::of(*decoder) : std::nullopt) {
+          draft->inputs[kResidual] = decoder->input(0);
+          draft->set_coding(e, kResidualScale, *coding);
+        }
+        return draft->emit(e);
+      }};
+}
+
+Rule activation() {
+  const FloatsOfProduct x;
+  return {kPass, op("", {x.pattern}), [=](Match& m, Emitter& e) -> Replacement {
+            const Attributes attributes = activation_attributes(m.root());
+            std::optional<ProductDraft> draft = attributes.empty() ? std::nullopt : x.draft(m);
+            if (!draft || draft->is_activated()) return nullptr;
+            draft->attributes.insert(draft->attributes.end(), attributes.begin(), attributes.end());
+            return draft->emit(e);
+          }};
+}
+
+Rule quantised_result() {
+  const FloatsOfProduct x;
+  return {kPass, op("QuantizeLinear", {x.pattern}), [=](Match& m, Emitter& e) -> Replacement {
+            std::optional<ProductDraft> draft = x.draft(m);
+            const std::optional<Coding> coding = Coding::of(m.root());
+            if (!draft || !coding) return nullptr;
+            draft->set_coding(e, kResultScale, *coding);
+            return draft->emit(e);
+          }};
+}
+
+/// The sums that no product could take in.
+Rule quantised_sum() {
+  const Pattern a = op("DequantizeLinear").shared();
+  const Pattern b = op("DequantizeLinear").shared();
+  const Pattern sum = a + b;
+  const Pattern activated = op("", {sum});
+  return {kPass, op("QuantizeLinear", {sum | activated}), [=](Match& m, Emitter& e) -> Replacement {
+            Attributes attributes;
+            if (m[activated] != nullptr) attributes = activation_attributes(m.node(activated));
+            if ((m[activated] != nullptr && attributes.empty()) || !same_shape(m[a], m[b])) return nullptr;
+            Values inputs;
+            for (const Node* node : {&m.node(a), &m.node(b), &m.root()}) {
+              const std::optional<Coding> coding = Coding::of(*node);
+              if (!coding) return nullptr;
+              if (node != &m.root()) inputs.push_back(node->input(0));
+              inputs.insert(inputs.end(), {coding->emit_scale(e), coding->emit_zero(e)});
+            }
+            return e.add({std::string(kOwnDomain), "QuantisedAdd", 1}, inputs, 1, std::move(attributes))
+                ->output();
+          }};
+}
+
+}  // namespace
+
+void add_quantised_epilogue_rules(Rules& rules) {
+  rules.insert(rules.end(), {bias(), residual(), activation(), quantised_result(), quantised_sum()});
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,159 @@
+"""QDQ groups on integer kernels. Scales are powers of two, so float32 is exact and every code must agree."""
+
+import numpy as np
+import pytest
+from rewrite_harness import check_rewrite, f32, graph
+
+from harness import random
+
+
+class Qdq:
+    """Writes a model as a static quantiser does."""
+
+    def __init__(self, codes=np.uint8):
+        self.codes = codes
+        self.lines = []
+        self.constants = {}
+
+    def constant(self, value):
+        self.constants[name := f"c{len(self.constants)}"] = value
+        return name
+
+    def node(self, op, *inputs):
+        self.lines.append(f"v{len(self.lines)} = {op}({', '.join(inputs)})")
+        return f"v{len(self.lines) - 1}"
+
+    def rounded(self, x, scale=1 / 16, zero=101):
+        coding = self.constant(f32(scale)), self.constant(self.codes(zero + np.iinfo(self.codes).min))
+        return self.node("DequantizeLinear", self.node("QuantizeLinear", x, *coding), *coding)
+
+    def weight(self, *shape, axis=0, dtype=np.int8):
+        """With a scale for each position on `axis`, or with one if that is None."""
+        rng = np.random.default_rng(len(self.lines))
+        lines = () if axis is None else shape[axis]
+        codes = (rng.integers(0, 256, shape) + np.iinfo(dtype).min).astype(dtype)
+        scale = f32(2.0 ** rng.integers(-10, -7, lines))
+        zero = np.zeros(lines, dtype) if dtype == np.int8 else rng.integers(120, 136, lines).astype(dtype)
+        return self.node(f"DequantizeLinear<axis={axis or 0}>", *map(self.constant, (codes, scale, zero)))
+
+    def bias(self, count):
+        return self.node(
+            "DequantizeLinear", self.constant(np.int32(random(count) * 500)), self.constant(f32(2**-11))
+        )
+
+    def model(self, shape, *outputs):
+        return graph(
+            f"float[{shape}] x", "\n".join(self.lines), ", ".join(outputs), opset=21, **self.constants
+        )
+
+
+def check(model, operators, **options):
+    check_rewrite(model, f"QuantizeLinear DequantizeLinear {operators}", tolerance=0, **options)
+
+
+@pytest.mark.parametrize("codes", [np.uint8, np.int8])
+@pytest.mark.parametrize(
+    ("shape", "filters", "attributes"),
+    [
+        ("n,8,6,5", (70, 8, 1, 1), "group=1"),
+        ("n,8,7,7", (16, 8, 1, 1), "strides=[2,2]"),
+        ("n,8,6,5", (9, 8, 3, 3), "pads=[1,1,1,1]"),
+        ("n,3,12,11", (8, 3, 5, 5), "pads=[2,1,0,3], strides=[2,3]"),
+        ("n,4,9,9", (6, 4, 3, 2), "dilations=[2,3]"),
+        ("n,6,5,5", (4, 3, 3, 3), 'group=2, auto_pad="SAME_LOWER"'),
+        ("n,8,5,5", (4, 4, 2, 2), "group=2"),
+        ("n,70,5,6", (70, 1, 3, 3), "group=70, pads=[1,1,1,1], strides=[2,1]"),
+        ("n,4,40", (5, 4, 3), "pads=[4,0]"),
+        ("1,2,4,3,5", (3, 2, 2, 2, 3), "pads=[1,0,1,0,1,1]"),
+    ],
+)
+def test_convolutions(codes, shape, filters, attributes):
+    q = Qdq(codes)
+    weight = q.weight(*filters, dtype=np.int8 if codes == np.uint8 else np.uint8)
+    y = q.rounded(q.node(f"Conv<{attributes}>", q.rounded("x"), weight, q.bias(filters[0])))
+    check(q.model(shape, y), "QuantisedConv")
+
+
+@pytest.mark.parametrize("codes", [np.uint8, np.int8])
+def test_a_residual_network_stays_in_codes(codes):
+    q = Qdq(codes)
+
+    def conv(x, *filters):
+        pads = [filters[-1] // 2] * 4
+        return q.rounded(q.node(f"Conv<pads={pads}>", x, q.weight(*filters), q.bias(filters[0])))
+
+    def relu(x):
+        return q.rounded(q.node("Relu", x), 1 / 32, 0)
+
+    x = relu(conv(q.rounded("x"), 8, 3, 3, 3))
+    x = q.rounded(q.node("MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>", x), 1 / 32, 0)
+    x = relu(q.node("Add", conv(x, 64, 8, 3, 3), conv(x, 64, 8, 1, 1)))
+    x = relu(q.node("Add", x, conv(relu(conv(x, 8, 64, 1, 1)), 64, 8, 1, 1)))
+    x = q.rounded(q.node("Flatten", q.rounded(q.node("GlobalAveragePool", x))))
+    y = q.rounded(q.node("Gemm<transB=1>", x, q.weight(10, 64), q.bias(10)), 1 / 8)
+    operators = "QuantisedConv " * 5 + "MaxPool DequantizeLinear GlobalAveragePool QuantizeLinear Flatten"
+    check(q.model("n,3,8,8", y), f"{operators} QuantisedDense")
+
+
+@pytest.mark.parametrize(("axis", "transposed"), [(1, False), (None, False), (0, True)])
+def test_matrix_products(axis, transposed):
+    q = Qdq()
+    weight = q.node("Transpose", q.weight(9, 7)) if transposed else q.weight(7, 9, axis=axis)
+    product = q.node("Add", q.node("MatMul", q.rounded("x"), weight), q.bias(9))
+    check(q.model("n,5,7", q.rounded(q.node("LeakyRelu<alpha=0.25>", product))), "QuantisedDense")
+
+
+def test_scales_along_the_summed_axis_are_a_near_miss():
+    q = Qdq()
+    y = q.node("MatMul", q.rounded("x"), q.weight(8, 8, axis=0))
+    check(q.model("n,8", y), "Dense", near_miss=("qdq", "one for each output"))
+
+
+def test_a_sum_of_codes():
+    q = Qdq()
+    total = q.node("Add", q.rounded("x"), q.rounded(q.node("Abs", "x"), 1 / 64, 3))
+    check(q.model("n,700", q.rounded(q.node("Relu", total), 1 / 8)), "Abs QuantizeLinear QuantisedAdd")
+
+
+def test_pooling_between_other_scales_stays_in_floats():
+    q = Qdq()
+    y = q.rounded(q.node("MaxPool<kernel_shape=[2]>", q.rounded("x")), 1 / 8)
+    check(q.model("n,3,8", y), "MaxPool QuantizeLinear DequantizeLinear")
+
+
+def test_codes_that_are_an_output_keep_their_sign():
+    q = Qdq(np.int8)
+    x = q.rounded("x")
+    y = q.rounded(q.node("Conv<pads=[1,1]>", x, q.weight(5, 4, 3)))
+    check(q.model("n,4,9", y, "v0", f"v{len(q.lines) - 2}"), "QuantisedConv")
+
+
+def test_a_residual_that_is_the_input_is_not_overwritten():
+    q = Qdq()
+    x = q.rounded("x")
+    y = q.rounded(q.node("Add", q.node("MatMul", x, q.weight(200, 200, axis=1)), x))
+    check(q.model("n,200", y), "QuantisedDense")
+
+
+def test_qlinear_operators_requantise_in_their_epilogues():
+    q = Qdq()
+    scale, zero, weight_scale, weight_zero = map(
+        q.constant, (f32(0.05), np.uint8(99), f32(0.004), np.uint8(128))
+    )
+    x = q.node("QuantizeLinear", "x", scale, zero)
+    for op, shape, bias in [
+        ("QLinearConv", (6, 4, 3), [q.constant(np.int32(random(6) * 900))]),
+        ("QLinearMatMul", (7, 5), []),
+    ]:
+        weight = q.constant((random(*shape) * 30 + 128).astype(np.uint8))
+        x = q.node(op, x, scale, zero, weight, weight_scale, weight_zero, scale, zero, *bias)
+    check(q.model("n,4,9", q.node("DequantizeLinear", x, scale, zero)), "QuantisedConv QuantisedDense")
+
+
+@pytest.mark.parametrize("codes", [np.uint8, np.int8])
+def test_pooling_that_overhangs_the_image(codes):
+    q = Qdq(codes)
+    coding = q.constant(f32(1 / 16)), q.constant(codes(5))
+    pool = "MaxPool<kernel_shape=[2,3], ceil_mode=1, strides=[2,2], dilations=[2,1], pads=[0,1,0,0]>"
+    y = q.node("DequantizeLinear", q.node(pool, q.node("QuantizeLinear", "x", *coding)), *coding)
+    check(q.model("n,70,8,7", y), "MaxPool")
