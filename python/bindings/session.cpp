@@ -201,7 +201,11 @@ SessionOptions session_options_from(nb::handle threads, nb::handle engine, nb::h
   } else if (!is_text(engine, "tuned")) {
     fail("engine must be 'tuned' or 'reference' but is {}", nb::repr(engine).c_str());
   }
-  if (!is_text(precision, "f32")) fail("precision must be 'f32' but is {}", nb::repr(precision).c_str());
+  if (is_text(precision, "bf16")) {
+    options.precision = Precision::kBFloat16;
+  } else if (!is_text(precision, "f32")) {
+    fail("precision must be 'f32' or 'bf16' but is {}", nb::repr(precision).c_str());
+  }
   return options;
 }
 
@@ -217,7 +221,9 @@ void bind_session(nb::module_& module) {
       .def("__init__", construct, "model"_a.none(), nb::kw_only(), "threads"_a.none() = 0,
            "engine"_a.none() = "tuned", "precision"_a.none() = "f32",
            "`model` is a Graph or anything that `load` takes. `threads` is the most that one run uses; 0 for "
-           "every CPU. The 'reference' engine runs the graph as written, on plain kernels.")
+           "every CPU. The 'reference' engine runs the graph as written, on plain kernels. The precision "
+           "'bf16' "
+           "lets products round their operands to bfloat16 on a CPU that multiplies those.")
       .def_prop_ro(
           "inputs", [](const Session& session) { return to_python(session.inputs()); },
           "The inputs, as the model declares them.")

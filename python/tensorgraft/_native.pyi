@@ -246,7 +246,7 @@ class Session:
         *,
         threads: int | None = 0,
         engine: Literal["tuned", "reference"] = "tuned",
-        precision: Literal["f32"] = "f32",
+        precision: Literal["f32", "bf16"] = "f32",
     ) -> None: ...
     @property
     def inputs(self) -> list[ValueInfo]: ...

@@ -17,6 +17,12 @@ Engine engine_named(const std::string& name) {
   fail("--engine must be tuned or reference, not '{}'", name);
 }
 
+Precision precision_named(const std::string& name) {
+  if (name == "f32") return Precision::kFloat32;
+  if (name == "bf16") return Precision::kBFloat16;
+  fail("--precision must be f32 or bf16, not '{}'", name);
+}
+
 size_t memory_limit_from(const std::string& text) {
   constexpr std::pair<std::string_view, double> kUnits[] = {
       {"", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}};
@@ -46,6 +52,7 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
       {"--seed", "N", "The seed of the random inputs (default 0)", &seed},
       {"--output", "NAME", "A value to compute instead of the model's outputs; may be repeated", &outputs},
       {"--engine", "NAME", "tuned (default), or reference to run the graph as written", &engine},
+      {"--precision", "NAME", "f32 (default), or bf16 to allow bfloat16 products", &precision},
       {"--threads", "N", "The most threads to use (default: every available CPU)", &threads},
       {"--timeout", "SECONDS", "Stop a run that takes longer", &timeout},
       {"--memory-limit", "SIZE", "Stop a run whose values need more, such as 500MB", &memory_limit},
@@ -59,7 +66,8 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
 Workload::Workload(const WorkloadArguments& arguments)
     : arguments_(arguments), run_options_{arguments.outputs, InterruptScope::is_interrupted} {
   const SessionOptions session_options{.threads = arguments.threads,
-                                       .engine = engine_named(arguments.engine)};
+                                       .engine = engine_named(arguments.engine),
+                                       .precision = precision_named(arguments.precision)};
   if (arguments.timeout >= 0) run_options_.timeout.emplace(arguments.timeout);
   if (!arguments.memory_limit.empty()) run_options_.memory_limit = memory_limit_from(arguments.memory_limit);
   const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};
@@ -121,6 +129,7 @@ Json Workload::json() const {
   }
   return Json::object({{"model", arguments_.model},
                        {"engine", arguments_.engine},
+                       {"precision", arguments_.precision},
                        {"threads", session_->threads()},
                        {"inputs", inputs},
                        {"load_ms", load_milliseconds_},

@@ -24,6 +24,7 @@ struct WorkloadArguments {
   std::vector<std::string> outputs;
   std::vector<std::string> plugins;
   std::string engine = "tuned";
+  std::string precision = "f32";
   int threads = 0;
   double timeout = -1;  ///< In seconds; negative for none.
   std::string memory_limit;

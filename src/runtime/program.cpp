@@ -63,14 +63,15 @@ Value* find_value(const Block& block, const std::string& name) {
 
 }  // namespace
 
-Program::Program(const Model& model, Variant variant, Engine engine, Threads threads)
+Program::Program(const Model& model, Variant variant, const SessionOptions& options, Threads threads)
     : model_(clone(model)), variant_(std::move(variant)), threads_(threads) {
   inline_functions(*model_);
   choose_outputs();
   remove_dead_code(model_->main);
   choose_inputs();
   check_operators(model_->main);
-  if (engine == Engine::kTuned) tuned_ = std::make_unique<TunedEngine>(model_->main, threads);
+  if (options.engine != Engine::kTuned) return;
+  tuned_ = std::make_unique<TunedEngine>(model_->main, threads, options.precision == Precision::kBFloat16);
 }
 
 Program::~Program() = default;

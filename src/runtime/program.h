@@ -27,7 +27,7 @@ struct Variant {
 class Program {
  public:
   /// Throws if the outputs need operators that we lack, and lists them all.
-  Program(const Model& model, Variant variant, Engine engine, Threads threads);
+  Program(const Model& model, Variant variant, const SessionOptions& options, Threads threads);
   ~Program();
 
   const Variant& variant() const { return variant_; }

@@ -45,7 +45,7 @@ class Session::State {
         engine(options.engine),
         given_options(options),
         model_(clone(graph.model())) {
-    usual_ = std::make_shared<const Program>(*model_, Variant{}, engine, threads);
+    usual_ = std::make_shared<const Program>(*model_, Variant{}, given_options, threads);
   }
 
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) {
@@ -102,7 +102,7 @@ class Session::State {
       return found;
     // A limit met while compiling would be taken for a node that cannot be folded.
     const BudgetScope unlimited(nullptr);
-    return others_.add(std::make_shared<const Program>(*model_, variant, engine, threads));
+    return others_.add(std::make_shared<const Program>(*model_, variant, given_options, threads));
   }
 
   std::unique_ptr<Model> model_;

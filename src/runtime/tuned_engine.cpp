@@ -23,7 +23,8 @@ void sink_constants(const Block& block) {
 
 }  // namespace
 
-TunedEngine::TunedEngine(Block& main, Threads threads) : main_(&main), threads_(threads) {
+TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16)
+    : main_(&main), threads_(threads), store_(allows_bfloat16) {
   prepare_for_tuned_engine(main);
   sink_constants(main);
   remove_dead_code(main);

@@ -12,7 +12,7 @@ namespace tensorgraft {
 class TunedEngine {
  public:
   /// Rewrites `main` in place, and refers to it from then on.
-  TunedEngine(Block& main, Threads threads);
+  TunedEngine(Block& main, Threads threads, bool allows_bfloat16);
 
   /// The recorder may be null.
   std::vector<Datum> run(std::vector<Datum> arguments, const std::function<bool()>& interrupted,

@@ -13,6 +13,11 @@ namespace tensorgraft {
 /// ones share huge pages too.
 class WeightStore {
  public:
+  explicit WeightStore(bool allows_bfloat16 = false) : allows_bfloat16_(allows_bfloat16) {}
+
+  /// Whether a step may round its weights, and what it multiplies them by, to bfloat16.
+  bool allows_bfloat16() const { return allows_bfloat16_; }
+
   /// Zeroed and aligned memory that lasts as long as the store.
   std::byte* reserve(size_t bytes);
 
@@ -32,6 +37,7 @@ class WeightStore {
   /// Has the system clear the pages of the last reservation, which starts at `start`.
   void fault_in(const std::byte* start, const Threads& threads);
 
+  bool allows_bfloat16_;
   std::vector<std::shared_ptr<std::byte>> slabs_;
   size_t slab_bytes_ = 0;
   size_t used_bytes_ = 0;
