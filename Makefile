@@ -11,7 +11,8 @@
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
-#   make bench-published   the same on models from Hugging Face and exports of them, and on more architectures
+#   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
+#   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
@@ -32,6 +33,7 @@ RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-tensorflow test-tensorflow-models
+.PHONY: bench-bf16
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: wheel test-wheel bench-serving
@@ -92,6 +94,9 @@ bench: module $(VENV)/bench.installed | $(MODELS)
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)
 
+bench-bf16: module $(VENV)/bench.installed | $(MODELS)
+	$(RUN) bench/bfloat16.py --models $(MODELS) $(BENCH)
+
 bench-pipelines: module $(VENV)/test.installed
 	$(NINJA) --target flow_hops
 	$(RUN) bench/pipelines.py --cpp $(BUILD)/flow_hops $(BENCH)
@@ -141,8 +146,9 @@ $(MODELS):
 	$(EXPORT_VENV)/bin/python bench/export.py $@.partial
 	mv $@.partial $@
 
-$(PUBLISHED):
+$(PUBLISHED): | $(MODELS)
 	$(MAKE) $(EXPORT_VENV)/installed
+	$(VENV)/bin/python bench/quantised.py $(MODELS) $@.partial
 	$(VENV)/bin/python bench/published.py $@.partial \
 	  minilm_quantized minilm_fp16_converted piper_ljspeech kokoro kokoro_given_phases
 	$(EXPORT_VENV)/bin/python bench/published.py $@.partial \

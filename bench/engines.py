@@ -20,11 +20,13 @@ Run = Callable[[Feeds], list[Any]]
 Load = Callable[[Path, int], Run]
 
 
-def import_tensorgraft(engine: Literal["tuned", "reference"]) -> Load:
+def import_tensorgraft(
+    engine: Literal["tuned", "reference"], precision: Literal["f32", "bf16"] = "f32"
+) -> Load:
     import tensorgraft as tg
 
     def load(path: Path, threads: int) -> Run:
-        session = tg.Session(path, threads=threads, engine=engine)
+        session = tg.Session(path, threads=threads, engine=engine, precision=precision)
         return lambda feeds: list(session.run(feeds).values())
 
     return load
@@ -44,16 +46,18 @@ def import_onnxruntime() -> Load:
     return load
 
 
-def import_openvino() -> Load:
+def import_openvino(precision: str = "f32") -> Load:
     # The model converter is not needed, and importing it sends telemetry.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     import openvino
 
     def load(path: Path, threads: int) -> Run:
-        # Left to itself, OpenVINO computes in bfloat16 where the CPU has it.
+        # Left to itself, OpenVINO computes in bfloat16 where the CPU has it, and rounds what it
+        # multiplies by 4-bit weights to 8 bits.
         settings = {
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
             "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": precision,
             "PERFORMANCE_HINT": "LATENCY",
         }
         request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
@@ -67,6 +71,8 @@ ENGINES: dict[str, Callable[[], Load]] = {
     "onnxruntime": import_onnxruntime,
     "openvino": import_openvino,
     "reference": lambda: import_tensorgraft("reference"),
+    "tensorgraft_bf16": lambda: import_tensorgraft("tuned", "bf16"),
+    "openvino_bf16": lambda: import_openvino("bf16"),
 }
 
 

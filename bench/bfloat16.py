@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+"""Time precision="bf16" beside OpenVINO's bf16, and give the error of each against ONNX Runtime's float32.
+
+An error is the largest difference over the output's largest magnitude. A ratio above 1 means that
+TensorGraft is faster. On a CPU without AVX-512 BF16 it runs in float32, so the times say nothing of bf16;
+TENSORGRAFT_SIMD=avx512_emulated_bf16 then gives its errors.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from engines import EngineError, Worker
+from measure import BURST_SECONDS, ORACLE, PAUSE_SECONDS, Check, checked_error
+
+ENGINES = ("tensorgraft_bf16", "openvino_bf16")
+WORKLOADS = ["vit_b16", "minilm_256", "resnet50", "sam_vit_b_encoder"]
+# Far more than rounding explains.
+WRONG = Check(tolerance=0.25)
+
+
+def compare(model: Path, threads: int, rounds: int) -> str:
+    with closing(Worker(ORACLE, model, threads)) as oracle:
+        expected = oracle.start.outputs
+    with ExitStack() as stack:
+        workers = [stack.enter_context(closing(Worker(engine, model, threads))) for engine in ENGINES]
+        errors = [checked_error(worker.start.outputs, expected, WRONG) for worker in workers]
+        ours: list[float] = []
+        theirs: list[float] = []
+        for _ in range(rounds):
+            for worker, times in zip(workers, (ours, theirs)):
+                time.sleep(PAUSE_SECONDS)
+                times.append(worker.burst(BURST_SECONDS).seconds * 1e3)
+    ratio = statistics.median(a / b for a, b in zip(theirs, ours))
+    medians = f"{statistics.median(ours):8.1f} {statistics.median(theirs):8.1f}"
+    return f"{ratio:5.2f} | {medians} | {errors[0]:.1e} {errors[1]:.1e}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=WORKLOADS)
+    parser.add_argument("--models", type=Path, required=True, help="the workloads' folder")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--threads", type=int, default=2)
+    arguments = parser.parse_args()
+    if min(arguments.rounds, arguments.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
+        print("This CPU has no AVX-512 BF16, so these are not the times of bf16.")
+    print(f"Columns: {', '.join(ENGINES)}.\n\n{'workload':24} ratio | {'run, ms':>17} | error", flush=True)
+    status = 0
+    for name in arguments.workloads:
+        try:
+            row = compare(arguments.models / f"{name}.onnx", arguments.threads, arguments.rounds)
+        except EngineError as failure:
+            row, status = f"not timed: {failure}", 1
+        print(f"{name:24} {row}", flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
