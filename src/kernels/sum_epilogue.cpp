@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <type_traits>
 
 #include "kernels/simd.h"
 #include "kernels/vector_math.h"
@@ -21,7 +22,7 @@ namespace {
 
 static_assert(kCodeWidth <= SumBlock::kMostColumns);
 
-enum class Residual { kNone, kFloats, kCodes };
+enum class Residual { kNone, kFloats, kUnsigned, kSigned };
 
 /// `count` floats, padded to a panel's width, or else `fill`.
 HWY_INLINE void load_columns(const float* from, int64_t count, float fill, Vector (&to)[kCodeVectors]) {
@@ -31,6 +32,17 @@ HWY_INLINE void load_columns(const float* from, int64_t count, float fill, Vecto
     to[j] = left <= 0        ? splat(fill)
             : left >= kLanes ? load(from + j * kLanes)
                              : load_first(from + j * kLanes, left);
+  }
+}
+
+template <Residual kResidual>
+HWY_INLINE Vector load_residual(const uint8_t* row, int64_t column) {
+  if constexpr (kResidual == Residual::kFloats) {
+    return load(reinterpret_cast<const float*>(row) + column);
+  } else {
+    using Code = std::conditional_t<kResidual == Residual::kSigned, int8_t, uint8_t>;
+    const auto codes = hn::LoadU(hn::Rebind<Code, Floats>(), reinterpret_cast<const Code*>(row) + column);
+    return hn::ConvertTo(Floats(), hn::PromoteTo(Sums(), codes));
   }
 }
 
@@ -45,14 +57,16 @@ template <bool kRounds, Residual kResidual, bool kToCodes>
 HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
   const ByteCoding coding = e.coding.value_or(ByteCoding());
   const ByteCoding rounding = e.rounding.value_or(ByteCoding());
-  const ByteCoding residual_coding = e.residual_coding.value_or(ByteCoding());
+  const ByteCoding residual_coding =
+      kResidual == Residual::kNone ? ByteCoding() : e.residual_coding.value_or(ByteCoding());
   const float to_result = 1 / coding.scale;
   const Vector to_first = splat(kRounds ? 1 / rounding.scale : to_result);
   const Vector from_rounded = splat(rounding.scale * to_result);
   const Vector from_residual = splat(residual_coding.scale * to_result);
   const Vector lowest_rounded = splat(static_cast<float>(-rounding.unsigned_zero()));
   const Vector highest_rounded = splat(static_cast<float>(255 - rounding.unsigned_zero()));
-  const SumVector residual_zero = hn::Set(Sums(), residual_coding.unsigned_zero());
+  const int residual_zero = residual_coding.unsigned_zero() - residual_coding.flip();
+  const Vector residual_offset = hn::Mul(splat(static_cast<float>(-residual_zero)), from_residual);
 
   const bool clips = e.activation.kind == Activation::Kind::kClip;
   const auto bound = [&](float x) { return kToCodes ? std::clamp(x * to_result, -256.F, 256.F) : x; };
@@ -69,7 +83,7 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
 #pragma GCC unroll 4
   for (int j = 0; j < kCodeVectors; ++j) {
     scales[j] = hn::Mul(hn::Mul(scales[j], splat(e.scale)), to_first);
-    biases[j] = hn::Mul(biases[j], to_first);
+    biases[j] = hn::MulAdd(biases[j], to_first, kRounds ? splat(0) : residual_offset);
   }
 
   const bool are_floats = block.are_floats;
@@ -86,15 +100,12 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
       const bool is_float = !kRounds && !kToCodes && are_floats;
       Vector x = hn::MulAdd(is_float ? hn::BitCast(Floats(), sum) : hn::ConvertTo(Floats(), sum), scales[j],
                             biases[j]);
-      if constexpr (kRounds)
-        x = hn::Mul(hn::Round(clamp_to_codes(x, lowest_rounded, highest_rounded)), from_rounded);
-      if constexpr (kResidual == Residual::kFloats) {
-        x = hn::MulAdd(load(reinterpret_cast<const float*>(residual) + j * kLanes), from_residual, x);
-      } else if constexpr (kResidual == Residual::kCodes) {
-        const SumVector centred =
-            hn::Sub(load_codes(residual + j * kLanes, residual_coding.flip()), residual_zero);
-        x = hn::MulAdd(hn::ConvertTo(Floats(), centred), from_residual, x);
+      if constexpr (kRounds) {
+        x = hn::MulAdd(hn::Round(clamp_to_codes(x, lowest_rounded, highest_rounded)), from_rounded,
+                       residual_offset);
       }
+      if constexpr (kResidual != Residual::kNone)
+        x = hn::MulAdd(load_residual<kResidual>(residual, j * kLanes), from_residual, x);
       if constexpr (kToCodes) {
         values[j] = clamp_to_codes(x, low, high);
       } else {
@@ -109,8 +120,9 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
 template <bool kRounds, bool kToCodes>
 void finish_by_residual(const SumBlock& block, const SumEpilogue& e) {
   if (e.residual == nullptr) return finish_rows<kRounds, Residual::kNone, kToCodes>(block, e);
-  if (e.residual_coding) return finish_rows<kRounds, Residual::kCodes, kToCodes>(block, e);
-  finish_rows<kRounds, Residual::kFloats, kToCodes>(block, e);
+  if (!e.residual_coding) return finish_rows<kRounds, Residual::kFloats, kToCodes>(block, e);
+  if (e.residual_coding->is_signed) return finish_rows<kRounds, Residual::kSigned, kToCodes>(block, e);
+  finish_rows<kRounds, Residual::kUnsigned, kToCodes>(block, e);
 }
 
 void finish_whole_rows(const SumBlock& block, const SumEpilogue& e) {

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 namespace tensorgraft {
+
+/// Of the operators that only a Session makes. They are in no file, and may change.
+inline constexpr std::string_view kEngineDomain = "tensorgraft.engine";
 
 /// The inputs of QuantisedDense and QuantisedConv. The first four are those of MatMulInteger and ConvInteger.
 /// Each scale from `kRoundingScale` on is followed by its zero point.

@@ -109,6 +109,20 @@ def test_scales_along_the_summed_axis_are_a_near_miss():
     check(q.model("n,8", y), "Dense", near_miss=("qdq", "one for each output"))
 
 
+def test_sums_that_could_wrap_stay_in_floats():
+    q = Qdq()
+    codes = q.constant(np.full((40_000, 1), 255, np.uint8))
+    y = q.node("MatMul", q.rounded("x", 1, 0), q.node("DequantizeLinear", codes, q.constant(f32(1))))
+    check_rewrite(
+        q.model("1,40000", y),
+        "QuantizeLinear DequantizeLinear Dense",
+        feeds={"x": np.full((1, 40_000), 255, f32)},
+        expected=[f32([[255 * 255 * 40_000]])],
+        near_miss=("qdq", "int32"),
+        tolerance=2**-10,
+    )
+
+
 def test_a_sum_of_codes():
     q = Qdq()
     total = q.node("Add", q.rounded("x"), q.rounded(q.node("Abs", "x"), 1 / 64, 3))

@@ -128,7 +128,7 @@ void expand_add(Expansion& e) {
 }
 
 Op with_activation(const char* type) {
-  return Op(type, kOwnDomain).attribute("activation", "").attribute("alpha", 0.0).attribute("beta", 0.0);
+  return Op(type, kEngineDomain).attribute("activation", "").attribute("alpha", 0.0).attribute("beta", 0.0);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/quantised_product.h"
 #include "rewrite/fusions/fusions.h"
 
 namespace tensorgraft {
@@ -24,7 +25,7 @@ constexpr std::array<std::string_view, 14> kHaveSteps = {"Conv",
                                                          "Swish"};
 
 bool has_step(const Op& op) {
-  if (op.domain == kOwnDomain) return true;
+  if (op.domain == kOwnDomain || op.domain == kEngineDomain) return true;
   // Another domain's Gelu is not the standard one, and the engine knows only standard elementwise operators.
   if (!op.domain.empty() && !op.type.starts_with("MatMul")) return false;
   return op.has(kElementwise) || std::find(kHaveSteps.begin(), kHaveSteps.end(), op.type) != kHaveSteps.end();

@@ -37,6 +37,13 @@ std::optional<ProductDraft> draft_product(Match& m, Emitter& e, const Node& x, c
                     : "the input is not bytes with one constant scale");
     return std::nullopt;
   }
+  // Integer sums wrap, which those of the float operator do not.
+  constexpr int64_t kDeepest = INT32_MAX / (255 * 255);
+  if (const Weight& codes = *weight.input(0)->constant();
+      codes.shape().size() < 2 || codes.size() > kDeepest * codes.shape()[axis]) {
+    m.refuse("the sums might not fit in int32");
+    return std::nullopt;
+  }
   const bool is_conv = m.root().is("Conv");
   return ProductDraft(is_conv ? "QuantisedConv" : "QuantisedDense", m.root(),
                       {x.input(0), weight.input(0), coding->emit_zero(e), weight.input(2),
@@ -118,7 +125,7 @@ Rule picking_on_codes() {
 bool meets_codes(const Use& use) {
   const Node& user = *use.node;
   if (user.is("Transpose") && user.output() != nullptr &&
-      use.node->input(0)->producer()->is("DequantizeLinear")) {
+      made_by(user.input(0), "DequantizeLinear") != nullptr) {
     return std::any_of(user.output()->uses().begin(), user.output()->uses().end(), meets_codes);
   }
   return use.index == 1 && (user.is("Conv") || user.is("MatMul") || user.is("Gemm")) &&

@@ -15,8 +15,8 @@ constexpr const char* kPass = "quantised_epilogue";
 
 /// Matches floats that a quantised product makes, either itself or through a DequantizeLinear of its codes.
 struct FloatsOfProduct {
-  const Pattern dense = op("QuantisedDense", {}, kOwnDomain);
-  const Pattern conv = op("QuantisedConv", {}, kOwnDomain);
+  const Pattern dense = op("QuantisedDense", {}, kEngineDomain);
+  const Pattern conv = op("QuantisedConv", {}, kEngineDomain);
   const Pattern product = dense | conv;
   const Pattern decoded = op("DequantizeLinear", {product});
   const Pattern pattern = product | decoded;
@@ -111,7 +111,7 @@ Rule quantised_sum() {
               if (node != &m.root()) inputs.push_back(node->input(0));
               inputs.insert(inputs.end(), {coding->emit_scale(e), coding->emit_zero(e)});
             }
-            return e.add({std::string(kOwnDomain), "QuantisedAdd", 1}, inputs, 1, std::move(attributes))
+            return e.add({std::string(kEngineDomain), "QuantisedAdd", 1}, inputs, 1, std::move(attributes))
                 ->output();
           }};
 }

@@ -50,7 +50,7 @@ bool ProductDraft::ends_at_bias() const {
 }
 
 Value* ProductDraft::emit(Emitter& e) const {
-  Node* node = e.add({std::string(kOwnDomain), type, 1}, inputs, 1, attributes);
+  Node* node = e.add({std::string(kEngineDomain), type, 1}, inputs, 1, attributes);
   if (!name.empty()) node->name = name;
   return node->output();
 }

@@ -6,6 +6,7 @@
 #include "core/convert.h"
 #include "kernels/integer_gemm.h"
 #include "kernels/vector_math.h"
+#include "ops/fused_activation.h"
 #include "ops/inference.h"
 #include "ops/quantised_product.h"
 #include "runtime/lowering.h"
@@ -52,11 +53,11 @@ PackedByteMatrix pack(const ByteMatrix& matrix, const Lowering& l) {
 
 /// The part of an epilogue that lowering knows.
 SumEpilogue constant_epilogue(const Lowering& l) {
-  return {.keeps_sums = l.op().domain != kOwnDomain,
+  return {.keeps_sums = l.op().domain != kEngineDomain,
           .coding = coding_at(l, kResultScale),
           .rounding = coding_at(l, kRoundingScale),
           .residual_coding = coding_at(l, kResidualScale),
-          .activation = l.fused_activation()};
+          .activation = l.op().domain == kEngineDomain ? fused_activation(l) : Activation()};
 }
 
 /// Where a product's operands lie. The input, the residual and the result have their axes in one order.
@@ -223,7 +224,7 @@ class IntegerAdd final : public Step {
       : a_(coding_at(l, 1).value_or(ByteCoding())),
         b_(coding_at(l, 4).value_or(ByteCoding())),
         y_(coding_at(l, 6).value_or(ByteCoding())),
-        activation_(l.fused_activation()) {}
+        activation_(fused_activation(l)) {}
 
   bool bind(Binder& binder) const override {
     const Ints order = binder.input(0).order();
@@ -299,10 +300,10 @@ std::unique_ptr<Step> lower_max_pool(Lowering& l) {
 }  // namespace
 
 void add_integer_layers_steps(StepTable& table) {
-  table.add("QuantisedDense", kOwnDomain, lower_dense);
-  table.add("QuantisedConv", kOwnDomain, lower_conv);
+  table.add("QuantisedDense", kEngineDomain, lower_dense);
+  table.add("QuantisedConv", kEngineDomain, lower_conv);
   table.add("ConvInteger", lower_conv);
-  table.add("QuantisedAdd", kOwnDomain, lower_add);
+  table.add("QuantisedAdd", kEngineDomain, lower_add);
   table.add("MaxPool", lower_max_pool);
 }
 

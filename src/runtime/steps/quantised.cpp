@@ -217,6 +217,7 @@ class BlockMatMul final : public Step {
   bool bind(Binder& b) const override {
     const Array a = b.dense_input(kInput);
     const Array y = b.dense_output();
+    b.count_multiplies(y.size() * packed_.depth());
     const bool is_float32 = a.dtype == DType::kFloat32;
     const Place wide_a = is_float32 ? a.place : b.scratch(a.size() * sizeof(float));
     const Place wide_y = is_float32 ? y.place : b.scratch(y.size() * sizeof(float));
