@@ -10,6 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/zip.cmake)
 include(cmake/build_time.cmake)
 include(cmake/layers.cmake)
+include(cmake/embed.cmake)
 
 # Each layer sees the headers of the layers that it names, and of theirs.
 tensorgraft_layer(core USES tensorgraft_fmt Threads::Threads)
@@ -24,12 +25,15 @@ tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(generate USES tensorgraft_runtime tensorgraft_custom)
 tensorgraft_layer(verify USES tensorgraft_runtime)
 tensorgraft_layer(flow USES tensorgraft_runtime)
-tensorgraft_layer(cli USES tensorgraft_verify tensorgraft_custom PRIVATE tensorgraft_cli11 tensorgraft_json)
+tensorgraft_layer(draw USES tensorgraft_edit tensorgraft_formats)
+tensorgraft_layer(cli USES tensorgraft_verify tensorgraft_custom tensorgraft_draw
+  PRIVATE tensorgraft_cli11 tensorgraft_json)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
 tensorgraft_list_families(ops src/ops/families operator_families.inc)
 tensorgraft_list_families(runtime src/runtime/steps step_families.inc)
+tensorgraft_embed(draw src/draw/page/page.html src/draw/page/page.css src/draw/page/page.js)
 
 add_library(tensorgraft INTERFACE)
 add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
@@ -38,7 +42,8 @@ target_compile_features(tensorgraft INTERFACE cxx_std_20)
 target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LINK_ONLY:tensorgraft_generate>
   $<LINK_ONLY:tensorgraft_flow>)
 
-tensorgraft_optimise_lightly(src/cli/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp src/verify/*.cpp)
+tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp
+  src/verify/*.cpp)
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -26,6 +26,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev
+TEST_PACKAGES := graphviz fonts-dejavu-core chromium
 LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
 EXPORT_VENV := .cache/export-venv
@@ -44,6 +45,7 @@ demo: module
 	@$(RUN) examples/read_digits.py
 
 test: build $(VENV)/test.installed
+	@scripts/install_debian_packages.sh $(TEST_PACKAGES)
 	$(BUILD)/tensorgraft_tests --gtest_brief=1
 	$(RUN) -m pytest -q $(PYTEST)
 

@@ -12,8 +12,8 @@ target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_flow tensorgra
   tensorgraft_protozero Python::NumPy)
 target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_precompile_headers(_native REUSE_FROM tensorgraft_precompiled)
-tensorgraft_optimise_lightly(bindings/builder.cpp bindings/compare.cpp bindings/edit.cpp bindings/graph.cpp
-  bindings/handles.cpp bindings/rewrite.cpp bindings/rules.cpp bindings/value_operators.cpp)
+tensorgraft_optimise_lightly(bindings/builder.cpp bindings/compare.cpp bindings/draw.cpp bindings/edit.cpp
+  bindings/graph.cpp bindings/handles.cpp bindings/rewrite.cpp bindings/rules.cpp bindings/value_operators.cpp)
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION tensorgraft COMPONENT python)

@@ -15,6 +15,7 @@ namespace nb = nanobind;
 void bind_compare(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_custom(nb::module_& module);
+void bind_draw(nb::module_& module);
 void bind_generate(nb::module_& module);
 void bind_python_operator(nb::module_& module);
 void bind_errors(nb::module_& module);
@@ -35,6 +36,9 @@ std::string text_from(nb::handle text);
 
 /// "list", for messages.
 const char* kind_of(nb::handle object);
+
+/// From a str or a path-like object.
+std::filesystem::path path_from(nb::handle path);
 
 /// The graph that `source` is, or that it names or serialises.
 Graph graph_from(nb::handle source);

@@ -14,15 +14,6 @@ using nb::literals::operator""_a;
 
 bool is_path(nb::handle object) { return PyUnicode_Check(object.ptr()) || nb::hasattr(object, "__fspath__"); }
 
-std::filesystem::path path_from(nb::handle path) {
-  if (!is_path(path)) fail("expected a path but got {}", kind_of(path));
-  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
-  std::string name(bytes.c_str(), bytes.size());
-  if (name.find('\0') != std::string::npos)
-    fail("the path {} holds a null character", nb::repr(path).c_str());
-  return name;
-}
-
 Graph load_source(nb::handle source, const LoadOptions& options = {}) {
   if (is_path(source)) {
     const std::filesystem::path path = path_from(source);
@@ -109,6 +100,15 @@ nb::object summary(const Graph& graph) {
 }
 
 }  // namespace
+
+std::filesystem::path path_from(nb::handle path) {
+  if (!is_path(path)) fail("expected a path but got {}", kind_of(path));
+  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
+  std::string name(bytes.c_str(), bytes.size());
+  if (name.find('\0') != std::string::npos)
+    fail("the path {} holds a null character", nb::repr(path).c_str());
+  return name;
+}
 
 Graph graph_from(nb::handle source) {
   return nb::isinstance<Graph>(source) ? nb::cast<Graph>(source) : load_source(source);

@@ -15,6 +15,7 @@ NB_MODULE(_native, module) {
   python::bind_builder(module);
   python::bind_rewrite(module);
   python::bind_compare(module);
+  python::bind_draw(module);
   python::bind_session(module);
   python::bind_custom(module);
   python::bind_python_operator(module);

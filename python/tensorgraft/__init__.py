@@ -8,6 +8,7 @@
 from tensorgraft import ops, pattern
 from tensorgraft._check_operator import OperatorReport, check_operator
 from tensorgraft._compare import compare
+from tensorgraft._draw import draw
 from tensorgraft._errors import (
     Error,
     FileError,
@@ -27,6 +28,7 @@ from tensorgraft._native import (
     Node,
     Occurrence,
     OptimizeReport,
+    Picture,
     Rule,
     Session,
     Value,
@@ -62,6 +64,7 @@ __all__ = [
     "Operator",
     "OperatorReport",
     "OptimizeReport",
+    "Picture",
     "Profile",
     "ProfiledStep",
     "Rule",
@@ -75,6 +78,7 @@ __all__ = [
     "__version__",
     "check_operator",
     "compare",
+    "draw",
     "get_include",
     "load",
     "load_plugin",

@@ -369,6 +369,35 @@ def optimize(
 ) -> OptimizeReport:
     """Simplifies the graph in place, keeping its inputs, outputs, dynamic dimensions and opsets."""
 
+class Picture:
+    """A graph or a pipeline as it was when `draw` was called."""
+
+    def save(self, path: _Path) -> None:
+        """Writes .html, .svg or .dot, whole or not at all."""
+
+    def html(self) -> str:
+        """One page to explore, which loads nothing else."""
+
+    def svg(self) -> str:
+        """The outermost sheet, laid out by Graphviz."""
+
+    def dot(self) -> str:
+        """That sheet in Graphviz's language. It needs no Graphviz."""
+
+    def _repr_svg_(self) -> str: ...
+    def _bundle_if_small(self) -> dict[str, str]: ...
+
+def _draw_graph(
+    source: Graph | _Source,
+    against: Graph | _Source | None,
+    profile: Profile | None,
+    around: str,
+    depth: int,
+    unfold: bool,
+) -> Picture: ...
+def _draw_pipeline(
+    inputs: int, stages: list[Any], outputs: list[tuple[int, int]], around: str, depth: int, unfold: bool, /
+) -> Picture: ...
 def optimize_passes(*, fuse: bool = False, target: str = "onnx") -> list[str]: ...
 def _compare(
     reference: Graph,

@@ -42,6 +42,7 @@ Command probe_command();
 Command profile_command();
 Command optimize_command();
 Command compare_command();
+Command draw_command();
 
 /// Sets the options of the command that the arguments name, and returns it. Returns null once it has
 /// printed the help or the version, and throws on bad usage.

@@ -16,17 +16,6 @@ struct Arguments : WorkloadArguments {
   std::string trace;
 };
 
-/// The run of median length, after one that binds and warms the caches.
-Profile typical_run(const Workload& workload, int runs) {
-  const Progress progress("Profiling");
-  workload.run();
-  std::vector<Profile> profiles(std::max(runs, 1));
-  for (Profile& profile : profiles) profile = workload.profile();
-  std::sort(profiles.begin(), profiles.end(),
-            [](const Profile& a, const Profile& b) { return a.seconds < b.seconds; });
-  return std::move(profiles[(profiles.size() - 1) / 2]);
-}
-
 Json step_json(const Profile::Step& step) {
   Json nodes = Json::array();
   for (const std::string& node : step.nodes) nodes.push(node);
@@ -74,7 +63,7 @@ std::vector<Profile::Step> by_operator(const Profile& profile) {
 
 int profile(const Arguments& arguments) {
   const Workload workload(arguments);
-  const Profile profile = typical_run(workload, arguments.runs);
+  const Profile profile = workload.typical_profile(arguments.runs);
   const MachinePeaks peaks =
       MachinePeaks::measure(Threads(workload.threads()), profile.weight_bytes + profile.arena_bytes);
   if (!arguments.trace.empty()) write_trace(profile, arguments.trace);

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include <algorithm>
+
 #include "cli/input_arguments.h"
 #include "cli/summary.h"
 #include "core/fail.h"
@@ -100,6 +102,16 @@ Outputs Workload::run() const {
     }
     fail(error.kind(), "{} ({})", error.what(), guess_text(random_.guessed));
   }
+}
+
+Profile Workload::typical_profile(int runs) const {
+  const Progress progress("Profiling");
+  run();
+  std::vector<Profile> profiles(std::max(runs, 1));
+  for (Profile& profile : profiles) profile = session_->profile(feeds_, run_options_);
+  std::sort(profiles.begin(), profiles.end(),
+            [](const Profile& a, const Profile& b) { return a.seconds < b.seconds; });
+  return std::move(profiles[(profiles.size() - 1) / 2]);
 }
 
 std::string Workload::settings_text() const {

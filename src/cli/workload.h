@@ -51,7 +51,8 @@ class Workload {
   explicit Workload(const WorkloadArguments& arguments);
 
   Outputs run() const;
-  Profile profile() const { return session_->profile(feeds_, run_options_); }
+  /// The run of median length, after one that binds and warms the caches.
+  Profile typical_profile(int runs) const;
 
   int threads() const { return session_->threads(); }
 

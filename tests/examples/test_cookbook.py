@@ -30,7 +30,13 @@ IMPORTS, *RECIPES = snippets("cookbook.md")
 
 @pytest.mark.parametrize(
     ("page", "code"),
-    [*RECIPES, *snippets("editing.md"), *snippets("optimizing.md"), *snippets("auto-optimizer.md")],
+    [
+        *RECIPES,
+        *snippets("editing.md"),
+        *snippets("optimizing.md"),
+        *snippets("auto-optimizer.md"),
+        *snippets("pictures.md"),
+    ],
 )
 def test_snippet(page, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from tensorgraft._draw import draw
 from tensorgraft._errors import InvalidArgumentError
 from tensorgraft.flow._crew import Crew
 from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError
@@ -57,6 +58,7 @@ class Pipeline:
             if not isinstance(port, Port) or port._wiring is not wiring:
                 got = "a port of another pipeline" if isinstance(port, Port) else f"a {type(port).__name__}"
                 raise InvalidArgumentError(f"the wiring must return a port or a tuple of ports, not {got}")
+        self._wired = wiring, outputs
         self._crew = Crew(wiring, outputs, placement, capacity)
         self._scheduler = self._crew.scheduler
         self._started = time.monotonic()
@@ -158,6 +160,9 @@ class Pipeline:
                 f"{busy:4.0%}  {queue:>8}"
             )
         return "\n".join(lines)
+
+    def _repr_mimebundle_(self, *_: object, **__: object) -> dict[str, str]:
+        return draw(self)._bundle_if_small()
 
     def __enter__(self) -> "Pipeline":
         return self

@@ -1,0 +1,10 @@
+# Makes each text file a C++ string literal that the layer can include as "NAME.inc".
+function(tensorgraft_embed layer)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(name ${source} NAME)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${PROJECT_SOURCE_DIR}/${source} text)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+  endforeach()
+  target_include_directories(tensorgraft_${layer} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()

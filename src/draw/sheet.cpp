@@ -1,0 +1,245 @@
+#include "draw/sheet.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/fail.h"
+#include "draw/labels.h"
+#include "draw/palette.h"
+
+namespace tensorgraft::draw {
+namespace {
+
+constexpr size_t kLongestLine = 32;
+constexpr size_t kLongestType = 56;
+/// More values than this that come from outside, or go there, share one stub.
+constexpr size_t kMostStubs = 24;
+/// Graphviz takes minutes to route curves and labels around each other past about so many.
+constexpr size_t kMostCurves = 1200;
+
+/// For an HTML-like label, in which Graphviz would expand \N and its like.
+std::string label_text(std::string_view text, size_t most) {
+  std::string result;
+  for (const char c : markup(shortened(text, most))) result.append(c == '\\' ? 2 : 1, c);
+  // Graphviz refuses a cell with nothing in it.
+  return result.empty() ? " " : result;
+}
+
+std::string label(std::string_view title, const std::vector<std::string>& lines, bool is_minor) {
+  std::string rows =
+      fmt::format(fmt::runtime(is_minor ? R"(<font point-size="9" color="#64748b">{}</font>)" : "<b>{}</b>"),
+                  label_text(title, kLongestLine));
+  for (const std::string& line : lines) {
+    rows += fmt::format(R"(</td></tr><tr><td><font point-size="9" color="#475569">{}</font>)",
+                        label_text(line, kLongestLine));
+  }
+  return fmt::format(
+      R"(<<table border="0" cellspacing="0" cellpadding="1"><tr><td height="3"></td></tr><tr><td>{}</td></tr></table>>)",
+      rows);
+}
+
+class Sheet {
+ public:
+  Sheet(const Diagram& diagram, const std::vector<Contents>& contents, int root, bool is_unfolded)
+      : diagram_(diagram), contents_(contents), root_(root), is_unfolded_(is_unfolded) {}
+
+  std::string text() {
+    find_slowest(root_);
+    add_members(root_);
+    add_links();
+    const bool is_crowded = links_.size() > kMostCurves;
+    for (const auto& [ends, wires] : links_) add_link(ends.first, ends.second, wires, is_crowded);
+    return fmt::format(R"(digraph sheet {{
+graph [fontname="Helvetica", fontsize=11, pad=0.25, nodesep=0.22, ranksep=0.2, newrank=true, nslimit=8{}];
+node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11, fontcolor="#0f172a", margin="0.1,0.04", width=0.3, height=0.25];
+edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
+{}}}
+)",
+                       is_crowded ? ", splines=line, mclimit=0.1, nslimit1=1, nslimit=1" : "", body_);
+  }
+
+ private:
+  using Wires = std::vector<const Wire*>;
+
+  void find_slowest(int group) {
+    for (const int box : contents_[group].own_boxes)
+      slowest_ = std::max(slowest_, diagram_.boxes[box].seconds);
+    for (const int inner : contents_[group].own_groups) {
+      if (is_unfolded_) find_slowest(inner);
+      if (!is_unfolded_) slowest_ = std::max(slowest_, contents_[inner].seconds);
+    }
+  }
+
+  Colours colours(Colours usual, Change change, double seconds) const {
+    if (diagram_.is_difference) return colours_of(change);
+    return diagram_.seconds > 0 ? colours_of_heat(seconds / slowest_) : std::move(usual);
+  }
+
+  void add_shape(const std::string& id, const std::string& text, const Colours& colours,
+                 std::string_view more) {
+    body_ += fmt::format("{0} [id=\"{0}\", label={1}, fillcolor=\"{2}\", color=\"{3}\"{4}];\n", id, text,
+                         colours.fill, colours.border, more);
+  }
+
+  void add_box(int index) {
+    const Box& box = diagram_.boxes[index];
+    std::vector<std::string> lines = box.lines;
+    std::erase(lines, diagram_.groups[box.group].title);
+    if (box.seconds > 0 && diagram_.seconds > 0) lines.push_back(share_text(box.seconds, diagram_.seconds));
+    const bool is_absent = box.role == Role::kElsewhere || box.change == Change::kRemoved;
+    const bool keeps_colour = box.is_port() && box.change == Change::kSame;
+    std::string more = is_absent       ? ", style=\"rounded,filled,dashed\""
+                       : box.is_port() ? ", style=filled"
+                                       : "";
+    if (index == diagram_.centre) more += ", penwidth=3";
+    add_shape(fmt::format("b{}", index),
+              label(box.title, lines, box.role == Role::kShape || box.role == Role::kElsewhere),
+              keeps_colour ? colours_of(box.role) : colours(colours_of(box.role), box.change, box.seconds),
+              more);
+  }
+
+  void add_fold(int group) {
+    const Contents& inside = contents_[group];
+    std::vector<std::string> lines = {fmt::format("{} node{}", inside.nodes, inside.nodes == 1 ? "" : "s")};
+    if (inside.seconds > 0 && diagram_.seconds > 0)
+      lines.push_back(share_text(inside.seconds, diagram_.seconds));
+    Change change = Change::kChanged;
+    for (const Change kind : {Change::kSame, Change::kAdded, Change::kRemoved}) {
+      if (inside.count(kind) == inside.boxes) change = kind;
+    }
+    for (const auto& [kind, word] :
+         {std::pair(Change::kAdded, "added"), std::pair(Change::kRemoved, "removed"),
+          std::pair(Change::kChanged, "changed")}) {
+      if (inside.count(kind) > 0) lines.push_back(fmt::format("{} {}", inside.count(kind), word));
+    }
+    const bool is_minor = diagram_.groups[group].is_minor;
+    add_shape(
+        fmt::format("g{}", group), label(diagram_.groups[group].title, lines, is_minor),
+        colours(is_minor ? colours_of(Role::kShape) : Colours{"#eef2ff", "#4f5bd5"}, change, inside.seconds),
+        fmt::format(", shape=box3d, style=filled, width={}, margin=\"0.16,0.09\"", is_minor ? 0.5 : 1.7));
+  }
+
+  void add_members(int group) {
+    for (const int box : contents_[group].own_boxes) add_box(box);
+    for (const int inner : contents_[group].own_groups) {
+      if (!is_unfolded_) {
+        add_fold(inner);
+        continue;
+      }
+      body_ += fmt::format(
+          "subgraph cluster{0} {{\ngraph [id=\"g{0}\", label=<<b>{1}</b>>, labeljust=l, "
+          "style=\"rounded,filled\", "
+          "color=\"#aab1ee\", fillcolor=\"#f8f9ff\", fontcolor=\"#4f5bd5\", margin=12];\n",
+          inner, label_text(diagram_.groups[inner].title, kLongestLine));
+      add_members(inner);
+      body_ += "}\n";
+    }
+  }
+
+  /// The id of what shows a box on this sheet; empty if it lies outside.
+  std::string shown_as(int box) const {
+    int below = kNone;
+    for (int group = diagram_.boxes[box].group; group != root_; group = diagram_.groups[group].parent) {
+      if (group == kNone) return "";
+      below = group;
+    }
+    return below == kNone || is_unfolded_ ? fmt::format("b{}", box) : fmt::format("g{}", below);
+  }
+
+  void add_links() {
+    Wires entering;
+    Wires leaving;
+    for (const int index : contents_[root_].wires) {
+      const Wire& wire = diagram_.wires[index];
+      const std::string from = shown_as(wire.from);
+      const std::string to = shown_as(wire.to);
+      if (from.empty() || to.empty()) {
+        (from.empty() ? entering : leaving).push_back(&wire);
+      } else if (from != to) {
+        link(from, to, wire);
+      }
+    }
+    add_stubs(entering, true);
+    add_stubs(leaving, false);
+  }
+
+  void link(const std::string& from, const std::string& to, const Wire& wire) {
+    const auto [entry, is_new] = places_.try_emplace({from, to}, links_.size());
+    if (is_new) links_.emplace_back(entry->first, Wires());
+    links_[entry->second].second.push_back(&wire);
+  }
+
+  static size_t count_values(const Wires& wires) {
+    std::set<std::pair<int, int>> values;
+    for (const Wire* wire : wires) values.emplace(wire->from, wire->result);
+    return values.size();
+  }
+
+  void add_stubs(const Wires& wires, bool enter) {
+    const size_t values = count_values(wires);
+    std::map<std::pair<int, int>, std::string> stubs;
+    for (const Wire* wire : wires) {
+      // A body's outputs are ports already.
+      if (!enter && wire->operand == kNone) continue;
+      std::string& id = stubs[values > kMostStubs ? std::pair(0, 0) : std::pair(wire->from, wire->result)];
+      if (id.empty()) {
+        const int far = enter ? wire->from : wire->to;
+        id = fmt::format("s{}_{}", far, stub_count_++);
+        const std::string name =
+            values > kMostStubs ? fmt::format("{} values", values) : diagram_.boxes[far].name;
+        add_shape(
+            id,
+            label(fmt::format("{} {}", enter ? "from" : "to", shortened(name, kLongestLine - 5)), {}, true),
+            colours_of(Role::kElsewhere), ", style=\"rounded,filled,dashed\"");
+      }
+      enter ? link(id, shown_as(wire->to), *wire) : link(shown_as(wire->from), id, *wire);
+    }
+  }
+
+  void add_link(const std::string& from, const std::string& to, const Wires& wires, bool is_crowded) {
+    const Wire& first = *wires[0];
+    const size_t values = count_values(wires);
+    const bool is_alike =
+        std::ranges::all_of(wires, [&](const Wire* wire) { return wire->change == first.change; });
+    const Change change = is_alike ? first.change : Change::kChanged;
+    const bool is_minor = std::ranges::all_of(
+        wires, [&](const Wire* wire) { return diagram_.boxes[wire->from].role == Role::kShape; });
+    const std::string colour = change != Change::kSame ? colours_of(change).border
+                               : is_minor              ? "#c3ccd9"
+                                                       : "#64748b";
+    const bool has_one_type =
+        std::ranges::all_of(wires, [&](const Wire* wire) { return wire->type == first.type; });
+    const std::string text = values == 1 ? wires.back()->type
+                             : has_one_type && !first.type.empty()
+                                 ? fmt::format("{} of {}", values, first.type)
+                                 : fmt::format("{} values", values);
+    // Heavy wires are drawn straight, which keeps the path of the data in one line.
+    body_ += fmt::format("{0} -> {1} [id=\"{0}-{1}\", color=\"{2}\", weight={3}", from, to, colour,
+                         is_minor ? 1 : 4);
+    if (first.operand == kNone || change == Change::kRemoved) body_ += ", style=dashed";
+    if (!text.empty() && !is_minor && !is_crowded)
+      body_ += fmt::format(", fontcolor=\"{}\", label=<&nbsp;{}>", colour, label_text(text, kLongestType));
+    body_ += "];\n";
+  }
+
+  const Diagram& diagram_;
+  const std::vector<Contents>& contents_;
+  int root_;
+  bool is_unfolded_;
+  double slowest_ = 0;
+  int stub_count_ = 0;
+  using Ends = std::pair<std::string, std::string>;
+  std::vector<std::pair<Ends, Wires>> links_;  ///< In the graph's order, which Graphviz starts from.
+  std::map<Ends, size_t> places_;
+  std::string body_;
+};
+
+}  // namespace
+
+std::string sheet_of(const Diagram& diagram, const std::vector<Contents>& contents, int group,
+                     bool is_unfolded) {
+  return Sheet(diagram, contents, group, is_unfolded).text();
+}
+
+}  // namespace tensorgraft::draw

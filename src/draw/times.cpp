@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/fail.h"
+#include "draw/graph_diagram.h"
+
+namespace tensorgraft::draw {
+namespace {
+
+class Finder {
+ public:
+  explicit Finder(Diagram& diagram) {
+    for (Box& box : diagram.boxes) {
+      if (!box.is_port()) named_[box.name].push_back(&box);
+    }
+  }
+
+  /// The nodes of a function are named under their call, as in "call/inner".
+  Box* find(std::string name, const Profile::Step& step) const {
+    while (!named_.contains(name)) {
+      const size_t slash = name.rfind('/');
+      if (slash == std::string::npos) return nullptr;
+      name.resize(slash);
+    }
+    // Several bodies may have a node of one name, and the step's own path says which it is in.
+    const auto shared_length = [&](const Box* box) {
+      const std::string_view body = std::string_view(box->path).substr(0, box->path.size() - name.size());
+      return step.name.starts_with(body) ? body.size() + 1 : 0;
+    };
+    const std::vector<Box*>& boxes = named_.at(name);
+    return *std::max_element(boxes.begin(), boxes.end(),
+                             [&](const Box* a, const Box* b) { return shared_length(a) < shared_length(b); });
+  }
+
+ private:
+  std::unordered_map<std::string, std::vector<Box*>> named_;
+};
+
+int likely_cost(const Box* box) {
+  constexpr Role kCheapestFirst[] = {Role::kMovement, Role::kElementwise, Role::kOther, Role::kProduct};
+  const auto* found = std::find(std::begin(kCheapestFirst), std::end(kCheapestFirst), box->role);
+  return found == std::end(kCheapestFirst) ? -1 : static_cast<int>(found - kCheapestFirst);
+}
+
+}  // namespace
+
+void add_times(Diagram& diagram, const Profile& profile) {
+  const Finder finder(diagram);
+  bool has_nodes = false;
+  bool has_match = false;
+  for (const Profile::Step& step : profile.steps) {
+    std::vector<Box*> boxes;
+    for (const std::string& name : step.nodes) {
+      has_nodes = true;
+      if (Box* box = finder.find(name, step)) boxes.push_back(box);
+    }
+    if (boxes.empty()) continue;
+    has_match = true;
+    Box* main = *std::max_element(boxes.begin(), boxes.end(),
+                                  [](const Box* a, const Box* b) { return likely_cost(a) < likely_cost(b); });
+    main->seconds += step.seconds;
+    if (step.type != main->title) main->details.emplace_back("runs as", step.type);
+    for (Box* box : boxes) {
+      if (box != main) box->details.emplace_back("timed with", main->name);
+    }
+  }
+  if (has_nodes && !has_match) fail("the profile is of another graph: none of its nodes is in this one");
+  diagram.seconds = profile.seconds;
+}
+
+}  // namespace tensorgraft::draw
