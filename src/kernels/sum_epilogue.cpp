@@ -22,7 +22,7 @@ namespace {
 
 static_assert(kCodeWidth <= SumBlock::kMostColumns);
 
-enum class Residual { kNone, kFloats, kUnsigned, kSigned };
+enum class Residual { kNone, kGate, kFloats, kUnsigned, kSigned };
 
 /// `count` floats, padded to a panel's width, or else `fill`.
 HWY_INLINE void load_columns(const float* from, int64_t count, float fill, Vector (&to)[kCodeVectors]) {
@@ -37,7 +37,7 @@ HWY_INLINE void load_columns(const float* from, int64_t count, float fill, Vecto
 
 template <Residual kResidual>
 HWY_INLINE Vector load_residual(const uint8_t* row, int64_t column) {
-  if constexpr (kResidual == Residual::kFloats) {
+  if constexpr (kResidual <= Residual::kFloats) {
     return load(reinterpret_cast<const float*>(row) + column);
   } else {
     using Code = std::conditional_t<kResidual == Residual::kSigned, int8_t, uint8_t>;
@@ -90,7 +90,7 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
   const auto* sums = static_cast<const int32_t*>(block.sums);
   const auto* residual = static_cast<const uint8_t*>(e.residual);
   auto* out = static_cast<uint8_t*>(e.out);
-  const int64_t residual_step = e.residual_stride * (kResidual == Residual::kFloats ? 4 : 1);
+  const int64_t residual_step = e.residual_stride * (kResidual <= Residual::kFloats ? 4 : 1);
   const int64_t out_step = e.stride * (kToCodes ? 1 : 4);
   for (int64_t i = block.rows; i > 0; --i, sums += kCodeWidth, out += out_step) {
     Vector values[kCodeVectors];
@@ -104,8 +104,11 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
         x = hn::MulAdd(hn::Round(clamp_to_codes(x, lowest_rounded, highest_rounded)), from_rounded,
                        residual_offset);
       }
-      if constexpr (kResidual != Residual::kNone)
+      if constexpr (kResidual == Residual::kGate) {
+        x = hn::Mul(x, load_residual<kResidual>(residual, j * kLanes));
+      } else if constexpr (kResidual != Residual::kNone) {
         x = hn::MulAdd(load_residual<kResidual>(residual, j * kLanes), from_residual, x);
+      }
       if constexpr (kToCodes) {
         values[j] = clamp_to_codes(x, low, high);
       } else {
@@ -126,6 +129,7 @@ void finish_by_residual(const SumBlock& block, const SumEpilogue& e) {
 }
 
 void finish_whole_rows(const SumBlock& block, const SumEpilogue& e) {
+  if (e.is_gated && e.residual != nullptr) return finish_rows<false, Residual::kGate, false>(block, e);
   if (e.coding)
     return e.rounding ? finish_by_residual<true, true>(block, e) : finish_by_residual<false, true>(block, e);
   e.rounding ? finish_by_residual<true, false>(block, e) : finish_by_residual<false, false>(block, e);

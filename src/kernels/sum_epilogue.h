@@ -38,6 +38,8 @@ struct SumEpilogue {
   const void* residual = nullptr;
   int64_t residual_stride = 0;
   std::optional<ByteCoding> residual_coding;
+  /// Whether the residual is a factor and not an addend. There are then no codings.
+  bool is_gated = false;
   Activation activation;
 
   /// The epilogue of the part of the result that starts at this row and column.

@@ -98,7 +98,7 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
   const LoopBody loop(block);
   const ElementwiseChains chains(block, loop);
   const SeparableBlocks separable(block, loop);
-  const SiblingLayers siblings(block);
+  const SiblingLayers siblings(block, store);
   bool changes_size = false;
   for (Node* node : block.nodes()) {
     if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node) || siblings.follows(*node))

@@ -76,7 +76,8 @@ class SiblingsStep final : public Step {
 
 }  // namespace
 
-SiblingLayers::SiblingLayers(const Block& block) {
+SiblingLayers::SiblingLayers(const Block& block, const WeightStore& store) {
+  if (store.allows_bfloat16()) return;
   for (Node* first : block.nodes()) {
     if (follows(*first) || !can_join(*first)) continue;
     Group group = {first};

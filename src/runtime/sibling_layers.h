@@ -17,7 +17,8 @@ class SiblingLayers {
  public:
   using Group = std::vector<Node*>;
 
-  explicit SiblingLayers(const Block& block);
+  /// Finds none if the store narrows its weights, as their step is float32.
+  SiblingLayers(const Block& block, const WeightStore& store);
 
   /// Whether an earlier node's step does this node's work.
   bool follows(const Node& node) const { return followers_.contains(&node); }

@@ -1,6 +1,7 @@
 #include "runtime/tuned_engine.h"
 
 #include "ir/dead_code.h"
+#include "kernels/bfloat16_gemm.h"
 #include "ops/infer_types.h"
 #include "rewrite/passes.h"
 #include "runtime/tuned_run.h"
@@ -24,7 +25,7 @@ void sink_constants(const Block& block) {
 }  // namespace
 
 TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16)
-    : main_(&main), threads_(threads), store_(allows_bfloat16) {
+    : main_(&main), threads_(threads), store_(allows_bfloat16 && has_bfloat16_dots()) {
   prepare_for_tuned_engine(main);
   sink_constants(main);
   remove_dead_code(main);

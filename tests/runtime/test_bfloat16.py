@@ -16,7 +16,15 @@ FLAGS = Path("/proc/cpuinfo").read_text().split()
 RUN = """import sys, numpy as np, tensorgraft as tg
 session = tg.Session("model.onnx", precision=sys.argv[1])
 np.savez("outputs.npz", **session.run(dict(np.load("inputs.npz"))))"""
-WEIGHTS = {"w": (70, 12), "filters": (66, 6, 3, 2), "points": (5, 6, 1, 1), "wide": (4, 6, 2, 2)}
+WEIGHTS = {
+    "w": (70, 12),
+    "sibling": (12, 70),
+    "other_sibling": (12, 70),
+    "up": (12, 70),
+    "filters": (66, 6, 3, 2),
+    "points": (5, 6, 1, 1),
+    "wide": (4, 6, 2, 2),
+}
 FEEDS = {"x": random(9, 12), "image": random(2, 6, 7, 8), "odd": random(3, 5)}
 
 
@@ -26,10 +34,16 @@ def rounded(values):
 
 def layers(narrow=lambda weight: weight):
     return parse_model(
-        """g (float[9,12] x, float[b,6,7,8] image, float[3,5] odd) => (dense, conv, strided, dilated, kept) {
+        """g (float[9,12] x, float[b,6,7,8] image, float[3,5] odd) =>
+        (dense, gated, conv, strided, dilated, kept) {
             product = Gemm<transB=1, alpha=0.5>(x, w, bias)
             total = Add(product, residual)
             dense = Tanh(total)
+            first = MatMul(x, sibling)
+            second = MatMul(x, other_sibling)
+            gate = Max(first, second)
+            raised = MatMul(x, up)
+            gated = Mul(gate, raised)
             convolved = Conv<pads=[1,0,2,1]>(image, filters, filter_bias)
             conv = Relu(convolved)
             strided = Conv<strides=[2,2]>(image, points)

@@ -15,8 +15,7 @@ constexpr int64_t kElementBytes = sizeof(uint16_t);
 
 /// The weight, if lower precision is wanted and the node has no more than these steps know of.
 WeightPtr weight_to_narrow(const Lowering& l, std::initializer_list<std::string_view> attributes) {
-  if (!l.store().allows_bfloat16() || !has_bfloat16_dots() || l.input_count() > 4 || l.output_count() != 1)
-    return nullptr;
+  if (!l.store().allows_bfloat16() || l.input_count() > 4 || l.output_count() != 1) return nullptr;
   for (const Attribute& attribute : l.op().defaults) {
     const std::string& name = attribute.name;
     const bool is_known = name == "activation" || name == "alpha" || name == "beta" ||
@@ -34,6 +33,7 @@ class NarrowLayer : public Step {
         epilogue_{.stride = matrix.columns,
                   .scale = scale,
                   .residual_stride = matrix.columns,
+                  .is_gated = l.has("gated") && l.get_bool("gated"),
                   .activation = l.fused_activation()} {
     l.constant(1)->release();
     l.take(1);
@@ -102,7 +102,7 @@ class NarrowConv final : public NarrowLayer {
 };
 
 std::unique_ptr<Step> lower_dense(Lowering& l) {
-  const WeightPtr weight = weight_to_narrow(l, {"scale", "transpose_weight"});
+  const WeightPtr weight = weight_to_narrow(l, {"gated", "scale", "transpose_weight"});
   if (!weight || weight->shape().size() != 2) return nullptr;
   MatrixView matrix = {weight->unaligned_bytes(), weight->shape()[0], weight->shape()[1], weight->shape()[1]};
   if (l.get_bool("transpose_weight")) {
