@@ -9,6 +9,9 @@ namespace tensorgraft {
 /// Adds each column's sum to `totals`. Given `centers`, it sums the squared distances from those.
 void add_columns(const float* matrix, int64_t rows, int64_t columns, const float* centers, double* totals);
 
+/// Raises `maxima` to each column's largest value, or to NaN if it has one.
+void max_columns(const float* matrix, int64_t rows, int64_t columns, float* maxima);
+
 /// out = (in - centers) * factors + offsets, with one of each for every column.
 void rescale_columns(const float* in, float* out, int64_t rows, int64_t columns, const float* centers,
                      const float* factors, const float* offsets);

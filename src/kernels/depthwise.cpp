@@ -19,6 +19,14 @@ namespace {
 
 constexpr int kRun = DepthwiseLine::kRun;
 
+/// Stops the compiler from loading the vector again for each multiplication.
+HWY_INLINE Vector in_register(Vector v) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
+
 /// The run from `pixel` on. At an edge, bit x of `inside` says whether the run's input x is in the image.
 template <int kWidth, int kStep, bool kAtEdge>
 HWY_INLINE void convolve_run(const DepthwiseLine& d, const Epilogue& epilogue, int64_t pixel,
@@ -43,7 +51,7 @@ HWY_INLINE void convolve_run(const DepthwiseLine& d, const Epilogue& epilogue, i
 #pragma GCC unroll 32
       for (int x = 0; x < kSpan; ++x, from += d.input_stride) {
         if (kAtEdge && __builtin_expect((inside >> x & 1) == 0, 0)) continue;
-        const Vector input = load(from);
+        const Vector input = in_register(load(from));
 #pragma GCC unroll 8
         for (int i = 0; i < kRun; ++i) {
           const int tap = x - i * kStep;

@@ -18,69 +18,76 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
 
-/// Two vectors of sums for each pixel, two of weights and a broadcast fit the registers.
-constexpr int kPixels = HWY_TARGET == HWY_AVX2 ? 6 : 8;
-static_assert(PlanarLine::kReadPixels % kPixels == 0);
+#define TENSORGRAFT_EACH_SUM                                 \
+  _Pragma("GCC unroll 12") for (int i = 0; i < kPixels; ++i) \
+      _Pragma("GCC unroll 4") for (int j = 0; j < kVectors; ++j)
 
-#define TENSORGRAFT_EACH_SUM                                \
-  _Pragma("GCC unroll 8") for (int i = 0; i < kPixels; ++i) \
-      _Pragma("GCC unroll 2") for (int j = 0; j < kVectors; ++j)
-
-/// The whole line for `kVectors` vectors of channels, so that their weights stay in the first-level cache.
-template <int kStep, int kVectors>
-HWY_NOINLINE void convolve_channels(const PlanarLine line, const Epilogue epilogue, int64_t channel) {
-  const int64_t width = panel_width();
-  const float* panel = line.weights + channel / width * width * line.depth + channel % width;
-  const int64_t left = line.channels - channel;
-  Vector bias[kVectors];
-  for (int j = 0; j < kVectors; ++j) {
-    bias[j] = epilogue.bias == nullptr
-                  ? splat(0)
-                  : load_first(epilogue.bias + channel + j * kLanes, std::min(kLanes, left - j * kLanes));
+/// Writes a whole tile of pixels, `stride` apart. Inlined, it would lose registers to the epilogue's
+/// constants.
+template <int kStep, int kPixels, int kVectors>
+HWY_NOINLINE void convolve_tile(const PlanarLine& line, const float* input, const float* weights,
+                                const float* bias, const Epilogue& epilogue, float* out, int64_t stride) {
+  Vector sums[kPixels][kVectors];
+  TENSORGRAFT_EACH_SUM {
+    sums[i][j] = load(bias + j * kLanes);
+    // The stores at the end would otherwise wait for these lines.
+    __builtin_prefetch(out + i * stride + j * kLanes);
   }
+  for (int64_t k = 0; k < line.depth; ++k, weights += kPanelVectors * kLanes) {
+    const float* x = input + line.offsets[k];
+    TENSORGRAFT_EACH_SUM sums[i][j] = hn::MulAdd(splat(x[i * kStep]), load(weights + j * kLanes), sums[i][j]);
+  }
+  if (epilogue.clamps()) {
+    TENSORGRAFT_EACH_SUM sums[i][j] =
+        at_most(at_least(sums[i][j], splat(epilogue.low())), splat(epilogue.high()));
+  }
+  TENSORGRAFT_EACH_SUM store(sums[i][j], out + i * stride + j * kLanes);
+}
+
+#undef TENSORGRAFT_EACH_SUM
+
+/// The whole line for one panel, of which `kVectors` vectors are in use.
+template <int kStep, int kVectors>
+void convolve_channels(const PlanarLine& line, const Epilogue& epilogue, int64_t channel) {
+  // As many sums as the usual tile has.
+  constexpr int kPixels = std::min<int>(12, kTileRows * kPanelVectors / kVectors);
+  static_assert(PlanarLine::kReadPixels % kPixels == 0);
+  constexpr int64_t kWidth = kVectors * kLanes;
+  const float* panel = line.weights + channel * line.depth;
+  const int64_t count = std::min(kWidth, line.channels - channel);
+  HWY_ALIGN float bias[kWidth] = {};
+  if (epilogue.bias != nullptr) std::copy_n(epilogue.bias + channel, count, bias);
   for (int64_t pixel = 0; pixel < line.pixels; pixel += kPixels) {
-    Vector sums[kPixels][kVectors];
-    TENSORGRAFT_EACH_SUM sums[i][j] = bias[j];
-    const float* weights = panel;
-    for (int64_t k = 0; k < line.depth; ++k, weights += width) {
-      const float* x = line.input + pixel * kStep + line.offsets[k];
-      TENSORGRAFT_EACH_SUM sums[i][j] =
-          hn::MulAdd(splat(x[i * kStep]), load(weights + j * kLanes), sums[i][j]);
-    }
-    if (epilogue.clamps()) {
-      TENSORGRAFT_EACH_SUM sums[i][j] =
-          at_most(at_least(sums[i][j], splat(epilogue.low())), splat(epilogue.high()));
-    }
     float* out = line.out + pixel * line.channels + channel;
-    if (left >= kVectors * kLanes && pixel + kPixels <= line.pixels) {
-      TENSORGRAFT_EACH_SUM store(sums[i][j], out + i * line.channels + j * kLanes);
-      continue;
-    }
-    HWY_ALIGN float tile[kPixels][kVectors * kLanes];
-    TENSORGRAFT_EACH_SUM store(sums[i][j], &tile[i][j * kLanes]);
+    HWY_ALIGN float tile[kPixels * kWidth];
+    const bool is_whole = count == kWidth && pixel + kPixels <= line.pixels;
+    convolve_tile<kStep, kPixels, kVectors>(line, line.input + pixel * kStep, panel, bias, epilogue,
+                                            is_whole ? out : tile, is_whole ? line.channels : kWidth);
+    if (is_whole) continue;
     for (int64_t i = 0; i < std::min<int64_t>(kPixels, line.pixels - pixel); ++i, out += line.channels) {
-      for (int64_t j = 0; j < kVectors * kLanes; j += kLanes) {
-        j + kLanes <= left ? store(load(&tile[i][j]), out + j)
-                           : store_first(load(&tile[i][j]), out + j, left - j);
+      for (int64_t j = 0; j < kWidth; j += kLanes) {
+        const Vector y = load(tile + i * kWidth + j);
+        j + kLanes <= count ? store(y, out + j) : store_first(y, out + j, count - j);
       }
     }
   }
 }
 
-#undef TENSORGRAFT_EACH_SUM
-
-template <int kStep>
-void convolve_line(const PlanarLine& line, const Epilogue& epilogue) {
-  for (int64_t channel = 0; channel < line.channels; channel += 2 * kLanes) {
-    line.channels - channel > kLanes ? convolve_channels<kStep, 2>(line, epilogue, channel)
-                                     : convolve_channels<kStep, 1>(line, epilogue, channel);
+template <int kVectors = kPanelVectors>
+void convolve_panel(const PlanarLine& line, const Epilogue& epilogue, int64_t channel) {
+  if constexpr (kVectors > 1) {
+    if (line.channels - channel <= (kVectors - 1) * kLanes)
+      return convolve_panel<kVectors - 1>(line, epilogue, channel);
   }
+  line.step == 1 ? convolve_channels<1, kVectors>(line, epilogue, channel)
+                 : convolve_channels<2, kVectors>(line, epilogue, channel);
 }
 
 }  // namespace
 
 void planar_leaf(const PlanarLine& line, const Epilogue& epilogue) {
-  line.step == 1 ? convolve_line<1>(line, epilogue) : convolve_line<2>(line, epilogue);
+  for (int64_t channel = 0; channel < line.channels; channel += kPanelVectors * kLanes)
+    convolve_panel(line, epilogue, channel);
   if (!epilogue.clamps()) activate_rows(epilogue.activation, line.out, 1, line.pixels * line.channels, 0);
 }
 

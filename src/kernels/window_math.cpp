@@ -1,5 +1,7 @@
 #include "kernels/window_math.h"
 
+#include <algorithm>
+
 #include "kernels/simd.h"
 #include "kernels/vector_math.h"
 
@@ -99,15 +101,26 @@ void average_leaf(const WindowRows& rows, const float* counts) {
 }
 void max_leaf(const WindowRows& rows) { fold_windows<Fold::kMax>(rows, nullptr, {}); }
 
-void blend_leaf(std::span<const BlendedPixel> pixels, int64_t channels, float* out) {
-  for (int64_t channel = 0; channel < channels; channel += kLanes) {
-    const int64_t left = channels - channel;
-    Vector sum = splat(0);
-    for (const BlendedPixel& pixel : pixels) {
-      const float* from = pixel.channels + channel;
-      sum = hn::MulAdd(left >= kLanes ? load(from) : load_first(from, left), splat(pixel.weight), sum);
+void blend_leaf(const float* image, const BlendedRun* runs, std::span<const int64_t> starts, int64_t length,
+                float outside, float* out) {
+  for (size_t i = 0; i + 1 < starts.size(); ++i, out += length) {
+    if (starts[i] == starts[i + 1]) {
+      std::fill_n(out, length, outside);
+      continue;
     }
-    left >= kLanes ? store(sum, out + channel) : store_first(sum, out + channel, left);
+    const BlendedRun first = runs[starts[i]];
+    const std::span<const BlendedRun> rest(runs + starts[i] + 1, runs + starts[i + 1]);
+    const auto blend = [&](auto read) HWY_ATTR {
+      Vector sum = hn::Mul(read(image + first.offset), splat(first.weight));
+      for (const BlendedRun& run : rest) sum = hn::MulAdd(read(image + run.offset), splat(run.weight), sum);
+      return sum;
+    };
+    int64_t at = 0;
+    for (; at + kLanes <= length; at += kLanes)
+      store(blend([&](const float* run) HWY_ATTR { return load(run + at); }), out + at);
+    if (at == length) continue;
+    store_first(blend([&](const float* run) HWY_ATTR { return load_first(run + at, length - at); }), out + at,
+                length - at);
   }
 }
 
@@ -127,8 +140,9 @@ void average_windows(const WindowRows& rows, const float* counts) {
 
 void max_windows(const WindowRows& rows) { TENSORGRAFT_DISPATCH(max_leaf)(rows); }
 
-void blend_pixels(std::span<const BlendedPixel> pixels, int64_t channels, float* out) {
-  TENSORGRAFT_DISPATCH(blend_leaf)(pixels, channels, out);
+void blend_runs(const float* image, const BlendedRun* runs, std::span<const int64_t> starts, int64_t length,
+                float outside, float* out) {
+  TENSORGRAFT_DISPATCH(blend_leaf)(image, runs, starts, length, outside, out);
 }
 
 }  // namespace tensorgraft

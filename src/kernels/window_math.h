@@ -26,12 +26,15 @@ void average_windows(const WindowRows& rows, const float* counts);
 /// The largest tap, or NaN if one is.
 void max_windows(const WindowRows& rows);
 
-struct BlendedPixel {
-  const float* channels;
+/// A run of floats that starts so far into an image, and its share of a result.
+struct BlendedRun {
+  int64_t offset;
   float weight;
 };
 
-/// The weighted sum of some pixels.
-void blend_pixels(std::span<const BlendedPixel> pixels, int64_t channels, float* out);
+/// Writes runs of `length` floats end to end. Run i is the weighted sum of `runs[starts[i]]` up to
+/// `runs[starts[i + 1]]`, or `outside` throughout if those are none.
+void blend_runs(const float* image, const BlendedRun* runs, std::span<const int64_t> starts, int64_t length,
+                float outside, float* out);
 
 }  // namespace tensorgraft

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/loop_nest.h"
 #include "core/memory.h"
@@ -11,6 +12,10 @@ namespace {
 
 /// 2 KB a value: a dozen of them fit in the first-level cache.
 constexpr int64_t kTile = 512;
+
+/// A task's room for one value: a tile, and a row of a repeating input. A line more keeps the values in
+/// different sets.
+constexpr int64_t kRoom = 2 * kTile + kAlignment / sizeof(float);
 
 /// An input, walked in the order in which the output lies.
 struct Source {
@@ -38,21 +43,41 @@ struct Source {
     });
     return run;
   }
+
+  /// The same, but a short row that repeats, as a factor for each channel does, is gathered once for many
+  /// tiles. `kept` is one more than the number of the block of such rows that `spare` holds, or 0.
+  FloatRun read_repeating(const float* data, int64_t begin, int64_t end, float* spare, int64_t& kept) const {
+    const Ints& shape = nest.shape();
+    const int64_t period = shape.back();
+    if (shape.size() < 2 || period > kTile || nest.inner_stride(0) != 1 ||
+        nest.stride(0, shape.size() - 2) != 0)
+      return read(data, begin, end, spare);
+    const int64_t block = period * shape[shape.size() - 2];
+    const int64_t index = begin / block;
+    if (end > (index + 1) * block) {
+      kept = 0;
+      return read(data, begin, end, spare);
+    }
+    if (std::exchange(kept, index + 1) != index + 1)
+      read(data, index * block, index * block + std::min(block, kTile + period), spare);
+    return {spare + begin % period};
+  }
 };
 
 void run_tile(const ElementwiseProgram& program, const std::vector<Source>& sources, const Frame& frame,
-              int64_t begin, int64_t end, float* spare, float* out) {
+              int64_t begin, int64_t end, float* spare, int64_t* kept, float* out) {
   std::array<FloatRun, ElementwiseProgram::kMostValues> values;
   size_t count = 0;
   for (const Source& source : sources) {
-    values[count] = source.read(frame.at(source.place), begin, end, spare + count * kTile);
+    values[count] =
+        source.read_repeating(frame.at(source.place), begin, end, spare + count * kRoom, kept[count]);
     ++count;
   }
   for (const ElementwiseProgram::Operation& operation : program.operations) {
     const FloatRun& first = values[operation.first];
     const bool repeated = first.repeated && (operation.second < 0 || values[operation.second].repeated);
     const int64_t length = repeated ? 1 : end - begin;
-    float* result = &operation == &program.operations.back() ? out : spare + count * kTile;
+    float* result = &operation == &program.operations.back() ? out : spare + count * kRoom;
     operation.second < 0 ? activate(operation.function, first.data, result, length)
                          : combine(operation.arithmetic, first, values[operation.second], result, length);
     values[count++] = {result, repeated};
@@ -96,9 +121,11 @@ void ElementwiseProgram::bind(Binder& binder) const {
                size = output.size()](const Frame& frame) {
     const auto values = static_cast<int64_t>(inputs + operations.size());
     frame.threads().for_ranges(divide_up(size, kTile), kTile * values / 2, [&](int64_t first, int64_t last) {
-      auto* spare = reinterpret_cast<float*>(thread_scratch(values * kTile * sizeof(float)));
+      auto* spare = reinterpret_cast<float*>(thread_scratch(values * kRoom * sizeof(float)));
+      std::array<int64_t, kMostValues> kept{};
       for (int64_t begin = first * kTile; begin < last * kTile; begin += kTile) {
-        run_tile(*this, sources, frame, begin, std::min(size, begin + kTile), spare, frame.at(place) + begin);
+        run_tile(*this, sources, frame, begin, std::min(size, begin + kTile), spare, kept.data(),
+                 frame.at(place) + begin);
       }
     });
   });

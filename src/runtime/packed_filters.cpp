@@ -8,6 +8,7 @@
 #include "kernels/gemm_panel.h"
 #include "kernels/narrow_convolution.h"
 #include "kernels/score_math.h"
+#include "kernels/thin_gemm.h"
 #include "runtime/pixel_table.h"
 #include "runtime/planar_lines.h"
 
@@ -15,6 +16,9 @@ namespace tensorgraft {
 namespace {
 
 constexpr auto kFloatBytes = static_cast<int64_t>(sizeof(float));
+
+/// Wider groups are each worth a product of their own, with its blocking and its barrier.
+constexpr int64_t kMostPanelsOfASmallGroup = 2;
 
 /// Copies the first input, channels-last, with its last axis padded by zeros. The taps along that axis are
 /// then contiguous, and `window` is changed to read them as one.
@@ -36,6 +40,15 @@ Place pad_lines(Binder& b, Window& window) {
 }
 
 Place channels_last_input(Binder& b) { return b.input_in_order(0, channels_last(b.input(0).rank())).place; }
+
+/// Whether each output pixel reads just the input pixel at its own position.
+bool is_pointwise(const Window& window) {
+  const auto all_are = [](const Ints& values, int64_t wanted) {
+    return std::all_of(values.begin(), values.end(), [&](int64_t value) { return value == wanted; });
+  };
+  return all_are(window.kernel, 1) && all_are(window.strides, 1) && all_are(window.pads_begin, 0) &&
+         window.input == window.output;
+}
 
 }  // namespace
 
@@ -59,27 +72,23 @@ FilterView grouped_filters(const Weight& weight, int64_t groups) {
   return view;
 }
 
-bool is_pointwise(const Window& window) {
-  const auto all_are = [](const Ints& values, int64_t wanted) {
-    return std::all_of(values.begin(), values.end(), [&](int64_t value) { return value == wanted; });
-  };
-  return all_are(window.kernel, 1) && all_are(window.strides, 1) && all_are(window.pads_begin, 0) &&
-         window.input == window.output;
-}
-
-void pack_filter_panels(const FilterView& filters, int64_t width, int64_t tap_stride, int64_t panel_stride,
-                        float* to, const Threads& threads) {
+void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, float* to,
+                        const Threads& threads) {
+  const int64_t width = layout.width;
   const int64_t outputs = filters.shape[1];
   const int64_t inputs = filters.shape[2];
   const IntSpan kernel = IntSpan(filters.shape).subspan(3);
   const int64_t taps = element_count(kernel);
-  Ints strides = {0, 1, width};
-  for (const int64_t stride : dense_strides(kernel)) strides.push_back(stride * tap_stride);
+  // A copy is of one group, so the axis of the groups can stand for the fold.
+  Ints from_strides = filters.strides;
+  from_strides[0] = filters.strides[2];
+  from_strides[2] *= layout.fold;
+  Ints to_strides = {1, layout.fold, width * layout.fold};
+  for (const int64_t stride : dense_strides(kernel)) to_strides.push_back(stride * layout.tap_stride);
   const auto copy_of = [&](int64_t columns) {
-    Ints shape = filters.shape;
-    shape[0] = 1;
-    shape[1] = columns;
-    return StridedCopy(DType::kFloat32, shape, filters.strides, strides);
+    Ints shape = {layout.fold, columns, inputs / layout.fold};
+    shape.insert(shape.end(), kernel.begin(), kernel.end());
+    return StridedCopy(DType::kFloat32, shape, from_strides, to_strides);
   };
   const int64_t panels = divide_up(outputs, width);
   const StridedCopy whole = copy_of(width);
@@ -88,9 +97,9 @@ void pack_filter_panels(const FilterView& filters, int64_t width, int64_t tap_st
     for (int64_t index = begin; index < end; ++index) {
       const int64_t column = index % panels * width;
       const bool is_whole = column + width <= outputs;
-      float* panel = to + index * panel_stride;
+      float* panel = to + index * layout.panel_stride;
       for (int64_t tap = 0; tap < taps && !is_whole; ++tap)
-        std::fill_n(panel + tap * tap_stride, inputs * width, 0.0F);
+        std::fill_n(panel + tap * layout.tap_stride, inputs * width, 0.0F);
       const int64_t offset = index / panels * filters.strides[0] + column * filters.strides[1];
       (is_whole ? whole : last)(filters.data + offset * kFloatBytes, reinterpret_cast<std::byte*>(panel));
     }
@@ -100,15 +109,20 @@ void pack_filter_panels(const FilterView& filters, int64_t width, int64_t tap_st
 PackedFilters::Form PackedFilters::form_of(IntSpan shape) {
   const NarrowGroups groups = {shape[0], shape[2], shape[1]};
   const int64_t lanes = vector_lanes();
+  const int64_t taps = element_count(shape.subspan(3));
+  const int64_t fold = ThinProduct::fold_for(taps, groups.inputs, groups.outputs);
+  const Form wide = fold > 1 ? Form::kFolded : Form::kPanels;
   if (groups.groups > 1) {
     if (groups.inputs == 1 && groups.outputs == 1) return Form::kDepthwise;
-    return groups.outputs < lanes && groups.fit() ? Form::kNarrowGroups : Form::kPanels;
+    // Picking lanes is as fast as a tile that is one vector wide.
+    return groups.outputs < lanes && groups.outputs * fold <= lanes && groups.fit() ? Form::kNarrowGroups
+                                                                                    : wide;
   }
-  // A panel takes a multiplication for each product of a pixel, however few of its lanes are in use.
+  if (groups.inputs < PlanarLines::kFewChannels) return Form::kPanels;
+  // A tile takes a step for each fold of a pixel's products, however few of its lanes are in use.
   constexpr int64_t kCostOfAddingLanes = 10;
-  const int64_t taps = element_count(shape.subspan(3));
   const int64_t dots = groups.outputs * (taps * divide_up(groups.inputs, lanes) + kCostOfAddingLanes);
-  return groups.inputs >= lanes && 3 * dots < 2 * taps * groups.inputs ? Form::kDots : Form::kPanels;
+  return groups.inputs >= lanes && dots < taps * groups.inputs / fold ? Form::kDots : wide;
 }
 
 PackedFilters::PackedFilters(IntSpan shape)
@@ -117,9 +131,12 @@ PackedFilters::PackedFilters(IntSpan shape)
       outputs_(shape[1]),
       inputs_(shape[2]),
       depth_(element_count(shape.subspan(2))),
-      width_(form_ != Form::kPanels ? outputs_
-             : groups_ == 1         ? panel_width()
-                                    : std::min(panel_width(), round_up(outputs_, vector_lanes()))) {}
+      fold_(form_ == Form::kFolded ? ThinProduct::fold_for(depth_ / inputs_, inputs_, outputs_) : 1),
+      width_(outputs_) {
+  if (form_ == Form::kFolded) width_ = ThinProduct::padded_columns(outputs_, fold_);
+  if (form_ == Form::kPanels)
+    width_ = groups_ == 1 ? panel_width() : std::min(panel_width(), round_up(outputs_, vector_lanes()));
+}
 
 PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
     : PackedFilters(filters.shape) {
@@ -141,8 +158,8 @@ size_t PackedFilters::bytes() const {
 }
 
 void PackedFilters::pack(const FilterView& filters, float* to, const Threads& threads) const {
-  if (form_ == Form::kPanels)
-    return pack_filter_panels(filters, width_, inputs_ * width_, depth_ * width_, to, threads);
+  if (form_ == Form::kPanels || form_ == Form::kFolded)
+    return pack_filter_panels(filters, {width_, fold_, inputs_ * width_, depth_ * width_}, to, threads);
   Ints order = row_major(static_cast<int>(filters.shape.size()));
   std::rotate(order.begin() + 2, order.begin() + 3, order.end());
   if (form_ != Form::kDots) std::rotate(order.begin(), order.begin() + 2, order.end());
@@ -163,15 +180,14 @@ Epilogue PackedFilters::epilogue_of(const Output& output, const Frame& frame) co
 
 void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
   b.count_multiplies(b.input(0).shape[0] * element_count(window.output) * groups_ * outputs_ * depth_);
-  if (form_ == Form::kDepthwise && window.dilations.back() == 1 &&
-      DepthwiseLine::supports(window.kernel.back(), window.strides.back(), groups_)) {
+  const bool is_product = form_ == Form::kPanels || form_ == Form::kFolded;
+  if (form_ == Form::kDepthwise && PixelTable::suits_depthwise_lines(window, groups_)) {
     emit_depthwise(b, std::move(window), output);
-  } else if (form_ != Form::kPanels) {
-    emit_windows(b, std::move(window), output);
-  } else if (groups_ > 1 && outputs_ <= width_) {
-    emit_thin_groups(b, std::move(window), output);
-  } else if (is_pointwise(window)) {
+  } else if (is_product && groups_ == 1 && is_pointwise(window)) {
     emit_pointwise(b, output);
+  } else if (form_ != Form::kPanels ||
+             (groups_ > 1 && outputs_ <= kMostPanelsOfASmallGroup * panel_width())) {
+    emit_windows(b, std::move(window), output);
   } else if (groups_ == 1 && output.residual.buffer < 0 && PlanarLines::suit(window, inputs_) &&
              b.input(0).strides.back() == 1) {
     emit_planar(b, std::move(window), output);
@@ -180,20 +196,87 @@ void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
   }
 }
 
+void PackedFilters::multiply(const float* floats, const float* in, int64_t pixels, float* out,
+                             const Epilogue& epilogue, const Threads& threads) const {
+  if (form_ == Form::kPanels)
+    return gemm(in, inputs_, pixels, PackedMatrix(floats, depth_, outputs_), out, outputs_, epilogue,
+                threads);
+  threads.for_ranges(pixels, inputs_ * width_ / 16 + 1, [&](int64_t begin, int64_t end) {
+    const ThinProduct product = {.a = in + begin * inputs_,
+                                 .a_stride = inputs_,
+                                 .depth = inputs_,
+                                 .b = floats,
+                                 .fold = fold_,
+                                 .c = out + begin * outputs_,
+                                 .c_stride = outputs_,
+                                 .rows = end - begin,
+                                 .columns = outputs_};
+    product.multiply(epilogue.at(begin, 0));
+  });
+}
+
+void PackedFilters::convolve_windows(const WindowRows& rows, const float* floats, const Epilogue& epilogue,
+                                     int64_t first_group, int64_t end_group) const {
+  if (form_ == Form::kDepthwise) return weigh_windows(rows, floats, epilogue);
+  if (form_ == Form::kDots) return dot_windows(rows, inputs_, floats, epilogue);
+  if (form_ == Form::kNarrowGroups)
+    return NarrowGroups{groups_, inputs_, outputs_}.convolve(rows, floats, epilogue);
+  for (int64_t group = first_group; group < end_group; ++group) {
+    for (int64_t column = 0; column < outputs_; column += width_) {
+      const float* panel = floats + group * group_floats() + column * depth_;
+      const int64_t channel = group * outputs_ + column;
+      if (form_ == Form::kFolded) {
+        const ThinProduct product = {.table = rows.table,
+                                     .a_stride = rows.pixels,
+                                     .table_offset = group * inputs_,
+                                     .taps = rows.taps,
+                                     .depth = inputs_,
+                                     .b = panel,
+                                     .fold = fold_,
+                                     .c = rows.out + channel,
+                                     .c_stride = rows.channels,
+                                     .rows = rows.pixels,
+                                     .columns = outputs_};
+        product.multiply(epilogue.at(0, channel));
+        continue;
+      }
+      multiply_panel({.table = rows.table,
+                      .a_stride = rows.pixels,
+                      .table_offset = group * inputs_,
+                      .taps = rows.taps,
+                      .depth = inputs_,
+                      .b = panel,
+                      .b_stride = width_,
+                      .next_b = panel + depth_ * width_,
+                      .c = rows.out + channel,
+                      .c_stride = rows.channels,
+                      .rows = rows.pixels,
+                      .columns = std::min(width_, outputs_ - column),
+                      .epilogue = epilogue.at(0, channel)});
+    }
+  }
+}
+
 void PackedFilters::emit_windows(Binder& b, Window window, const Output& output) const {
   const int64_t inputs = groups_ * inputs_;
-  b.emit([*this, table = PixelTable(std::move(window), b.input(0).shape[0], inputs, 0, inputs),
-          in = channels_last_input(b), output](const Frame& frame) {
+  PixelTable table(std::move(window), b.input(0).shape[0], inputs, 0, inputs);
+  // Threads divide the pixels, unless each would then have too few to repay reading all the filters.
+  constexpr int64_t kLeastPixels = 8 * kTileRows;
+  const int threads = b.threads().count();
+  const bool by_groups =
+      (form_ == Form::kPanels || form_ == Form::kFolded) && table.pixels() < kLeastPixels * threads;
+  const int parts = by_groups ? static_cast<int>(std::min<int64_t>(groups_, threads)) : 1;
+  b.emit([*this, table = std::move(table), in = channels_last_input(b), output, parts](const Frame& frame) {
     const Epilogue epilogue = epilogue_of(output, frame);
-    const float* weights = floats_.at(frame);
-    table.for_each_group(frame.at(in), frame.at(output.place), groups_ * outputs_,
-                         groups_ * outputs_ * depth_, frame.threads(),
-                         [&](const WindowRows& rows, int64_t first) {
-                           const Epilogue part = epilogue.at(first, 0);
-                           if (form_ == Form::kDepthwise) return weigh_windows(rows, weights, part);
-                           if (form_ == Form::kDots) return dot_windows(rows, inputs_, weights, part);
-                           NarrowGroups{groups_, inputs_, outputs_}.convolve(rows, weights, part);
-                         });
+    frame.threads().for_each(parts, [&](int64_t part) {
+      const auto convolve = [&](const WindowRows& rows, int64_t first) {
+        convolve_windows(rows, floats_.at(frame), epilogue.at(first, 0), groups_ * part / parts,
+                         groups_ * (part + 1) / parts);
+      };
+      table.for_each_group(frame.at(in), frame.at(output.place), groups_ * outputs_,
+                           groups_ * outputs_ * depth_ / parts,
+                           Threads(std::max(1, frame.threads().count() / parts)), convolve);
+    });
   });
 }
 
@@ -216,45 +299,12 @@ void PackedFilters::emit_planar(Binder& b, Window window, const Output& output) 
   });
 }
 
-void PackedFilters::emit_thin_groups(Binder& b, Window window, const Output& output) const {
-  const int64_t inputs = groups_ * inputs_;
-  b.emit([*this, table = PixelTable(std::move(window), b.input(0).shape[0], inputs, 0, inputs),
-          in = channels_last_input(b), output](const Frame& frame) {
-    const Epilogue epilogue = epilogue_of(output, frame);
-    table.for_each_group(frame.at(in), frame.at(output.place), groups_ * outputs_,
-                         groups_ * outputs_ * depth_, frame.threads(),
-                         [&](const WindowRows& rows, int64_t first) {
-                           for (int64_t group = 0; group < groups_; ++group) {
-                             const float* panel = floats_.at(frame) + group * group_floats();
-                             multiply_panel({.table = rows.table,
-                                             .a_stride = rows.pixels,
-                                             .table_offset = group * inputs_,
-                                             .taps = rows.taps,
-                                             .depth = inputs_,
-                                             .b = panel,
-                                             .b_stride = width_,
-                                             .next_b = panel + group_floats(),
-                                             .c = rows.out + group * outputs_,
-                                             .c_stride = rows.channels,
-                                             .rows = rows.pixels,
-                                             .columns = outputs_,
-                                             .epilogue = epilogue.at(first, group * outputs_)});
-                           }
-                         });
-  });
-}
-
 void PackedFilters::emit_pointwise(Binder& b, const Output& output) const {
-  const int64_t channels = groups_ * inputs_;
-  b.emit([*this, in = channels_last_input(b), channels, pixels = b.input(0).size() / channels,
-          output](const Frame& frame) {
-    for (int64_t group = 0; group < groups_; ++group) {
-      const int64_t column = group * outputs_;
-      gemm(frame.at(in) + group * inputs_, channels, pixels, matrix(frame, group),
-           frame.at(output.place) + column, groups_ * outputs_, epilogue_of(output, frame).at(0, column),
-           frame.threads());
-    }
-  });
+  b.emit(
+      [*this, in = channels_last_input(b), pixels = b.input(0).size() / inputs_, output](const Frame& frame) {
+        multiply(floats_.at(frame), frame.at(in), pixels, frame.at(output.place), epilogue_of(output, frame),
+                 frame.threads());
+      });
 }
 
 void PackedFilters::emit_gathered(Binder& b, Window window, const Output& output) const {

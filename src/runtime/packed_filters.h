@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/window_math.h"
 #include "ops/window.h"
 #include "runtime/lowering.h"
 
@@ -30,10 +31,17 @@ struct PackedFloats {
   const float* at(const Frame& frame) const { return constant != nullptr ? constant : frame.at(place); }
 };
 
-/// Copies each group's filters to panels of [taps, inputs, `width` outputs] that are padded with zeros. Taps
-/// start `tap_stride` apart, panels `panel_stride`.
-void pack_filter_panels(const FilterView& filters, int64_t width, int64_t tap_stride, int64_t panel_stride,
-                        float* to, const Threads& threads);
+/// Where the filters of a group lie: in panels of [taps, inputs / fold, width, fold] that are padded with
+/// zeros.
+struct PanelLayout {
+  int64_t width;
+  int64_t fold;
+  int64_t tap_stride;
+  int64_t panel_stride;
+};
+
+void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, float* to,
+                        const Threads& threads);
 
 /// A convolution's filters, packed for channels-last images. It is a small handle, which tasks copy.
 class PackedFilters {
@@ -51,6 +59,7 @@ class PackedFilters {
     kDepthwise,     ///< [taps, channels]
     kNarrowGroups,  ///< [taps, inputs, groups, outputs]
     kDots,          ///< [outputs, taps, inputs]
+    kFolded,        ///< For each group, the right operand of a `ThinProduct`.
     kPanels,        ///< For each group, a matrix of [taps * inputs, outputs] in panels.
   };
 
@@ -63,6 +72,11 @@ class PackedFilters {
   /// Emits the convolution of the binder's first input. The output is dense and channels-last.
   void emit(Binder& binder, Window window, const Output& output) const;
 
+  /// Applies pointwise filters of one group, folded or in panels, to dense pixels. They lie at `floats`.
+  void multiply(const float* floats, const float* in, int64_t pixels, float* out, const Epilogue& epilogue,
+                const Threads& threads) const;
+
+  Form form() const { return form_; }
   const PackedFloats& floats() const { return floats_; }
 
  private:
@@ -73,10 +87,11 @@ class PackedFilters {
   void pack(const FilterView& filters, float* to, const Threads& threads) const;
   PackedMatrix matrix(const Frame& frame, int64_t group) const;
   Epilogue epilogue_of(const Output& output, const Frame& frame) const;
+  void convolve_windows(const WindowRows& rows, const float* floats, const Epilogue& epilogue,
+                        int64_t first_group, int64_t end_group) const;
   void emit_windows(Binder& binder, Window window, const Output& output) const;
   void emit_depthwise(Binder& binder, Window window, const Output& output) const;
   void emit_planar(Binder& binder, Window window, const Output& output) const;
-  void emit_thin_groups(Binder& binder, Window window, const Output& output) const;
   void emit_pointwise(Binder& binder, const Output& output) const;
   void emit_gathered(Binder& binder, Window window, const Output& output) const;
 
@@ -85,11 +100,9 @@ class PackedFilters {
   int64_t outputs_;  ///< Of one group.
   int64_t inputs_;
   int64_t depth_;  ///< The products in one output.
+  int64_t fold_;
   int64_t width_;  ///< The outputs in a panel, with its padding.
   PackedFloats floats_;
 };
-
-/// Whether each output pixel reads just the input pixel at its own position.
-bool is_pointwise(const Window& window);
 
 }  // namespace tensorgraft

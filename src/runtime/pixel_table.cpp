@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory.h"
+#include "kernels/depthwise.h"
 
 namespace tensorgraft {
 
@@ -75,11 +76,21 @@ void PixelTable::for_each_group(const float* images, float* out, int64_t channel
   });
 }
 
+bool PixelTable::suits_depthwise_lines(const Window& window, int64_t channels) {
+  const int64_t dilation = window.dilations.back();
+  const bool fills_runs = dilation > 0 && window.strides.back() == 1 &&
+                          window.output.back() >= dilation * (DepthwiseLine::kRun - 1);
+  return (dilation == 1 || fills_runs) &&
+         DepthwiseLine::supports(window.kernel.back(), window.strides.back(), channels);
+}
+
 void PixelTable::convolve_depthwise(const float* images, const float* weights, float* out,
                                     const Epilogue& epilogue, const Threads& threads) const {
+  // A dilated line is so many plain ones, interleaved.
+  const int64_t phases = window_.dilations.back();
   const int64_t length = window_.output.back();
-  const int64_t runs = divide_up(length, DepthwiseLine::kRun);
-  threads.for_ranges(pixels_ / length * runs, taps_ * channels_, [&](int64_t begin, int64_t end) {
+  const int64_t runs = divide_up(divide_up(length, phases), DepthwiseLine::kRun);
+  threads.for_ranges(pixels_ / length * runs, phases * taps_ * channels_, [&](int64_t begin, int64_t end) {
     const int64_t lines = taps_ / window_.kernel.back();
     auto* inputs = reinterpret_cast<const float**>(thread_scratch(lines * sizeof(float*)));
     DepthwiseLine part = {.width = window_.kernel.back(),
@@ -89,16 +100,26 @@ void PixelTable::convolve_depthwise(const float* images, const float* weights, f
                           .weights = weights,
                           .weight_stride = channels_,
                           .inputs = inputs,
-                          .input_stride = channels_,
-                          .length = window_.input.back(),
-                          .out_stride = channels_};
+                          .input_stride = phases * channels_,
+                          .out_stride = phases * channels_};
     for (int64_t line = begin / runs; line * runs < end; ++line) {
-      for (int64_t tap = 0; tap < lines; ++tap) inputs[tap] = input_line(images, line, tap);
-      const int64_t x = std::max<int64_t>(0, begin - line * runs) * DepthwiseLine::kRun;
-      part.first = x * part.step - window_.pads_begin.back();
-      part.pixels = std::min(length, (end - line * runs) * DepthwiseLine::kRun) - x;
-      part.out = out + (line * length + x) * channels_;
-      part.convolve(epilogue.at(line * length + x, 0));
+      const int64_t x = std::max<int64_t>(0, begin - line * runs) * DepthwiseLine::kRun * phases;
+      const int64_t x_end = std::min(length, (end - line * runs) * DepthwiseLine::kRun * phases);
+      for (int64_t first = x; first < std::min(x + phases, x_end); ++first) {
+        const int64_t start = first * part.step - window_.pads_begin.back();
+        const int64_t phase = (start % phases + phases) % phases;
+        for (int64_t tap = 0; tap < lines; ++tap) {
+          const float* input = input_line(images, line, tap);
+          inputs[tap] = input != nullptr ? input + phase * channels_ : nullptr;
+        }
+        part.length = divide_up(window_.input.back() - phase, phases);
+        part.first = (start - phase) / phases;
+        part.pixels = divide_up(x_end - first, phases);
+        part.out = out + (line * length + first) * channels_;
+        Epilogue rest = epilogue.at(line * length + first, 0);
+        rest.residual_stride *= phases;
+        part.convolve(rest);
+      }
     }
   });
 }

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "core/function_ref.h"
-#include "kernels/depthwise.h"
 #include "kernels/window_math.h"
 #include "ops/window.h"
 #include "runtime/step.h"
@@ -29,8 +28,10 @@ class PixelTable {
                       const Threads& threads,
                       FunctionRef<void(const WindowRows& rows, int64_t first)> visit) const;
 
-  /// A depthwise convolution that `DepthwiseLine` supports. `weights` is [taps, channels]. Uses
-  /// `thread_scratch`.
+  /// Whether `convolve_depthwise` takes this window.
+  static bool suits_depthwise_lines(const Window& window, int64_t channels);
+
+  /// `weights` is [taps, channels]. Uses `thread_scratch`.
   void convolve_depthwise(const float* images, const float* weights, float* out, const Epilogue& epilogue,
                           const Threads& threads) const;
 

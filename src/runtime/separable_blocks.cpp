@@ -33,10 +33,8 @@ Role role_of(const Node& node) {
     if (!is_all("dilations", 1)) return Role::kNone;
     if (groups == shape[0] && shape[1] == 1 && DepthwiseLine::supports(shape[3], step, groups))
       return Role::kDepthwise;
-    if (groups != 1 || PackedFilters::form_of(Ints{1, shape[0], shape[1], shape[2], shape[3]}) !=
-                           PackedFilters::Form::kPanels) {
-      return Role::kNone;
-    }
+    const Ints grouped = {1, shape[0], shape[1], shape[2], shape[3]};
+    if (groups != 1 || PackedFilters::form_of(grouped) == PackedFilters::Form::kDots) return Role::kNone;
     if (shape[2] * shape[3] == 1 && is_all("strides", 1) && is_all("pads", 0)) return Role::kPointwise;
     return shape[1] < PlanarLines::kFewChannels && step <= 2 ? Role::kFirstLayer : Role::kNone;
   } catch (const Error&) {

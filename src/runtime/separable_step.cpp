@@ -15,27 +15,27 @@ namespace {
 
 /// One node of the block, packed.
 struct Member {
-  Member(const Node& node, size_t first_operand, WeightStore& store, const Threads& threads)
-      : call(node), first_operand(first_operand) {
-    const Lowering l(node, store, threads);
-    const WeightPtr weight = l.constant(1);
-    shape = weight->shape();
-    filters = PackedFilters(grouped_filters(*weight, l.get_int("group")), store, threads).floats().constant;
-    activation = l.fused_activation();
-    weight->release();
+  Member(const Lowering& l, size_t first_operand)
+      : call(l),
+        first_operand(first_operand),
+        shape(l.constant(1)->shape()),
+        filters(grouped_filters(*l.constant(1), l.get_int("group")), l.store(), l.threads()),
+        activation(l.fused_activation()) {
+    l.constant(1)->release();
   }
 
+  const float* floats() const { return filters.floats().constant; }
   int64_t outputs() const { return shape[0]; }
   int64_t depth() const { return shape[1] * shape[2] * shape[3]; }
   /// `first` is where a panel starts.
   PackedMatrix columns(int64_t first, int64_t count) const {
-    return {PackedMatrix(filters, depth(), outputs()).panel(first), depth(), count};
+    return {PackedMatrix(floats(), depth(), outputs()).panel(first), depth(), count};
   }
 
   Call call;
   size_t first_operand;
   Ints shape;
-  const float* filters;
+  PackedFilters filters;
   Activation activation;
 };
 
@@ -115,17 +115,23 @@ struct BoundBlock {
 
   /// Makes the depthwise convolution's input lines `begin` to `end`.
   void widen(const Frame& frame, const Part& part, int64_t begin, int64_t end, std::byte* scratch) const {
-    const PackedMatrix filters = widening.member->columns(part.channel, part.channels);
+    const Member& member = *widening.member;
     const Epilogue epilogue = widening.epilogue(frame, 0, part.channel);
     const int64_t length = sizes.window.input[1];
     for (int64_t line = begin, count = 0; line < end; line += count) {
       count = std::min(end - line, split.ring_lines - (line - part.origin) % split.ring_lines);
+      float* to = in_ring(part, line);
       if (planar) {
-        planar->convolve(frame.at(in), line * length, (line + count) * length, filters, in_ring(part, line),
-                         epilogue, scratch);
+        planar->convolve(frame.at(in), line * length, (line + count) * length,
+                         member.columns(0, part.channels), to, epilogue, scratch);
+        continue;
+      }
+      const float* from = frame.at(in) + line * length * member.depth();
+      if (split.slices == 1) {
+        member.filters.multiply(member.floats(), from, count * length, to, epilogue, Threads());
       } else {
-        gemm(frame.at(in) + line * length * filters.depth(), filters.depth(), count * length, filters,
-             in_ring(part, line), part.channels, epilogue);
+        gemm(from, member.depth(), count * length, member.columns(part.channel, part.channels), to,
+             part.channels, epilogue);
       }
     }
   }
@@ -144,7 +150,7 @@ struct BoundBlock {
                                .step = w.strides[1],
                                .lines = w.kernel[0],
                                .channels = part.channels,
-                               .weights = depthwise.member->filters + part.channel,
+                               .weights = depthwise.member->floats() + part.channel,
                                .weight_stride = sizes.channels,
                                .inputs = inputs,
                                .input_stride = part.channels,
@@ -159,9 +165,10 @@ struct BoundBlock {
   void narrow(const Frame& frame, const float* from, int64_t begin, int64_t end,
               const Threads& threads) const {
     const int64_t length = sizes.window.output[1];
-    gemm(from, sizes.channels, (end - begin) * length, narrowing.member->columns(0, sizes.outputs),
-         frame.at(out) + begin * length * sizes.outputs, sizes.outputs,
-         narrowing.epilogue(frame, begin * length, 0), threads);
+    const Member& member = *narrowing.member;
+    member.filters.multiply(member.floats(), from, (end - begin) * length,
+                            frame.at(out) + begin * length * sizes.outputs,
+                            narrowing.epilogue(frame, begin * length, 0), threads);
   }
 
   SeparableSizes sizes;
@@ -181,7 +188,8 @@ class SeparableStep final : public Step {
       : is_first_layer_(block.is_first_layer) {
     const auto add = [&](const Node* node, std::optional<Member>& member) {
       if (node != nullptr)
-        members_.push_back(&member.emplace(*node, members_.size() * SeparableBlock::kInputs, store, threads));
+        members_.push_back(
+            &member.emplace(Lowering(*node, store, threads), members_.size() * SeparableBlock::kInputs));
     };
     add(block.widening, widening_);
     add(block.depthwise, depthwise_);
@@ -222,7 +230,8 @@ class SeparableStep final : public Step {
                                   .channels = channels,
                                   .widening_depth = widening_ ? widening_->depth() : 0,
                                   .outputs = narrowing_ ? narrowing_->outputs() : 0,
-                                  .can_slice = widening_ && !is_first_layer_};
+                                  .can_slice = widening_ && !is_first_layer_ &&
+                                               widening_->filters.form() == PackedFilters::Form::kPanels};
     const int64_t filtered = sizes.lines() * sizes.window.output[1] * channels;
     b.count_multiplies(element_count(wide_shape) * sizes.widening_depth +
                        filtered * (depthwise_->depth() + sizes.outputs));

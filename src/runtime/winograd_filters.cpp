@@ -1,9 +1,11 @@
 #include "runtime/winograd_filters.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/memory.h"
 #include "kernels/gemm_panel.h"
+#include "kernels/score_math.h"
 #include "kernels/simd.h"
 #include "kernels/winograd.h"
 
@@ -78,27 +80,38 @@ bool has_fitting_shape(const FilterView& filters) {
          std::min(shape[1], shape[2]) >= kLeastChannels;
 }
 
+/// Whether images of this size repay reading filters that are four times as large, `passes` times over.
+bool repays(int64_t images, int64_t height, int64_t width, int64_t passes) {
+  const double pixels =
+      static_cast<double>(images) * static_cast<double>(height) * static_cast<double>(width);
+  const double tiles = static_cast<double>(images) *
+                       std::ceil(static_cast<double>(height) / kWinogradOutput) *
+                       std::ceil(static_cast<double>(width) / kWinogradOutput);
+  // Tiles that are half empty still save half the products.
+  constexpr int64_t kHalfATile = kWinogradOutput * kWinogradOutput / 2;
+  // A weight comes from memory once, and must be used by two tiles' worth of rows to keep pace with it. The
+  // wider the vectors, the more pixels the direct method finishes in that time.
+  const int64_t direct_pixels = 9 * vector_lanes();
+  return pixels >= tiles * kHalfATile && tiles >= static_cast<double>(2 * kTileRows * passes) &&
+         pixels >= static_cast<double>(direct_pixels * passes);
+}
+
 }  // namespace
 
 bool WinogradFilters::suits(const FilterView& filters, const Window& window, int64_t images) {
-  constexpr int64_t kLeastTiles = 8 * kTileRows;
+  // Writing them takes about three times as long as reading them.
   return has_fitting_shape(filters) && window.strides == Ints{1, 1} && window.dilations == Ints{1, 1} &&
-         images * divide_up(window.output[0], kWinogradOutput) *
-                 divide_up(window.output[1], kWinogradOutput) >=
-             kLeastTiles;
+         repays(images, window.output[0], window.output[1], 4);
 }
 
 bool WinogradFilters::suits(const FilterView& filters, const Lowering& l) {
   const Ints& shape = filters.shape;
   const auto is_plain = [&](const char* name) { return !l.has(name) || l.get_ints(name) == Ints{1, 1}; };
   if (!has_fitting_shape(filters) || !is_plain("strides") || !is_plain("dilations")) return false;
-  // Each weight comes from memory once, and must be used by two tiles' worth of rows to keep pace with it.
   const Type& type = l.node().output()->type;
   if (type.rank() == 4 && all_constant(std::span(*type.shape).subspan(2))) {
     const Dims& sizes = *type.shape;
-    const int64_t images = sizes[0].is_constant() ? sizes[0].value() : 1;
-    const Dim tiles = ceil_div(sizes[2], kWinogradOutput) * ceil_div(sizes[3], kWinogradOutput) * images;
-    return (tiles - 2 * kTileRows).is_non_negative();
+    return repays(sizes[0].is_constant() ? sizes[0].value() : 1, sizes[2].value(), sizes[3].value(), 1);
   }
   // Networks shrink their images as they add channels.
   constexpr int64_t kMostChannelsOfALargeImage = 256;
@@ -138,7 +151,7 @@ void WinogradFilters::transform(const FilterView& filters, float* planes, const 
     piece.advance(column * filters.strides[1] + row * filters.strides[2]);
     const int64_t floats = piece.shape[2] * width;
     auto* taps = reinterpret_cast<float*>(thread_scratch(9 * floats * sizeof(float)));
-    pack_filter_panels(piece, width, floats, 0, taps, Threads());
+    pack_filter_panels(piece, {width, 1, floats, 0}, taps, Threads());
     winograd_filters(taps, floats, planes + column * inputs_ + row * width, filter_stride());
   });
 }

@@ -5,6 +5,7 @@
 #include "kernels/gemm.h"
 #include "kernels/narrow_convolution.h"
 #include "kernels/planar_convolution.h"
+#include "kernels/thin_gemm.h"
 #include "kernels/winograd.h"
 
 namespace tensorgraft {
@@ -171,6 +172,37 @@ TEST(NarrowConvolution, DotsEqualTheDirectSum) {
           [&](const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
             dot_windows(rows, inputs, weights, epilogue);
           });
+    }
+  });
+}
+
+TEST(ThinProduct, EqualsTheDirectSum) {
+  for_each_target([] {
+    for (const int64_t inputs : {14, 24}) {
+      for (int64_t columns = 1; columns <= 32; ++columns) {
+        const int64_t fold = ThinProduct::fold_for(2, inputs, columns);
+        if (fold == 1) continue;
+        const int64_t width = ThinProduct::padded_columns(columns, fold);
+        const auto convolve = [&](const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
+          std::vector<float> folded(rows.taps * inputs * width);
+          for (int64_t i = 0; i < rows.taps * inputs * columns; ++i)
+            folded[(i / columns / fold * width + i % columns) * fold + i / columns % fold] = weights[i];
+          const ThinProduct product = {.table = rows.table,
+                                       .a_stride = rows.pixels,
+                                       .taps = rows.taps,
+                                       .depth = inputs,
+                                       .b = folded.data(),
+                                       .fold = fold,
+                                       .c = rows.out,
+                                       .c_stride = columns,
+                                       .rows = rows.pixels,
+                                       .columns = columns};
+          product.multiply(epilogue);
+        };
+        check_windows(
+            {1, inputs, columns}, [&](int64_t k, int64_t channel) { return k * columns + channel; },
+            convolve);
+      }
     }
   });
 }

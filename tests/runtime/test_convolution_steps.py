@@ -130,6 +130,10 @@ def test_a_first_layer(outputs, size, kernel, attributes):
         (1, 50, 1),
         (1, 64, 3),
         (1, 33, 40),
+        (1, 26, 24),
+        (1, 48, 13),
+        (4, 16, 16),
+        (2, 8, 140),
     ],
 )
 def test_narrow_and_grouped_filters(groups, inputs, outputs, kernel, constant):
@@ -142,6 +146,43 @@ def test_narrow_and_grouped_filters(groups, inputs, outputs, kernel, constant):
     text = f"""g ({declared}) => (y) {{
         c = Conv <group = {groups}, pads = {[kernel // 2] * 4}> (x, w, b) s = Add(c, r) y = Relu(s) }}"""
     assert len(check_threads(parse_model(text, **(w if constant else {})), feeds)) == 1
+
+
+def test_threads_divide_the_groups_of_a_small_image():
+    model = parse_model(
+        "g (float[1, 160, 5, 6] x) => (y) { y = Conv <group = 5> (x, w) }", w=filters(160, 32, 3, 3)
+    )
+    check_threads(model, {"x": random(1, 160, 5, 6)})
+
+
+@pytest.mark.parametrize("dilation", [2, 3, 9])
+@pytest.mark.parametrize("length", [20, 83, 700])
+def test_a_dilated_depthwise_convolution(dilation, length):
+    text = f"""g (float[2, 40, {length}] x) => (y) {{
+        c = Conv <group = 40, dilations = [{dilation}], pads = [{dilation - 1}, {3 * dilation + 1}]> (x, w)
+        y = Add(c, x) }}"""
+    check_threads(parse_model(text, w=filters(40, 1, 5)), {"x": random(2, 40, length)})
+
+
+@pytest.mark.parametrize("shape", [(1, 24, 70, 50), (3, 7, 9, 11), (3, 500, 2, 1), (2, 600, 3, 3)])
+def test_squeezing_and_exciting(shape):
+    text = f"""g (float{list(shape)} x) => (y) {{
+        c = Conv(x, w) a = GlobalAveragePool(c) m = GlobalMaxPool(c)
+        s = Mul(c, a) t = Sub(s, m) y = Add(t, b) }}"""
+    model = parse_model(text, w=filters(shape[1], shape[1], 1, 1), b=random(shape[1], 1, 1))
+    check_threads(model, {"x": random(*shape)})
+
+
+@pytest.mark.parametrize("pool", ["GlobalMaxPool", "MaxPool <kernel_shape = [9, 9]>"])
+def test_a_maximum_keeps_a_nan(pool):
+    x = random(1, 30, 30, 20)
+    x[0, 4, 7, 3] = np.nan
+    model = parse_model(
+        f"g (float[1, 30, 30, 20] x) => (y) {{ t = Transpose <perm = [0, 3, 1, 2]> (x) y = {pool}(t) }}"
+    )
+    size = (30, 30) if pool == "GlobalMaxPool" else (9, 9)
+    windows = np.lib.stride_tricks.sliding_window_view(x.transpose(0, 3, 1, 2), size, (2, 3))
+    check_model(model, {"x": x}, windows.max((4, 5)))
 
 
 def test_a_nan_stays_in_its_group():

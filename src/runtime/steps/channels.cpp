@@ -1,5 +1,6 @@
-// Operators that reduce each channel of a channels-last image: global means and InstanceNormalization.
-// An image that lies channels-first is left to the reference kernel, whose rows are then contiguous.
+// Operators that reduce each channel of a channels-last image: global means and maxima, and
+// InstanceNormalization. An image that lies channels-first is left to the reference kernel, whose rows are
+// then contiguous.
 
 #include <cmath>
 
@@ -26,11 +27,15 @@ std::optional<Images> channels_last_input(Binder& b) {
                 x.size() / x.shape[0] / x.shape[1], x.shape[1]};
 }
 
+/// The parts of an image that threads share. They do not depend on the threads, so neither does the result.
+int64_t parts_of(const Images& x) {
+  return std::clamp<int64_t>(x.pixels * x.channels >> 15, 1, std::min<int64_t>(16, x.pixels));
+}
+
 /// Each channel's mean, or given `centers` its mean squared distance from them.
 std::vector<float> channel_means(const float* image, const Images& x, const float* centers,
                                  const Threads& threads) {
-  // The parts do not depend on the threads, so neither does the result.
-  const int64_t parts = std::clamp<int64_t>(x.pixels * x.channels >> 15, 1, std::min<int64_t>(16, x.pixels));
+  const int64_t parts = parts_of(x);
   std::vector<double> totals(parts * x.channels);
   threads.for_each(parts, [&](int64_t part) {
     const int64_t first = x.pixels * part / parts;
@@ -46,23 +51,45 @@ std::vector<float> channel_means(const float* image, const Images& x, const floa
   return means;
 }
 
-bool bind_global_mean(Binder& b) {
+std::vector<float> channel_maxima(const float* image, const Images& x, const Threads& threads) {
+  const int64_t parts = parts_of(x);
+  std::vector<float> partial(parts * x.channels, -INFINITY);
+  threads.for_each(parts, [&](int64_t part) {
+    const int64_t first = x.pixels * part / parts;
+    max_columns(image + first * x.channels, x.pixels * (part + 1) / parts - first, x.channels,
+                &partial[part * x.channels]);
+  });
+  std::vector<float> maxima(x.channels, -INFINITY);
+  max_columns(partial.data(), parts, x.channels, maxima.data());
+  return maxima;
+}
+
+template <bool kIsMax>
+bool bind_global_pool(Binder& b) {
   const std::optional<Images> images = channels_last_input(b);
   if (!images) return false;
   b.emit([x = *images, out = b.dense_output().place](const Frame& frame) {
-    for (int64_t i = 0; i < x.count; ++i) {
-      const std::vector<float> means =
-          channel_means(frame.at(x.place) + i * x.pixels * x.channels, x, nullptr, frame.threads());
-      std::copy(means.begin(), means.end(), frame.at(out) + i * x.channels);
-    }
+    // Threads take whole images if there are enough, as those are where the last step left them.
+    const bool by_images = x.count >= frame.threads().count();
+    const Threads within = by_images ? Threads() : frame.threads();
+    (by_images ? frame.threads() : Threads())
+        .for_ranges(x.count, x.pixels * x.channels, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) {
+            const float* image = frame.at(x.place) + i * x.pixels * x.channels;
+            const std::vector<float> pooled =
+                kIsMax ? channel_maxima(image, x, within) : channel_means(image, x, nullptr, within);
+            std::copy(pooled.begin(), pooled.end(), frame.at(out) + i * x.channels);
+          }
+        });
   });
   return true;
 }
 
-bool bind_reduce_mean(Binder& b) {
+template <bool kIsMax>
+bool bind_spatial_reduction(Binder& b) {
   const Ints axes = reduction_axes(b.call());
   return !axes.empty() && axes[0] == 2 && static_cast<int>(axes.size()) == b.input(0).rank() - 2 &&
-         bind_global_mean(b);
+         bind_global_pool<kIsMax>(b);
 }
 
 bool bind_instance_norm(Binder& b) {
@@ -92,8 +119,10 @@ bool bind_instance_norm(Binder& b) {
 }  // namespace
 
 void add_channels_steps(StepTable& table) {
-  table.add<bind_global_mean>("GlobalAveragePool");
-  table.add<bind_reduce_mean>("ReduceMean");
+  table.add<bind_global_pool<false>>("GlobalAveragePool");
+  table.add<bind_global_pool<true>>("GlobalMaxPool");
+  table.add<bind_spatial_reduction<false>>("ReduceMean");
+  table.add<bind_spatial_reduction<true>>("ReduceMax");
   table.add<bind_instance_norm>("InstanceNormalization");
 }
 

@@ -41,30 +41,68 @@ std::vector<float> counts_of(const WindowRows& rows, int64_t first, const std::v
   return products;
 }
 
+struct Pooling {
+  void emit(Binder& b, Window window, Place in, Place out) const {
+    std::vector<Ints> counts = counted_taps(window, with_padding);
+    b.emit([*this, table = PixelTable(std::move(window), images, channels, is_max ? -INFINITY : 0, channels),
+            in, out, counts = std::move(counts)](const Frame& frame) {
+      const auto fold = [&](const WindowRows& rows, int64_t first) {
+        is_max ? max_windows(rows) : average_windows(rows, counts_of(rows, first, counts).data());
+      };
+      table.for_each_group(frame.at(in), frame.at(out), channels, channels * table.taps(), frame.threads(),
+                           fold);
+    });
+  }
+
+  int64_t images;
+  int64_t channels;
+  bool is_max;
+  bool with_padding;
+};
+
+/// Makes the window leave an axis as it is, of this size.
+void skip_axis(Window& w, size_t axis, int64_t size) {
+  w.kernel[axis] = w.strides[axis] = w.dilations[axis] = 1;
+  w.pads_begin[axis] = w.pads_end[axis] = 0;
+  w.input[axis] = w.output[axis] = size;
+}
+
+/// In loads for each channel of an image.
+double cost_of(const Window& w) {
+  constexpr double kCostOfAStore = 4;
+  return static_cast<double>(element_count(w.output)) *
+         (static_cast<double>(element_count(w.kernel)) + kCostOfAStore);
+}
+
 bool bind_pool(Binder& b) {
   const Call& call = b.call();
   const Ints& shape = b.input(0).shape;
   if (!b.all_float32() || call.has_output(1) || b.input(0).size() == 0) return false;
   const bool is_max = call.op().type == "MaxPool";
-  Window window = pool_window(call, shape);
-  std::vector<Ints> counts =
-      counted_taps(window, !is_max && call.has("count_include_pad") && call.get_bool("count_include_pad"));
+  const Pooling pooling = {shape[0], shape[1], is_max,
+                           !is_max && call.has("count_include_pad") && call.get_bool("count_include_pad")};
+  const Window window = pool_window(call, shape);
   // What a window that misses the image gives is the reference kernel's to say.
-  if (std::any_of(counts.begin(), counts.end(),
-                  [](const Ints& axis) { return std::count(axis.begin(), axis.end(), 0) > 0; })) {
-    return false;
+  for (const Ints& counts : counted_taps(window, pooling.with_padding)) {
+    if (std::count(counts.begin(), counts.end(), 0) > 0) return false;
   }
   const Ints order = channels_last(static_cast<int>(shape.size()));
   const Place in = b.input_in_order(0, order).place;
-  b.emit([table = PixelTable(std::move(window), shape[0], shape[1], is_max ? -INFINITY : 0, shape[1]), in,
-          out = b.output_in_order(0, order).place, counts = std::move(counts), channels = shape[1],
-          is_max](const Frame& frame) {
-    table.for_each_group(frame.at(in), frame.at(out), channels, channels * table.taps(), frame.threads(),
-                         [&](const WindowRows& rows, int64_t first) {
-                           is_max ? max_windows(rows)
-                                  : average_windows(rows, counts_of(rows, first, counts).data());
-                         });
-  });
+  const Place out = b.output_in_order(0, order).place;
+
+  // Large windows that overlap are pooled along the lines first, and then across them.
+  Window along = window;
+  Window across = window;
+  const size_t last = window.kernel.size() - 1;
+  for (size_t axis = 0; axis < last; ++axis) skip_axis(along, axis, window.input[axis]);
+  skip_axis(across, last, window.output[last]);
+  if (cost_of(along) + cost_of(across) >= cost_of(window)) {
+    pooling.emit(b, window, in, out);
+    return true;
+  }
+  const Place half = b.scratch(shape[0] * shape[1] * element_count(along.output) * sizeof(float));
+  pooling.emit(b, std::move(along), in, half);
+  pooling.emit(b, std::move(across), half, out);
   return true;
 }
 

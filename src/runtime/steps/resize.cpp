@@ -1,7 +1,9 @@
 // Resize and Upsample of an image that lies channels-last, which it stays.
 
 #include <algorithm>
+#include <array>
 
+#include "core/memory.h"
 #include "kernels/window_math.h"
 #include "ops/resize_geometry.h"
 #include "runtime/lowering.h"
@@ -17,7 +19,11 @@ Stencils unchanged(int64_t size) {
   return stencils;
 }
 
-/// Each output pixel is a blend of whole input pixels, along every axis but the channels.
+void append_runs(std::span<const Tap> taps, int64_t length, std::vector<BlendedRun>& runs) {
+  for (const Tap& tap : taps) runs.push_back({tap.offset * length, static_cast<float>(tap.weight)});
+}
+
+/// Each output line is a blend of input lines, which is then resampled along itself a whole pixel at a time.
 class PixelSampler {
  public:
   PixelSampler(const Kernel& k, int64_t channels)
@@ -28,33 +34,38 @@ class PixelSampler {
       sizes_.push_back(k.input().shape()[axis]);
       axes_.push_back(stencils[axis] ? std::move(*stencils[axis]) : unchanged(sizes_.back()));
     }
+    for (int64_t x = 0; x < axes_.back().size(); ++x) {
+      append_runs(axes_.back()[x], channels_, columns_);
+      starts_.push_back(std::ssize(columns_));
+    }
   }
 
-  /// Writes output pixels `begin` to `end`.
+  /// Writes output pixels `begin` to `end`. Uses `thread_scratch`.
   void sample(const float* in, float* out, int64_t begin, int64_t end) const {
-    const Stencils& columns = axes_.back();
-    Taps lines;
-    std::vector<BlendedPixel> blend;
-    for (int64_t line = begin / columns.size(); line * columns.size() < end; ++line) {
-      find_lines(line, lines);
-      const int64_t start = line * columns.size();
-      for (int64_t pixel = std::max(begin, start); pixel < std::min(end, start + columns.size()); ++pixel) {
-        blend.clear();
-        for (const Tap& row : lines) {
-          for (const Tap& column : columns[pixel - start]) {
-            blend.push_back({in + (row.offset * sizes_.back() + column.offset) * channels_,
-                             static_cast<float>(row.weight * column.weight)});
-          }
-        }
-        float* to = out + pixel * channels_;
-        if (blend.empty()) {
-          std::fill_n(to, channels_, outside_);
-        } else if (blend.size() == 1) {
-          std::copy_n(blend[0].channels, channels_, to);
-        } else {
-          blend_pixels(blend, channels_, to);
-        }
+    const int64_t length = axes_.back().size();
+    const int64_t line_floats = sizes_.back() * channels_;
+    Taps taps;
+    std::vector<BlendedRun> lines;
+    for (int64_t line = begin / length; line * length < end; ++line) {
+      find_lines(line, taps);
+      const int64_t first = std::max<int64_t>(0, begin - line * length);
+      const int64_t count = std::min(length, end - line * length) - first;
+      float* to = out + (line * length + first) * channels_;
+      if (taps.empty()) {
+        std::fill_n(to, count * channels_, outside_);
+        continue;
       }
+      const float* source = in + taps[0].offset * line_floats;
+      if (taps.size() > 1) {
+        lines.clear();
+        append_runs(taps, line_floats, lines);
+        auto* blend = reinterpret_cast<float*>(thread_scratch(line_floats * sizeof(float)));
+        blend_runs(in, lines.data(), std::array<int64_t, 2>{0, std::ssize(lines)}, line_floats, outside_,
+                   blend);
+        source = blend;
+      }
+      blend_runs(source, columns_.data(), IntSpan(starts_).subspan(first, count + 1), channels_, outside_,
+                 to);
     }
   }
 
@@ -74,6 +85,8 @@ class PixelSampler {
   float outside_;
   Ints sizes_;
   std::vector<Stencils> axes_;
+  std::vector<BlendedRun> columns_;  ///< The taps along the last axis.
+  Ints starts_ = {0};
 };
 
 /// Whether the channels stay as they are. Equal counts do not show that: a scale a little above 1 keeps the
