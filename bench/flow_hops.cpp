@@ -1,4 +1,5 @@
-// Prints the microseconds of a hop between C++ stages: in a stream, and for a lone request.
+// Prints the microseconds of a hop between C++ stages: in a stream, for one request at a time, and for a
+// request that finds the pipeline idle.
 
 #include <chrono>
 #include <cstdio>
@@ -39,11 +40,18 @@ int main() {
     for (int i = 0; i < requests; ++i) pipeline.fetch();
     feeder.join();
   });
-  const double alone = microseconds_a_hop(10000, [&](int requests) {
+  const auto one_at_a_time = [&](int requests) {
     for (int i = 0; i < requests; ++i) {
       pipeline.feed({i});
       pipeline.fetch();
     }
-  });
-  std::printf("%f %f\n", stream, alone);
+  };
+  const double alone = microseconds_a_hop(10000, one_at_a_time);
+  constexpr int kPauses = 300;
+  double idle = 0;
+  for (int pause = 0; pause < kPauses; ++pause) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    idle += microseconds_a_hop(1, one_at_a_time) / kPauses;
+  }
+  std::printf("%f %f %f\n", stream, alone, idle);
 }

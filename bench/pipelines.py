@@ -4,6 +4,7 @@ import argparse
 import itertools
 import queue
 import resource
+import statistics
 import subprocess
 import threading
 import time
@@ -16,18 +17,32 @@ from tensorgraft import flow
 STAGES = 4
 
 
-def microseconds_a_hop(requests: int, run: Callable[[range], Any]) -> float:
-    run(range(requests // 10))
+def microseconds_a_hop(items: range, run: Callable[[range], Any]) -> float:
     start = time.perf_counter()
-    run(range(requests))
-    return (time.perf_counter() - start) / requests / (STAGES + 1) * 1e6
+    run(items)
+    return (time.perf_counter() - start) / len(items) / (STAGES + 1) * 1e6
 
 
-def show(name: str, stream: float, alone: float) -> None:
-    print(f"{name:22}{stream:12.1f}{alone:12.1f}", flush=True)
+def measure(requests: int, stream: Callable[[range], Any], alone: Callable[[range], Any]) -> list[float]:
+    """A hop in a stream, for one request at a time, and for a request that finds the stages idle."""
+
+    def after_a_pause() -> float:
+        time.sleep(0.001)
+        return microseconds_a_hop(range(1), alone)
+
+    stream(range(requests // 10))
+    return [
+        microseconds_a_hop(range(requests), stream),
+        microseconds_a_hop(range(requests // 5), alone),
+        statistics.mean(after_a_pause() for _ in range(min(300, requests // 5))),
+    ]
 
 
-def pipeline_hops(requests: int, placement: dict[str, Any]) -> tuple[float, float]:
+def show(name: str, *hops: float) -> None:
+    print(f"{name:22}" + "".join(f"{hop:12.1f}" for hop in hops), flush=True)
+
+
+def pipeline_hops(requests: int, placement: dict[str, Any]) -> list[float]:
     same = flow.stage(lambda x: x)
 
     def wire(port: flow.Port) -> flow.Port:
@@ -36,15 +51,14 @@ def pipeline_hops(requests: int, placement: dict[str, Any]) -> tuple[float, floa
         return port
 
     with flow.Pipeline(wire, placement=placement) as pipeline:
-        return (
-            microseconds_a_hop(requests, lambda items: list(pipeline.map(items))),
-            microseconds_a_hop(
-                requests // 5, lambda items: [(pipeline.feed(x), pipeline.fetch()) for x in items]
-            ),
+        return measure(
+            requests,
+            lambda items: list(pipeline.map(items)),
+            lambda items: [(pipeline.feed(x), pipeline.fetch()) for x in items],
         )
 
 
-def queue_hops(requests: int) -> tuple[float, float]:
+def queue_hops(requests: int) -> list[float]:
     queues: list[queue.Queue[int]] = [queue.Queue(64) for _ in range(STAGES + 1)]
 
     def relay(source: queue.Queue[int], target: queue.Queue[int]) -> None:
@@ -67,10 +81,10 @@ def queue_hops(requests: int) -> tuple[float, float]:
 
     for ends in itertools.pairwise(queues):
         threading.Thread(target=relay, args=ends, daemon=True).start()
-    return microseconds_a_hop(requests, stream), microseconds_a_hop(requests // 5, alone)
+    return measure(requests, stream, alone)
 
 
-def actor_hops(requests: int) -> tuple[float, float]:
+def actor_hops(requests: int) -> list[float]:
     import ray
 
     class Same:
@@ -85,14 +99,15 @@ def actor_hops(requests: int) -> tuple[float, float]:
             item = actor.call.remote(item)
         return item
 
-    return (
-        microseconds_a_hop(requests, lambda items: ray.get([submit(item) for item in items])),
-        microseconds_a_hop(requests // 5, lambda items: [ray.get(submit(item)) for item in items]),
+    return measure(
+        requests,
+        lambda items: ray.get([submit(item) for item in items]),
+        lambda items: [ray.get(submit(item)) for item in items],
     )
 
 
 def hops(cpp: str) -> None:
-    print(f"\n{'microseconds a hop':22}{'in a stream':>12}{'alone':>12}")
+    print(f"\n{'microseconds a hop':22}{'in a stream':>12}{'alone':>12}{'from idle':>12}")
     show("C++ stages", *map(float, subprocess.check_output([cpp]).split()))
     show("Python stages", *pipeline_hops(20000, {}))
     show("queue.Queue", *queue_hops(20000))
