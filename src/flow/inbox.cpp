@@ -9,23 +9,25 @@
 namespace tensorgraft::flow {
 namespace {
 
-bool has_keys(const Group& group, const Message& message) {
-  return std::ranges::all_of(group.keys, [&](int key) { return step_before(message.origin, key) >= 0; });
+/// A partial row lacks the steps that only its absent members descend from.
+bool knows(const Message& message, int key) { return step_before(message.origin, key) >= 0; }
+
+size_t known_keys(const Group& group, const Message& message) {
+  return std::ranges::count_if(group.keys, [&](int key) { return knows(message, key); });
 }
 
 /// A failure that arose from no item in particular, and so has no partner.
 bool is_stray(const Group& group, const Message& message) {
-  return message.failure && !has_keys(group, message);
+  return message.failure && known_keys(group, message) < group.keys.size();
 }
 
 /// The order in which a group pairs messages.
 std::strong_ordering compare(const Group& group, const Message& a, const Message& b) {
   if (a.request != b.request) return a.request <=> b.request;
   if (is_stray(group, a) || is_stray(group, b)) return is_stray(group, b) <=> is_stray(group, a);
-  // A partial row may lack the member that has the keys, and then any partner will do.
-  if (!has_keys(group, a) || !has_keys(group, b)) return std::strong_ordering::equal;
   for (const int key : group.keys) {
-    if (a.origin[key] != b.origin[key]) return a.origin[key] <=> b.origin[key];
+    if (knows(a, key) && knows(b, key) && a.origin[key] != b.origin[key])
+      return a.origin[key] <=> b.origin[key];
   }
   return std::strong_ordering::equal;
 }
@@ -143,7 +145,8 @@ const Message* Inbox::first(const Group& group) const {
     if (messages.empty()) continue;
     const auto order =
         found == nullptr ? std::strong_ordering::less : compare(group, messages.front(), *found);
-    if (order < 0 || (order == 0 && !has_keys(group, *found))) found = &messages.front();
+    if (order < 0 || (order == 0 && known_keys(group, *found) < known_keys(group, messages.front())))
+      found = &messages.front();
   }
   return found;
 }
@@ -152,9 +155,10 @@ const Message* Inbox::first(const Group& group) const {
 bool Inbox::is_past(const Group& group, int member, const Message& message) const {
   const int64_t request = done(member);
   if (request != message.request - 1) return request >= message.request;
-  if (!has_keys(group, message)) return message.failure != nullptr;
-  return std::ranges::any_of(group.keys,
-                             [&](int key) { return last_step(member, key) >= message.origin[key]; });
+  if (is_stray(group, message)) return true;
+  return std::ranges::any_of(group.keys, [&](int key) {
+    return knows(message, key) && last_step(member, key) >= message.origin[key];
+  });
 }
 
 bool Inbox::is_over(const Queue& pairing, int except) const {

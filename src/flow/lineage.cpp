@@ -73,6 +73,7 @@ class Tracer {
 
   /// Replaces those of the `loose` members that have the most ancestors in common with a group of them.
   void group_closest(std::vector<int>& loose, Join join, Lineage& lineage, std::vector<Ports>& ports) {
+    const size_t inputs = lineage.inherited.size() - lineage.groups.size();
     Stages shared;
     for (size_t a = 0; a < loose.size(); ++a) {
       for (size_t b = 0; b < a; ++b) {
@@ -80,12 +81,15 @@ class Tracer {
         if (common.size() > shared.size()) shared = std::move(common);
       }
     }
-    Group group{.keys = latest(shared)};
+    Group group;
     std::erase_if(loose, [&](int member) {
       const bool belongs = std::ranges::includes(lineage.inherited[member], shared);
       if (belongs) group.members.push_back(member);
       return belongs;
     });
+    // A partial row may lack the latest of them, and then the earlier ones still tell its partners apart.
+    const bool may_lack = join == Join::kPartial && group.members.back() >= inputs;
+    group.keys = may_lack ? shared : latest(shared);
     Stages ancestors = lineage.inherited[group.members.front()];
     Ports read;
     for (const int member : group.members) {

@@ -13,7 +13,7 @@ using Origin = std::vector<int64_t>;
 struct Group {
   /// Inputs, or earlier groups, which are numbered after the inputs.
   std::vector<int> members;
-  /// The last stages that all the members descend from. With none, they share only the request.
+  /// Stages that all the members descend from. With none, they share only the request.
   std::vector<int> keys;
 };
 

@@ -68,6 +68,21 @@ def test_outputs_of_which_one_descends_from_both_others(order):
     assert rows == [(0, 1, NOTHING), (0, NOTHING, NOTHING), (1, 3, (1, 3)), (2, NOTHING, NOTHING)]
 
 
+def test_outputs_that_are_related_at_two_depths():
+    def wire(count):
+        size = only(bool)(only(bool)(only(bool)(count)))
+        outer = below(count)
+        inner = flow.stage(lambda x: ((x, index) for index in range(x)))(outer)
+        return inner, together(outer, size), only(lambda pair: pair[0] == (2, 1))(together(inner, size))
+
+    assert run(wire, [3]) == [
+        (NOTHING, (0, 3), NOTHING),
+        ((1, 0), (1, 3), NOTHING),
+        ((2, 0), NOTHING, NOTHING),
+        ((2, 1), (2, 3), ((2, 1), 3)),
+    ]
+
+
 def random_graph(generator):
     """Stages as (kind, inputs, seed), where port 0 is the request. Every item is a dict of its ancestry.
 
