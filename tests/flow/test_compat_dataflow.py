@@ -1,4 +1,5 @@
 import json
+import threading
 from typing import Tuple  # noqa: UP035
 
 import numpy as np
@@ -217,6 +218,20 @@ def test_flow_func_invokes_a_model(x, add, nested):
     graph.feed_data({x: np.int32([1, 2, 3])})
     assert graph.fetch_data()[2] == 9900002
     assert fetch_list(graph) == ([20, 40, 60], df.FlowInfo(0, 1, 0, 2))
+
+
+def test_an_invoked_graph_times_out(x):
+    class Wait:
+        @ff.proc_wrapper("i0,o0")
+        def wait(self, run_context, input_flow_msgs):
+            return run_context.run_flow_model("slow", input_flow_msgs, 1)[0]
+
+    go = threading.Event()
+    slow = df.FlowGraph([df.pyflow(lambda _: go.wait(60)).fnode()(df.FlowData())])
+    point = df.FuncProcessPoint(py_func=Wait).add_invoked_closure("slow", df.FlowGraphProcessPoint(slow))
+    graph = df.FlowGraph([point.fnode(1, 1)(x)])
+    assert (graph.feed({x: 1}), graph.fetch()) == (0, ([], 564001))
+    go.set()
 
 
 def test_nested_graph_and_mapped_ports(x):

@@ -14,7 +14,7 @@ import numpy as np
 from tensorgraft.compat.dataflow import _registry
 from tensorgraft.compat.dataflow._balance import AffinityPolicy as AffinityPolicy
 from tensorgraft.compat.dataflow._balance import BalanceConfig as BalanceConfig
-from tensorgraft.compat.dataflow._codes import DfException
+from tensorgraft.compat.dataflow._codes import QUEUE_EMPTY, QUEUE_FULL, DfException
 from tensorgraft.compat.dataflow._exceptions import Raised
 from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, Tensor, alloc_tensor
 from tensorgraft.compat.dataflow._nodes import Invoker
@@ -26,6 +26,7 @@ FLOW_FUNC_FAILED = 564000
 FLOW_FUNC_ERR_PARAM_INVALID = 164000
 FLOW_FUNC_ERR_ATTR_NOT_EXITS = 164001
 FLOW_FUNC_ERR_ATTR_TYPE_MISMATCH = 164002
+_TIMED_OUT = 564001
 
 MSG_TYPE_TENSOR_DATA = 0
 MSG_TYPE_RAW_MSG = 1
@@ -211,7 +212,7 @@ class MetaRunContext:
             results = self._models[model_key]([message._packet() for message in input_msgs], timeout)
         except DfException as error:
             logger.error("invoked closure '%s' failed: %s", model_key, error)
-            return error.error_code, []
+            return _TIMED_OUT if error.error_code in (QUEUE_EMPTY, QUEUE_FULL) else error.error_code, []
         return FLOW_FUNC_SUCCESS, [FlowMsg(packet) for packet in results]
 
     def raise_exception(self, exception_code: int, user_context_id: int) -> None:
