@@ -150,6 +150,30 @@ def test_scopes_and_node_queries():
     assert 'input: "input_1:-1"' in graph.dump_to_stream(DumpFormat.kTxt)
 
 
+def test_control_edges_descriptions_and_subgraphs():
+    builder = GraphBuilder()
+    a, b = builder.create_inputs(2)
+    total = a + b
+    assert total.get_owner_builder() is builder
+    builder.add_control_dependency(total, [b])
+    graph = builder.build_and_reset([total])
+    first, second, add, _ = graph.get_all_nodes()
+    graph.add_control_edge(first, add)
+    assert (add.get_in_control_nodes(), add.get_inputs_size(), add.get_outputs_size()) == (
+        [second, first],
+        2,
+        1,
+    )
+    add.set_attr("rank", 2)
+    add.update_input_desc(0, ge.graph.TensorDesc([2, -1]))
+    assert (add.get_attr("rank"), add.get_input_desc(0).get_shape().is_unknown_shape()) == (2, True)
+    inner = Graph("inner")
+    graph.add_subgraph(inner)
+    assert graph.get_subgraph("inner") is inner
+    graph.remove_subgraph("inner")
+    assert graph.get_subgraph("inner") is None
+
+
 def test_the_readable_dump(tmp_path, monkeypatch):
     monkeypatch.setenv("DUMP_GRAPH_PATH", str(tmp_path))
     graph_of(lambda x: es.Split(0, x * list(range(8)), 2, num_split=2)[1], 1, "halves").dump_to_file(
@@ -215,6 +239,9 @@ def test_tensors(tmp_path):
         (lambda b, x: Tensor([1.0]).to_host(), ValueError),
         (lambda b, x: GeApi.ge_initialize({}), TypeError),
         (lambda b, x: Graph().save_to_air("graph.air"), tg.UnsupportedError),
+        (lambda b, x: Graph().load_from_air("graph.air"), tg.UnsupportedError),
+        (lambda b, x: Session().register_external_allocator(0, None), tg.UnsupportedError),
+        (lambda b, x: Session().unregister_external_allocator(0), tg.UnsupportedError),
         (lambda b, x: Session().run_graph_with_stream_async(0, 0, []), tg.UnsupportedError),
     ],
 )

@@ -203,6 +203,7 @@ def test_the_optimize_command(saved, tmp_path):
     report = command_json("optimize", path, "-o", out, "--check")
     assert (report["after"], report["fired"], report["check"]["agree"]) == ({"Neg": 1}, {"no_ops": 1}, True)
     assert tg.compare(path, out)
+    assert command_json("optimize", path, "-o", out, "--only", "gelu")["fired"] == {}
     assert "No pass fired" in command("optimize", path, "-o", path, "--skip", "gelu,no_ops")
     assert command("optimize", "--list").split() == tg.optimize_passes()
     assert "-o FILE" in command_error("optimize", path)
