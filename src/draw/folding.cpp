@@ -23,7 +23,6 @@ struct Member {
   int box = kNone;  ///< For a block, its first.
   std::string title;
   std::vector<Member> members;
-  bool repeats = false;
 
   bool is_block() const { return !members.empty(); }
 };
@@ -134,12 +133,10 @@ class Folder {
       const bool is_most = !repeats && 3 * inside.size() > 2 * whole;
       const bool is_small = inside.size() <= kFewBoxes && !is_most;
       Members inner = is_small ? loose(inside) : by_scope(inside, depth + 1, is_most ? whole : inside.size());
-      const bool is_open =
-          is_most || inner.size() <= kLargestOpenScope || std::ranges::any_of(inner, &Member::repeats);
-      if (!repeats && is_open) {
+      if (is_most || (!repeats && inner.size() <= kLargestOpenScope)) {
         append(members, std::move(inner));
       } else {
-        members.push_back({inside[0], std::string(name), by_structure(std::move(inner)), repeats});
+        members.push_back({inside[0], std::string(name), by_structure(std::move(inner))});
       }
     }
     std::ranges::sort(members, {}, &Member::box);
@@ -200,6 +197,16 @@ class Folder {
   Members in_parts(Members members) const {
     constexpr size_t kShortest = 50;
     constexpr size_t kLongest = 120;
+    const auto is_inner = [&](const Member& member) {
+      return member.is_block() || !diagram_.boxes[member.box].is_port();
+    };
+    // The inputs and outputs stay in sight unless they are what there is too much of.
+    Members ports;
+    if (members.size() - std::ranges::count_if(members, is_inner) <= kFewBoxes) {
+      const size_t inner = std::stable_partition(members.begin(), members.end(), is_inner) - members.begin();
+      ports = slice(members, inner, members.size() - inner);
+      members.resize(inner);
+    }
     const std::vector<int> counts = crossings(members);
     Members parts;
     for (size_t start = 0, length = 0; start < members.size(); start += length) {
@@ -211,6 +218,7 @@ class Folder {
       const int first = members[start].box;
       parts.push_back({first, fmt::format("part {}", parts.size() + 1), slice(members, start, length)});
     }
+    append(parts, std::move(ports));
     return parts;
   }
 

@@ -15,6 +15,8 @@ constexpr size_t kLongestLine = 32;
 constexpr size_t kLongestType = 56;
 /// More values than this that come from outside, or go there, share one stub.
 constexpr size_t kMostStubs = 24;
+/// A value with more readers, such as a mask, is not on the main path.
+constexpr int kWidestFan = 4;
 /// Graphviz takes minutes to route curves and labels around each other past about so many.
 constexpr size_t kMostCurves = 1200;
 
@@ -167,6 +169,7 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
   void link(const std::string& from, const std::string& to, const Wire& wire) {
     const auto [entry, is_new] = places_.try_emplace({from, to}, links_.size());
     if (is_new) links_.emplace_back(entry->first, Wires());
+    fan_out_[from] += is_new ? 1 : 0;
     links_[entry->second].second.push_back(&wire);
   }
 
@@ -216,7 +219,7 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
                                  : fmt::format("{} values", values);
     // Heavy wires are drawn straight, which keeps the path of the data in one line.
     body_ += fmt::format("{0} -> {1} [id=\"{0}-{1}\", color=\"{2}\", weight={3}", from, to, colour,
-                         is_minor ? 1 : 4);
+                         is_minor || fan_out_.at(from) > kWidestFan ? 1 : 6);
     if (first.operand == kNone || change == Change::kRemoved) body_ += ", style=dashed";
     if (!text.empty() && !is_minor && !is_crowded)
       body_ += fmt::format(", fontcolor=\"{}\", label=<&nbsp;{}>", colour, label_text(text, kLongestType));
@@ -232,6 +235,7 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
   using Ends = std::pair<std::string, std::string>;
   std::vector<std::pair<Ends, Wires>> links_;  ///< In the graph's order, which Graphviz starts from.
   std::map<Ends, size_t> places_;
+  std::map<std::string, int> fan_out_;
   std::string body_;
 };
 

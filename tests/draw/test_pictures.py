@@ -67,7 +67,8 @@ def test_a_long_graph_without_a_pattern_is_cut_into_parts():
     b.output("y", x)
     drawn = Drawn(tg.draw(b.graph))
     assert len(drawn.boxes) <= 60
-    assert sum(int(lines[1].split()[0]) for lines in drawn.boxes) == 3000
+    assert {"x", "y"} < set(drawn.titles)
+    assert sum(int(lines[1].split()[0]) for lines in drawn.boxes if len(lines) > 1) == 3000
 
 
 def test_a_neighbourhood():
