@@ -8,6 +8,7 @@
 #include "kernels/gemm_panel.h"
 #include "kernels/narrow_convolution.h"
 #include "kernels/score_math.h"
+#include "kernels/simd.h"
 #include "kernels/thin_gemm.h"
 #include "runtime/pixel_table.h"
 #include "runtime/planar_lines.h"
@@ -16,9 +17,6 @@ namespace tensorgraft {
 namespace {
 
 constexpr auto kFloatBytes = static_cast<int64_t>(sizeof(float));
-
-/// Wider groups are each worth a product of their own, with its blocking and its barrier.
-constexpr int64_t kMostPanelsOfASmallGroup = 2;
 
 /// Copies the first input, channels-last, with its last axis padded by zeros. The taps along that axis are
 /// then contiguous, and `window` is changed to read them as one.
@@ -181,12 +179,13 @@ Epilogue PackedFilters::epilogue_of(const Output& output, const Frame& frame) co
 void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
   b.count_multiplies(b.input(0).shape[0] * element_count(window.output) * groups_ * outputs_ * depth_);
   const bool is_product = form_ == Form::kPanels || form_ == Form::kFolded;
+  // A group with larger filters is worth a product of its own, with its blocking and its barrier.
+  const bool is_small = outputs_ <= width_ || group_floats() * kFloatBytes <= level2_cache_bytes() / 8;
   if (form_ == Form::kDepthwise && PixelTable::suits_depthwise_lines(window, groups_)) {
     emit_depthwise(b, std::move(window), output);
   } else if (is_product && groups_ == 1 && is_pointwise(window)) {
     emit_pointwise(b, output);
-  } else if (form_ != Form::kPanels ||
-             (groups_ > 1 && outputs_ <= kMostPanelsOfASmallGroup * panel_width())) {
+  } else if (form_ != Form::kPanels || (groups_ > 1 && is_small)) {
     emit_windows(b, std::move(window), output);
   } else if (groups_ == 1 && output.residual.buffer < 0 && PlanarLines::suit(window, inputs_) &&
              b.input(0).strides.back() == 1) {

@@ -80,7 +80,9 @@ SeparableSplit::SeparableSplit(const SeparableSizes& s, int threads)
   // The lines in hand take a quarter of the second-level cache, unless they would then be too few rows to
   // repay reading the filters.
   constexpr int64_t kLeastRows = 16 * kTileRows;
-  const int64_t line_floats = (s.window.strides[0] * s.window.input[1] + s.window.output[1]) * widest_slice;
+  const int64_t line_floats =
+      (std::min(s.window.strides[0], s.window.input[0]) * s.window.input[1] + s.window.output[1]) *
+      widest_slice;
   const int64_t fitting = level2_cache_bytes() / 4 / static_cast<int64_t>(sizeof(float)) / line_floats;
   const int64_t band = divide_up(s.lines(), bands);
   step = divide_up(band, divide_up(band, std::max(fitting, divide_up(kLeastRows, s.window.output[1]))));

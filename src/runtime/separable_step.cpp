@@ -217,6 +217,7 @@ class SeparableStep final : public Step {
   bool bind(Binder& b) const override {
     if (!b.all_float32()) return false;
     const Array x = is_first_layer_ ? b.dense_input(0) : b.input_in_order(0, channels_last(4));
+    const Place out = b.output_in_order(0, channels_last(4)).place;
     const int64_t channels = depthwise_->outputs();
     Ints wide_shape = {x.shape[0], channels, x.shape[2], x.shape[3]};
     std::optional<PlanarLines> planar;
@@ -243,7 +244,7 @@ class SeparableStep final : public Step {
                         {depthwise_, b},
                         {narrowing_, b},
                         x.place};
-    bound.out = b.output_in_order(0, channels_last(4)).place;
+    bound.out = out;
     if (!bound.split.narrows) bound.wide = narrowing_ ? b.scratch(filtered * sizeof(float)) : bound.out;
     b.emit([bound = std::move(bound)](const Frame& frame) { bound.run(frame); });
     return true;

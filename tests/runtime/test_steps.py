@@ -130,6 +130,7 @@ def test_a_wide_3x3_convolution_with_a_residual(activation):
         "y = Softmax <axis = 2> (c)",
         "y = Flatten(c)",
         "y = Concat <axis = 1> (c, x, c)",
+        "r = Relu(c) d = Concat <axis = 1> (c, r) y = Concat <axis = 1> (r, d, c)",
         "y = Concat <axis = 3> (x, c)",
         "l, r = Split <axis = 1, num_outputs = 2> (c) t = Tanh(l) s = Sigmoid(r) y = Mul(t, s)",
         "g = GlobalAveragePool(c) s = Sigmoid(g) m = Mul(c, s) y = Add(m, x)",

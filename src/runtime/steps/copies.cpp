@@ -1,13 +1,45 @@
 // Operators that copy, and here keep their input's layout or read a table where it lies in the file.
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/dtypes.h"
+#include "core/memory.h"
 #include "ops/inference.h"
 #include "runtime/lowering.h"
 
 namespace tensorgraft {
 namespace {
+
+/// Joins many short rows, as of the channels of images, in one pass that writes each row whole. False unless
+/// every input lies as the output does.
+bool emit_joined_rows(Binder& b, const Array& output, int axis) {
+  constexpr int64_t kLeastRows = 64;
+  const Ints order = output.order();
+  const int64_t row = output.shape[axis] * output.strides[axis];
+  const int64_t rows = output.size() / row;
+  if (rows < kLeastRows || output.shape[axis] == 1) return false;
+  const auto element_bytes = static_cast<int64_t>(size_of(output.dtype));
+  std::vector<std::pair<Place, int64_t>> pieces;
+  for (size_t i = 0; i < b.call().input_count(); ++i) {
+    const Array& input = b.input(i);
+    if (input.size() == 0) continue;
+    const int64_t bytes = input.size() / rows * element_bytes;
+    if (bytes < static_cast<int64_t>(kAlignment) || !input.has_strides(strides_in_order(input.shape, order)))
+      return false;
+    pieces.emplace_back(input.place, bytes);
+  }
+  b.emit([pieces = std::move(pieces), out = output.place, rows, row, element_bytes](const Frame& frame) {
+    frame.threads().for_ranges(rows, row, [&](int64_t begin, int64_t end) {
+      std::byte* to = frame.at<std::byte>(out) + begin * row * element_bytes;
+      for (int64_t i = begin; i < end; ++i) {
+        for (const auto& [place, bytes] : pieces)
+          to = std::copy_n(frame.at<std::byte>(place) + i * bytes, bytes, to);
+      }
+    });
+  });
+  return true;
+}
 
 bool bind_concat(Binder& b) {
   const size_t count = b.call().input_count();
@@ -17,6 +49,7 @@ bool bind_concat(Binder& b) {
   }
   const int axis = normalize_axis(b.call().get_int("axis"), b.input(largest).rank());
   Array part = b.output_in_order(0, b.input(largest).order());
+  if (emit_joined_rows(b, part, axis)) return true;
   for (size_t i = 0; i < count; ++i) {
     const Array& input = b.input(i);
     if (input.size() == 0) continue;
