@@ -37,6 +37,7 @@ Stages engine_stages() {
   Stage fusing = simplifying;
   add_fusing_rules(fusing.rules);
   add_integer_product_rules(fusing.rules);
+  add_selection_rules(fusing.rules);
   add_quantised_epilogue_rules(fusing.rules);
   add_qdq_rules(simplifying.rules);
   return {std::move(simplifying), std::move(widening), std::move(fusing)};

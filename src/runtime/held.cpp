@@ -48,22 +48,37 @@ std::optional<Held> GrowingArray::append(const Held& head, const Held& tail, int
   shape[axis] = second.shape()[axis];
   if (shape != second.shape() || first.dtype() != second.dtype() || first.dtype() == DType::kString)
     return std::nullopt;
-  const int64_t start = first.shape()[axis];
-  const int64_t length = start + shape[axis];
+  const int64_t count = shape[axis];
+  const bool is_ours = storage_.defined() && axis == axis_ && first.bytes() == storage_.bytes() &&
+                       first.shape()[axis] == length_ && head.strides == strides_;
+  if (!is_ours) start(head, axis, count, threads);
+  extend(count, threads);
+  copy_along(
+      tail, axis,
+      storage_.bytes() + (length_ - count) * strides_[axis] * static_cast<int64_t>(size_of(first.dtype())),
+      strides_, threads);
+  return filled();
+}
 
-  const bool is_ours =
-      storage_.defined() && first.bytes() == storage_.bytes() && start == length_ && head.strides == strides_;
-  if (!is_ours || length > storage_.shape()[axis]) {
-    shape[axis] = length + length / 2 + 16;
-    storage_ = Tensor(first.dtype(), shape);
-    strides_ = dense_strides(shape);
-    copy_to(head, storage_.bytes(), strides_, threads);
-  }
-  copy_along(tail, axis,
-             storage_.bytes() + start * strides_[axis] * static_cast<int64_t>(size_of(first.dtype())),
-             strides_, threads);
-  shape[axis] = length_ = length;
-  return Held{Tensor::borrow(first.dtype(), std::move(shape), storage_.bytes(), storage_.owner()), strides_};
+void GrowingArray::start(const Held& head, int64_t axis, int64_t spare, const Threads& threads) {
+  Shape shape = head.datum.tensor().shape();
+  axis_ = axis;
+  length_ = shape.at(axis);
+  shape[axis] = (length_ + spare) * 3 / 2 + 64;
+  storage_ = Tensor::zeros(head.datum.dtype(), shape);
+  strides_ = dense_strides(shape);
+  copy_to(head, storage_.bytes(), strides_, threads);
+}
+
+void GrowingArray::extend(int64_t count, const Threads& threads) {
+  if (!has_room(count)) start(filled(), axis_, count, threads);
+  length_ += count;
+}
+
+Held GrowingArray::filled() const {
+  Shape shape = storage_.shape();
+  shape[axis_] = length_;
+  return {Tensor::borrow(storage_.dtype(), std::move(shape), storage_.bytes(), storage_.owner()), strides_};
 }
 
 }  // namespace tensorgraft

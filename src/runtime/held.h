@@ -24,7 +24,19 @@ class GrowingArray {
   /// returned, only `tail` is copied. Earlier results stay valid, as they see none of what is added.
   std::optional<Held> append(const Held& head, const Held& tail, int64_t axis, const Threads& threads);
 
+  /// Starts again from a copy of `head`, with room for at least `spare` more along `axis`.
+  void start(const Held& head, int64_t axis, int64_t spare, const Threads& threads);
+  bool has_room(int64_t count) const { return length_ + count <= storage_.shape()[axis_]; }
+  /// Lengthens it, in new memory if need be. The caller fills in the new part.
+  void extend(int64_t count, const Threads& threads);
+
+  int64_t length() const { return length_; }
+  Held filled() const;
+  /// The filled part and the room after it.
+  const Tensor& memory() const { return storage_; }
+
  private:
+  int64_t axis_ = 0;
   Tensor storage_;
   Ints strides_;
   int64_t length_ = 0;

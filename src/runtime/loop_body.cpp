@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "ops/registry.h"
+#include "runtime/loop_caches.h"
 
 namespace tensorgraft {
 
-LoopBody::LoopBody(Block& block)
+LoopBody::LoopBody(Block& block, const std::vector<LoopCache>& caches)
     : block_(&block), is_loop_(block.owner() != nullptr && block.owner()->is("Loop")) {
   if (!is_loop_) return;
   const auto is_steady = [&](const Value* value) {
@@ -27,10 +28,10 @@ LoopBody::LoopBody(Block& block)
     }
   }
   for (Node* node : hoisted) block.move_node(node, first_varying);
-  find_growing_sizes();
+  find_growing_sizes(caches);
 }
 
-void LoopBody::find_growing_sizes() {
+void LoopBody::find_growing_sizes(const std::vector<LoopCache>& caches) {
   const auto add_sizes = [&](const Value* value, const Value* original) {
     if (value == nullptr || original == nullptr || value->type.rank() != original->type.rank()) return;
     for (int axis = 0; axis < value->type.rank(); ++axis) {
@@ -38,8 +39,11 @@ void LoopBody::find_growing_sizes() {
       if (!size.is_constant() && size != original->type.shape.value()[axis]) growing_sizes_.push_back(size);
     }
   };
-  for (size_t i = kControls; i < block_->inputs().size(); ++i)
-    add_sizes(block_->inputs()[i], block_->owner()->input(i));
+  for (size_t i = kControls; i < block_->inputs().size(); ++i) {
+    const auto is_it = [&](const LoopCache& cache) { return kControls + cache.state == i; };
+    if (std::none_of(caches.begin(), caches.end(), is_it))
+      add_sizes(block_->inputs()[i], block_->owner()->input(i));
+  }
   for (const Node* node : block_->nodes()) {
     if (node->is("Concat") && grows(node->input(0))) add_sizes(node->output(), node->input(0));
   }

@@ -7,12 +7,14 @@
 
 namespace tensorgraft {
 
+struct LoopCache;
+
 /// What the trips of a Loop have in common, found from the inferred types of its body. For a block that is
 /// not a Loop's body, nothing is invariant and nothing grows.
 class LoopBody {
  public:
-  /// Moves the invariant nodes to the front of the block.
-  explicit LoopBody(Block& block);
+  /// Moves the invariant nodes to the front of the block. The caches count as keeping their sizes.
+  LoopBody(Block& block, const std::vector<LoopCache>& caches);
 
   /// Whether the node gives the same results on every trip, so that only the first need run it.
   bool is_invariant(const Node& node) const { return invariant_.contains(&node); }
@@ -29,7 +31,7 @@ class LoopBody {
   static constexpr int kControls = 2;
 
  private:
-  void find_growing_sizes();
+  void find_growing_sizes(const std::vector<LoopCache>& caches);
   bool grows(const Value* value) const;
 
   const Block* block_;

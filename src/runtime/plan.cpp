@@ -6,6 +6,7 @@
 
 #include "runtime/elementwise_chain.h"
 #include "runtime/loop_body.h"
+#include "runtime/loop_caches.h"
 #include "runtime/lowering.h"
 #include "runtime/separable_blocks.h"
 #include "runtime/sibling_layers.h"
@@ -95,7 +96,12 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
   number(block.inputs());
   number(block.captures());
 
-  const LoopBody loop(block);
+  const std::vector<LoopCache> open = open_caches(block);
+  for (const LoopCache& cache : open) {
+    caches.push_back({cache.state, cache.axis, cache.added, number({cache.end})[0]});
+    slots[caches.back().end].constant = {};
+  }
+  const LoopBody loop(block, open);
   const ElementwiseChains chains(block, loop);
   const SeparableBlocks separable(block, loop);
   const SiblingLayers siblings(block, store);
@@ -108,8 +114,10 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
       instruction.is_dynamic =
           !node->bodies().empty() || !can_be_bound(node->inputs()) || !can_be_bound(node->outputs());
       instruction.extended_state = loop.extended_state(*node);
+      const auto cache =
+          std::find_if(open.begin(), open.end(), [&](const LoopCache& one) { return one.concat == node; });
       if (instruction.extended_state >= 0) {
-        instruction.is_dynamic = true;
+        instruction.is_dynamic = cache == open.end();
         extended_states.push_back(instruction.extended_state);
       }
       instruction.starts_segment =
@@ -117,7 +125,11 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
           (!loop.is_invariant(*node) && static_cast<int>(instructions.size()) == invariants);
       if (loop.is_invariant(*node)) ++invariants;
       Values results = node->outputs();
-      if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
+      if (cache != open.end()) {
+        instruction.step = lower_cache_append(*cache);
+        instruction.needs_step = true;
+        instruction.operands = number({node->input(0), node->input(1), cache->end});
+      } else if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
         instruction.step = std::move(chain->step);
         instruction.needs_step = chain->leaves != node->inputs();
         instruction.operands = number(chain->leaves);
@@ -148,6 +160,13 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
       if (slot >= 0 && slots[slot].last_use >= invariants)
         slots[slot].last_use = static_cast<int>(instructions.size());
     }
+  }
+  if (block.owner() != nullptr && block.owner()->is("Loop"))
+    carried = std::max<size_t>(block.inputs().size(), LoopBody::kControls) - LoopBody::kControls;
+  trip_is_one_segment = invariants < std::ssize(instructions);
+  for (int i = invariants; i < std::ssize(instructions); ++i) {
+    if (instructions[i].is_dynamic || (i > invariants && instructions[i].starts_segment))
+      trip_is_one_segment = false;
   }
   segments = decltype(segments)(instructions.size());
 }

@@ -37,6 +37,14 @@ struct Slot {
 
 /// A block lowered to steps. The slots start with the block's inputs and then its captures.
 struct Plan {
+  /// As `LoopCache`, with a slot for the end.
+  struct Cache {
+    int state;
+    int axis;
+    int64_t added;
+    int end;
+  };
+
   /// Lowers a block whose types have been inferred. Constants that steps have packed are dropped from it.
   Plan(Block& block, WeightStore& store, const Threads& threads);
 
@@ -45,8 +53,12 @@ struct Plan {
   std::vector<int> outputs;
   /// How many of the first instructions a Loop runs on its first trip only.
   int invariants = 0;
-  /// The carried values that are extended in place.
+  /// Whether nothing in the plan cuts a Loop's later trips into several segments.
+  bool trip_is_one_segment = false;
+  size_t carried = 0;
+  /// The carried values that are extended in place, the caches among them.
   std::vector<int> extended_states;
+  std::vector<Cache> caches;
   /// For each instruction, the segments that have been bound from there.
   mutable std::vector<RecentlyUsed<Segment, 8>> segments;
 };

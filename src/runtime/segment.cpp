@@ -14,6 +14,10 @@ size_t padded_bytes(const Segment::Buffer& buffer) {
   return static_cast<size_t>(round_up(static_cast<int64_t>(buffer.bytes), kAlignment));
 }
 
+const Tensor& source(const Segment::Buffer& buffer, std::span<const Held> slots) {
+  return buffer.kind == Segment::Buffer::Kind::kSlot ? slots[buffer.slot].datum.tensor() : buffer.fixed;
+}
+
 /// The free stretches of an arena, in order. There are few, however many buffers are alive.
 class Gaps {
  public:
@@ -85,12 +89,9 @@ void Segment::plan_arena() {
   }
 }
 
-void Segment::run(std::span<Held> slots, std::byte* arena, Host& host, Recorder* recorder) const {
-  std::vector<std::byte*> addresses(buffers.size());
-  std::vector<std::pair<int, std::shared_ptr<std::byte>>> heap;
-  const auto source = [&](const Buffer& buffer) -> const Tensor& {
-    return buffer.kind == Buffer::Kind::kSlot ? slots[buffer.slot].datum.tensor() : buffer.fixed;
-  };
+Segment::Memory Segment::locate(std::span<const Held> slots, std::byte* arena) const {
+  Memory memory = {std::vector<std::byte*>(buffers.size())};
+  auto& [addresses, heap] = memory;
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Buffer& buffer = buffers[i];
     if (buffer.kind == Buffer::Kind::kArena) {
@@ -98,13 +99,15 @@ void Segment::run(std::span<Held> slots, std::byte* arena, Host& host, Recorder*
     } else if (buffer.kind == Buffer::Kind::kHeap) {
       addresses[i] = heap.emplace_back(i, allocate(buffer.bytes)).second.get();
     } else {
-      addresses[i] = const_cast<std::byte*>(source(buffer).bytes());
+      addresses[i] = const_cast<std::byte*>(source(buffer, slots).bytes());
     }
   }
+  return memory;
+}
 
-  const Frame frame(addresses.data(), host, host.threads());
+void Segment::perform(const Frame& frame, Recorder* recorder) const {
   for (const Work& item : work) {
-    host.poll();
+    frame.host().poll();
     const auto start = recorder != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
     try {
       item.task(frame);
@@ -113,14 +116,20 @@ void Segment::run(std::span<Held> slots, std::byte* arena, Host& host, Recorder*
     }
     if (recorder != nullptr) recorder->add(item.node, start, item.cost);
   }
+}
 
+void Segment::run(std::span<Held> slots, std::byte* arena, Host& host, Recorder* recorder) const {
+  const Memory memory = locate(slots, arena);
+  const Frame frame(memory.addresses.data(), host, host.threads());
+  perform(frame, recorder);
+  const auto& heap = memory.heap;
   for (const Export& value : exports) {
     const auto block = std::find_if(heap.begin(), heap.end(),
                                     [&](const auto& held) { return held.first == value.place.buffer; });
     slots[value.slot].strides = value.strides;
-    slots[value.slot].datum =
-        Tensor::borrow(value.dtype, value.shape, frame.at<std::byte>(value.place),
-                       block != heap.end() ? block->second : source(buffers[value.place.buffer]).owner());
+    slots[value.slot].datum = Tensor::borrow(
+        value.dtype, value.shape, frame.at<std::byte>(value.place),
+        block != heap.end() ? block->second : source(buffers[value.place.buffer], slots).owner());
   }
   for (const int slot : released) slots[slot] = {};
 }

@@ -61,6 +61,16 @@ struct Segment {
   /// Gives each arena buffer an offset, so that those alive together do not overlap.
   void plan_arena();
 
+  /// Where each buffer is for one run.
+  struct Memory {
+    std::vector<std::byte*> addresses;
+    std::vector<std::pair<int, std::shared_ptr<std::byte>>> heap;  ///< By buffer.
+  };
+
+  Memory locate(std::span<const Held> slots, std::byte* arena) const;
+  /// Runs the tasks, and no more.
+  void perform(const Frame& frame, Recorder* recorder) const;
+
   /// Runs the tasks, and writes the exports to their slots. The recorder may be null.
   void run(std::span<Held> slots, std::byte* arena, Host& host, Recorder* recorder) const;
 

@@ -4,6 +4,7 @@
 #include "kernels/bfloat16_gemm.h"
 #include "ops/infer_types.h"
 #include "rewrite/passes.h"
+#include "runtime/loop_caches.h"
 #include "runtime/tuned_run.h"
 
 namespace tensorgraft {
@@ -30,6 +31,7 @@ TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16)
   sink_constants(main);
   remove_dead_code(main);
   infer_types(main);
+  if (carry_last_pieces(main)) infer_types(main);
   lower(main);
 }
 

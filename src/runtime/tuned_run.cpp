@@ -13,8 +13,17 @@ Held value_in(const Plan& plan, const std::vector<Held>& slots, int slot) {
   return constant.defined() ? Held{constant} : slots[slot];
 }
 
-/// A body's outputs are the condition and then the carried values.
-int successor_slot(const Plan& body, int state) { return body.outputs[1 + state]; }
+/// A Loop without scan outputs needs its kernel only for the first trip, which checks the operands. So this
+/// lowers the trip count among them, and returns the real one.
+std::optional<LoopTrips::Ending> take_over_trips(const Node& loop, std::vector<Datum>& operands) {
+  if (loop.inputs().size() != loop.outputs().size() + LoopBody::kControls) return std::nullopt;
+  if (loop.input(0) == nullptr) return LoopTrips::Ending{INT64_MAX, true};
+  Datum& count = operands[0];
+  if (!count.is_tensor() || count.dtype() != DType::kInt64 || count.tensor().size() != 1) return std::nullopt;
+  const int64_t limit = count.tensor().data<int64_t>()[0];
+  count = Tensor::of<int64_t>(count.tensor().shape(), {std::min<int64_t>(limit, 1)});
+  return LoopTrips::Ending{limit, loop.input(1) != nullptr};
+}
 
 }  // namespace
 
@@ -26,40 +35,29 @@ std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> ar
   const auto found = plans_->find(&block);
   if (found == plans_->end()) return Host::run_block(block, std::move(arguments));
   const Plan& plan = found->second;
-  if (trips_ != nullptr && trips_->plan == &plan) return run_trip(*trips_, std::move(arguments));
+  if (trips_ != nullptr && &trips_->plan() == &plan) return run_trips(*trips_, std::move(arguments));
   std::vector<Held> slots(plan.slots.size());
   for (size_t i = 0; i < arguments.size(); ++i) slots[i].datum = std::move(arguments[i]);
   execute(plan, 0, slots);
   return read(plan, plan.outputs, slots);
 }
 
-std::vector<Datum> TunedRun::run_trip(Trips& trips, std::vector<Datum> arguments) {
-  const Plan& plan = *trips.plan;
-  const auto is_extended = [&](size_t state) {
-    return std::find(plan.extended_states.begin(), plan.extended_states.end(), state) !=
-           plan.extended_states.end();
-  };
-  const bool is_first = trips.slots.empty();
-  if (is_first) {
-    trips.slots.resize(plan.slots.size());
-    trips.arrays.resize(plan.outputs.size());
-  }
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const size_t state = i - LoopBody::kControls;
-    if (!is_extended(state)) {
-      trips.slots[i] = {std::move(arguments[i])};
-    } else {
-      trips.slots[i] = is_first ? Held{arguments[i]}
-                                : std::move(trips.slots[successor_slot(plan, static_cast<int>(state))]);
+std::vector<Datum> TunedRun::run_trips(LoopTrips& trips, std::vector<Datum> arguments) {
+  const Plan& plan = trips.plan();
+  trips.enter(std::move(arguments));
+  do {
+    poll();
+    trips.load();
+    if (trips.may_repeat()) {
+      const auto segment = plan.segments[plan.invariants].find(
+          [&](const Segment& candidate) { return candidate.fits(trips.slots()); });
+      if (segment && trips.repeat(*segment, arena_->reserve(segment->arena_bytes), *this, recorder_))
+        continue;
     }
-  }
-  execute(plan, is_first ? 0 : plan.invariants, trips.slots);
-  std::vector<Datum> results(plan.outputs.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    results[i] = is_extended(i - 1) ? std::move(arguments[i - 1 + LoopBody::kControls])
-                                    : value_in(plan, trips.slots, plan.outputs[i]).dense(threads());
-  }
-  return results;
+    execute(plan, trips.has_run() ? plan.invariants : 0, trips.slots());
+    trips.collect();
+  } while (trips.goes_on());
+  return trips.answer();
 }
 
 void TunedRun::execute(const Plan& plan, int first, std::vector<Held>& slots) {
@@ -103,23 +101,25 @@ std::vector<Held> TunedRun::evaluate_held(const Plan& plan, const Instruction& i
                                           const std::vector<Held>& slots) {
   const Node& node = instruction.call.node();
   std::vector<Held> results(instruction.results.size());
-  if (instruction.extended_state >= 0 && trips_ != nullptr && trips_->plan == &plan) {
-    if (std::optional<Held> longer = trips_->arrays[instruction.extended_state].append(
-            slots[instruction.operands[0]], value_in(plan, slots, instruction.operands[1]),
-            instruction.call.get_int("axis"), threads())) {
+  if (instruction.extended_state >= 0 && trips_ != nullptr && &trips_->plan() == &plan) {
+    if (std::optional<Held> longer =
+            trips_->array(instruction.extended_state)
+                .append(slots[instruction.operands[0]], value_in(plan, slots, instruction.operands[1]),
+                        instruction.call.get_int("axis"), threads())) {
       results[0] = std::move(*longer);
       return results;
     }
   }
+  std::vector<Datum> operands = read(plan, instruction.operands, slots);
+  std::optional<LoopTrips> trips;
+  if (node.is("Loop"))
+    trips.emplace(plans_->at(node.body("body")), take_over_trips(node, operands), threads());
   // An exception ends the whole run, so `trips_` need not be restored on that path.
-  Trips trips = {node.is("Loop") ? &plans_->at(node.body("body")) : nullptr};
-  Trips* outer = std::exchange(trips_, &trips);
-  std::vector<Datum> data = evaluate(node, read(plan, instruction.operands, slots), *this);
+  LoopTrips* outer = std::exchange(trips_, trips ? &*trips : nullptr);
+  std::vector<Datum> data = evaluate(node, operands, *this);
   trips_ = outer;
   for (size_t i = 0; i < data.size(); ++i) results[i].datum = std::move(data[i]);
-  if (trips.slots.empty()) return results;
-  for (const int state : trips.plan->extended_states)
-    results[state] = trips.slots[successor_slot(*trips.plan, state)];
+  if (trips) trips->replace_extended(results);
   return results;
 }
 

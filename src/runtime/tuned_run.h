@@ -2,7 +2,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/interruptible_host.h"
-#include "runtime/plan.h"
+#include "runtime/loop_trips.h"
 
 namespace tensorgraft {
 
@@ -16,16 +16,8 @@ class TunedRun final : public InterruptibleHost {
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
 
  private:
-  /// What a Loop keeps from trip to trip. Values that are extended in place are not dense, so they stay
-  /// here; the Loop's kernel carries their initial values in their stead, and those are replaced at the end.
-  struct Trips {
-    const Plan* plan;
-    std::vector<Held> slots;  ///< Empty before the first trip.
-    std::vector<GrowingArray> arrays;
-  };
-
   void execute(const Plan& plan, int first, std::vector<Held>& slots);
-  std::vector<Datum> run_trip(Trips& trips, std::vector<Datum> arguments);
+  std::vector<Datum> run_trips(LoopTrips& trips, std::vector<Datum> arguments);
   void run_dynamic(const Plan& plan, int position, std::vector<Held>& slots);
   std::vector<Held> evaluate_held(const Plan& plan, const Instruction& instruction,
                                   const std::vector<Held>& slots);
@@ -35,7 +27,7 @@ class TunedRun final : public InterruptibleHost {
   const Plans* plans_;
   Arena* arena_;
   Recorder* recorder_;
-  Trips* trips_ = nullptr;  ///< Of the innermost Loop that is running.
+  LoopTrips* trips_ = nullptr;  ///< Of the innermost Loop that is running.
 };
 
 }  // namespace tensorgraft

@@ -64,3 +64,99 @@ def test_an_invariant_runs_once_and_only_if_a_trip_does():
     once = loop("row = Tanh(piece) grown = Mul(cache, row)")
     steps = {step.type: step for step in tg.Session(once).profile(feeds(5, 4)).steps}
     assert steps["Tanh"].bytes == 2 * 6 * 4
+
+
+def decoder(extra="", controls="trips, ", outputs="", results=""):
+    """Attends to two caches, and feeds on the last row of a third."""
+    return parse_model(
+        f"""g (int64 trips, float[2, n, 4] keys, float[2, m, 4] values, float[2, r, 4] rows)
+            => (all_keys, all_values, all_rows{results}) {{
+          all_keys, all_values, all_rows{results} = Loop <body = b (int64 i, bool go, k, v, past)
+              => (more, k2, v2, past2{outputs}) {{
+            more = Less(i, stop)
+            last = Slice(past, back, far, one)
+            x = Reshape(last, row)
+            key = Tanh(x) value = Cos(x)
+            k2 = Concat <axis = 1> (k, key) v2 = Concat <axis = -2> (v, value)
+            turned = Transpose <perm = [0, 2, 1]> (k2) scores = MatMul(x, turned)
+            weights = Softmax(scores) mixed = MatMul(weights, v2) y = Sub(mixed, key)
+            past2 = Concat <axis = 1> (past, y) {extra} }}> ({controls}, keys, values, rows) }}""",
+        stop=np.int64(89),
+        back=np.int64([-1]),
+        far=np.int64([2**62]),
+        one=np.int64([1]),
+        row=np.int64([2, 1, 4]),
+    )
+
+
+def decoded(given, trips):
+    keys, values, rows = (np.float64(given[name]) for name in ("keys", "values", "rows"))
+    for _ in range(trips):
+        x = rows[:, -1:]
+        keys, values = np.concatenate([keys, np.tanh(x)], 1), np.concatenate([values, np.cos(x)], 1)
+        weights = np.exp(x @ keys.transpose(0, 2, 1))
+        rows = np.concatenate([rows, weights / weights.sum(-1, keepdims=True) @ values - np.tanh(x)], 1)
+    return np.float32(keys), np.float32(values), np.float32(rows)
+
+
+def same_lengths(model):
+    model.graph.input[2].type.tensor_type.shape.dim[1].dim_param = "n"
+    return model
+
+
+def decoder_feeds(trips, keys=0, values=0):
+    caches = {"keys": random(2, keys, 4), "values": random(2, values, 4, seed=1)}
+    return {"trips": np.int64(trips), **caches, "rows": random(2, 3, 4, seed=2)}
+
+
+def bindings(model, given, folder):
+    tg.Session(model).profile(given).save_trace(folder / "trace.json")
+    return (folder / "trace.json").read_text().count('"(binding)"')
+
+
+@pytest.mark.parametrize(("trips", "length"), [(0, 2), (1, 0), (2, 1), (3, 0), (65, 0), (66, 0), (120, 5)])
+def test_caches_that_only_attention_reads(trips, length):
+    given = decoder_feeds(trips, length, length)
+    check_model(same_lengths(decoder()), given, decoded(given, trips), atol=1e-3)
+
+
+def test_such_caches_are_bound_only_as_their_memory_grows(tmp_path):
+    given = decoder_feeds(120)
+    assert bindings(same_lengths(decoder()), given, tmp_path) < 12
+    assert bindings(decoder(), given, tmp_path) > 120
+
+
+def test_the_condition_ends_a_loop_without_a_count():
+    given = decoder_feeds(0)
+    check_model(same_lengths(decoder(controls=", ")), given, decoded(given, 90), atol=1e-3)
+
+
+def test_caches_beside_a_scan_output():
+    given = decoder_feeds(40)
+    keys, values, rows = decoded(given, 40)
+    model = same_lengths(decoder(outputs=", y", results=", ys"))
+    check_model(model, given, (keys, values, rows, rows[:, 3:].transpose(1, 0, 2)[:, :, None]), atol=1e-3)
+
+
+def test_caches_of_unequal_lengths_are_named():
+    for model in (decoder(), same_lengths(decoder())):
+        check_error(model, decoder_feeds(5, 2, 3), r"2,[14],3\].*\[2,4,4\]")
+
+
+@pytest.mark.parametrize("trips", [1, 2, 3, 50])
+def test_states_that_swap_and_count(trips):
+    model = parse_model(
+        """g (int64 trips, int64[2] a0, int64[2] b0) => (a9, b9, c9, d9, e9) {
+          a9, b9, c9, d9, e9 = Loop <body = body (int64 i, bool go, a, b, c, d, e) => (more, b, sum, a, i, e2) {
+            sum = Add(a, b) more = Less(i, three)
+            e2 = If <then_branch = t () => (yes) { yes = Identity(e) },
+                     else_branch = f () => (no) { no = Identity(d) }> (go)
+          }> (trips, , a0, b0, b0, trips, trips) }""",
+        three=np.int64(3),
+    )
+    given = {"trips": np.int64(trips), "a0": np.int64([0, 2]), "b0": np.int64([1, 1])}
+    a, b, c, d, e = given["a0"], given["b0"], given["b0"], trips, trips
+    for i in range(trips):
+        a, b, c, d, e = b, a + b, a, i, e if i <= 3 else d
+    check_model(model, given, (a, b, c, np.int64(d), np.int64(e)))
+    assert given["a0"].tolist() == [0, 2]

@@ -1,5 +1,9 @@
 """Models that decode inside one Loop."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from decoder_styles import BOS, CACHES, EOS, LOOPS, PAD, decoder
@@ -16,6 +20,39 @@ def test_workload_gives_onnxruntimes_tokens():
     (tokens,) = run_onnxruntime(model, feeds)
     assert len(np.unique(tokens)) > 5
     check_model(model, feeds, tokens)
+
+
+COUNTING_MALLOC = """
+#include <cstddef>
+extern "C" {
+void* __libc_malloc(size_t);
+long mallocs;
+void* malloc(size_t bytes) { return ++mallocs, __libc_malloc(bytes); }
+}"""
+COUNT_IN_A_RUN = """
+import ctypes, sys, numpy as np, tensorgraft as tg
+mallocs = ctypes.c_long.in_dll(ctypes.CDLL(None), "mallocs")
+for path in sys.argv[1:]:
+    session, feeds = tg.Session(path), {"image": np.ones((1, 1, 384, 384), np.float32)}
+    session.run(feeds)
+    before = mallocs.value
+    length = session.run(feeds)["sequence"].shape[1]
+    print(length, mallocs.value - before)"""
+
+
+def test_a_step_allocates_nothing_while_the_caches_have_room(tmp_path):
+    library = tmp_path / "counting.so"
+    subprocess.run(
+        ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", library], input=COUNTING_MALLOC, text=True, check=True
+    )
+    paths = [tmp_path / f"{length}.onnx" for length in (180, 230)]
+    for path in paths:
+        path.write_bytes(loop_decoder(int(path.stem), width=32, heads=4, vocab=200).SerializeToString())
+    environment = os.environ | {"LD_PRELOAD": str(library), "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", COUNT_IN_A_RUN, *paths], env=environment)
+    short, few, long, many = map(int, printed.split())
+    assert long - short == 50
+    assert 0 < few == many
 
 
 @pytest.mark.parametrize("style", LOOPS)
