@@ -11,8 +11,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/toolchain.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/dependencies.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
-tensorgraft_layer(core USES tensorgraft_fmt Threads::Threads)
-tensorgraft_layer(kernels USES tensorgraft_core PRIVATE tensorgraft_highway)
+tensorgraft_layer(core NO_PRECOMPILED_HEADER USES tensorgraft_fmt Threads::Threads)
+tensorgraft_layer(kernels NO_PRECOMPILED_HEADER USES tensorgraft_core PRIVATE tensorgraft_highway)
 target_compile_definitions(tensorgraft_core PRIVATE TENSORGRAFT_VERSION="")
 
 # Debian's compiled GoogleTest is for the host, so this builds from its sources.
