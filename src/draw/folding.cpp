@@ -56,6 +56,7 @@ class Folder {
   explicit Folder(Diagram& diagram) : diagram_(diagram), readers_(diagram.boxes.size()) {
     for (const Wire& wire : diagram.wires) readers_[wire.from].push_back(wire.to);
     for (const Box& box : diagram.boxes) scopes_.push_back(scopes_of(box.scope));
+    fill_gaps();
     adopt_scopes();
     find_size_sources();
   }
@@ -75,6 +76,19 @@ class Folder {
   }
 
  private:
+  /// Nodes without a scope join one that goes on after them, which would otherwise fold into a cycle.
+  void fill_gaps() {
+    size_t last = 0;
+    for (size_t next = 0; next < scopes_.size(); ++next) {
+      if (scopes_[next].empty()) continue;
+      const auto shared = std::ranges::mismatch(scopes_[last], scopes_[next]).in1;
+      for (size_t box = last + 1; box < next; ++box) {
+        if (!diagram_.boxes[box].is_port()) scopes_[box].assign(scopes_[last].begin(), shared);
+      }
+      last = next;
+    }
+  }
+
   /// A node that has no scope and reads only constants joins the scope that all its readers are in.
   void adopt_scopes() {
     std::vector<bool> reads(scopes_.size());
@@ -203,9 +217,8 @@ class Folder {
     // The inputs and outputs stay in sight unless they are what there is too much of.
     Members ports;
     if (members.size() - std::ranges::count_if(members, is_inner) <= kFewBoxes) {
-      const size_t inner = std::stable_partition(members.begin(), members.end(), is_inner) - members.begin();
-      ports = slice(members, inner, members.size() - inner);
-      members.resize(inner);
+      for (Member& member : std::exchange(members, {}))
+        (is_inner(member) ? members : ports).push_back(std::move(member));
     }
     const std::vector<int> counts = crossings(members);
     Members parts;

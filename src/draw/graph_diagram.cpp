@@ -14,6 +14,7 @@ namespace tensorgraft::draw {
 namespace {
 
 constexpr int64_t kMostElements = 6;
+constexpr size_t kLongestFormula = 24;
 constexpr size_t kMostLines = 4;
 
 /// "batch×384". Nearly every value is float32, so only other types are named.
@@ -21,7 +22,10 @@ std::string brief(const Type& type) {
   if (type == Type()) return "";
   if (!type.is_tensor() || type.rank() < 1) return type.text();
   std::string text;
-  for (const Dim& size : *type.shape) text += (text.empty() ? "" : "×") + size.text();
+  for (const Dim& size : *type.shape) {
+    const bool is_long_formula = !size.symbol_name() && size.text().size() > kLongestFormula;
+    text += (text.empty() ? "" : "×") + (is_long_formula ? "…" : size.text());
+  }
   const bool is_named = type.dtype != DType::kFloat32 && type.dtype != DType::kUndefined;
   return is_named ? fmt::format("{} {}", name_of(type.dtype), text) : text;
 }

@@ -1,6 +1,7 @@
 #include "draw/repeats.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tensorgraft::draw {
 namespace {
@@ -37,7 +38,9 @@ std::vector<Stretch> find_stretches(std::span<const int> symbols) {
 
 std::vector<Repeat> find_repeats(std::span<const int> symbols, std::span<const int> crossings) {
   std::vector<Stretch> stretches = find_stretches(symbols);
-  std::ranges::stable_sort(stretches, std::greater(), &Stretch::covered);
+  std::ranges::sort(stretches, [](const Stretch& a, const Stretch& b) {
+    return std::tuple(b.covered(), a.period, a.start) < std::tuple(a.covered(), b.period, b.start);
+  });
   std::vector<bool> is_taken(symbols.size());
   std::vector<Repeat> repeats;
   for (const Stretch& stretch : stretches) {

@@ -44,6 +44,13 @@ def test_blocks_fold_by_their_names():
     assert (len(unfolded.frames), len(unfolded.boxes)) == (12, 12 * 6 + 4)
 
 
+def test_a_node_added_within_a_block_folds_with_it():
+    graph = layers()
+    tanh = graph.nodes("Tanh")[3].output
+    graph.insert_after(tanh, graph.add_node("Sin", [tanh]).output)
+    assert Drawn(tg.draw(graph)).lines_of("layer.3") == ["7 nodes"]
+
+
 def test_blocks_fold_by_their_operators_where_names_say_nothing():
     drawn = Drawn(tg.draw(layers(scoped=False)))
     assert drawn.titles == sorted(["x", "Abs", *(f"block {i + 1}" for i in range(12)), "Neg", "y"])
