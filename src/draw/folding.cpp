@@ -105,7 +105,7 @@ class Folder {
   bool is_on_sizes(int box) const { return diagram_.boxes[box].role == Role::kShape; }
 
   /// Arithmetic on sizes goes by the last box of data that it depends on, so a fold of it closes no cycle.
-  /// That on constants alone goes with its readers.
+  /// That on constants alone goes with its readers if they are together.
   void find_size_sources() {
     size_source_.assign(readers_.size(), kNone);
     for (int box = 0; box < std::ssize(readers_); ++box) {
@@ -118,7 +118,7 @@ class Folder {
       const bool joins = !readers.empty() && std::ranges::all_of(readers, [&](int reader) {
         return is_on_sizes(reader) && size_source_[reader] == size_source_[readers[0]];
       });
-      size_source_[box] = joins ? size_source_[readers[0]] : kNone - 1 - box;
+      if (joins) size_source_[box] = size_source_[readers[0]];
     }
   }
 
