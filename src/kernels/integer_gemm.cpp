@@ -195,15 +195,19 @@ void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const Pack
   });
 }
 
-PackedByteTaps::PackedByteTaps(const ByteMatrix& filters) : shape_(filters) {
-  shape_.data = nullptr;
+PackedByteTaps::PackedByteTaps(const ByteMatrix& filters, PerLine<uint8_t> zeros)
+    : channels_(filters.columns) {
+  const uint8_t flip = flip_if(filters.is_signed);
   const int64_t width = integer_panel_width();
-  taps_.resize(round_up(filters.columns, width) * filters.rows);
+  tap_sums_.resize(round_up(channels_, width));
+  taps_.resize(tap_sums_.size() * filters.rows);
   for (int64_t j = 0; j < filters.columns; ++j) {
     for (int64_t k = 0; k < filters.rows; ++k) {
       const uint8_t code =
           filters.data[filters.is_column_major ? j * filters.rows + k : k * filters.columns + j];
-      taps_[(j / width * filters.rows + k) * width + j % width] = code ^ flip_if(filters.is_signed);
+      const int tap = (code ^ flip) - (zeros[j] ^ flip);
+      taps_[(j / width * filters.rows + k) * width + j % width] = tap;
+      tap_sums_[j] += tap;
     }
   }
 }
@@ -211,29 +215,23 @@ PackedByteTaps::PackedByteTaps(const ByteMatrix& filters) : shape_(filters) {
 void PackedByteTaps::multiply(const IntegerProduct& product, const RowGrid& rows,
                               const Threads& threads) const {
   const int64_t width = integer_panel_width();
-  const int64_t taps = shape_.rows;
+  const int64_t taps = std::ssize(rows.offsets);
   // A tap costs about as much as eight multiplications of a matrix product.
-  const PanelRegions regions = {rows.rows(), shape_.columns, 8 * taps, kMostBandRows, width, true};
+  const PanelRegions regions = {rows.rows(),   channels_, 8 * taps,
+                                kMostBandRows, width,     rows.rows() >= channels_};
   regions.for_each(threads, [&](int64_t first, int64_t count, int64_t column, int64_t column_end) {
     const uint8_t* starts[kMostBandRows];
     rows.locate(product.a, first, count, starts);
-    auto* centred = reinterpret_cast<int32_t*>(thread_scratch(taps * width * sizeof(int32_t)));
     for (; column < column_end; column += width) {
       const int64_t columns = std::min(width, column_end - column);
-      int32_t tap_sums[kMostColumns] = {};
-      for (int64_t j = 0; j < width; ++j) {
-        const int zero = j < columns ? product.b_zero[column + j] ^ flip_if(shape_.is_signed) : 0;
-        for (int64_t k = 0; k < taps; ++k)
-          tap_sums[j] += centred[k * width + j] = taps_[column * taps + k * width + j] - zero;
-      }
       alignas(kAlignment) int32_t initial[kMostColumns];
       alignas(kAlignment) int32_t sums[SumBlock::kMostRows * kMostColumns];
-      start_sums(tap_sums, product.a_zero[0],
+      start_sums(&tap_sums_[column], product.a_zero[0],
                  product.sum_bias != nullptr ? product.sum_bias + column : nullptr, columns, initial);
       for (int64_t row = 0; row < count; row += SumBlock::kMostRows) {
         const int64_t height = std::min(SumBlock::kMostRows, count - row);
-        multiply_taps({starts + row, static_cast<size_t>(height)}, column, rows.offsets, centred, initial,
-                      sums);
+        multiply_taps({starts + row, static_cast<size_t>(height)}, column, columns, rows.offsets,
+                      &taps_[column * taps], initial, sums);
         finish_sums({sums, false, height, columns}, product.epilogue.at(first + row, column));
       }
     }

@@ -71,15 +71,16 @@ void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const Pack
 class PackedByteTaps {
  public:
   /// `filters` has a row for each tap and a column for each channel.
-  explicit PackedByteTaps(const ByteMatrix& filters);
+  PackedByteTaps(const ByteMatrix& filters, PerLine<uint8_t> zeros);
 
   /// Column j sums byte j of each piece of a row times the filter's tap. The left operand is unsigned, with
-  /// one zero point and with slack.
+  /// one zero point and with slack. The product's `b_zero` is not read.
   void multiply(const IntegerProduct& product, const RowGrid& rows, const Threads& threads) const;
 
  private:
-  ByteMatrix shape_;
-  std::vector<int32_t> taps_;  ///< [panels, taps, width]
+  int64_t channels_;
+  std::vector<int32_t> taps_;  ///< [panels, taps, width], less their zero points.
+  std::vector<int32_t> tap_sums_;
 };
 
 }  // namespace tensorgraft

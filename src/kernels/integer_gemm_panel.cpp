@@ -95,6 +95,27 @@ HWY_NOINLINE void multiply_tile(const int16_t* a, const int8_t* b, int64_t depth
   }
 }
 
+/// One vector of channels of some pixels, which share each load of a tap.
+template <int kPixels>
+HWY_INLINE void multiply_tap_vector(const uint8_t* const* starts, int64_t column,
+                                    std::span<const int64_t> offsets, const int32_t* taps,
+                                    const int32_t* initial, int32_t* sums) {
+  PairSums products[kPixels];
+#pragma GCC unroll 6
+  for (PairSums& product : products) product.clear();
+  for (const int64_t offset : offsets) {
+    const SumVector tap = hn::LoadU(Sums(), taps);
+    taps += kCodeWidth;
+#pragma GCC unroll 6
+    for (int i = 0; i < kPixels; ++i)
+      products[i].add_lanes(load_codes(starts[i] + (offset + column), 0), tap);
+  }
+#pragma GCC unroll 6
+  for (int i = 0; i < kPixels; ++i) {
+    hn::Store(hn::Add(products[i].total(), hn::Load(Sums(), initial)), Sums(), sums + i * kCodeWidth);
+  }
+}
+
 }  // namespace
 
 int64_t integer_panel_width_leaf() { return kCodeWidth; }
@@ -167,23 +188,19 @@ void multiply_widened_leaf(const int16_t* a, int64_t rows, int64_t depth, const 
   }
 }
 
-void multiply_taps_leaf(std::span<const uint8_t* const> starts, int64_t column,
+void multiply_taps_leaf(std::span<const uint8_t* const> starts, int64_t column, int64_t columns,
                         std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
                         int32_t* sums) {
-  for (const uint8_t* start : starts) {
-    PairSums products[kCodeVectors];
-#pragma GCC unroll 4
-    for (PairSums& product : products) product.clear();
-    for (size_t tap = 0; tap < offsets.size(); ++tap) {
-#pragma GCC unroll 4
-      for (int j = 0; j < kCodeVectors; ++j) {
-        products[j].add_lanes(load_codes(start + offsets[tap] + column + j * kLanes, 0),
-                              hn::LoadU(Sums(), taps + tap * kCodeWidth + j * kLanes));
-      }
+  constexpr int kPixels = 6;
+  for (int64_t j = 0; j < columns; j += kLanes) {
+    size_t i = 0;
+    for (; i + kPixels <= starts.size(); i += kPixels) {
+      multiply_tap_vector<kPixels>(&starts[i], column + j, offsets, taps + j, initial + j,
+                                   sums + i * kCodeWidth + j);
     }
-#pragma GCC unroll 4
-    for (int j = 0; j < kCodeVectors; ++j, sums += kLanes) {
-      hn::Store(hn::Add(products[j].total(), hn::Load(Sums(), initial + j * kLanes)), Sums(), sums);
+    for (; i < starts.size(); ++i) {
+      multiply_tap_vector<1>(&starts[i], column + j, offsets, taps + j, initial + j,
+                             sums + i * kCodeWidth + j);
     }
   }
 }
@@ -229,9 +246,10 @@ void multiply_widened(const int16_t* a, int64_t rows, int64_t depth, const int8_
   TENSORGRAFT_DISPATCH(multiply_widened_leaf)(a, rows, depth, b, initial, sums);
 }
 
-void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, std::span<const int64_t> offsets,
-                   const int32_t* taps, const int32_t* initial, int32_t* sums) {
-  TENSORGRAFT_DISPATCH(multiply_taps_leaf)(starts, column, offsets, taps, initial, sums);
+void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, int64_t columns,
+                   std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
+                   int32_t* sums) {
+  TENSORGRAFT_DISPATCH(multiply_taps_leaf)(starts, column, columns, offsets, taps, initial, sums);
 }
 
 void subtract_outer_product(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns, int32_t* sums) {

@@ -35,8 +35,9 @@ void multiply_widened(const int16_t* a, int64_t rows, int64_t depth, const int8_
                       int32_t* sums);
 
 /// sums[i, j] = initial[j] + the sum over t of starts[i][offsets[t] + column + j] * taps[t, j]
-void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, std::span<const int64_t> offsets,
-                   const int32_t* taps, const int32_t* initial, int32_t* sums);
+void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, int64_t columns,
+                   std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
+                   int32_t* sums);
 
 /// sums[i, j] -= of_rows[i] * of_columns[j]
 void subtract_outer_product(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns, int32_t* sums);

@@ -51,8 +51,8 @@ bool is_clamp(const Activation& f) {
          f.kind == Activation::Kind::kClip;
 }
 
-/// Rows of a panel's whole width. The activation is applied only if it is a clamp. Each division by a scale
-/// is folded into the factors that come before it.
+/// Rows of whole vectors, and if it writes codes of a panel's whole width. The activation is applied only if
+/// it is a clamp. Each division by a scale is folded into the factors that come before it.
 template <bool kRounds, Residual kResidual, bool kToCodes>
 HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
   const ByteCoding coding = e.coding.value_or(ByteCoding());
@@ -86,6 +86,7 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
     biases[j] = hn::MulAdd(biases[j], to_first, kRounds ? splat(0) : residual_offset);
   }
 
+  const int64_t columns = block.columns;
   const bool are_floats = block.are_floats;
   const auto* sums = static_cast<const int32_t*>(block.sums);
   const auto* residual = static_cast<const uint8_t*>(e.residual);
@@ -96,6 +97,8 @@ HWY_NOINLINE void finish_rows(const SumBlock& block, const SumEpilogue& e) {
     Vector values[kCodeVectors];
 #pragma GCC unroll 4
     for (int j = 0; j < kCodeVectors; ++j) {
+      values[j] = splat(0);
+      if (j * kLanes >= columns) continue;
       const SumVector sum = hn::Load(Sums(), sums + j * kLanes);
       const bool is_float = !kRounds && !kToCodes && are_floats;
       Vector x = hn::MulAdd(is_float ? hn::BitCast(Floats(), sum) : hn::ConvertTo(Floats(), sum), scales[j],
@@ -137,10 +140,20 @@ void finish_whole_rows(const SumBlock& block, const SumEpilogue& e) {
 
 void copy_rows(const SumBlock& block, int64_t element_bytes, const void* from, int64_t from_stride, void* to,
                int64_t to_stride) {
-  for (int64_t i = 0; i < block.rows; ++i) {
-    std::memcpy(static_cast<std::byte*>(to) + i * to_stride * element_bytes,
-                static_cast<const std::byte*>(from) + i * from_stride * element_bytes,
-                block.columns * element_bytes);
+  const int64_t size = block.columns * element_bytes;
+  const auto* in = static_cast<const uint8_t*>(from);
+  auto* out = static_cast<uint8_t*>(to);
+  for (int64_t i = block.rows; i > 0;
+       --i, in += from_stride * element_bytes, out += to_stride * element_bytes) {
+#if HWY_TARGET == HWY_AVX3
+    const hn::ScalableTag<uint8_t> bytes;
+    if (size <= hn::Lanes(bytes)) {
+      const auto mask = hn::FirstN(bytes, size);
+      hn::BlendedStore(hn::MaskedLoad(mask, bytes, in), mask, bytes, out);
+      continue;
+    }
+#endif
+    std::memcpy(out, in, size);
   }
 }
 
@@ -157,7 +170,11 @@ HWY_NOINLINE void finish_in_steps(const SumBlock& block, const SumEpilogue& e) {
     inner.residual = residual;
     inner.residual_stride = kCodeWidth;
   }
-  if (!is_clamp(e.activation)) inner.coding.reset();
+  if (!is_clamp(e.activation)) {
+    inner.coding.reset();
+    // The activation meets the padding too, and could be slow on what lies there.
+    if (block.columns < kCodeWidth) std::fill_n(results, block.rows * kCodeWidth, 0.F);
+  }
   finish_whole_rows(block, inner);
   if (!is_clamp(e.activation)) activate(e.activation, results, results, block.rows * kCodeWidth);
   const bool quantises = e.coding && !inner.coding;

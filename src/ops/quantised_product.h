@@ -17,8 +17,8 @@ struct QuantisedProduct {
     kXZero,
     kWeightZero,
     kScale,
-    kBias,  ///< An int32 bias is added to the sums, and a float32 one after the scale.
-    kResidual,
+    kBias,      ///< An int32 bias is added to the sums, and a float32 one after the scale.
+    kResidual,  ///< Of the result's shape. That of a QuantisedDense may instead be one row.
     kRoundingScale,
     kResidualScale = kRoundingScale + 2,
     kResultScale = kResidualScale + 2,

@@ -39,6 +39,7 @@ Stages engine_stages() {
   add_integer_product_rules(fusing.rules);
   add_selection_rules(fusing.rules);
   add_quantised_epilogue_rules(fusing.rules);
+  add_code_lookup_rules(fusing.rules);
   add_qdq_rules(simplifying.rules);
   return {std::move(simplifying), std::move(widening), std::move(fusing)};
 }

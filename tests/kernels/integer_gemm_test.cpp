@@ -119,13 +119,8 @@ TEST(IntegerGemm, DepthwiseSumsAreExact) {
       const auto taps = random_bytes(kTaps * channels, 2);
       const auto zeros = random_bytes(channels, 3);
       std::vector<int32_t> sums(kRows * channels);
-      PackedByteTaps({taps.data(), is_signed, kTaps, channels})
-          .multiply({a.data(),
-                     false,
-                     {zeros.data()},
-                     {zeros.data(), false},
-                     nullptr,
-                     {sums.data(), channels, true}},
+      PackedByteTaps({taps.data(), is_signed, kTaps, channels}, {zeros.data(), false})
+          .multiply({a.data(), false, {zeros.data()}, {}, nullptr, {sums.data(), channels, true}},
                     {{kRows}, {channels}, {0, channels, 2 * channels}, true}, Threads());
       for (int64_t i = 0; i < kRows * channels; ++i) {
         int sum = 0;
@@ -196,7 +191,7 @@ void check_epilogue(int64_t columns, unsigned form) {
 TEST(IntegerGemm, EveryEpilogueOnWholeAndRaggedPanels) {
   for_each_target([] {
     const int64_t width = integer_panel_width();
-    for (const int64_t columns : {int64_t{1}, width - 1, width}) {
+    for (const int64_t columns : {int64_t{1}, width / 2, width - 1, width}) {
       for (unsigned form = 0; form < 54; ++form) check_epilogue(columns, form);
     }
   });

@@ -5,6 +5,7 @@ import pytest
 from rewrite_harness import check_rewrite, f32, graph
 
 from harness import random
+from tensorgraft import _native
 
 
 class Qdq:
@@ -121,6 +122,37 @@ def test_sums_that_could_wrap_stay_in_floats():
         near_miss=("qdq", "int32"),
         tolerance=2**-10,
     )
+
+
+@pytest.mark.parametrize("shape", ["n,5,7", "7"])
+def test_a_bias_after_the_product_is_rounded(shape):
+    q = Qdq()
+    product = q.rounded(q.node("MatMul", q.rounded("x"), q.weight(7, 70, axis=1)))
+    check(q.model(shape, q.rounded(q.node("Add", q.bias(70), product), 1 / 8)), "QuantisedDense")
+
+
+@pytest.mark.parametrize("is_output", [False, True])
+def test_an_activation_of_codes_is_one_table(is_output):
+    q = Qdq(np.int8)
+    x = q.rounded("x", 1 / 32)
+    gate = q.rounded(q.node("HardSigmoid<alpha=0.25>", q.node("Div", x, q.constant(f32([0.5])))), 1 / 256, 0)
+    y = q.rounded(q.node("Mul", x, gate), 1 / 64, 20)
+    # Codes that are an output stay signed.
+    check(q.model("n,900", y, *["v0"] * is_output), "QuantisedLookup")
+
+
+def test_a_factor_for_each_column_has_no_table():
+    q = Qdq()
+    y = q.rounded(q.node("Mul", q.rounded("x"), q.constant(f32([1, 2, 4]))))
+    check(q.model("n,3", y), "Mul QuantizeLinear DequantizeLinear")
+
+
+def test_only_gathered_rows_are_dequantised():
+    q = Qdq()
+    y = q.node("Gather<axis=1>", q.rounded("x"), q.constant(np.int64([[3, -1]])))
+    model = q.model("n,9", y)
+    check(model, "Gather")
+    assert _native._rewrite(model)["graph"].nodes()[-1].op_type == "DequantizeLinear"
 
 
 def test_a_sum_of_codes():

@@ -1,5 +1,5 @@
-// The operators on 8-bit codes that fusion makes: QuantisedDense, QuantisedConv and QuantisedAdd. Each is
-// defined by its expansion.
+// The operators on 8-bit codes that fusion makes: QuantisedDense, QuantisedConv, QuantisedAdd and
+// QuantisedLookup. Each is defined by its expansion.
 
 #include "ops/convolution.h"
 #include "ops/expansion.h"
@@ -41,7 +41,8 @@ void infer_product(Inference& in, const Dim& columns, Dims shape) {
   expect_shape(in, kBias, "the bias", {columns});
   if (in.has_input(kBias) && in.dtype(kBias) != DType::kInt32) expect_dtype(in, kBias, DType::kFloat32);
   for (const size_t scale : {kRoundingScale, kResidualScale, kResultScale}) check_coding(in, scale);
-  expect_shape(in, kResidual, "the residual", shape);
+  const bool is_row = in.has_input(kResidual) && in.rank(kResidual) == 1 && in.op().type == "QuantisedDense";
+  expect_shape(in, kResidual, "the residual", is_row ? Dims{columns} : shape);
   expect_dtype(in, kResidual, in.has_input(kResidualScale) ? in.dtype(kResidualScale + 1) : DType::kFloat32);
   in.output().shape = std::move(shape);
 }
@@ -127,6 +128,18 @@ void expand_add(Expansion& e) {
   e.set_output(0, coded(e, "QuantizeLinear", emit_activation(e, sum), 6));
 }
 
+void infer_lookup(Inference& in) {
+  in.output().dtype = in.dtype(1);
+  in.output().shape = in.type(0).shape;
+  for (const size_t input : {0, 1}) check_byte_operand(in, input, input);
+  expect_shape(in, 1, "the table", {256});
+}
+
+/// Negative codes count from the table's end, so it is in the order of their bytes.
+void expand_lookup(Expansion& e) {
+  e.set_output(0, e("Gather", {e.input(1), e.cast(e.input(0), DType::kInt32)}));
+}
+
 Op with_activation(const char* type) {
   return Op(type, kEngineDomain).attribute("activation", "").attribute("alpha", 0.0).attribute("beta", 0.0);
 }
@@ -143,6 +156,7 @@ void add_quantised_fused(Registry& registry) {
                    .infer(infer_convolution)
                    .expand(expand_convolution));
   registry.add(with_activation("QuantisedAdd").inputs(8).infer(infer_add).expand(expand_add));
+  registry.add(Op("QuantisedLookup", kEngineDomain).inputs(2).infer(infer_lookup).expand(expand_lookup));
 }
 
 }  // namespace tensorgraft

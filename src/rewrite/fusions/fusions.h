@@ -20,6 +20,8 @@ void add_integer_product_rules(Rules& rules);
 void add_qdq_rules(Rules& rules);
 /// Grows their epilogues, and makes QuantisedAdd.
 void add_quantised_epilogue_rules(Rules& rules);
+/// Makes QuantisedLookup.
+void add_code_lookup_rules(Rules& rules);
 
 /// The attributes with which a fused operator applies what the node does; none if it cannot.
 Attributes activation_attributes(const Node& node);

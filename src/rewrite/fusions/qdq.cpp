@@ -122,6 +122,18 @@ Rule picking_on_codes() {
           }};
 }
 
+/// A table of embeddings stays in codes, and only the rows that are read are dequantised.
+Rule gather_before_decoding() {
+  const Pattern codes = any();
+  const Pattern table = op("DequantizeLinear", {codes});
+  return {kPass, op("Gather", {table}), [=](Match& m, Emitter& e) -> Replacement {
+            const std::optional<Coding> coding = Coding::of(m.node(table));
+            if (!coding) return nullptr;
+            Value* rows = e("Gather", {m[codes], m.root().input(1)}, m.root().attributes);
+            return e("DequantizeLinear", {rows, coding->emit_scale(e), coding->emit_zero(e)});
+          }};
+}
+
 bool meets_codes(const Use& use) {
   const Node& user = *use.node;
   if (user.is("Transpose") && user.output() != nullptr &&
@@ -144,7 +156,8 @@ void add_qdq_rules(Rules& rules) {
       return waits ? nullptr : fold(m, e);
     };
   }
-  rules.insert(rules.end(), {convolution(), matrix_product(), unsigned_codes(), picking_on_codes()});
+  rules.insert(rules.end(), {convolution(), matrix_product(), unsigned_codes(), picking_on_codes(),
+                             gather_before_decoding()});
 }
 
 }  // namespace tensorgraft

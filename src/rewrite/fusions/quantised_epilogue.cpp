@@ -53,6 +53,19 @@ Rule bias() {
           }};
 }
 
+/// A quantiser rounds a MatMul's result before the Add of its bias.
+Rule bias_after_rounding() {
+  const FloatsOfProduct x;
+  const Pattern addend = constant();
+  return {kPass, x.decoded + addend, [=](Match& m, Emitter& e) -> Replacement {
+            std::optional<ProductDraft> draft = x.draft(m);
+            if (!draft || m[x.dense] == nullptr || !is_per_channel(m[addend], m[x.decoded], -1))
+              return nullptr;
+            draft->inputs[kResidual] = channel_list(e, m[addend], m[x.decoded]->type.shape->back().value());
+            return draft->emit(e);
+          }};
+}
+
 Rule residual() {
   const FloatsOfProduct x;
   const Pattern addend = any();
@@ -119,7 +132,8 @@ Rule quantised_sum() {
 }  // namespace
 
 void add_quantised_epilogue_rules(Rules& rules) {
-  rules.insert(rules.end(), {bias(), residual(), activation(), quantised_result(), quantised_sum()});
+  rules.insert(rules.end(), {bias(), bias_after_rounding(), residual(), activation(), quantised_result(),
+                             quantised_sum()});
 }
 
 }  // namespace tensorgraft

@@ -1,5 +1,5 @@
-// Layers that stay in 8-bit codes: products and convolutions with constant weights, sums and MaxPool.
-// Images are channels-last.
+// Layers that stay in 8-bit codes: products and convolutions with constant weights, sums, tables and
+// MaxPool. Images are channels-last.
 
 #include <algorithm>
 
@@ -65,7 +65,8 @@ class BoundProduct {
  public:
   BoundProduct(Binder& b, IntSpan order, int64_t columns, const SumEpilogue& epilogue) {
     const Array x = b.input_in_order(kX, order);
-    const Array residual = b.input_in_order(kResidual, order);
+    const bool is_row = b.input(kResidual).rank() == 1;
+    const Array residual = is_row ? b.dense_input(kResidual) : b.input_in_order(kResidual, order);
     const bool may_overwrite = residual.place.buffer >= 0 && residual.place.buffer != x.place.buffer;
     places_[kX] = x.place;
     places_[kResidual] = residual.place;
@@ -77,7 +78,8 @@ class BoundProduct {
               .b_zero = {.repeated = b.input(kWeightZero).size() == 1},
               .epilogue = epilogue};
     known_.epilogue.column_scale.repeated = b.input(kScale).size() == 1;
-    known_.epilogue.stride = known_.epilogue.residual_stride = columns;
+    known_.epilogue.stride = columns;
+    known_.epilogue.residual_stride = is_row ? 0 : columns;
   }
 
   IntegerProduct at(const Frame& f) const {
@@ -149,8 +151,13 @@ class IntegerConv final : public Step {
         group_inputs_(weight.shape()[1]),
         depth_(weight.size() / outputs_) {
     const int64_t groups = l.get_int("group");
-    if (group_inputs_ == 1 && groups == outputs_ && groups > 1) {
-      depthwise_.emplace(matrix_of(weight.unaligned_bytes(), weight, depth_, outputs_));
+    const WeightPtr zeros = l.constant(kWeightZero, weight.dtype());
+    const bool are_zeros_known =
+        zeros ? zeros->size() == 1 || zeros->size() == outputs_ : !l.has_input(kWeightZero);
+    if (group_inputs_ == 1 && groups == outputs_ && groups > 1 && are_zeros_known) {
+      PerLine<uint8_t> zero;
+      if (zeros) zero = {reinterpret_cast<const uint8_t*>(zeros->unaligned_bytes()), zeros->size() == 1};
+      depthwise_.emplace(matrix_of(weight.unaligned_bytes(), weight, depth_, outputs_), zero);
       return;
     }
     const bool is_dilated =
@@ -265,6 +272,22 @@ std::unique_ptr<Step> lower_add(Lowering& l) {
   return suits ? std::make_unique<IntegerAdd>(l) : nullptr;
 }
 
+bool bind_lookup(Binder& b) {
+  const Ints order = b.input(0).order();
+  const Array x = b.input_in_order(0, order);
+  b.emit([x = x.place, table = b.dense_input(1).place, y = b.output_in_order(0, order, &x).place,
+          size = x.size()](const Frame& f) {
+    f.threads().for_ranges(size, 2, [&](int64_t begin, int64_t end) {
+      const uint8_t* codes = f.at<uint8_t>(x);
+      const uint8_t* results = f.at<uint8_t>(table);
+      auto* out = f.at<uint8_t>(y);
+#pragma GCC unroll 8
+      for (int64_t i = begin; i < end; ++i) out[i] = results[codes[i]];
+    });
+  });
+  return true;
+}
+
 bool bind_max_pool(Binder& b) {
   const Array& x = b.input(0);
   if (b.call().has_output(1) || x.size() == 0) return false;
@@ -304,6 +327,7 @@ void add_integer_layers_steps(StepTable& table) {
   table.add("QuantisedConv", kEngineDomain, lower_conv);
   table.add("ConvInteger", lower_conv);
   table.add("QuantisedAdd", kEngineDomain, lower_add);
+  table.add<bind_lookup>("QuantisedLookup", kEngineDomain);
   table.add("MaxPool", lower_max_pool);
 }
 
