@@ -62,7 +62,9 @@ void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_f
   const int64_t needed = divide_up(std::min<int64_t>(wanted, threads.count()), panels);
   bands =
       std::min(tiles, std::max({bands, needed, std::min(divide_up(wanted, panels), tiles / kLowestBand)}));
-  const int64_t strips = std::min(panels, divide_up(wanted, bands));
+  // A narrower strip reads nothing again, and the last task of a thread is what the others wait for.
+  const int64_t fineness = wanted > 1 && wanted == most_tasks ? 4 : 1;
+  const int64_t strips = std::min(panels, divide_up(wanted * fineness, bands));
   (wanted == 1 ? Threads() : threads).for_each(bands * strips, [&](int64_t task) {
     const int64_t band = task / strips;
     const int64_t strip = task % strips;
@@ -180,9 +182,14 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, const Threads& threads) {
 PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Threads& threads)
     : PackedMatrix(memory, matrix.rows, matrix.columns) {
   threads.for_ranges(divide_up(columns_, width_), depth_ * width_, [&](int64_t begin, int64_t end) {
-    for (int64_t column = begin * width_; column < end * width_; column += width_) {
-      pack_panel(element(matrix, 0, column), matrix.row_stride, matrix.column_stride, depth_,
-                 std::min(width_, columns_ - column), memory + column * depth_);
+    // Rows that are contiguous are read a few at a time from end to end, which the hardware can fetch ahead.
+    const int64_t step = matrix.column_stride == 1 ? 8 : depth_;
+    for (int64_t k = 0; k < depth_; k += step) {
+      for (int64_t column = begin * width_; column < end * width_; column += width_) {
+        pack_panel(element(matrix, k, column), matrix.row_stride, matrix.column_stride,
+                   std::min(step, depth_ - k), std::min(width_, columns_ - column),
+                   memory + column * depth_ + k * width_);
+      }
     }
   });
 }

@@ -41,7 +41,10 @@ Stages engine_stages() {
   add_quantised_epilogue_rules(fusing.rules);
   add_code_lookup_rules(fusing.rules);
   add_qdq_rules(simplifying.rules);
-  return {std::move(simplifying), std::move(widening), std::move(fusing)};
+  // This comes last, as it would part a Dense from its epilogue.
+  Stage thinning = fusing;
+  add_padded_rows_rules(thinning.opening);
+  return {std::move(simplifying), std::move(widening), std::move(fusing), std::move(thinning)};
 }
 
 Stages file_stages(int opset, bool fuse) {

@@ -147,7 +147,8 @@ def test_caches_of_unequal_lengths_are_named():
 def test_states_that_swap_and_count(trips):
     model = parse_model(
         """g (int64 trips, int64[2] a0, int64[2] b0) => (a9, b9, c9, d9, e9) {
-          a9, b9, c9, d9, e9 = Loop <body = body (int64 i, bool go, a, b, c, d, e) => (more, b, sum, a, i, e2) {
+          a9, b9, c9, d9, e9 = Loop <body = body (int64 i, bool go, a, b, c, d, e)
+              => (more, b, sum, a, i, e2) {
             sum = Add(a, b) more = Less(i, three)
             e2 = If <then_branch = t () => (yes) { yes = Identity(e) },
                      else_branch = f () => (no) { no = Identity(d) }> (go)

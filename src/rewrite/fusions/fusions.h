@@ -11,6 +11,7 @@ void add_expansion_rules(Rules& rules);
 /// Makes Dense and FusedConv, and grows their epilogues.
 void add_epilogue_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
+void add_padded_rows_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
 /// Makes MoeGate.
 void add_moe_rules(Rules& rules);
