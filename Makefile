@@ -91,7 +91,8 @@ format: $(VENV)/lint.installed lint-packages
 	@clang-format-14 -i $(CPP_FILES)
 
 bench: module $(VENV)/bench.installed | $(MODELS)
-	$(RUN) bench/run.py --models $(MODELS) $(BENCH)
+	$(RUN) bench/run.py --models $(MODELS) --save $(BUILD)/bench.json $(BENCH)
+	@$(RUN) bench/report.py $(BUILD)/bench.json --chart $(BUILD)/bench.svg > $(BUILD)/bench.md
 
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)

@@ -110,10 +110,12 @@ def burst(run: Run, feeds: Feeds, seconds: float) -> Burst:
     return Burst(statistics.median(times), peak_bytes())
 
 
-def serve(pipe: Connection, engine: str, model: Path, threads: int) -> None:
+def serve(pipe: Connection, engine: str, model: Path, threads: int, batch: int) -> None:
     try:
         load = ENGINES[engine]()
         feeds = dict(np.load(model.with_suffix(".npz")))
+        if batch > 1:
+            feeds = {name: np.concatenate([x] * batch) if x.ndim else x for name, x in feeds.items()}
         start = time.perf_counter()
         run = load(model, threads)
         loaded = time.perf_counter()
@@ -131,10 +133,12 @@ def serve(pipe: Connection, engine: str, model: Path, threads: int) -> None:
 class Worker:
     """The process of one engine. Making one waits until the model has loaded and run once."""
 
-    def __init__(self, engine: str, model: Path, threads: int) -> None:
+    def __init__(self, engine: str, model: Path, threads: int, batch: int = 1) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=serve, args=(theirs, engine, model, threads), daemon=True)
+        self._process = context.Process(
+            target=serve, args=(theirs, engine, model, threads, batch), daemon=True
+        )
         self._process.start()
         theirs.close()
         self.start: Start = self._receive()

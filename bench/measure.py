@@ -98,13 +98,13 @@ def checked_error(outputs: list[Any], expected: list[Any], check: Check) -> floa
 
 
 def start_workers(
-    model: Path, engines: list[str], threads: int, result: Result, stack: ExitStack
+    model: Path, engines: list[str], threads: int, batch: int, result: Result, stack: ExitStack
 ) -> dict[str, Worker]:
     """The workers of the engines that give the right answer."""
     workers: dict[str, Worker] = {}
     for engine in dict.fromkeys([ORACLE, *engines]):
         try:
-            worker = Worker(engine, model, threads)
+            worker = Worker(engine, model, threads, batch)
             stack.callback(worker.close)
             start = worker.start
             error = checked_error(start.outputs, workers.get(ORACLE, worker).start.outputs, Check.of(model))
@@ -119,10 +119,10 @@ def start_workers(
     return {engine: workers[engine] for engine in result.engines}
 
 
-def measure(model: Path, engines: list[str], threads: int, rounds: int) -> Result:
+def measure(model: Path, engines: list[str], threads: int, rounds: int, batch: int = 1) -> Result:
     result = Result(model.stem)
     with ExitStack() as stack:
-        workers = start_workers(model, engines, threads, result, stack)
+        workers = start_workers(model, engines, threads, batch, result, stack)
         for _ in range(rounds):
             for engine, worker in list(workers.items()):
                 time.sleep(PAUSE_SECONDS)

@@ -42,12 +42,14 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--batch", type=int, default=1, help="repeat each input along its first axis")
+    parser.add_argument("--save", type=Path, help="write every figure to this file, for report.py")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     arguments = parser.parse_args()
     if unknown := [engine for engine in arguments.engines if engine not in ENGINES]:
         parser.error(f"there is no engine '{unknown[0]}'; choose from {', '.join(ENGINES)}")
-    if min(arguments.rounds, arguments.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
+    if min(arguments.rounds, arguments.threads, arguments.batch) < 1:
+        parser.error("--rounds, --threads and --batch must be at least 1")
     names = sorted(path.stem for path in arguments.models.glob("*.onnx") if path.with_suffix(".npz").exists())
     if not names:
         parser.error(f"{arguments.models} holds no workloads; run `make bench` or bench/export.py")
@@ -92,11 +94,16 @@ def main() -> int:
     results = []
     for name in arguments.workloads:
         model = arguments.models / f"{name}.onnx"
-        results.append(measure(model, arguments.engines, arguments.threads, arguments.rounds))
+        results.append(
+            measure(model, arguments.engines, arguments.threads, arguments.rounds, arguments.batch)
+        )
         if not arguments.json:
             print_row(results[-1], arguments.engines)
+    figures = json.dumps([dataclasses.asdict(result) for result in results], indent=2)
+    if arguments.save:
+        arguments.save.write_text(figures)
     if arguments.json:
-        print(json.dumps([dataclasses.asdict(result) for result in results], indent=2))
+        print(figures)
     return int(any({OURS, "reference", ORACLE} & result.failures.keys() for result in results))
 
 

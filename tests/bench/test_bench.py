@@ -8,6 +8,7 @@ import pytest
 
 import engines
 import measure
+import report
 from harness import op_model, random
 
 
@@ -27,6 +28,7 @@ def test_a_folder_of_workloads(tmp_path):
     assert result["ratio"] == pytest.approx(theirs["ms"] / ours["ms"])
     assert ours["load_ms"] > 0
     assert ours["peak_mb"] > 1
+    assert report.table([result]).splitlines()[2].startswith(f"| softmax | {result['ratio']:.2f} | ")
 
     done = bench("--models", tmp_path, "resnet50")
     assert done.returncode == 2
