@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/budget.h"
 #include "core/fail.h"
 
 namespace tensorgraft {
@@ -15,6 +16,7 @@ WorkLimit::WorkLimit(double operations) : most_(operations), outer_(std::exchang
 WorkLimit::~WorkLimit() { innermost = outer_; }
 
 void announce_work(double operations) {
+  check_deadline();
   for (const WorkLimit* limit = innermost; limit != nullptr; limit = limit->outer_) {
     if (limit->spent_ + operations > limit->most_) {
       fail(ErrorKind::kUnsupported, "it would take over the limit of {:.2g} operations", limit->most_);

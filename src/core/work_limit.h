@@ -21,8 +21,9 @@ class WorkLimit {
   WorkLimit* outer_;
 };
 
-/// Throws if this much more work would pass a limit. `Threads::for_ranges` announces its own, so a kernel
-/// calls this only for work that can far exceed both that and the size of its tensors.
+/// Throws if this much more work would pass a limit, or the thread's deadline has passed.
+/// `Threads::for_ranges` announces its own, so a kernel calls this only for work that can far exceed both
+/// that and the size of its tensors.
 void announce_work(double operations);
 
 }  // namespace tensorgraft

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/budget.h"
+#include "core/work_limit.h"
 
 namespace tensorgraft {
 namespace {
@@ -33,6 +35,11 @@ double cubic_weight(double distance, double coefficient) {
 void extend_taps(Taps& taps, std::span<const Tap> along_axis, int64_t size) {
   const size_t count = taps.size();
   const size_t width = along_axis.size();
+  // The taps multiply with each axis.
+  if (constexpr size_t kFew = 4096; count * width > kFew) {
+    require_memory(count * width * sizeof(Tap));
+    announce_work(static_cast<double>(count * width));
+  }
   taps.resize(count * width);
   // Backwards, so that each tap is read before its place is taken.
   for (size_t i = width == 0 ? 0 : count; i-- > 0;) {
@@ -49,11 +56,14 @@ void Stencils::clear() {
 }
 
 void Stencils::reserve(int64_t samples, int64_t taps_each) {
+  require_memory(samples * taps_each * sizeof(Tap));
   taps_.reserve(samples * taps_each);
   starts_.reserve(samples + 1);
 }
 
 void Stencils::add(std::span<const Tap> sample) {
+  if (taps_.size() + sample.size() > taps_.capacity())
+    require_memory((taps_.size() + sample.size()) * sizeof(Tap));
   for (const Tap& tap : sample) taps_.push_back({tap.offset, tap.weight});
   starts_.push_back(std::ssize(taps_));
 }

@@ -1,9 +1,44 @@
 #include "ops/kernel.h"
 
+#include <algorithm>
+
+#include "core/budget.h"
+#include "core/work_limit.h"
 #include "ir/block.h"
 #include "ops/expansion.h"
 
 namespace tensorgraft {
+namespace {
+
+/// The elements that a tensor would have if each empty axis had size 1. Loops and tables may go by that.
+int64_t places_in(IntSpan shape) {
+  int64_t places = 1;
+  for (const int64_t size : shape) places *= std::max<int64_t>(size, 1);
+  return places;
+}
+
+/// A kernel may loop, or fill tables of its own, before it allocates anything. So what it is about to need is
+/// held against the thread's limits first.
+void check_limits(const Kernel& k, std::span<const Datum> operands, std::span<const Datum> outputs) {
+  if (k.input_count() == 0 || k.op().has(kReshape) || k.op().has(kShapeOnly)) return;
+  int64_t largest = 0;
+  for (const Datum& operand : operands) {
+    if (!operand.is_tensor()) continue;
+    const int64_t places = places_in(operand.tensor().shape());
+    largest = std::max(largest, places);
+    if (operand.tensor().size() > 0) continue;
+    require_memory(places);
+    announce_work(static_cast<double>(places));
+  }
+  for (size_t i = 0; Budget::current() != nullptr && i < outputs.size(); ++i) {
+    if (!k.has_output(i) || !k.output_type(i).is_static()) continue;
+    if (outputs[i].is_tensor() && outputs[i].tensor().size() > 0) continue;
+    // An output that is no larger than an input may be that input, and take no memory.
+    if (const int64_t places = places_in(k.output_shape(i)); places > largest) require_memory(places);
+  }
+}
+
+}  // namespace
 
 Kernel::Kernel(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
                std::span<Datum> outputs, Host& host)
@@ -70,6 +105,7 @@ std::vector<Datum> Kernel::run_body(std::string_view name, std::vector<Datum> in
 }
 
 void Kernel::run() {
+  check_limits(*this, operands_, outputs_);
   op().reference_function != nullptr ? op().reference_function(*this) : run_by_expansion(*this);
   for (const auto& [index, staged] : staged_) {
     Tensor output = outputs_[index].tensor();

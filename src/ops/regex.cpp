@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/fail.h"
+#include "core/work_limit.h"
 #include "ops/unicode.h"
 
 namespace tensorgraft {
@@ -302,6 +303,7 @@ bool Regex::holds(Kind assertion, std::u32string_view text, size_t at) {
 }
 
 bool Regex::matches(std::string_view text) const {
+  announce_work(static_cast<double>(text.size() + 1) * static_cast<double>(steps_.size()));
   const std::u32string points = decode_utf8(text);
   // The position at which each step, and the end past them, was last reached.
   std::vector<size_t> reached(steps_.size() + 1, SIZE_MAX);

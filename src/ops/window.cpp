@@ -145,7 +145,15 @@ Window conv_window(const Call& call, IntSpan x_shape, IntSpan w_shape) {
 }
 
 Window pool_window(const Call& call, IntSpan x_shape) {
-  return sliding_window(call, x_shape.subspan(2), kernel_shape(call, x_shape.size() - 2));
+  // Each tap costs time and memory, even one that can only fall in the padding.
+  constexpr int64_t kMostSpareTaps = 1 << 20;
+  const Ints kernel = kernel_shape(call, x_shape.size() - 2);
+  if (element_count(kernel) > element_count(x_shape.subspan(2)) + kMostSpareTaps) {
+    fail(ErrorKind::kUnsupported,
+         "the window {} is larger than the image {} by over {} elements, which is the limit",
+         to_string(kernel), to_string(x_shape.subspan(2)), kMostSpareTaps);
+  }
+  return sliding_window(call, x_shape.subspan(2), kernel);
 }
 
 Window conv_transpose_window(const Call& call, IntSpan x_shape, IntSpan w_shape) {

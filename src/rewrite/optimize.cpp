@@ -10,6 +10,8 @@
 #include "ir/dead_code.h"
 #include "ir/names.h"
 #include "ir/validate.h"
+#include "ops/call.h"
+#include "ops/registry.h"
 #include "rewrite/fused_functions.h"
 #include "rewrite/inline_functions.h"
 #include "rewrite/optimize_model.h"
@@ -88,6 +90,18 @@ void inline_user_functions(Model& model, RewriteReport& report) {
   std::erase_if(model.info.opsets, [&](const Opset& opset) { return unused_domains.contains(opset.domain); });
 }
 
+/// Rules take a node's required inputs for granted. They leave any other fault for a run to report.
+void check_required_inputs(const Node& node) {
+  const Op* op = find_op(node);
+  try {
+    for (int i = 0; op != nullptr && i < op->least_inputs; ++i) {
+      if (node.input(i) == nullptr) check_signature(Call(node, *op));
+    }
+  } catch (...) {
+    rethrow_at(node);
+  }
+}
+
 /// A name that saving made up might be one that the model had for another value, and so mislead a comparison.
 void name_new_values(Block& main, std::unordered_set<std::string>& taken) {
   std::map<std::string, int> counts;
@@ -131,6 +145,7 @@ void optimize_model(const Graph& graph, const OptimizeOptions& options, RewriteR
 
   const CheckedInputTypes input_types(model, options.trust_dimensions);
   if (is_wanted(kInlinePass)) inline_user_functions(model, report);
+  model.main.for_each_node([](const Node& node) { check_required_inputs(node); });
   Stages stages = stages_for(graph, options);
   keep_passes(stages, is_wanted);
   model.info.ir_version = std::max(model.info.ir_version, kIrWithConstants);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/budget.h"
 #include "core/fail.h"
 #include "core/work_limit.h"
 #include "ops/axes.h"
@@ -13,6 +14,7 @@ namespace {
 /// Enough for sizes, axes and the parameters of a normalisation. A larger weight stays unread in its file.
 constexpr int64_t kLargestFolded = 1 << 14;
 constexpr double kMostFoldingWork = 256 * kLargestFolded;
+constexpr size_t kMostFoldingBytes = 256 * kLargestFolded;
 /// About what a value takes in memory, with the node that makes it. One Unpack can make thousands.
 constexpr size_t kValueBytes = 512;
 
@@ -80,6 +82,8 @@ Values Translation::fold(const Node& node) {
   }
   std::vector<Datum> results;
   try {
+    const auto memory = std::make_shared<Budget>(kMostFoldingBytes, std::nullopt);
+    const BudgetScope scope(memory.get());
     const WorkLimit limit(kMostFoldingWork);
     Host host;
     results = evaluate(node, operands, host);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/vector_loop.h"
+#include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/interpolation.h"
 #include "ops/kernel.h"
@@ -61,6 +62,8 @@ class RegionSampler {
   }
 
  private:
+  static constexpr T kManySamples = 16;
+
   void sample_axis(int axis, T low, T high) {
     const T shift = half_pixel_ ? 0.5 : 0;
     const T start = low * scale_ - shift;
@@ -70,6 +73,7 @@ class RegionSampler {
     if (!(count <= 0x1p20)) fail("the region from {} to {} needs {} samples in each bin", low, high, count);
     axes_[axis].clear();
     for (int64_t index = 0; index < bins_[axis]; ++index) {
+      if (count > kManySamples) announce_work(count);
       taps_.clear();
       for (T i = 0.5; i < count; ++i)
         add_sample(start + index * bin + i * bin / count, image_[axis], 1 / count);
@@ -138,6 +142,7 @@ void align_regions(Kernel& k) {
       const T* image = x + checked_image(static_cast<double>(images[region]), shape[0]) * channels * area;
       T* out = &y[region * channels * bins];
       const Stencils& stencils = sampler.sample(boxes + 4 * region);
+      announce_work(static_cast<double>(channels) * static_cast<double>(stencils[0].size() * bins));
       if (sampler.averages()) {
         stencils.apply(channels, image, area, out, bins);
       } else {
@@ -191,6 +196,7 @@ void pool_regions(Kernel& k) {
     const T* plane = x + checked_image(boxes[at], shape[0]) * shape[1] * shape[2] * shape[3];
     const auto rows = bin_ranges(boxes[at + 2] * scale, boxes[at + 4] * scale, bins[0], shape[2]);
     const auto columns = bin_ranges(boxes[at + 1] * scale, boxes[at + 3] * scale, bins[1], shape[3]);
+    announce_work(static_cast<double>(shape[1] * shape[2] * shape[3]));
     for (int64_t c = 0; c < shape[1]; ++c, plane += shape[2] * shape[3]) {
       for (const auto& [top, bottom] : rows) {
         for (const auto& [left, right] : columns) {
@@ -232,6 +238,7 @@ class KeptBoxes {
     }
     const float area = (high[0] - low[0]) * (high[1] - low[1]);
     constexpr int64_t kBlock = 32;
+    if (size() > 8 * kBlock) announce_work(static_cast<double>(size()));
     float ratios[kBlock];
     for (int64_t first = 0; first < size(); first += kBlock) {
       const int64_t count = std::min(kBlock, size() - first);

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "core/budget.h"
 #include "core/loop_nest.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
@@ -158,6 +159,7 @@ void einsum(Kernel& k) {
       Sum sum = 0;
       int64_t left = terms;
       nest.for_each_run(begin * terms, end * terms, [&](const int64_t* offsets, int64_t length) {
+        check_deadline();
         for (int64_t i = 0; i < length; ++i) {
           Sum term = 1;
           for (size_t j = 0; j < inputs.size(); ++j) term *= inputs[j][offsets[j] + i * nest.inner_stride(j)];

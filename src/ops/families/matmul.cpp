@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/loop_nest.h"
+#include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/linear_map.h"
@@ -207,6 +208,7 @@ void infer_det(Inference& in) {
 double determinant(double* matrix, int64_t size) {
   double result = 1;
   for (int64_t i = 0; i < size; ++i) {
+    if (size - i > 16) announce_work(static_cast<double>((size - i) * (size - i)));
     double* top = matrix + i * size;
     double* pivot = top;
     for (double* row = top + size; row < matrix + size * size; row += size) {

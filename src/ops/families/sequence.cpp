@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/budget.h"
 #include "core/strided_copy.h"
 #include "ops/iteration.h"
 #include "ops/registry.h"
@@ -82,7 +83,12 @@ void infer_split(Inference& in) {
 }
 
 Ints part_sizes(Kernel& k, int64_t total) {
-  if (!k.has_input(1)) return Ints(total, 1);
+  // About what a part takes apart from its elements.
+  constexpr size_t kPartBytes = 256;
+  if (!k.has_input(1)) {
+    require_memory(total * kPartBytes);
+    return Ints(total, 1);
+  }
   const Tensor& split = k.input(1);
   if (!is_integer(split.dtype()) || split.rank() > 1) {
     fail("split must be an integer or a list of them but is {}", describe(split));
@@ -91,6 +97,7 @@ Ints part_sizes(Kernel& k, int64_t total) {
   if (split.rank() == 0) {
     const int64_t size = sizes[0];
     if (size <= 0) fail("split must be positive but is {}", size);
+    require_memory(total / size * kPartBytes);
     sizes.assign(total / size, size);
     if (total % size != 0) sizes.push_back(total % size);
     return sizes;

@@ -4,7 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/budget.h"
 #include "core/strided_copy.h"
+#include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/regex.h"
@@ -35,6 +37,14 @@ void concat(Kernel& k) {
     fail("expected strings but got {} and {}", describe(k.input(0)), describe(k.input(1)));
   }
   Tensor heads = k.allocate();
+  // Text is not charged to a run, but here it can double with each node.
+  double bytes = 0;
+  for (const size_t input : {0, 1}) {
+    const std::span<const std::string> texts = strings_of(k, input);
+    for (const std::string& text : texts)
+      bytes += static_cast<double>(text.size()) / static_cast<double>(texts.size());
+  }
+  require_memory(static_cast<size_t>(bytes * static_cast<double>(heads.size())));
   Tensor tails(DType::kString, heads.shape());
   broadcast_into(k.input(0), heads);
   broadcast_into(k.input(1), tails);
@@ -202,6 +212,7 @@ void tf_idf(Kernel& k) {
   std::fill(out.begin(), out.end(), 0);
   std::string key;
   for (int64_t start = 0; start < std::ssize(tokens); ++start) {
+    announce_work(16 * static_cast<double>(widest_step * longest));
     const int64_t row = start / length;
     for (int64_t step = 1; step <= widest_step; ++step) {
       key.clear();

@@ -59,11 +59,12 @@ Rule pad_into_conv() {
               return m.refuse("the Conv works out its own padding");
             const size_t spatial = rank - 2;
             Ints pads = conv.has("pads") && automatic == "NOTSET" ? conv.get_ints("pads") : Ints(2 * spatial);
-            if (pads.size() != 2 * spatial) return nullptr;
+            const auto is_bad = [](int64_t amount) { return amount < 0 || amount > INT32_MAX; };
+            if (pads.size() != 2 * spatial || std::any_of(pads.begin(), pads.end(), is_bad)) return nullptr;
             for (size_t i = 0; i < added->size(); ++i) {
               const size_t axis = i % rank;
               const int64_t amount = (*added)[i];
-              if (amount < 0 || amount > INT32_MAX || (axis < 2 && amount != 0)) {
+              if (is_bad(amount) || (axis < 2 && amount != 0)) {
                 return m.refuse("the Pad crops, or pads the batch or the channels");
               }
               if (axis >= 2) pads[i / rank * spatial + axis - 2] += amount;

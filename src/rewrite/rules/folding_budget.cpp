@@ -16,6 +16,8 @@ constexpr double kLeastWork = 1 << 14;
 constexpr double kBytesPerByte = 4;
 constexpr double kWorkPerByte = 128;
 
+}  // namespace
+
 double weight_bytes(const Block& block) {
   double bytes = 0;
   const auto add = [&](const WeightPtr& weight) {
@@ -30,8 +32,6 @@ double weight_bytes(const Block& block) {
   }
   return bytes;
 }
-
-}  // namespace
 
 void FoldingBudget::open(const Node& node) {
   if (std::exchange(is_open_, true)) return;

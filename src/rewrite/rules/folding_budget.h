@@ -4,6 +4,9 @@
 
 namespace tensorgraft {
 
+/// The bytes that the constants of a block, at any depth, take once they are read.
+double weight_bytes(const Block& block);
+
 /// What all the folding of one graph may cost. It grows with the graph's weights, so that a tiny file cannot
 /// take gigabytes or minutes. A node that does not fit is left to run.
 class FoldingBudget {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/budget.h"
 #include "ops/inference.h"
 #include "runtime/lowering.h"
 #include "runtime/pixel_table.h"
@@ -19,10 +20,11 @@ std::vector<Ints> counted_taps(const Window& w, bool with_padding) {
     const int64_t high = w.input[axis] + (with_padding ? w.pads_end[axis] : 0);
     Ints& count = counts.emplace_back(w.output[axis]);
     for (int64_t out = 0; out < w.output[axis]; ++out) {
-      for (int64_t tap = 0; tap < w.kernel[axis]; ++tap) {
-        const int64_t position = out * w.strides[axis] + tap * w.dilations[axis] - w.pads_begin[axis];
-        count[out] += position >= low && position < high ? 1 : 0;
-      }
+      const int64_t start = out * w.strides[axis] - w.pads_begin[axis];
+      const auto taps_before = [&](int64_t position) {
+        return std::min(divide_up(std::max<int64_t>(position - start, 0), w.dilations[axis]), w.kernel[axis]);
+      };
+      count[out] = taps_before(high) - taps_before(low);
     }
   }
   return counts;
@@ -82,6 +84,7 @@ bool bind_pool(Binder& b) {
   const Pooling pooling = {shape[0], shape[1], is_max,
                            !is_max && call.has("count_include_pad") && call.get_bool("count_include_pad")};
   const Window window = pool_window(call, shape);
+  require_memory(element_count(b.output_shape(0)) * sizeof(float));
   // What a window that misses the image gives is the reference kernel's to say.
   for (const Ints& counts : counted_taps(window, pooling.with_padding)) {
     if (std::count(counts.begin(), counts.end(), 0) > 0) return false;
