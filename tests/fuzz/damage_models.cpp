@@ -30,7 +30,6 @@ using namespace tensorgraft;
 namespace fs = std::filesystem;
 
 constexpr unsigned kMostSeconds = 10;
-constexpr rlim_t kMostBytes = 4'000'000'000;
 
 /// The damaged models, each of which depends only on the seed and its number.
 class Cases {
@@ -66,9 +65,11 @@ struct Progress {
 int exercise_in_child(const Cases& cases, int64_t count, Progress& progress) {
   const pid_t child = fork();
   if (child == 0) {
-    const rlimit memory = {kMostBytes, kMostBytes};
     const rlimit no_core = {0, 0};
+#ifndef TENSORGRAFT_ADDRESS_SANITIZER
+    const rlimit memory = {4'000'000'000, 4'000'000'000};
     setrlimit(RLIMIT_AS, &memory);
+#endif
     setrlimit(RLIMIT_CORE, &no_core);
     for (; progress.next < count; ++progress.next) {
       // Processor time, so that a busy machine makes no findings.
@@ -112,7 +113,8 @@ int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): a fau
         fs::path(arguments[4]) / fmt::format("{}-{}-{}", arguments[0], arguments[2], progress.next);
     fs::create_directories(path.parent_path());
     std::ofstream(path, std::ios::binary) << cases[progress.next];
-    fmt::print(stderr, "{}: {}\n", path.string(), strsignal(WTERMSIG(status)));
+    fmt::print(stderr, "{}: {}\n", path.string(),
+               WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "a sanitizer's report");
   }
   fmt::print("{} not read, {} not run, {} ran, {} findings\n", progress.outcomes[0], progress.outcomes[1],
              progress.outcomes[2], findings);
