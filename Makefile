@@ -5,6 +5,8 @@
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
+#   make test-asan  the C++ tests under AddressSanitizer and UBSan; test-tsan, under ThreadSanitizer
+#   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make wheel      write a source distribution and a wheel to dist/
 #   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
@@ -22,11 +24,14 @@ VENV ?= .venv
 BUILD ?= build
 MODELS ?= .cache/workloads
 PUBLISHED ?= .cache/published
+FUZZ ?= onnx graph_def numpy
+FUZZ_SECONDS ?= 900
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev
 TEST_PACKAGES := graphviz fonts-dejavu-core chromium
+SANITIZER_PACKAGES := clang-16 libclang-rt-16-dev llvm-16
 LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
 EXPORT_VENV := .cache/export-venv
@@ -38,6 +43,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: wheel test-wheel bench-serving
+.PHONY: test-asan test-tsan fuzz
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -65,6 +71,18 @@ test-arm: packages
 test-races: $(BUILD)/build.ninja
 	$(NINJA) --target flow_tsan_tests
 	setarch -R $(BUILD)/flow_tsan_tests --gtest_brief=1
+
+test-asan: $(BUILD)-address/build.ninja
+	cmake --build $(BUILD)-address --parallel $(JOBS) --target tensorgraft_tests
+	setarch -R $(BUILD)-address/tensorgraft_tests --gtest_brief=1
+
+test-tsan: $(BUILD)-thread/build.ninja
+	cmake --build $(BUILD)-thread --parallel $(JOBS) --target tensorgraft_tests
+	setarch -R $(BUILD)-thread/tensorgraft_tests --gtest_brief=1
+
+fuzz: $(BUILD)-address/build.ninja | .cache/fuzz/seeds
+	cmake --build $(BUILD)-address --parallel $(JOBS) --target $(FUZZ:%=fuzz_%)
+	scripts/fuzz.sh $(BUILD)-address .cache/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
 test-torch: module $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
@@ -129,6 +147,15 @@ lint-packages:
 $(BUILD)/build.ninja: | $(VENV)/build.installed
 	cmake -S . -B $(BUILD) -G Ninja -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_PYTHON=ON \
 	  -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+
+$(BUILD)-%/build.ninja: | packages
+	@scripts/install_debian_packages.sh $(SANITIZER_PACKAGES)
+	cmake -S . -B $(@D) -G Ninja -DCMAKE_CXX_COMPILER=clang++-16 -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_SANITIZER=$*
+
+.cache/fuzz/seeds:
+	$(MAKE) module $(VENV)/test.installed
+	$(RUN) tests/fuzz/seeds.py $@.partial
+	mv $@.partial $@
 
 $(VENV)/bin/pip: | packages
 	$(PYTHON) -m venv $(VENV)

@@ -34,7 +34,8 @@ void check_limits(const Kernel& k, std::span<const Datum> operands, std::span<co
     if (!k.has_output(i) || !k.output_type(i).is_static()) continue;
     if (outputs[i].is_tensor() && outputs[i].tensor().size() > 0) continue;
     // An output that is no larger than an input may be that input, and take no memory.
-    if (const int64_t places = places_in(k.output_shape(i)); places > largest) require_memory(places);
+    const int64_t places = places_in(k.output_shape(i));
+    if (places > largest) require_memory(places * size_of(k.output_type(i).dtype));
   }
 }
 

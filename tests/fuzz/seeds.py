@@ -68,8 +68,8 @@ def as_seed(model, feeds):
     return seed.SerializeToString() if seed.ByteSize() <= LARGEST_SEED else None
 
 
-def node_test_models(names=None):
-    for name in names or node_cases.case_names():
+def node_test_models():
+    for name in node_cases.case_names():
         case = node_cases.load_case(name)
         yield as_seed(
             case.model, dict(zip((value.name for value in case.model.graph.input), case.data_sets[0][0]))
@@ -106,9 +106,28 @@ def own_test_models():
         str(TESTS / name) for name in ("ops", "rewrite", "runtime", "custom/test_speculative_operators.py")
     ]
     pytest.main(
-        [*folders, "-q", "--tb=no", "-k", "not test_node_cases and not functions and not minilm"], [recorder]
+        [
+            *folders,
+            "-q",
+            "--tb=no",
+            "-k",
+            "not test_node_cases and not functions and not minilm and not pickle",
+        ],
+        [recorder],
     )
     return set().union(*recorder.seeds.values())
+
+
+def one_of_each_kind(models):
+    """The smallest for each set of operators and attributes. The fuzzer varies sizes and types by itself."""
+
+    def kind(model):
+        nodes = onnx.load_from_string(model).graph.node
+        return frozenset(
+            (node.op_type, len(node.input), *((a.name, a.s) for a in node.attribute)) for node in nodes
+        )
+
+    return {kind(model): model for model in sorted(filter(None, models), key=lambda m: (-len(m), m))}.values()
 
 
 def numpy_files():
@@ -141,4 +160,4 @@ if __name__ == "__main__":
     root = Path(sys.argv[1])
     write(root / "numpy", numpy_files())
     write(root / "graph_def", graph_defs())
-    write(root / "onnx", [*node_test_models(), *own_test_models()])
+    write(root / "onnx", one_of_each_kind([*node_test_models(), *own_test_models()]))

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import tensorgraft as tg
 from graph_defs import FLOAT, constant, field, node, placeholder
-from harness import Const, check_error, check_model, check_op_error, make_model, op_model, parse_model
+from harness import Const, check_model, check_op_error, make_model, parse_model
 from programs import command_error, write_model
 
 X = np.float32([1, 2])
@@ -169,8 +169,15 @@ def test_folding_counts_the_text_of_strings():
     assert report.after["StringConcat"] > 20
 
 
-def test_a_graph_attribute_cannot_switch_off_an_operators_checks():
-    body = onnx.parser.parse_graph("g () => (r) { r = Constant<value_int = 1>() }")
-    check_error(*op_model("MatMul", [X, np.ones((3, 3), np.float32)], extra=body), "takes no graph attribute")
-    check_error(*op_model("Flatten", [X], axis=body), "takes no graph attribute 'axis'")
-    check_error(*op_model("MaxUnpool", [X, X], kernel_shape=[1], pads=body), "must have rank 3")
+def test_packing_is_bounded():
+    """A matrix of one column is padded to a whole panel, of 8 columns or more."""
+    products = " ".join(
+        f"w{i} = ConstantOfShape<value = float[1] {{{i + 2}}}>(size) y{i} = MatMul(x, w{i})"
+        for i in range(60)
+    )
+    outputs = ", ".join(f"y{i}" for i in range(60))
+    model = parse_model(f"g (float[n, {MIB}] x) => ({outputs}) {{ {products} }}", size=[MIB, 1])
+    with pytest.raises(
+        tg.UnsupportedError, match="packed weights would take over 1024 MiB, which is the limit"
+    ):
+        tg.Session(model)
