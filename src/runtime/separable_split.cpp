@@ -1,6 +1,7 @@
 #include "runtime/separable_split.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/depthwise.h"
 #include "kernels/gemm_panel.h"
@@ -23,11 +24,10 @@ double front_cost(const SeparableSizes& s, int64_t bands, int64_t channels) {
          static_cast<double>(channels);
 }
 
-/// One thread's work on the last convolution, if it has this share of the pixels.
-double narrowing_cost(const SeparableSizes& s, double lines, bool is_apart) {
-  const double pixels = lines * static_cast<double>(s.window.output[1]);
-  const double moves = is_apart && s.outputs > 0 ? pixels * kImageCost : 0;
-  return (static_cast<double>(s.outputs) * (pixels + kFilterCost) + moves) * static_cast<double>(s.channels);
+/// The work of the last convolution on so many lines and channels.
+double narrowing_cost(const SeparableSizes& s, double lines, int64_t channels) {
+  return static_cast<double>(s.outputs * channels) *
+         (lines * static_cast<double>(s.window.output[1]) + kFilterCost);
 }
 
 }  // namespace
@@ -49,33 +49,46 @@ int64_t SeparableSizes::most_read(int64_t count) const {
   return most;
 }
 
+int64_t SeparableSplit::first_channel(int64_t slice) const {
+  return slice < slices ? panels * slice / slices * panel_width() : channels;
+}
+
+// The last panel takes in a remainder that is too narrow for the depthwise kernel.
 SeparableSplit::SeparableSplit(const SeparableSizes& s, int threads)
-    : channels(s.channels), slice_width(s.channels), widest_slice(s.channels), narrows(s.outputs > 0) {
-  const int64_t width = panel_width();
-  // The last slice takes in a remainder that is too narrow for the depthwise kernel.
-  const int64_t panels = s.can_slice ? (channels - DepthwiseLine::kLeastChannels) / width + 1 : 1;
-  bands = std::min<int64_t>(threads, s.lines());
-  double least = front_cost(s, bands, channels) +
-                 narrowing_cost(s, static_cast<double>(divide_up(s.lines(), bands)), false);
+    : channels(s.channels),
+      panels(s.can_slice ? (channels - DepthwiseLine::kLeastChannels) / panel_width() + 1 : 1) {
+  const double lines_each = static_cast<double>(s.lines()) / threads;
+  const double cost_of_moving_a_channel = lines_each * static_cast<double>(s.window.output[1]) * kImageCost;
+  double least = INFINITY;
+  const auto consider = [&](double cost, int64_t down, int64_t across, bool within) {
+    if (cost >= least) return;
+    least = cost;
+    bands = down;
+    slices = across;
+    narrows = within;
+  };
+  for (int64_t across = 1; across <= std::min<int64_t>(threads, panels); ++across) {
+    const int64_t down = std::min(threads / across, s.lines());
+    const int64_t slice =
+        across == 1 ? channels : std::min(channels, divide_up(panels, across) * panel_width());
+    const double front = front_cost(s, down, slice);
+    if (s.outputs > 0 && (across == 1 || s.can_sum)) {
+      const double sums = across > 1 ? static_cast<double>(across * s.outputs) * cost_of_moving_a_channel : 0;
+      consider(front + narrowing_cost(s, static_cast<double>(divide_up(s.lines(), down)), slice) + sums, down,
+               across, true);
+    }
+    const double moves = s.outputs > 0 ? static_cast<double>(channels) * cost_of_moving_a_channel : 0;
+    // Slices that share nothing may as well be single panels.
+    consider(front + narrowing_cost(s, lines_each, channels) + moves, down, across > 1 ? panels : 1, false);
+  }
   // Finer bands let one thread help another that was held up, and are taken if they cost next to nothing.
   constexpr double kNextToNothing = 1.03;
   if (threads > 1 && s.lines() >= 4 * bands &&
-      2 * front_cost(s, 2 * bands, channels) < kNextToNothing * front_cost(s, bands, channels))
+      2 * front_cost(s, 2 * bands, channels) < kNextToNothing * front_cost(s, bands, channels)) {
     bands *= 2;
-  for (int64_t across = 1; across <= std::min<int64_t>(threads, panels); ++across) {
-    const int64_t down = std::min(threads / across, s.lines());
-    const double cost = front_cost(s, down, std::min(channels, divide_up(panels, across) * width)) +
-                        narrowing_cost(s, static_cast<double>(s.lines()) / threads, true);
-    if (cost >= least) continue;
-    least = cost;
-    bands = down;
-    slices = across > 1 ? panels : 1;
-    narrows = false;
   }
-  if (slices > 1) {
-    slice_width = width;
-    widest_slice = std::max(width, channels - first_channel(slices - 1));
-  }
+  for (int64_t slice = 0; slice < slices; ++slice)
+    widest_slice = std::max(widest_slice, first_channel(slice + 1) - first_channel(slice));
 
   // The lines in hand take a quarter of the second-level cache, unless they would then be too few rows to
   // repay reading the filters.

@@ -5,6 +5,8 @@
 
 #include "core/memory.h"
 #include "kernels/depthwise.h"
+#include "kernels/gemm_panel.h"
+#include "kernels/vector_math.h"
 #include "ops/inference.h"
 #include "runtime/packed_filters.h"
 #include "runtime/planar_lines.h"
@@ -38,6 +40,10 @@ struct Member {
   PackedFilters filters;
   Activation activation;
 };
+
+bool has_panels(const std::optional<Member>& member) {
+  return member && member->filters.form() == PackedFilters::Form::kPanels;
+}
 
 /// A member with the places of its other operands.
 struct Stage {
@@ -76,7 +82,10 @@ struct BoundBlock {
     frame.threads().for_each(split.bands * split.slices, [&](int64_t task) { run_task(frame, task); });
     if (narrowing.member != nullptr && !split.narrows)
       narrow(frame, frame.at(wide), 0, sizes.lines(), frame.threads());
+    if (split.narrows && split.slices > 1) add_slices(frame);
   }
+
+  int64_t output_floats() const { return sizes.lines() * sizes.window.output[1] * sizes.outputs; }
 
   void run_task(const Frame& frame, int64_t task) const {
     const int64_t begin = sizes.lines() * (task / split.slices) / split.bands;
@@ -105,7 +114,8 @@ struct BoundBlock {
       for (int64_t line = first; line < last; ++line)
         filter(frame, part, line, filtered + (line - first) * line_floats,
                reinterpret_cast<const float**>(table));
-      if (split.narrows) narrow(frame, filtered, first, last, Threads());
+      if (split.narrows && split.slices == 1) narrow(frame, filtered, first, last, Threads());
+      if (split.narrows && split.slices > 1) narrow_slice(frame, task % split.slices, filtered, first, last);
     }
   }
 
@@ -171,6 +181,42 @@ struct BoundBlock {
                             narrowing.epilogue(frame, begin * length, 0), threads);
   }
 
+  /// The first slice's sum, which has the bias and the residual, goes to the output.
+  void narrow_slice(const Frame& frame, int64_t slice, const float* from, int64_t begin, int64_t end) const {
+    const PackedMatrix filters = narrowing.member->columns(0, sizes.outputs);
+    const int64_t channel = split.first_channel(slice);
+    const int64_t pixel = begin * sizes.window.output[1];
+    const int64_t width = panel_width();
+    float* to = slice == 0 ? frame.at(out) : frame.at(partial_sums) + (slice - 1) * output_floats();
+    for (int64_t column = 0; column < sizes.outputs; column += width) {
+      Epilogue epilogue = slice == 0 ? narrowing.epilogue(frame, pixel, column) : Epilogue();
+      epilogue.activation = {};
+      multiply_panel(
+          {.a = from + channel,
+           .a_stride = sizes.channels,
+           .depth = split.first_channel(slice + 1) - channel,
+           .b = filters.panel(column, channel),
+           .b_stride = width,
+           .next_b = column + width < sizes.outputs ? filters.panel(column + width, channel) : nullptr,
+           .c = to + pixel * sizes.outputs + column,
+           .c_stride = sizes.outputs,
+           .rows = (end - begin) * sizes.window.output[1],
+           .columns = std::min(width, sizes.outputs - column),
+           .epilogue = epilogue});
+    }
+  }
+
+  void add_slices(const Frame& frame) const {
+    // Most of these floats come from another core's cache, which costs several times an addition.
+    frame.threads().for_ranges(output_floats(), 4 * split.slices, [&](int64_t begin, int64_t end) {
+      float* sum = frame.at(out) + begin;
+      for (int64_t slice = 0; slice + 1 < split.slices; ++slice)
+        combine(Arithmetic::kAdd, {sum}, {frame.at(partial_sums) + slice * output_floats() + begin}, sum,
+                end - begin);
+      activate_rows(narrowing.member->activation, sum, 1, end - begin, 0);
+    });
+  }
+
   SeparableSizes sizes;
   SeparableSplit split;
   std::optional<PlanarLines> planar;
@@ -178,7 +224,8 @@ struct BoundBlock {
   Stage depthwise;
   Stage narrowing;
   Place in;
-  Place wide;  ///< The depthwise result, unless the tasks narrow it themselves.
+  Place wide;          ///< The depthwise result, unless the tasks narrow it themselves.
+  Place partial_sums;  ///< Of each slice but the first.
   Place out;
 };
 
@@ -231,8 +278,8 @@ class SeparableStep final : public Step {
                                   .channels = channels,
                                   .widening_depth = widening_ ? widening_->depth() : 0,
                                   .outputs = narrowing_ ? narrowing_->outputs() : 0,
-                                  .can_slice = widening_ && !is_first_layer_ &&
-                                               widening_->filters.form() == PackedFilters::Form::kPanels};
+                                  .can_slice = !is_first_layer_ && has_panels(widening_),
+                                  .can_sum = has_panels(narrowing_)};
     const int64_t filtered = sizes.lines() * sizes.window.output[1] * channels;
     b.count_multiplies(element_count(wide_shape) * sizes.widening_depth +
                        filtered * (depthwise_->depth() + sizes.outputs));
@@ -246,6 +293,8 @@ class SeparableStep final : public Step {
                         x.place};
     bound.out = out;
     if (!bound.split.narrows) bound.wide = narrowing_ ? b.scratch(filtered * sizeof(float)) : bound.out;
+    if (bound.split.narrows && bound.split.slices > 1)
+      bound.partial_sums = b.scratch((bound.split.slices - 1) * bound.output_floats() * sizeof(float));
     b.emit([bound = std::move(bound)](const Frame& frame) { bound.run(frame); });
     return true;
   }

@@ -76,6 +76,20 @@ def test_a_wide_image_that_is_read_elsewhere_is_kept(size, outputs, steps):
     assert len(check_threads(inverted_residual(outputs), {"x": random(2, 24, *size)})) == steps
 
 
+@pytest.mark.parametrize("size", [(1, 3), (3, 50), (7, 7)])
+@pytest.mark.parametrize("wide", [261, 500])
+def test_slices_of_a_small_wide_image_add_up(size, wide):
+    text = f"""g (float[1, 150, h, w] x) => (y) {{
+        e = Conv(x, widen) f = Conv <group = {wide}, pads = [1, 1, 1, 1]> (e, d)
+        p = Conv(f, narrow, b) s = Add(p, x) y = Tanh(s) }}"""
+    weights = {
+        "widen": filters(wide, 150, 1, 1),
+        "narrow": filters(150, wide, 1, 1),
+        "d": filters(wide, 1, 3, 3),
+    }
+    assert len(check_threads(parse_model(text, b=random(150), **weights), {"x": random(1, 150, *size)})) == 1
+
+
 def test_a_block_that_ends_with_a_residual_of_its_depthwise_convolution():
     text = """g (float[1, 8, 9, 10] x, float[1, 150, 9, 10] r) => (y) {
         e = Conv(x, w) f = Conv <group = 150, pads = [2, 2, 2, 2]> (e, d) s = Add(f, r) y = Conv(s, p) }"""
