@@ -2,8 +2,8 @@
 """Time precision="bf16" beside OpenVINO's bf16, and give the error of each against ONNX Runtime's float32.
 
 An error is the largest difference over the output's largest magnitude. A ratio above 1 means that
-TensorGraft is faster. On a CPU without AVX-512 BF16 it runs in float32, so the times say nothing of bf16;
-TENSORGRAFT_SIMD=avx512_emulated_bf16 then gives its errors.
+TensorGraft is faster. On a CPU without AVX-512 BF16 nothing is timed: OpenVINO emulates it, which can take
+many minutes, and so does TensorGraft under TENSORGRAFT_SIMD=avx512_emulated_bf16.
 """
 
 from __future__ import annotations
@@ -30,6 +30,9 @@ def compare(model: Path, threads: int, rounds: int) -> str:
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(Worker(engine, model, threads))) for engine in ENGINES]
         errors = [checked_error(worker.start.outputs, expected, WRONG) for worker in workers]
+        error_cell = f"{errors[0]:.1e} {errors[1]:.1e}"
+        if rounds == 0:
+            return f"{'-':>5} | {'-':>17} | {error_cell}"
         ours: list[float] = []
         theirs: list[float] = []
         for _ in range(rounds):
@@ -38,7 +41,7 @@ def compare(model: Path, threads: int, rounds: int) -> str:
                 times.append(worker.burst(BURST_SECONDS).seconds * 1e3)
     ratio = statistics.median(a / b for a, b in zip(theirs, ours))
     medians = f"{statistics.median(ours):8.1f} {statistics.median(theirs):8.1f}"
-    return f"{ratio:5.2f} | {medians} | {errors[0]:.1e} {errors[1]:.1e}"
+    return f"{ratio:5.2f} | {medians} | {error_cell}"
 
 
 def main() -> int:
@@ -51,7 +54,8 @@ def main() -> int:
     if min(arguments.rounds, arguments.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
     if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
-        print("This CPU has no AVX-512 BF16, so these are not the times of bf16.")
+        print("This CPU has no AVX-512 BF16, so there are only errors to give.")
+        arguments.rounds = 0
     print(f"Columns: {', '.join(ENGINES)}.\n\n{'workload':24} ratio | {'run, ms':>17} | error", flush=True)
     status = 0
     for name in arguments.workloads:
