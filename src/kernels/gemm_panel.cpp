@@ -80,21 +80,28 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutp
                                          : p.a + (row + i) * p.a_stride);
     }
     int64_t k = -depth;
-    if (depth % 2 != 0) {
-      add_products(a, k++, b, sums);
-      b += b_stride;
-    }
-    // With few tiles, memory is the bound, and each has several lines to fetch in a step.
-    for (; kPairBytes > 2 * kCacheLine && step > kCacheLine && k != 0;
-         ++k, b += b_stride, ahead += step / 2) {
-      __builtin_prefetch(ahead, 0, 2);
-      __builtin_prefetch(ahead + kCacheLine, 0, 2);
-      add_products(a, k, b, sums);
-    }
-    for (; k != 0; k += 2, b += 2 * b_stride, ahead += step) {
-      __builtin_prefetch(ahead, 0, 2);
-      add_products(a, k, b, sums);
-      add_products(a, k + 1, b + b_stride, sums);
+    if constexpr (kPairBytes > 2 * kCacheLine) {
+      // With few tiles, memory is the bound, and each has two lines to fetch for a row.
+      for (; step > 2 * kCacheLine && k != 0; ++k, b += b_stride, ahead += step / 2) {
+        __builtin_prefetch(ahead, 0, 2);
+        __builtin_prefetch(ahead + kCacheLine, 0, 2);
+        add_products(a, k, b, sums);
+      }
+      // A row of wide vectors is work enough for one round, and a longer loop is slower.
+      for (; k != 0; ++k, b += b_stride, ahead += step / 2) {
+        __builtin_prefetch(ahead, 0, 2);
+        add_products(a, k, b, sums);
+      }
+    } else {
+      if (depth % 2 != 0) {
+        add_products(a, k++, b, sums);
+        b += b_stride;
+      }
+      for (; k != 0; k += 2, b += 2 * b_stride, ahead += step) {
+        __builtin_prefetch(ahead, 0, 2);
+        add_products(a, k, b, sums);
+        add_products(a, k + 1, b + b_stride, sums);
+      }
     }
   }
   prefetch.next = ahead;
@@ -190,7 +197,7 @@ void multiply_panel_leaf(const PanelProduct& p) {
   // tile.
   Prefetch prefetch = {reinterpret_cast<const char*>(p.b), 0};
   if (p.next_b != nullptr && tiles > 1) {
-    prefetch = {reinterpret_cast<const char*>(p.next_b), (kPairBytes + tiles - 1) / tiles};
+    prefetch = {reinterpret_cast<const char*>(p.next_b), 2 * ((kPairBytes / 2 + tiles - 1) / tiles)};
   }
   const Epilogue& epilogue = p.epilogue;
   for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
