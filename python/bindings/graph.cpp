@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "handles.h"
 #include "ir/model.h"
+#include "ir/text.h"
 #include "tensorgraft/load_options.h"
 
 namespace tensorgraft::python {
@@ -96,7 +97,8 @@ nb::object text(const Graph& graph) { return to_python(graph.text()); }
 
 nb::object summary(const Graph& graph) {
   const Block& main = graph.model().main;
-  return to_python(fmt::format("<tensorgraft.Graph '{}': {} nodes>", main.name, main.node_count()));
+  return to_python(
+      printable(fmt::format("<tensorgraft.Graph '{}': {} nodes>", main.name, main.node_count())));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "core/fail.h"
 #include "edit/types.h"
+#include "ir/text.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -35,7 +36,8 @@ nb::object constant_of(const ValueRef& value) {
 nb::object value_summary(const ValueRef& value) {
   if (!value.is_alive()) return to_python("<tensorgraft.Value: removed>");
   ensure_types(value.graph().model());
-  return to_python(fmt::format("<tensorgraft.Value '{}': {}>", value.name(), known_type(value.get()).text()));
+  return to_python(
+      printable(fmt::format("<tensorgraft.Value '{}': {}>", value.name(), known_type(value.get()).text())));
 }
 
 /// A snapshot that refuses writes, which would otherwise be lost in silence.
@@ -57,13 +59,14 @@ nb::object bodies_of(const NodeRef& node) {
 
 nb::object node_summary(const NodeRef& node) {
   if (!node.is_alive()) return to_python("<tensorgraft.Node: removed>");
-  return to_python(fmt::format("<tensorgraft.Node '{}': {}>", node.path(), node.op_type()));
+  return to_python(printable(fmt::format("<tensorgraft.Node '{}': {}>", node.path(), node.op_type())));
 }
 
 nb::object body_summary(const BodyRef& body) {
   if (!body.is_alive()) return to_python("<tensorgraft.Body: removed>");
   const std::string owner = body.owner() ? body.owner()->path() : "the graph";
-  return to_python(fmt::format("<tensorgraft.Body of {}: {} nodes>", owner, body.get().node_count()));
+  return to_python(
+      printable(fmt::format("<tensorgraft.Body of {}: {} nodes>", owner, body.get().node_count())));
 }
 
 void bind_value(nb::module_& module) {

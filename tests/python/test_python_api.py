@@ -61,6 +61,22 @@ def test_saving_and_text(path):
     assert repr(graph) == "<tensorgraft.Graph 'net': 3 nodes>"
 
 
+def test_a_repr_escapes_the_control_characters_in_names():
+    model = parse_model(
+        """g (bool c, float[n] x) => (y) {
+            y = If(c) <then_branch = a () => (p) { p = Neg(x) },
+                       else_branch = b () => (q) { q = Abs(x) }> }"""
+    )
+    model.graph.name = model.graph.node[0].name = "é\x1b[2J\n"
+    model.graph.node[0].output[0] = model.graph.output[0].name = "é\x1b[2J\n"
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "\a"
+    graph = tg.load(model)
+    node = graph.value("é\x1b[2J\n").producer
+    for handle in (graph, node, node.output, node.bodies["then_branch"]):
+        assert r"é\x1b[2J\x0a" in repr(handle)
+        assert repr(handle).isprintable()
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_chosen_outputs_and_an_overridden_default(engine):
     results = tg.Session(MODEL, engine=engine).run({"x": X, "w": [3]}, outputs=("a", "scaled"))
