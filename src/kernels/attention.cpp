@@ -61,7 +61,7 @@ void finish_row(const Attention& a, const Head& head, int64_t query, const Softm
 
 void finish_row_without_keys(const Attention& a, const Head& head, int64_t query) {
   std::fill_n(head.out + query * a.out.row, a.value_size, 0.0F);
-  finish_row(a, head, query, {-INFINITY, 0});
+  finish_row(a, head, query, kEmptySoftmax);
 }
 
 /// A query that meets its keys and values where they lie.

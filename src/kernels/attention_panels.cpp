@@ -2,7 +2,6 @@
 // results come out transposed, and the keys and values are read where they lie.
 
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -213,8 +212,8 @@ class PanelBatch {
     const RunningColumns& state = p.state;
     if (!p.has_started) {
       std::fill_n(state.values, a_.value_size * width_, 0.0F);
-      std::fill_n(state.peaks, width_, -INFINITY);
-      std::fill_n(state.sums, width_, 0.0F);
+      std::fill_n(state.peaks, width_, kEmptySoftmax.peak);
+      std::fill_n(state.sums, width_, kEmptySoftmax.sum);
     }
     const bool has_rules = p.head.sink != nullptr || a_.zeroed != Attention::Zeroed::kNone;
     for (int64_t i = 0; has_rules && i < p.count; ++i) {

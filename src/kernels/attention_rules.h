@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
 #include "kernels/attention.h"
@@ -10,6 +11,9 @@
 // What the two ways of running attention have in common.
 
 namespace tensorgraft {
+
+/// For a query that sees no key. The peak is finite, so that a sink of -inf adds zero and not NaN.
+inline constexpr SoftmaxSum kEmptySoftmax = {std::numeric_limits<float>::lowest(), 0};
 
 /// The keys that count for one query.
 struct VisibleKeys : Interval {

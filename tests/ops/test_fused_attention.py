@@ -119,3 +119,9 @@ def test_what_does_not_fit_is_named(given, message):
 def test_a_length_beyond_the_cache_is_named():
     inputs = [*operands(3, 6), None, None, None, np.array([6, 7])]
     check_op_error("Attention", inputs, "nonpad_kv_seqlen must be from 0 to 6 but holds 7", opset=24)
+
+
+@pytest.mark.parametrize("queries", [1, 9])
+def test_a_row_without_keys_is_wholly_masked_if_its_sink_is_too(queries):
+    zeros = np.zeros((2, 2, queries, 70), np.float32)
+    check(*operands(queries, 5), zeros, ends=np.int64(0), sink=np.float32([[[-np.inf]], [[1]]]))
