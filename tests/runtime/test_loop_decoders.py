@@ -34,10 +34,13 @@ import ctypes, sys, numpy as np, tensorgraft as tg
 mallocs = ctypes.c_long.in_dll(ctypes.CDLL(None), "mallocs")
 for path in sys.argv[1:]:
     session, feeds = tg.Session(path), {"image": np.ones((1, 1, 384, 384), np.float32)}
-    session.run(feeds)
-    before = mallocs.value
-    length = session.run(feeds)["sequence"].shape[1]
-    print(length, mallocs.value - before)"""
+    counts = []
+    # A worker allocates its scratch in whichever run it first meets a task of each kind.
+    for _ in range(5):
+        before = mallocs.value
+        length = session.run(feeds)["sequence"].shape[1]
+        counts.append(mallocs.value - before)
+    print(length, min(counts))"""
 
 
 def test_a_step_allocates_nothing_while_the_caches_have_room(tmp_path):
