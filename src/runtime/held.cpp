@@ -1,5 +1,6 @@
 #include "runtime/held.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/strided_copy.h"
@@ -51,7 +52,7 @@ std::optional<Held> GrowingArray::append(const Held& head, const Held& tail, int
   const int64_t count = shape[axis];
   const bool is_ours = storage_.defined() && axis == axis_ && first.bytes() == storage_.bytes() &&
                        first.shape()[axis] == length_ && head.strides == strides_;
-  if (!is_ours) start(head, axis, count, threads);
+  if (!is_ours) start(head, axis, count, slack_for(head, axis), threads);
   extend(count, threads);
   copy_along(
       tail, axis,
@@ -60,18 +61,27 @@ std::optional<Held> GrowingArray::append(const Held& head, const Held& tail, int
   return filled();
 }
 
-void GrowingArray::start(const Held& head, int64_t axis, int64_t spare, const Threads& threads) {
+int64_t GrowingArray::slack_for(const Held& head, int64_t axis) {
+  constexpr int64_t kMostSlack = 64;
+  constexpr int64_t kMostElements = 1 << 20;
+  Shape shape = head.datum.tensor().shape();
+  shape.at(axis) = 1;
+  return std::min(kMostSlack, kMostElements / std::max<int64_t>(1, element_count(shape)));
+}
+
+void GrowingArray::start(const Held& head, int64_t axis, int64_t spare, int64_t slack,
+                         const Threads& threads) {
   Shape shape = head.datum.tensor().shape();
   axis_ = axis;
   length_ = shape.at(axis);
-  shape[axis] = (length_ + spare) * 3 / 2 + 64;
+  shape[axis] = (length_ + spare) * 3 / 2 + slack;
   storage_ = Tensor::zeros(head.datum.dtype(), shape);
   strides_ = dense_strides(shape);
   copy_to(head, storage_.bytes(), strides_, threads);
 }
 
 void GrowingArray::extend(int64_t count, const Threads& threads) {
-  if (!has_room(count)) start(filled(), axis_, count, threads);
+  if (!has_room(count)) start(filled(), axis_, count, slack_for(filled(), axis_), threads);
   length_ += count;
 }
 

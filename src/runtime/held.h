@@ -24,8 +24,11 @@ class GrowingArray {
   /// returned, only `tail` is copied. Earlier results stay valid, as they see none of what is added.
   std::optional<Held> append(const Held& head, const Held& tail, int64_t axis, const Threads& threads);
 
-  /// Starts again from a copy of `head`, with room for at least `spare` more along `axis`.
-  void start(const Held& head, int64_t axis, int64_t spare, const Threads& threads);
+  /// How much room to add along `axis` so that a short array seldom moves. It is less if the pieces are
+  /// large.
+  static int64_t slack_for(const Held& head, int64_t axis);
+  /// Starts again from a copy of `head`, with room for at least `spare` plus `slack` more along `axis`.
+  void start(const Held& head, int64_t axis, int64_t spare, int64_t slack, const Threads& threads);
   bool has_room(int64_t count) const { return length_ + count <= storage_.shape()[axis_]; }
   /// Lengthens it, in new memory if need be. The caller fills in the new part.
   void extend(int64_t count, const Threads& threads);

@@ -64,7 +64,9 @@ void LoopTrips::enter(std::vector<Datum> arguments) {
   }
   if (has_run_) return;
   for (const Plan::Cache& cache : plan_->caches)
-    arrays_[cache.state].start(results_[1 + cache.state], cache.axis, cache.added, threads_);
+    slack_ = std::min(slack_, GrowingArray::slack_for(results_[1 + cache.state], cache.axis));
+  for (const Plan::Cache& cache : plan_->caches)
+    arrays_[cache.state].start(results_[1 + cache.state], cache.axis, cache.added, slack_, threads_);
 }
 
 void LoopTrips::load() {
@@ -82,7 +84,7 @@ void LoopTrips::load() {
   const bool must_move = !caches_have_room();
   for (const Plan::Cache& cache : plan_->caches) {
     GrowingArray& array = arrays_[cache.state];
-    if (must_move) array.start(array.filled(), cache.axis, cache.added, threads_);
+    if (must_move) array.start(array.filled(), cache.axis, cache.added, slack_, threads_);
     array.extend(cache.added, threads_);
     slots_[kControls + cache.state] = {array.memory()};
     slots_[cache.end] = {Tensor::of<int64_t>({}, {array.length()})};

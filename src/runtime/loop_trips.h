@@ -58,6 +58,8 @@ class LoopTrips {
   std::vector<GrowingArray> arrays_;
   std::vector<Datum> arguments_;
   std::vector<Held> results_;  ///< The condition, the carried values, and the scan outputs.
+  /// One for all the caches, as attention needs its keys and values to be equally long.
+  int64_t slack_ = INT64_MAX;
   int64_t trip_ = 0;
   bool has_run_ = false;
 };

@@ -49,6 +49,33 @@ def test_an_inner_loop_starts_from_its_own_value_each_time():
     check_model(loop(body), feeds(6, 1))
 
 
+@pytest.mark.parametrize("length", [1, "m"])
+def test_large_pieces_get_little_room_to_spare(length):
+    model = parse_model(
+        f"""g (int64 trips, float[0, 1000000] first, float[{length}, 1000000] piece) => (last) {{
+            last = Loop <body = b (int64 i, bool go, held) => (go, grown) {{
+                grown = Concat <axis = 0> (held, piece) }}> (trips, , first) }}"""
+    )
+    piece = random(1, 10**6)
+    given = {"trips": np.int64(4), "first": piece[:0], "piece": piece}
+    last = tg.Session(model).run(given, memory_limit=16 * piece.nbytes)["last"]
+    np.testing.assert_array_equal(last, piece.repeat(4, 0))
+
+
+def test_keys_and_values_of_very_different_sizes_grow_together():
+    model = parse_model(
+        """g (int64 trips, float[n, 4] keys, float[n, 300000] values, float[1, 300000] y) => (k3, v3, y3) {
+            k3, v3, y3 = Loop <body = b (int64 i, bool go, k, v, past) => (go, k2, v2, mixed) {
+                step = Cast <to = 1> (i) key = Mul(query, step) value = Cos(past)
+                k2 = Concat <axis = 0> (k, key) v2 = Concat <axis = 0> (v, value)
+                turned = Transpose(k2) scores = MatMul(query, turned)
+                weights = Softmax(scores) mixed = MatMul(weights, v2) }> (trips, , keys, values, y) }""",
+        query=random(1, 4),
+    )
+    y = random(1, 300000)
+    check_model(model, {"trips": np.int64(6), "keys": random(0, 4), "values": y[:0], "y": y})
+
+
 def test_pieces_that_do_not_fit_are_refused():
     check_error(loop(GROW), feeds(2, 1, width=4), "Concat.*4")
 
