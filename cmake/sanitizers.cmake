@@ -20,4 +20,6 @@ endif()
 if(TENSORGRAFT_SANITIZER)
   add_compile_options(${sanitizer_flags})
   add_link_options(${sanitizer_flags})
+  # Under a sanitizer Highway turns on its assertions, which call its library.
+  link_libraries(hwy)
 endif()
