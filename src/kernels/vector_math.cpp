@@ -79,7 +79,11 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
   if constexpr (kKind == Kind::kHardSwish) return hn::Mul(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F)));
   if constexpr (kKind == Kind::kSigmoid) return logistic(splat(1), hn::Mul(x, splat(-kLog2E)));
   if constexpr (kKind == Kind::kSwish) return logistic(x, hn::Mul(x, hn::Mul(alpha, splat(-kLog2E))));
-  if constexpr (kKind == Kind::kTanh) return hn::IfThenElse(hn::Eq(x, x), hn::Tanh(Floats(), x), x);
+  if constexpr (kKind == Kind::kTanh) {
+    // Highway would convert a NaN to an integer, which is undefined where it emulates the vectors.
+    const auto is_number = hn::Eq(x, x);
+    return hn::IfThenElse(is_number, hn::Tanh(Floats(), hn::IfThenElseZero(is_number, x)), x);
+  }
   if constexpr (kKind == Kind::kGelu) {
     const Vector a = at_most(hn::Abs(x), splat(9));
     return hn::NegMulAdd(a, normal_tail(a), relu(x));
