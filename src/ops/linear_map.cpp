@@ -21,7 +21,7 @@ LinearMap<T>::LinearMap(ProductSizes sizes, StridedMatrix<T> matrix, const Threa
 
 template <class T>
 void LinearMap<T>::apply(const T* x, int64_t rows, T* y, int64_t y_stride) const {
-  announce_work(static_cast<double>(rows) * static_cast<double>(columns_ * depth_ / 4 + 64));
+  announce_work(static_cast<double>(rows) * (static_cast<double>(columns_ * depth_) / 4 + 64));
   if constexpr (std::is_same_v<T, float>) {
     if (memory_) return gemm(x, depth_, rows, packed_, y, y_stride, {}, threads_);
     if (depth_ > 0 && matrix_.row_stride != 1) {
