@@ -12,6 +12,9 @@ target_precompile_headers(tensorgraft_precompiled PRIVATE ${standard_headers})
 
 # Compiles the sources that match the patterns with -O1, which saves about a fifth of their build time.
 function(tensorgraft_optimise_lightly)
+  if(TENSORGRAFT_SANITIZER)
+    return()
+  endif()
   file(GLOB_RECURSE sources ${ARGN})
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 endfunction()
