@@ -1,6 +1,8 @@
 #include "kernels/gemm.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 
 #include "core/memory.h"
 #include "core/shape.h"
@@ -38,7 +40,7 @@ struct Region {
 /// Cuts the result into regions and shares them out. `row_floats` is what one row of the left operand
 /// occupies in the cache while a slice is multiplied.
 void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_floats, const Threads& threads,
-                     FunctionRef<void(const Region&)> visit) {
+                     FunctionRef<void(const Region&)> visit, const RowFinisher* finisher = nullptr) {
   if (rows == 0 || columns == 0) return;
   const int64_t width = panel_width();
   const int64_t tiles = divide_up(rows, kTileRows);
@@ -65,6 +67,10 @@ void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_f
   // A narrower strip reads nothing again, and the last task of a thread is what the others wait for.
   const int64_t fineness = wanted > 1 && wanted == most_tasks ? 4 : 1;
   const int64_t strips = std::min(panels, divide_up(wanted * fineness, bands));
+  // Whoever completes a band finishes its rows, unless that would leave threads idle.
+  std::array<int, 256> strips_done;
+  const bool by_band = finisher != nullptr && bands <= std::ssize(strips_done) && bands >= threads.count();
+  if (by_band) std::fill_n(strips_done.begin(), bands, 0);
   (wanted == 1 ? Threads() : threads).for_each(bands * strips, [&](int64_t task) {
     const int64_t band = task / strips;
     const int64_t strip = task % strips;
@@ -72,7 +78,9 @@ void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_f
     const int64_t row_end = std::min(rows, tiles * (band + 1) / bands * kTileRows);
     visit({row, row_end - row, panels * strip / strips * width,
            std::min(columns, panels * (strip + 1) / strips * width)});
+    if (by_band && ++std::atomic_ref(strips_done[band]) == strips) (*finisher)(row, row_end);
   });
+  if (finisher != nullptr && !by_band) threads.for_ranges(rows, 2 * columns, *finisher);
 }
 
 /// Multiplies the slice of the left operand that `product` describes, which starts at depth `k`, by each
@@ -201,14 +209,17 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b,
 }
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const SiblingProduct> products,
-          const Threads& threads) {
+          const Threads& threads, const RowFinisher* finisher) {
   const int64_t depth = products[0].b->depth();
   const int64_t columns = joint_columns(products);
   const bool is_streamed = depth * columns * static_cast<int64_t>(sizeof(float)) > level2_cache_bytes();
-  if (rows == 1 || (rows > 1 && rows <= kTileRows && is_streamed))
-    return multiply_few_rows(a, a_stride, rows, products, depth * columns, threads);
+  if (rows == 1 || (rows > 1 && rows <= kTileRows && is_streamed)) {
+    multiply_few_rows(a, a_stride, rows, products, depth * columns, threads);
+    if (finisher != nullptr) (*finisher)(0, rows);
+    return;
+  }
   const int64_t slice = even_part(depth, deepest_slice());
-  for_each_region(rows, columns, depth, slice, threads, [&](const Region& joint) {
+  const auto multiply = [&](const Region& joint) {
     int64_t k = 0;
     do {
       for_each_part(
@@ -223,7 +234,8 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const Siblin
           });
       k += slice;
     } while (k < depth);
-  });
+  };
+  for_each_region(rows, columns, depth, slice, threads, multiply, finisher);
 }
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, float* c, int64_t c_stride,

@@ -62,9 +62,12 @@ struct SiblingProduct {
   bool is_gated = false;
 };
 
+/// Is called once for each row of a result, in ranges from `first` up to `last`, when they are complete.
+using RowFinisher = FunctionRef<void(int64_t first, int64_t last)>;
+
 /// The threads share all the products out at once, and so wait for each other once.
 void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const SiblingProduct> products,
-          const Threads& threads);
+          const Threads& threads, const RowFinisher* finisher = nullptr);
 
 /// For a right operand that is used once: its panels are packed as they are needed, or read in
 /// place. Uses `thread_scratch`.

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "runtime/elementwise_chain.h"
 #include "runtime/loop_body.h"
 #include "runtime/loop_caches.h"
 #include "runtime/lowering.h"
+#include "runtime/normed_layers.h"
 #include "runtime/separable_blocks.h"
 #include "runtime/sibling_layers.h"
 
@@ -105,9 +107,11 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
   const ElementwiseChains chains(block, loop);
   const SeparableBlocks separable(block, loop);
   const SiblingLayers siblings(block, store);
+  std::unordered_set<const Node*> fused_norms;
   bool changes_size = false;
   for (Node* node : block.nodes()) {
-    if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node) || siblings.follows(*node))
+    if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node) || siblings.follows(*node) ||
+        fused_norms.contains(node))
       continue;
     try {
       Instruction instruction{Call(*node)};
@@ -144,6 +148,14 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
         for (Node* member : *group) drop_constant(*member, 1);
         instruction.operands = number(SiblingLayers::operands_of(*group));
         results = SiblingLayers::results_of(*group);
+      } else if (Node* norm = instruction.is_dynamic ? nullptr : NormedLayer::norm_after(*node, store)) {
+        const NormedLayer layer = {node, norm};
+        instruction.step = layer.lower(store, threads);
+        instruction.needs_step = true;
+        drop_constant(*node, 1);
+        instruction.operands = number(layer.operands());
+        results = layer.results();
+        fused_norms.insert(norm);
       } else {
         if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
         instruction.operands = number(node->operands());

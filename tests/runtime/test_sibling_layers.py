@@ -1,4 +1,4 @@
-"""Products that read one value run as one step, and a gated unit's factor is applied in the epilogue."""
+"""Products that run as one step with their siblings, a gate or a norm."""
 
 import numpy as np
 import pytest
@@ -62,3 +62,26 @@ def test_swiglu(width):
         expected = wide @ gate / (1 + np.exp(-wide @ gate)) * (wide @ up + bias)
         np.testing.assert_allclose(session.run({"x": data})["y"], expected, rtol=1e-5, atol=2e-5)
     assert {step.type for step in session.profile({"x": data}).steps} <= {"Dense", "(binding)"}
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize(("centred", "keeps_sum"), [(True, True), (True, False), (False, False)])
+def test_a_norm_runs_with_the_product_before_it(centred, keeps_sum, threads):
+    (weight, _), (scale, bias) = layers((200, 200))
+    b = tg.Builder("normed", opset=23)
+    total = b.input("x", "float32", ["rows", DEPTH]) @ weight + b.input("r", "float32", ["rows", 200])
+    b.output(
+        "y",
+        tg.ops.layer_normalization(total, scale, bias) if centred else tg.ops.rms_normalization(total, scale),
+    )
+    if keeps_sum:
+        b.output("total", total)
+    session = tg.Session(b.graph, threads=threads)
+    for rows in (0, 1, 7, 100, 333):
+        feeds = {"x": random(rows, DEPTH, seed=7), "r": random(rows, 200, seed=8)}
+        sums = np.float64(feeds["x"]) @ weight + feeds["r"]
+        spread = sums - centred * sums.mean(-1, keepdims=True)
+        expected = spread / np.sqrt((spread**2).mean(-1, keepdims=True) + 1e-5) * scale + centred * bias
+        for actual, wanted in zip(session.run(feeds).values(), (expected, sums)):
+            np.testing.assert_allclose(actual, wanted, atol=2e-5)
+    assert {step.type for step in session.profile(feeds).steps} <= {"Dense", "(binding)"}
