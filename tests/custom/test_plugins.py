@@ -31,6 +31,28 @@ TENSORGRAFT_PLUGIN(set) {
       });
 }
 """
+ECHO = """
+#include <tensorgraft/operator.h>
+#include <cstring>
+using namespace tensorgraft;
+TENSORGRAFT_PLUGIN(set) {
+  set.add("Echo", "echo").input("x").optional_input("extra")
+      .int_attribute("count", 7).string_attribute("word", "four")
+      .required_attribute("ints").required_attribute("floats")
+      .compute([](ComputeCall& c) {
+        const auto y = c.result<float>();
+        y[0] = c.has_input(1) ? c.input<float>(1)[0] : -1;
+        y[1] = c.get_int("count");
+        y[2] = std::strlen(c.get_string("word"));
+        y[3] = c.get_ints("ints").back();
+        y[4] = c.get_floats("floats").back();
+      });
+  set.add("Tick", "echo").input("x").impure().compute([](ComputeCall& c) {
+    static float calls = 0;
+    c.result<float>()[0] = ++calls;
+  });
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +74,11 @@ def build(tmp_path_factory):
 @pytest.fixture(scope="module")
 def example(build):
     return build("example", EXAMPLE.read_text())
+
+
+@pytest.fixture(scope="module")
+def echo(build):
+    return tg.load_plugin(build("echo", ECHO))
 
 
 def swiglu(x, *, beta):
@@ -97,6 +124,25 @@ def test_bad_arguments(example):
         operators["SwiGlu"](random(2, 3))
     with pytest.raises(tg.InvalidArgumentError, match=r"x must be float32 but is float64\[2,2\]"):
         operators["SwiGlu"](np.ones((2, 2)))
+
+
+def test_attributes_of_each_kind_and_optional_inputs(echo):
+    x, lists = random(5), {"ints": [1, 2], "floats": [0.5, 1.5]}
+    assert echo["Echo"](x, **lists).tolist() == [-1, 7, 4, 2, 1.5]
+    assert echo["Echo"](x, np.float32([9]), count=3, word="ab", **lists).tolist() == [9, 3, 2, 2, 1.5]
+    with pytest.raises((tg.Error, TypeError), match="floats"):
+        echo["Echo"](x, ints=[1])
+    with pytest.raises(tg.Error, match="ints"):
+        echo["Echo"](x, ints="text", floats=[0.5])
+
+
+def test_an_impure_operator_is_neither_folded_nor_merged(echo):
+    b = tg.Builder()
+    x = b.constant(np.float32([0]))
+    b.output("sum", echo["Tick"](x) + echo["Tick"](x))
+    tg.optimize(b.graph)
+    session = tg.Session(b.graph)
+    assert [session.run({})["sum"].item() for _ in range(2)] == [1 + 2, 3 + 4]
 
 
 def test_faulty_operators(build):
