@@ -109,7 +109,7 @@ def test_clip_with_attributes_or_a_fed_bound():
         ([], {"transpose_weight": 1}, "inner sizes 6 and 5 differ"),
         ([], {"activation": "soft"}, "no activation .*'soft'"),
         ([Const(random(4))], {}, "bias must have 5 elements"),
-        ([None, random(1, 5)], {}, r"residual must be float32\[2,5\]"),
+        ([None, random(1, 5)], {}, r"residual must have shape \[2,5\]"),
     ],
 )
 def test_dense_refuses_what_does_not_fit(extra, attributes, message):

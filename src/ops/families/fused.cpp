@@ -1,7 +1,5 @@
 // The products with an epilogue that fusion makes: Dense and FusedConv. Each is defined by its expansion.
 
-#include <algorithm>
-
 #include "ops/expansion.h"
 #include "ops/fused_activation.h"
 #include "ops/inference.h"
@@ -11,18 +9,11 @@
 namespace tensorgraft {
 namespace {
 
-bool shapes_differ(std::span<const Dim> a, std::span<const Dim> b) {
-  return !std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                     [](const Dim& x, const Dim& y) { return !differ(x, y); });
-}
-
 /// Checks what Dense and FusedConv share, once the output is known.
 void check_epilogue(Inference& in) {
   fused_activation(in);
   expect_dtype_of_first(in, {1, 2, 3});
-  if (in.has_input(3) && in.output().shape && shapes_differ(in.shape(3), *in.output().shape)) {
-    fail("the residual must be {} but is {}", in.output().text(), in.describe(3));
-  }
+  if (in.output().shape) expect_shape(in, 3, "the residual", *in.output().shape);
 }
 
 Value* add_if_given(Expansion& e, Value* x, size_t input) {
