@@ -1,4 +1,4 @@
-"""Load, run and save ONNX graphs.
+"""Load, build, edit, verify and run tensor graphs.
 
 >>> import tensorgraft as tg
 >>> session = tg.Session("model.onnx")

@@ -1,6 +1,6 @@
 """Return codes and exceptions."""
 
-from tensorgraft._errors import Error
+from tensorgraft import Error
 
 SUCCESS = 0
 BAD_PARAMETER = 145000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from tensorgraft._errors import UnsupportedError
+from tensorgraft import UnsupportedError
 from tensorgraft.compat.dataflow import _state
 from tensorgraft.compat.dataflow._batching import CountBatch, TimeBatch
 from tensorgraft.compat.dataflow._codes import DfException

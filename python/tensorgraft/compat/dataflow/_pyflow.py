@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from tensorgraft._errors import UnsupportedError
+from tensorgraft import UnsupportedError
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._instances import Method, units_of
 from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, check_codes

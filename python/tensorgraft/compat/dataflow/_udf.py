@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tensorgraft._errors import UnsupportedError
+from tensorgraft import UnsupportedError
 from tensorgraft.compat.dataflow._codes import UDF_FAILED, DfException
 from tensorgraft.compat.dataflow._exceptions import Raised
 from tensorgraft.compat.dataflow._instances import Method, units_of
