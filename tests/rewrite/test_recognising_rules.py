@@ -67,6 +67,12 @@ def test_gated_activations(body, left):
     check_rewrite(graph("float[9] x, float[9] u", body), left)
 
 
+def test_a_slope_of_nan_is_not_hard_swish():
+    model = graph("float[9] x", "s = HardSigmoid<alpha=0.0>(x) y = Mul(x, s)")
+    model.graph.node[0].attribute[0].f = np.nan
+    check_rewrite(model, "HardSigmoid Mul", expected=[np.full(9, np.nan, f32)])
+
+
 RMS_SPELLINGS = [
     "q = Pow(d, two) v = ReduceMean(q, axes) e = Add(v, eps) r = Sqrt(e) n = Div(d, r)",
     "q = Mul(d, d) v = ReduceMean(q, axes) e = Add(eps, v) r = Sqrt(e) i = Reciprocal(r) n = Mul(i, d)",

@@ -48,7 +48,8 @@ Rule hard_swish() {
   const Pattern gate = op("HardSigmoid", {x});
   return {"hard_swish", x * gate, [=](Match& m, Emitter& e) -> Replacement {
             const Call call(m.node(gate));
-            if (std::abs(call.get_float("alpha") * 6 - 1) > 3e-6F || call.get_float("beta") != 0.5F) {
+            const bool is_sixth = std::abs(call.get_float("alpha") * 6 - 1) <= 3e-6F;
+            if (!is_sixth || call.get_float("beta") != 0.5F) {
               return m.refuse("the HardSigmoid's alpha and beta are not 1/6 and 1/2");
             }
             return e("HardSwish", {m[x]});
