@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cmath>
 
 #include "core/memory.h"
 #include "core/shape.h"
@@ -131,7 +132,8 @@ void stream_columns(const float* a, int64_t a_stride, int64_t rows, const Siblin
   const int64_t width = panel_width();
   const int64_t whole = count / width * width;
   float* out = p.c + first;
-  multiply_streamed({a, a_stride, rows, b.depth(), b.panel(first), count / width, out, p.c_stride});
+  multiply_streamed(
+      {a, a_stride, rows, b.depth(), b.panel(first), count / width, out, p.c_stride, p.skips_zeros});
   if (whole < count) {
     multiply_panel({.a = a,
                     .a_stride = a_stride,
@@ -200,6 +202,11 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Thread
       }
     }
   });
+}
+
+bool PackedMatrix::is_finite() const {
+  return std::all_of(data_, data_ + floats_needed(depth_, columns_),
+                     [](float x) { return std::isfinite(x); });
 }
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const PackedMatrix& b, float* c, int64_t c_stride,

@@ -36,6 +36,7 @@ class PackedMatrix {
 
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
+  bool is_finite() const;
   /// Row `k` of the panel that starts at `column`.
   const float* panel(int64_t column, int64_t k = 0) const { return data_ + column * depth_ + k * width_; }
 
@@ -60,6 +61,8 @@ struct SiblingProduct {
   Epilogue epilogue;
   /// Whether the epilogue's residual is a factor and not an addend.
   bool is_gated = false;
+  /// Whether a left operand of one row has many zeros, for which `b` need not be read. `b` must be finite.
+  bool skips_zeros = false;
 };
 
 /// Is called once for each row of a result, in ranges from `first` up to `last`, when they are complete.

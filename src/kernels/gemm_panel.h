@@ -51,6 +51,7 @@ struct StreamedProduct {
   int64_t panels;
   float* c;
   int64_t c_stride;
+  bool skips_zeros = false;  ///< As in SiblingProduct.
 };
 
 /// Runs at the speed of memory, by reading several places at once.

@@ -1,6 +1,9 @@
 // Products with few rows. The hardware fetches several long streams from memory faster than one, by half
 // again on a Zen 3, so these read up to four places that lie far apart.
 
+#include <algorithm>
+
+#include "core/memory.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/simd.h"
 
@@ -36,6 +39,49 @@ void multiply_one_row(const StreamedProduct& p, int64_t column, int64_t apart) {
   TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * apart + j * kLanes);
 }
 
+/// As `multiply_one_row`, without the rows of the panels that would be multiplied by zero.
+template <int kCount>
+void multiply_sparse_row(const StreamedProduct& p, int64_t column, int64_t apart) {
+  // The hardware cannot foresee the gaps. Fetching further ahead than this fills its queue of loads.
+  constexpr int64_t kAhead = 2;
+  constexpr int64_t kBlock = 1024;
+  Vector sums[kCount][kPanelVectors];
+  TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
+  for (int64_t first = 0; first < p.depth; first += kBlock) {
+    const float* a = p.a + first;
+    const float* b = p.b + column * p.depth + first * kWidth;
+    const int64_t size = std::min(kBlock, p.depth - first);
+    uint16_t rows[kBlock + kAhead];
+    int64_t count = 0;
+    for (int64_t k = 0; k < size; ++k) {
+      rows[count] = static_cast<uint16_t>(k);
+      count += a[k] != 0 ? 1 : 0;
+    }
+    std::fill_n(rows + count, kAhead, size - 1);
+    for (int64_t n = 0; n < count; ++n) {
+      const Vector factor = splat(a[rows[n]]);
+      TENSORGRAFT_EACH_SUM {
+        const float* panel = b + i * apart * p.depth + j * kLanes;
+        if (j * kLanes * sizeof(float) % kAlignment == 0)
+          __builtin_prefetch(panel + rows[n + kAhead] * kWidth);
+        sums[i][j] = hn::MulAdd(factor, load(panel + rows[n] * kWidth), sums[i][j]);
+      }
+    }
+  }
+  float* const c = p.c + column;
+  TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * apart + j * kLanes);
+}
+
+/// Multiplies one row by as many groups of `kCount` panels as there are from column `done` on, and returns
+/// the column after them.
+template <int kCount>
+int64_t multiply_groups(const StreamedProduct& p, int64_t done) {
+  const auto multiply = p.skips_zeros ? multiply_sparse_row<kCount> : multiply_one_row<kCount>;
+  const int64_t apart = (p.panels - done / kWidth) / kCount * kWidth;
+  for (int64_t column = done; column < done + apart; column += kWidth) multiply(p, column, apart);
+  return done + kCount * apart;
+}
+
 /// The sums of `kCount` rows fill the registers, so here the streams are the four quarters of one panel.
 template <int kCount>
 void multiply_rows(const StreamedProduct p, int64_t column) {
@@ -68,15 +114,10 @@ void multiply_streamed_leaf(const StreamedProduct& p) {
     for (int64_t panel = 0; panel < p.panels; ++panel) multiply_rows<kTileRows>(p, panel * kWidth);
     return;
   }
-  int64_t done = 0;
-  for (const int64_t streams : {4, 2, 1}) {
-    const auto multiply = streams == 4   ? multiply_one_row<4>
-                          : streams == 2 ? multiply_one_row<2>
-                                         : multiply_one_row<1>;
-    const int64_t apart = (p.panels - done / kWidth) / streams * kWidth;
-    for (int64_t column = done; column < done + apart; column += kWidth) multiply(p, column, apart);
-    done += streams * apart;
-  }
+  int64_t done = multiply_groups<4>(p, 0);
+  done = multiply_groups<3>(p, done);
+  done = multiply_groups<2>(p, done);
+  multiply_groups<1>(p, done);
 }
 
 }  // namespace tensorgraft::HWY_NAMESPACE

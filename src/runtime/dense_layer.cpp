@@ -3,6 +3,17 @@
 #include "runtime/batch.h"
 
 namespace tensorgraft {
+namespace {
+
+/// Whether a ReLU made the value. Half of it is then zero, and in a trained decoder most of it.
+bool is_rectified(const Value& value) {
+  const Node* producer = value.producer();
+  if (producer == nullptr) return false;
+  return producer->is("Relu") ||
+         (producer->is("Dense", kOwnDomain) && Call(*producer).get_string("activation") == "relu");
+}
+
+}  // namespace
 
 Rows rows_of(Binder& b, size_t input) {
   const Array array = with_contiguous_rows(b, input);
@@ -19,6 +30,8 @@ DenseLayer::DenseLayer(Lowering& l) : activation(l.fused_activation()) {
     is_gated = l.get_bool("gated");
   }
   weight = l.store().pack(l.constant(1), is_fused && l.get_bool("transpose_weight"), l.threads());
+  // Zero times an infinity is NaN.
+  skips_zeros = is_rectified(*l.node().input(0)) && weight.is_finite();
   l.take(1);
 }
 

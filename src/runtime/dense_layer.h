@@ -20,13 +20,15 @@ struct DenseLayer {
 
   SiblingProduct product(float* out, const float* bias, const float* residual = nullptr,
                          int64_t residual_stride = 0) const {
-    return {&weight, out, weight.columns(), {scale, bias, residual, residual_stride, activation}, is_gated};
+    return {&weight,  out,        weight.columns(), {scale, bias, residual, residual_stride, activation},
+            is_gated, skips_zeros};
   }
 
   PackedMatrix weight;
   Activation activation;
   float scale = 1;
   bool is_gated = false;
+  bool skips_zeros = false;
 };
 
 }  // namespace tensorgraft

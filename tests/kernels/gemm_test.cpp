@@ -90,6 +90,30 @@ TEST(Gemm, StreamsAnyNumberOfRowsAndPanels) {
   });
 }
 
+TEST(Gemm, SkipsTheWeightsOfZeros) {
+  for_each_target([] {
+    for (const int64_t panels : {1, 2, 3, 4, 11}) {
+      for (const int64_t depth : {0, 1, 1024, 1025, 2100}) {
+        const int64_t columns = panels * panel_width();
+        std::vector<float> a = random_floats(depth, 1);
+        std::vector<float> b = random_floats(depth * columns, 2);
+        std::vector<double> expected(columns);
+        for (int64_t k = 0; k < depth; ++k) {
+          if (std::abs(a[k]) < 0.5F) a[k] = 0;
+          for (int64_t j = 0; j < columns; ++j) expected[j] += double{a[k]} * b[k * columns + j];
+          // A row that is read after all spoils the sums.
+          if (a[k] == 0) std::fill_n(&b[k * columns], columns, NAN);
+        }
+        const PackedMatrix packed({b.data(), depth, columns, columns, 1});
+        std::vector<float> c(columns, NAN);
+        multiply_streamed({a.data(), depth, 1, depth, packed.panel(0), panels, c.data(), columns, true});
+        for (int64_t j = 0; j < columns; ++j)
+          ASSERT_NEAR(c[j], expected[j], 1e-7 * static_cast<double>(depth));
+      }
+    }
+  });
+}
+
 TEST(Attention, AgreesWithDouble) {
   for_each_target([] {
     for (const int64_t queries : {1, 13}) {
