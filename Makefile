@@ -15,6 +15,7 @@
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
 #   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
+#   make bench-startup   the time from opening ViT to its first result, beside the peers
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
@@ -39,7 +40,7 @@ RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-tensorflow test-tensorflow-models
-.PHONY: bench-bf16
+.PHONY: bench-bf16 bench-startup
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: wheel test-wheel bench-serving
@@ -117,6 +118,9 @@ bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 
 bench-bf16: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/bfloat16.py --models $(MODELS) $(BENCH)
+
+bench-startup: module $(VENV)/bench.installed | $(MODELS)
+	$(RUN) bench/startup.py $(MODELS)/vit_b16.onnx $(BENCH)
 
 bench-pipelines: module $(VENV)/test.installed
 	$(NINJA) --target flow_hops

@@ -23,6 +23,10 @@ Load = Callable[[Path, int], Run]
 def import_tensorgraft(
     engine: Literal["tuned", "reference"], precision: Literal["f32", "bf16"] = "f32"
 ) -> Load:
+    # A development build, if there is one, comes before an installed package.
+    package = Path(__file__).resolve().parent.parent / "python/tensorgraft"
+    if any(package.glob("_native.*.so")):
+        sys.path.insert(0, str(package.parent))
     import tensorgraft as tg
 
     def load(path: Path, threads: int) -> Run:

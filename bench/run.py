@@ -86,9 +86,6 @@ def print_row(result: Result, engines: list[str]) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    # A development build, if there is one, comes before an installed package. Workers inherit the path.
-    if any((ROOT / "python/tensorgraft").glob("_native.*.so")):
-        sys.path.insert(0, str(ROOT / "python"))
     if not arguments.json:
         print_heading(arguments.engines, arguments.threads)
     results = []

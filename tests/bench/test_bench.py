@@ -12,15 +12,30 @@ import report
 from harness import op_model, random
 
 
-def bench(*arguments):
-    script = measure.__file__.replace("measure.py", "run.py")
+def bench(*arguments, name="run.py"):
+    script = measure.__file__.replace("measure.py", name)
     return subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True)
 
 
-def test_a_folder_of_workloads(tmp_path):
+@pytest.fixture
+def workload(tmp_path):
     model, feeds = op_model("Softmax", [random(8, 16)], opset=13)
     onnx.save(model, tmp_path / "softmax.onnx")
     np.savez(tmp_path / "softmax.npz", **feeds)
+    return tmp_path / "softmax.onnx"
+
+
+def test_start_up(workload):
+    done = bench(workload, "--peers", "onnxruntime", "--rounds", "1", name="startup.py")
+    assert done.returncode == 0, done.stderr
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["tensorgraft", "onnxruntime"]
+
+    done = bench(workload.with_name("missing.onnx"), name="startup.py")
+    assert done.returncode == 1
+    assert "missing.npz" in done.stderr
+
+
+def test_a_folder_of_workloads(workload, tmp_path):
     done = bench("--models", tmp_path, "--engines", "tensorgraft,onnxruntime", "--rounds", "1", "--json")
     assert done.returncode == 0, done.stdout + done.stderr
     (result,) = json.loads(done.stdout)
