@@ -47,6 +47,8 @@ struct Attention {
   Zeroed zeroed = Zeroed::kNone;
   /// Each run of this many heads has the same keys and values. It divides `heads`.
   int64_t group = 1;
+  /// Whether both products may round their operands to bfloat16. The CPU must have the instructions.
+  bool allows_bfloat16 = false;
 
   /// Hidden keys at either end of a row may be left unread, and so may those that `mask` puts 1e30 below the
   /// others. `keys` must not be 0. Uses `thread_scratch`.

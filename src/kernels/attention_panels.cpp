@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "core/shape.h"
 #include "kernels/attention_rules.h"
 #include "kernels/gemm_panel.h"
+#include "kernels/narrow_scores.h"
 #include "kernels/score_math.h"
 #include "kernels/simd.h"
 #include "kernels/transpose.h"
@@ -22,6 +24,7 @@ using Head = Attention::Head;
 
 /// With panels of 64 queries a block of scores is 24 KB, and stays in the first-level cache.
 constexpr int64_t kKeyBlock = 4 * kScoreRows;
+static_assert(kKeyBlock % NarrowScores::kRowStep == 0);
 /// So many queries at most share a pass over the keys and values.
 constexpr int64_t kMostQueries = 512;
 constexpr int64_t kMostPanels = 32;
@@ -47,10 +50,19 @@ int64_t coarse_rows(const Attention& a, const Head& head) {
   return head.fine != nullptr ? a.keys / a.grid_width : 0;
 }
 
+bool is_narrow(const Attention& a) {
+  return a.allows_bfloat16 && a.k.column == 1 && a.v.column == 1 && a.head_size > 0;
+}
+
+/// The rows that the products may touch, of a matrix that has so many.
+int64_t room_for(const Attention& a, int64_t rows) {
+  return is_narrow(a) ? round_up(rows, NarrowScores::kRowStep) : rows;
+}
+
 /// The rows of a panel's matrices.
 int64_t panel_rows(const Attention& a, const Head& head) {
   constexpr int64_t kRowsOfVisible = sizeof(Interval) / kFloat;
-  return a.head_size + a.value_size + 2 + kRowsOfVisible +
+  return room_for(a, a.head_size) + room_for(a, a.value_size) + 2 + kRowsOfVisible +
          (head.fine != nullptr ? coarse_rows(a, head) + a.grid_width : 0);
 }
 
@@ -69,8 +81,12 @@ class PanelBatch {
   PanelBatch(const Attention& a, const Head& head, int64_t panels)
       : a_(a), width_(panel_width()), lanes_(vector_lanes()) {
     const int64_t rows = 2 * kKeyBlock + kKeyBlock / 4 + 2 + panels * panel_rows(a, head);
-    const int64_t copies = round_up(kKeyBlock * (a.head_size + a.value_size), kAlignment / kFloat);
+    const int64_t copies = is_narrow(a)
+                               ? NarrowScores::bytes_needed(kKeyBlock, a.head_size, a.value_size) / kFloat
+                               : round_up(kKeyBlock * (a.head_size + a.value_size), kAlignment / kFloat);
     copies_ = reinterpret_cast<float*>(thread_scratch((copies + rows * width_) * kFloat));
+    if (is_narrow(a))
+      narrow_.emplace(kKeyBlock, a.head_size, a.value_size, reinterpret_cast<std::byte*>(copies_));
     free_ = copies_ + copies;
     scores_ = take(kKeyBlock);
     mask_ = take(kKeyBlock);
@@ -82,11 +98,12 @@ class PanelBatch {
     Panel& p = panels_[count_++] = {head, first, count};
     p.visible = reinterpret_cast<Interval*>(take(sizeof(Interval) / kFloat));
     find_visible(p);
-    p.queries = take(a_.head_size);
+    p.queries = take(room_for(a_, a_.head_size));
     pack(p, head.q, {a_.q.row, 1}, a_.head_size, p.queries);
     std::fill_n(limits_, width_, product_scale(a_));
     scale_columns(p.queries, a_.head_size, count, limits_);
-    p.state = {take(1), take(1), take(a_.value_size), a_.value_size};
+    if (narrow_) narrow_->prepare_queries(p.queries, count);
+    p.state = {take(1), take(1), take(room_for(a_, a_.value_size)), a_.value_size};
     if (head.fine == nullptr) return;
     p.coarse = take(coarse_rows(a_, head));
     p.fine = take(a_.grid_width);
@@ -99,11 +116,11 @@ class PanelBatch {
     Interval all;
     for (const Panel& p : panels) all = hull(all, p.seen_by_any);
     const int64_t blocks = std::max<int64_t>(1, divide_up(all.size(), kKeyBlock));
-    const int64_t step = round_up(divide_up(all.size(), blocks), kScoreRows);
+    const int64_t step =
+        round_up(divide_up(all.size(), blocks), narrow_ ? NarrowScores::kRowStep : kScoreRows);
     for (int64_t key = all.start; key < all.end; key += step) {
       const Interval block = overlap({key, key + step}, all);
-      keys_ = gather(panels[0].head.k, a_.k, block, a_.head_size, copies_);
-      values_ = gather(panels[0].head.v, a_.v, block, a_.value_size, copies_ + kKeyBlock * a_.head_size);
+      load(panels[0].head, block);
       for (int64_t i = 0; i < count_; ++i) {
         const Interval part = overlap(block, panels[i].seen_by_any);
         if (part.size() == 0) continue;
@@ -115,6 +132,17 @@ class PanelBatch {
 
  private:
   float* take(int64_t rows) { return std::exchange(free_, free_ + rows * width_); }
+
+  void load(const Head& head, const Interval& block) {
+    first_key_ = block.start;
+    if (narrow_) {
+      narrow_->load(head.k + block.start * a_.k.row, a_.k.row, head.v + block.start * a_.v.row, a_.v.row,
+                    block.size());
+    } else {
+      keys_ = gather(head.k, a_.k, block, a_.head_size, copies_);
+      values_ = gather(head.v, a_.v, block, a_.value_size, copies_ + kKeyBlock * a_.head_size);
+    }
+  }
 
   /// Rows that lie far apart crowd into a few sets of the cache, and come slowly one at a time.
   Rows gather(const float* from, Attention::Strides strides, const Interval& keys, int64_t size,
@@ -187,9 +215,22 @@ class PanelBatch {
     }
   }
 
-  void attend_part(Panel& p, const Interval& keys, const Upcoming& next) const {
+  void score(const Panel& p, const Interval& keys) const {
+    if (narrow_) return narrow_->score(keys.start - first_key_, keys.size(), p.queries, p.count, scores_);
     multiply_columns({keys_.at(keys.start), keys_.strides.row, keys_.strides.column, keys.size(),
                       a_.head_size, p.queries, scores_, p.count, false});
+  }
+
+  void weigh(const Panel& p, const Interval& keys) const {
+    if (narrow_)
+      return narrow_->weigh(keys.start - first_key_, keys.size(), scores_, p.count, p.state.values,
+                            p.has_started);
+    multiply_columns({values_.at(keys.start), values_.strides.column, values_.strides.row, a_.value_size,
+                      keys.size(), scores_, p.state.values, p.count, p.has_started});
+  }
+
+  void attend_part(Panel& p, const Interval& keys, const Upcoming& next) const {
+    score(p, keys);
     ScoreBlock block = {.scores = scores_,
                         .keys = keys.size(),
                         .queries = p.count,
@@ -203,8 +244,7 @@ class PanelBatch {
     }
     describe_masks(p, keys, block);
     continue_softmax(block, p.state, !p.has_started, next);
-    multiply_columns({values_.at(keys.start), values_.strides.column, values_.strides.row, a_.value_size,
-                      keys.size(), scores_, p.state.values, p.count, p.has_started});
+    weigh(p, keys);
     p.has_started = true;
   }
 
@@ -233,6 +273,8 @@ class PanelBatch {
   int64_t lanes_;
   float* free_;
   float* copies_;
+  std::optional<NarrowScores> narrow_;
+  int64_t first_key_ = 0;  ///< Of the block.
   Rows keys_;
   Rows values_;
   float* scores_;

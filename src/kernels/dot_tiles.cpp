@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "core/shape.h"
+#include "kernels/amx_tiles.h"
 #include "kernels/simd.h"
 
 #ifdef __x86_64__
@@ -16,18 +16,42 @@
 namespace tensorgraft {
 namespace {
 
-constexpr int64_t kRowsOfTile = 6;
 constexpr int64_t kStepBytes = kDotPanelWidth * kDotBytes;
+
+/// Stops at `limit`, so that a process that is held below the matrix unit does not ask the system for it.
+DotInstructions best_up_to(DotInstructions limit) {
+  using enum DotInstructions;
+#ifdef __x86_64__
+  if (supported_simd_targets().back() != SimdTarget::kAvx512 || !__builtin_cpu_supports("avx512vnni"))
+    return kNone;
+  if (!__builtin_cpu_supports("avx512bf16")) return std::min(limit, kEmulatedBFloat16);
+  return limit == kAmx && !can_use_amx() ? kBFloat16 : limit;
+#else
+  return std::min(limit, kNone);
+#endif
+}
+
+/// Intel's vdpbf16ps does no more multiplications in a cycle than float32's multiply-add, or only half as
+/// many.
+bool is_slower_than_float32(DotInstructions instructions) {
+#ifdef __x86_64__
+  if (instructions == DotInstructions::kBFloat16) return __builtin_cpu_is("intel");
+#endif
+  return instructions == DotInstructions::kEmulatedBFloat16;
+}
 
 std::atomic<DotInstructions>& chosen_instructions() {
   static std::atomic<DotInstructions> chosen = [] {
     using enum DotInstructions;
     const char* variable = std::getenv("TENSORGRAFT_SIMD");
     const std::string_view limit = variable != nullptr ? variable : "";
-    const DotInstructions best = supported_dot_instructions().back();
     if (limit == "avx512") return kNone;
-    if (limit == "avx512_emulated_bf16") return std::min(best, kEmulatedBFloat16);
-    return limit == "avx512_vnni" || best == kEmulatedBFloat16 ? std::min(best, kBytes) : best;
+    if (limit == "avx512_emulated_bf16") return best_up_to(kEmulatedBFloat16);
+    const DotInstructions best = best_up_to(limit == "avx512_vnni"   ? kBytes
+                                            : limit == "avx512_bf16" ? kBFloat16
+                                                                     : kAmx);
+    if (limit == "avx512_bf16" && best == kBFloat16) return best;
+    return is_slower_than_float32(best) ? kBytes : best;
   }();
   return chosen;
 }
@@ -68,8 +92,10 @@ template <class Dot, int kRows, int kVectors>
 TENSORGRAFT_AVX512 void multiply_tile(DotPanel& p, int64_t row) {
   constexpr int64_t kVectorBytes = sizeof(__m512i);
   __m512i sums[kRows][kVectors];
-  TENSORGRAFT_EACH_SUM sums[i][j] =
-      _mm512_loadu_si512(static_cast<const std::byte*>(p.initial) + j * kVectorBytes);
+  static constexpr std::byte kZeros[kStepBytes] = {};
+  const std::byte* initial = p.initial != nullptr ? static_cast<const std::byte*>(p.initial) : kZeros;
+  const int64_t stride = p.initial_stride();
+  TENSORGRAFT_EACH_SUM sums[i][j] = _mm512_loadu_si512(initial + (row + i) * stride + j * kVectorBytes);
   const uint8_t* a[kRows];
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i) a[i] = p.starts[row + i];
@@ -105,13 +131,13 @@ void multiply_tiles(DotPanel& p) {
   if constexpr (kVectors > 1) {
     if (p.columns <= (kVectors - 1) * kDotPanelWidth / 4) return multiply_tiles<Dot, kVectors - 1>(p);
   }
-  static constexpr decltype(&multiply_tile<Dot, 1, 1>) kByRows[kRowsOfTile] = {
+  static constexpr decltype(&multiply_tile<Dot, 1, 1>) kByRows[kDotTileRows] = {
       multiply_tile<Dot, 1, kVectors>, multiply_tile<Dot, 2, kVectors>, multiply_tile<Dot, 3, kVectors>,
       multiply_tile<Dot, 4, kVectors>, multiply_tile<Dot, 5, kVectors>, multiply_tile<Dot, 6, kVectors>};
   for (int64_t row = 0, height = 0; row < p.rows; row += height) {
     // A last tile of one or two rows would leave the multipliers idle, so it borrows from the one before.
     const int64_t left = p.rows - row;
-    height = left > kRowsOfTile && left <= kRowsOfTile + 2 ? 4 : std::min(left, kRowsOfTile);
+    height = left > kDotTileRows && left <= kDotTileRows + 2 ? 4 : std::min(left, kDotTileRows);
     kByRows[height - 1](p, row);
   }
 }
@@ -120,14 +146,10 @@ void multiply_tiles(DotPanel& p) {
 }  // namespace
 
 std::vector<DotInstructions> supported_dot_instructions() {
-  using enum DotInstructions;
-#ifdef __x86_64__
-  if (supported_simd_targets().back() == SimdTarget::kAvx512 && __builtin_cpu_supports("avx512vnni")) {
-    if (__builtin_cpu_supports("avx512bf16")) return {kNone, kBytes, kEmulatedBFloat16, kBFloat16};
-    return {kNone, kBytes, kEmulatedBFloat16};
-  }
-#endif
-  return {kNone};
+  std::vector<DotInstructions> supported;
+  for (int i = 0; i <= static_cast<int>(best_up_to(DotInstructions::kAmx)); ++i)
+    supported.push_back(static_cast<DotInstructions>(i));
+  return supported;
 }
 
 DotInstructions dot_instructions() {
@@ -136,12 +158,6 @@ DotInstructions dot_instructions() {
 }
 
 void set_dot_instructions(DotInstructions instructions) { chosen_instructions() = instructions; }
-
-void DotPanel::fetch_next_panel(int64_t all_rows) {
-  constexpr int64_t kCacheLine = 64;
-  ahead = b + std::ssize(offsets) * piece_bytes * kDotPanelWidth;
-  ahead_step = std::min(kCacheLine, divide_up(kStepBytes, divide_up(all_rows, kRowsOfTile)));
-}
 
 #ifdef __x86_64__
 void multiply_byte_dots(DotPanel& panel) { multiply_tiles<ByteDot>(panel); }

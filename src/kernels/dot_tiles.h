@@ -15,12 +15,13 @@ enum class DotInstructions {
   kBytes,             ///< VNNI.
   kEmulatedBFloat16,  ///< Slow, for checking results on a CPU that lacks the next.
   kBFloat16,
+  kAmx,  ///< The matrix unit, for bytes and bfloat16.
 };
 
 /// Those that this CPU can run, best last.
 std::vector<DotInstructions> supported_dot_instructions();
 
-/// The best that the CPU itself has, unless TENSORGRAFT_SIMD or the SIMD target holds them lower.
+/// The fastest that the CPU itself has, unless TENSORGRAFT_SIMD or the SIMD target holds them lower.
 DotInstructions dot_instructions();
 
 /// For tests. A matrix packed under one choice must not be used under another.
@@ -28,6 +29,7 @@ void set_dot_instructions(DotInstructions instructions);
 
 /// The columns of a panel: four vectors, so that six rows of sums fill 24 of the 32 registers.
 inline constexpr int64_t kDotPanelWidth = 64;
+inline constexpr int64_t kDotTileRows = 6;
 /// What one lane takes from a row or a column at each step.
 inline constexpr int64_t kDotBytes = 4;
 
@@ -41,15 +43,15 @@ struct DotPanel {
 
   const std::byte* b = nullptr;
   int64_t columns = 0;
-  const void* initial = nullptr;  ///< A row of the panel's width that each row of sums starts from.
+  /// What the sums start from: one row of the panel's width, or `sums` itself, or null for zeros.
+  const void* initial = nullptr;
   void* sums = nullptr;  ///< Rows of the panel's width. Those past `columns` may be left as they are.
 
   /// Memory to fetch meanwhile, which moves on by `ahead_step` for each step of each tile.
   const std::byte* ahead = nullptr;
   int64_t ahead_step = 0;
 
-  /// Spreads the fetching of the panel that lies after `b` over the tiles of `all_rows`.
-  void fetch_next_panel(int64_t all_rows);
+  int64_t initial_stride() const { return initial == sums ? kDotPanelWidth * kDotBytes : 0; }
 };
 
 /// uint8 times int8, summed in int32 without saturating.

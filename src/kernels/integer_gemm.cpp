@@ -6,7 +6,8 @@
 #include <algorithm>
 
 #include "core/memory.h"
-#include "kernels/dot_tiles.h"
+#include "kernels/dot_operands.h"
+#include "kernels/dot_unit.h"
 #include "kernels/integer_gemm_panel.h"
 #include "kernels/panel_regions.h"
 #include "kernels/simd.h"
@@ -14,7 +15,7 @@
 namespace tensorgraft {
 namespace {
 
-constexpr int64_t kMostBandRows = 10 * SumBlock::kMostRows;
+constexpr int64_t kMostBandRows = 256;
 constexpr int64_t kMostColumns = SumBlock::kMostColumns;
 static_assert(kDotPanelWidth == kMostColumns);
 
@@ -45,9 +46,10 @@ void gather_panel(const ByteMatrix& m, int64_t column, int64_t width, std::vecto
 /// Some rows of the left operand, in the form that the tiles read.
 class Band {
  public:
-  Band(const IntegerProduct& product, const RowGrid& grid, const PackedByteMatrix& b, bool has_b_zeros,
-       int64_t first, int64_t count)
-      : product_(product),
+  Band(const IntegerProduct& product, const RowGrid& grid, const DotUnit::Tiling& tiling,
+       const PackedByteMatrix& b, bool has_b_zeros, int64_t first, int64_t count)
+      : unit_(count, tiling.height),
+        product_(product),
         b_(b),
         first_(first),
         count_(count),
@@ -61,26 +63,21 @@ class Band {
         centred_sums_[i] += sum_bytes(starts_[i] + offset, b.piece(), flip);
     }
     piece_ = b.padded_piece();
-    if (!is_copied(product, grid, b)) return;
-    const int64_t element_bytes = has_dots() ? 1 : 2;
-    const int64_t depth = std::ssize(offsets_) * piece_;
-    auto* to = reinterpret_cast<uint8_t*>(thread_scratch(count * depth * element_bytes));
-    for (int64_t i = 0; i < count; ++i) {
-      const uint8_t* from = std::exchange(starts_[i], to);
-      for (const int64_t offset : offsets_) {
-        element_bytes == 1 ? flip_bytes(from + offset, flip, to, b.piece())
-                           : widen_bytes(from + offset, flip, reinterpret_cast<int16_t*>(to), b.piece());
-        std::fill(to + b.piece() * element_bytes, to + piece_ * element_bytes, 0);
-        to += piece_ * element_bytes;
-      }
+    if (!is_copied(product, grid, tiling, b)) return;
+    if (has_dots()) {
+      join_rows({std::span(starts_, count), offsets_, b.piece(), false, flip}, piece_);
+    } else {
+      widen_rows(flip);
     }
     static constexpr int64_t kOnePiece[] = {0};
+    piece_ = round_up(std::ssize(offsets_) * piece_, DotUnit::step_bytes());
     offsets_ = kOnePiece;
-    piece_ = depth;
   }
 
-  static bool is_copied(const IntegerProduct& product, const RowGrid& grid, const PackedByteMatrix& b) {
-    return !has_dots() || product.is_a_signed || (b.piece() != b.padded_piece() && !grid.has_slack);
+  static bool is_copied(const IntegerProduct& product, const RowGrid& grid, const DotUnit::Tiling& tiling,
+                        const PackedByteMatrix& b) {
+    return !has_dots() || !tiling.is_in_place || product.is_a_signed ||
+           (b.piece() != b.padded_piece() && !grid.has_slack);
   }
 
   void multiply_panel(int64_t column, int64_t columns) const {
@@ -95,15 +92,15 @@ class Band {
                       .columns = columns,
                       .initial = initial,
                       .sums = sums};
-    panel.fetch_next_panel(count_);
+    unit_.fetch_next(panel);
     const bool uses_dots = has_dots();
     for (int64_t row = 0; row < count_; row += panel.rows) {
       panel.starts = starts_ + row;
-      panel.rows = SumBlock::next_rows(count_ - row);
+      panel.rows = unit_.next_rows(count_ - row);
       const SumEpilogue epilogue = product_.epilogue.at(first_ + row, column);
       epilogue.fetch(panel.rows, columns);
       if (uses_dots) {
-        multiply_byte_dots(panel);
+        unit_.multiply_bytes(panel);
       } else {
         multiply_widened(reinterpret_cast<const int16_t*>(starts_[row]), panel.rows, piece_, b_.panel(column),
                          initial, sums);
@@ -114,6 +111,19 @@ class Band {
   }
 
  private:
+  void widen_rows(uint8_t flip) {
+    auto* to =
+        reinterpret_cast<int16_t*>(thread_scratch(count_ * std::ssize(offsets_) * piece_ * sizeof(int16_t)));
+    for (int64_t i = 0; i < count_; ++i) {
+      const uint8_t* from = std::exchange(starts_[i], reinterpret_cast<uint8_t*>(to));
+      for (const int64_t offset : offsets_) {
+        widen_bytes(from + offset, flip, to, b_.piece());
+        std::fill(to + b_.piece(), to + piece_, 0);
+        to += piece_;
+      }
+    }
+  }
+
   uint32_t a_zero(int64_t row) const { return product_.a_zero[first_ + row] ^ flip_if(product_.is_a_signed); }
 
   void take_out_row_terms(int64_t row, int64_t rows, int64_t column, int64_t columns, int32_t* sums) const {
@@ -131,6 +141,7 @@ class Band {
     }
   }
 
+  DotUnit unit_;
   const IntegerProduct& product_;
   const PackedByteMatrix& b_;
   int64_t first_;
@@ -145,8 +156,10 @@ class Band {
 }  // namespace
 
 int64_t PackedByteMatrix::bytes_needed(const ByteMatrix& matrix) {
-  return matrix.pieces * round_up(matrix.rows / matrix.pieces, 4) *
-         round_up(matrix.columns, integer_panel_width());
+  // The last step of a panel may reach past its end, where it meets the zeros that pad the left operand.
+  const int64_t depth = matrix.pieces * round_up(matrix.rows / matrix.pieces, 4);
+  return depth * round_up(matrix.columns, integer_panel_width()) +
+         (round_up(depth, DotUnit::step_bytes()) - depth) * integer_panel_width();
 }
 
 PackedByteMatrix::PackedByteMatrix(const ByteMatrix& matrix, const Threads& threads, std::byte* memory)
@@ -183,13 +196,14 @@ void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const Pack
   }
   // A band stays in half of the second-level cache while the panels stream past. Windows that are read in
   // place share most of their pieces.
-  const int64_t row_bytes = Band::is_copied(product, rows, b) ? 2 * b.depth() : b.piece();
+  const DotUnit::Tiling tiling = DotUnit::tiling(rows, b.padded_piece());
+  const int64_t row_bytes = Band::is_copied(product, rows, tiling, b) ? 2 * b.depth() : b.piece();
   const int64_t most_rows = std::min(kMostBandRows, level2_cache_bytes() / 2 / (row_bytes + 1));
   const int64_t width = integer_panel_width();
-  const PanelRegions regions = {rows.rows(), b.columns(), b.depth(),
-                                most_rows,   width,       rows.rows() >= b.columns()};
+  const PanelRegions regions = {
+      rows.rows(), b.columns(), b.depth(), most_rows, width, rows.rows() >= b.columns(), tiling.band_step};
   regions.for_each(threads, [&](int64_t row, int64_t count, int64_t column, int64_t column_end) {
-    const Band band(product, rows, b, has_b_zeros, row, count);
+    const Band band(product, rows, tiling, b, has_b_zeros, row, count);
     for (; column < column_end; column += width)
       band.multiply_panel(column, std::min(width, column_end - column));
   });

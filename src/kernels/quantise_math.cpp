@@ -114,20 +114,6 @@ void largest_bytes_leaf(const uint8_t* start, std::span<const int64_t> offsets, 
   }
 }
 
-void narrow_to_bfloat16_leaf(const float* in, uint16_t* out, int64_t count) {
-  const hn::RebindToUnsigned<Floats> words;
-  const hn::Rebind<uint16_t, Floats> halves;
-  convert_all<kLanes>(in, out, count, [&](const float* from, uint16_t* to) HWY_ATTR {
-    const Vector x = load(from);
-    const auto bits = hn::BitCast(words, x);
-    const auto is_odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
-    const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, is_odd), hn::Set(words, 0x7FFF)));
-    // Rounding would turn some NaNs into an infinity or a zero.
-    const auto kept = hn::IfThenElse(hn::RebindMask(words, hn::Eq(x, x)), rounded, hn::Set(words, 0x7FC0));
-    hn::StoreU(hn::DemoteTo(halves, hn::BitCast(Sums(), kept)), halves, to);
-  });
-}
-
 }  // namespace tensorgraft::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -153,10 +139,6 @@ void flip_bytes(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count) {
 void largest_bytes(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
                    int64_t count) {
   TENSORGRAFT_DISPATCH(largest_bytes_leaf)(start, offsets, flip, out, count);
-}
-
-void narrow_to_bfloat16(const float* in, uint16_t* out, int64_t count) {
-  TENSORGRAFT_DISPATCH(narrow_to_bfloat16_leaf)(in, out, count);
 }
 
 }  // namespace tensorgraft

@@ -36,7 +36,4 @@ void flip_bytes(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count);
 void largest_bytes(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
                    int64_t count);
 
-/// Rounds ties to even.
-void narrow_to_bfloat16(const float* in, uint16_t* out, int64_t count);
-
 }  // namespace tensorgraft

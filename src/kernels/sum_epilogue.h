@@ -50,13 +50,8 @@ struct SumEpilogue {
 
 /// Sums that wait in the first-level cache, in aligned rows of `integer_panel_width()`.
 struct SumBlock {
-  static constexpr int64_t kMostRows = 24;
+  static constexpr int64_t kMostRows = 32;
   static constexpr int64_t kMostColumns = 64;
-
-  /// How many of the `left` rows the next block takes. It leaves no last tile of one or two rows.
-  static int64_t next_rows(int64_t left) {
-    return left <= kMostRows ? left : left <= kMostRows + 2 ? kMostRows / 2 : kMostRows;
-  }
 
   void* sums = nullptr;
   bool are_floats = false;  ///< Otherwise they are int32.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <list>
 
 #include "core/budget.h"
 #include "ops/inference.h"
@@ -59,9 +60,8 @@ class SegmentBinder final : public Binder {
   const Threads& threads() const override { return threads_; }
 
   bool all_float32() const override {
-    return std::all_of(operands_.begin(), operands_.end(), [](const Bound* value) {
-      return value == nullptr || value->type.dtype == DType::kFloat32;
-    });
+    return std::all_of(operand_types_.begin(), operand_types_.end(),
+                       [](const Type* type) { return type == nullptr || type->dtype == DType::kFloat32; });
   }
 
   const Array& input(size_t index) override {
@@ -91,6 +91,12 @@ class SegmentBinder final : public Binder {
                       : scratch(array.size() * size_of(array.dtype));
     set_view(index, array.place, array.strides);
     return array;
+  }
+
+  Array narrow_output(size_t index, IntSpan order, const Array* reusable) override {
+    const int slot = instruction_->results[index];
+    if (slot >= 0 && plan_->slots[slot].may_be_narrow) inference_->output(index).dtype = DType::kBFloat16;
+    return output_in_order(index, order, reusable);
   }
 
   void set_view(size_t index, Place place, Ints strides) override {
@@ -194,6 +200,14 @@ class SegmentBinder final : public Binder {
     return value.known;
   }
 
+  /// The type of the latest operand. A value that was stored narrow is still float32 to a step's inference.
+  const Type& type_for_step(const Bound& value) {
+    if (value.type.dtype != DType::kBFloat16 || !plan_->slots[value.slot].may_be_narrow ||
+        !instruction_->step->narrows_input(operands_.size() - 1))
+      return value.type;
+    return widened_types_.emplace_back(Type::of(DType::kFloat32, to_dims(value.array.shape)));
+  }
+
   bool stop_at_dynamic() {
     if (instruction_->needs_step) fail("the inputs must be tensors of numbers");
     segment_.ends_at_dynamic = true;
@@ -208,7 +222,7 @@ class SegmentBinder final : public Binder {
     for (const int slot : instruction_->operands) {
       const Bound* value = operands_.emplace_back(slot < 0 ? nullptr : &value_in(slot));
       if (value != nullptr && !can_be_bound(value->type)) return stop_at_dynamic();
-      operand_types_.push_back(value != nullptr ? &value->type : nullptr);
+      operand_types_.push_back(value != nullptr ? &type_for_step(*value) : nullptr);
     }
     const auto lookup = [&](size_t input) { return contents_of(*operands_[input]); };
     Inference inference(instruction_->call, operand_types_, lookup);
@@ -297,6 +311,7 @@ class SegmentBinder final : public Binder {
   Threads threads_;
   Segment segment_;
   std::deque<Bound> values_;
+  std::list<Type> widened_types_;
   std::vector<Bound*> by_slot_;
 
   // The instruction being bound.

@@ -73,6 +73,29 @@ Ints transposed_by(const Value& value, bool through_reshape = true) {
   return std::is_permutation(order->begin(), order->end(), axes.begin()) ? *order : Ints();
 }
 
+/// Whether the instruction only rearranges its first operand, for readers that may have it narrow.
+bool passes_narrow_on(const Plan& plan, const Instruction& instruction) {
+  const Node& node = instruction.call.node();
+  const bool is_view = instruction.call.op().has(kReshape) || node.is("Transpose") || node.is("Slice") ||
+                       node.is("Split") || node.is("Gather");
+  return is_view && instruction.call.op().has(kMovement) &&
+         std::all_of(instruction.results.begin(), instruction.results.end(),
+                     [&](int slot) { return slot >= 0 && plan.slots[slot].may_be_narrow; });
+}
+
+/// Clears `may_be_narrow` wherever something needs all of a value's bits.
+void keep_needed_precision(Plan& plan) {
+  for (const int slot : plan.outputs) plan.slots[slot].may_be_narrow = false;
+  for (auto reader = plan.instructions.rbegin(); reader != plan.instructions.rend(); ++reader) {
+    for (size_t i = 0; i < reader->operands.size(); ++i) {
+      if (reader->operands[i] < 0) continue;
+      bool& may_be_narrow = plan.slots[reader->operands[i]].may_be_narrow;
+      may_be_narrow = may_be_narrow && reader->step &&
+                      (reader->step->narrows_input(i) || (i == 0 && passes_narrow_on(plan, *reader)));
+    }
+  }
+}
+
 }  // namespace
 
 Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
@@ -88,7 +111,8 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
       if (is_new) {
         const bool is_constant = value->kind() == Value::Kind::kConstant;
         slots.push_back({.constant = is_constant ? value->weight()->tensor() : Tensor(),
-                         .transposed_by = transposed_by(*value)});
+                         .transposed_by = transposed_by(*value),
+                         .may_be_narrow = store.allows_bfloat16() && value->type.dtype == DType::kFloat32});
       }
       slots[entry->second].last_use = static_cast<int>(instructions.size());
       found.push_back(entry->second);
@@ -167,6 +191,7 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
     }
   }
   outputs = number(block.outputs());
+  keep_needed_precision(*this);
   for (int i = 0; i < invariants; ++i) {
     for (const int slot : instructions[i].results) {
       if (slot >= 0 && slots[slot].last_use >= invariants)

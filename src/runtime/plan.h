@@ -33,6 +33,8 @@ struct Slot {
   Tensor constant;
   /// The permutation of the Transpose that is its only reader, perhaps after a Reshape that splits axes.
   Ints transposed_by;
+  /// Whether it is float32 that every reader rounds to bfloat16, so that it may be stored so.
+  bool may_be_narrow = false;
 };
 
 /// A block lowered to steps. The slots start with the block's inputs and then its captures.

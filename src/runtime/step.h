@@ -81,6 +81,8 @@ class Binder {
   Array dense_output(size_t index = 0) {
     return output_in_order(index, row_major(static_cast<int>(output_shape(index).size())));
   }
+  /// The same, but of bfloat16 if every reader would round it to that anyway.
+  virtual Array narrow_output(size_t index, IntSpan order, const Array* reusable = nullptr) = 0;
   /// Makes an output a view of memory that exists.
   virtual void set_view(size_t index, Place place, Ints strides) = 0;
 
@@ -108,6 +110,9 @@ class Step {
 
   /// A step that stands for several nodes finds its output types itself.
   virtual void infer(Inference& inference) const;
+
+  /// Whether the step rounds this float32 input to bfloat16, and so can take it rounded. It must then bind.
+  virtual bool narrows_input(size_t /*index*/) const { return false; }
 };
 
 }  // namespace tensorgraft

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "each_bfloat16_kernel.h"
 #include "each_target.h"
 #include "kernels/transpose.h"
 
@@ -41,7 +42,7 @@ struct Case {
     for (int64_t i = 0; i < queries; ++i) ends[i] = 1 + i * 37 % keys;
   }
 
-  std::vector<float> run() const {
+  std::vector<float> run(bool allows_bfloat16 = false) const {
     std::vector<float> out(queries * kValue);
     const Attention attention = {.heads = 1,
                                  .queries = queries,
@@ -58,7 +59,8 @@ struct Case {
                                  .fine = {kGrid},
                                  .keep = {keys},
                                  .ends = {1},
-                                 .scale = 2};
+                                 .scale = 2,
+                                 .allows_bfloat16 = allows_bfloat16};
     const Attention::Head plain = {out.data(), q.data(), k.data(), v.data()};
     const Attention::Head full = {out.data(),    q.data(),    k.data(),    v.data(), mask.data(),
                                   coarse.data(), fine.data(), keep.data(), nullptr,  ends.data()};
@@ -112,6 +114,31 @@ TEST(Attention, AgreesWithTheFormulaAroundEachEdge) {
           const std::vector<float> actual = head.run();
           for (size_t i = 0; i < actual.size(); ++i)
             ASSERT_NEAR(actual[i], expected[i], 1e-5) << queries << " x " << keys << " at " << i;
+        });
+      }
+    }
+  }
+}
+
+TEST(Attention, InBFloat16OnlyTheWeightsAreRoundedAgain) {
+  for (const int64_t queries : {8, 17, 33, 65, 600}) {
+    for (const int64_t keys : {7, 91, 98, 203}) {
+      for (const bool is_plain : {true, false}) {
+        Case head(queries, keys, is_plain);
+        for (std::vector<float>* operand : {&head.q, &head.k, &head.v}) {
+          for (float& x : *operand) x = static_cast<float>(rounded_to_bfloat16(x));
+        }
+        const std::vector<double> expected = head.expected();
+        // Rounding moves each weight by at most one part in 256.
+        Case magnitudes = head;
+        for (float& x : magnitudes.v) x = std::abs(x);
+        const std::vector<double> bounds = magnitudes.expected();
+        for_each_bfloat16_kernel([&] {
+          const std::vector<float> actual = head.run(true);
+          ASSERT_NE(actual, head.run());
+          for (size_t i = 0; i < actual.size(); ++i)
+            ASSERT_NEAR(actual[i], expected[i], bounds[i] / 256 + 1e-5)
+                << queries << " x " << keys << " at " << i;
         });
       }
     }

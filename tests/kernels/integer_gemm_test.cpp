@@ -8,19 +8,21 @@
 #include "kernels/dot_tiles.h"
 #include "kernels/each_target.h"
 #include "kernels/integer_gemm_panel.h"
+#include "kernels/overlapping_rows.h"
 
 namespace tensorgraft {
 namespace {
 
-/// Calls `body` under each SIMD target, and under AVX-512 both with and without VNNI.
+/// Calls `body` under each SIMD target, and under AVX-512 with VNNI, with AMX and with neither.
 template <class Body>
 void for_each_integer_kernel(Body body) {
   const DotInstructions usual = dot_instructions();
   set_dot_instructions(DotInstructions::kNone);
   for_each_target(body);
-  if (supported_dot_instructions().size() > 1) {
-    SCOPED_TRACE("VNNI");
-    set_dot_instructions(DotInstructions::kBytes);
+  for (const DotInstructions instructions : supported_dot_instructions()) {
+    if (instructions != DotInstructions::kBytes && instructions != DotInstructions::kAmx) continue;
+    SCOPED_TRACE(instructions == DotInstructions::kAmx ? "AMX" : "VNNI");
+    set_dot_instructions(instructions);
     body();
   }
   set_dot_instructions(usual);
@@ -36,18 +38,17 @@ std::vector<uint8_t> random_bytes(int64_t count, unsigned seed) {
 int value_of(uint8_t byte, bool is_signed) { return is_signed ? static_cast<int8_t>(byte) : byte; }
 
 /// Each bit of `form` changes one thing about the operands.
-void check_sums(int64_t rows, int64_t columns, int64_t piece, int64_t pieces, unsigned form) {
-  SCOPED_TRACE(to_string(Ints{rows, columns, piece, pieces, form}));
+void check_sums(int64_t rows, int64_t columns, int64_t piece, int64_t pieces, unsigned form,
+                int64_t lines = 1) {
+  SCOPED_TRACE(to_string(Ints{rows, columns, piece, pieces, form, lines}));
   const bool a_signed = (form & 1) != 0;
   const bool b_signed = (form & 2) != 0;
   const bool is_column_major = (form & 4) != 0;
   const bool has_b_zeros = (form & 8) != 0;
   const bool has_one_a_zero = (form & 16) != 0;
   const int64_t depth = piece * pieces;
-  // The pieces of a row overlap those of the next rows, as a convolution's do.
-  RowGrid grid = {{rows}, {piece}, {}};
-  for (int64_t t = 0; t < pieces; ++t) grid.offsets.push_back(2 * t * piece);
-  const auto a = random_bytes((rows + 2 * pieces - 2) * piece, 1);
+  const OverlappingRows left = {rows, lines, piece, pieces};
+  const auto a = random_bytes(left.elements(), 1);
   const auto b = random_bytes(depth * columns, 2);
   const auto a_zero = random_bytes(rows, 3);
   const auto b_zero = random_bytes(columns, 4);
@@ -61,13 +62,13 @@ void check_sums(int64_t rows, int64_t columns, int64_t piece, int64_t pieces, un
                                   {has_b_zeros ? b_zero.data() : nullptr, false},
                                   bias.data(),
                                   {sums.data(), stride, true}};
-  integer_gemm(product, grid, PackedByteMatrix({b.data(), b_signed, depth, columns, is_column_major, pieces}),
-               Threads(2));
+  integer_gemm(product, left.grid(1),
+               PackedByteMatrix({b.data(), b_signed, depth, columns, is_column_major, pieces}), Threads(2));
   for (int64_t i = 0; i < rows; ++i) {
     for (int64_t j = 0; j < columns; ++j) {
       int sum = bias[j];
       for (int64_t k = 0; k < depth; ++k) {
-        sum += (value_of(a[(i + k / piece) * piece + k], a_signed) - value_of(product.a_zero[i], a_signed)) *
+        sum += (value_of(a[left.index(i, k)], a_signed) - value_of(product.a_zero[i], a_signed)) *
                (value_of(b[is_column_major ? j * depth + k : k * columns + j], b_signed) -
                 value_of(product.b_zero[j], b_signed));
       }
@@ -81,9 +82,9 @@ TEST(IntegerGemm, SumsAreExactAroundTileEdges) {
   for_each_integer_kernel([] {
     const int64_t width = integer_panel_width();
     unsigned form = 0;
-    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 25}) {
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 25, 33, 49}) {
       for (const int64_t columns : {int64_t{1}, width / 4 + 1, width / 2 + 1, width, width + 1}) {
-        for (const int64_t piece : {0, 1, 4, 7, 16}) {
+        for (const int64_t piece : {0, 1, 4, 7, 16, 64}) {
           form += 7;
           check_sums(rows, columns, piece, 1 + form % 3, form);
         }
@@ -91,6 +92,10 @@ TEST(IntegerGemm, SumsAreExactAroundTileEdges) {
     }
     check_sums(245, 20, 68, 2, 18);
     check_sums(30, 200, 131, 1, 13);
+    for (const int64_t line : {7, 14, 17, 30, 48}) {
+      check_sums(7 * line, 70, 64, 2, 24, 7);
+      check_sums(3 * line, 130, 128, 1, 3, 3);
+    }
   });
 }
 

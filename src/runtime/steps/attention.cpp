@@ -33,6 +33,7 @@ struct Heads {
   }
 };
 
+template <bool kAllowsBFloat16>
 bool bind_attention(Binder& b) {
   if (b.input(In::kQueries).dtype != DType::kFloat32 || b.input(In::kKeys).size() == 0) return false;
   const Call& call = b.call();
@@ -76,6 +77,7 @@ bool bind_attention(Binder& b) {
       .softcap = call.get_float("softcap"),
       .zeroed = static_cast<Attention::Zeroed>(call.get_int("zero_masked_rows")),
       .group = group,
+      .allows_bfloat16 = kAllowsBFloat16,
   };
   b.count_multiplies(attention.heads * attention.queries * attention.keys *
                      (attention.head_size + attention.value_size));
@@ -85,8 +87,12 @@ bool bind_attention(Binder& b) {
   return true;
 }
 
+std::unique_ptr<Step> lower_attention(Lowering& l) {
+  return StepTable::plain_step(l.store().allows_bfloat16() ? bind_attention<true> : bind_attention<false>);
+}
+
 }  // namespace
 
-void add_attention_steps(StepTable& table) { table.add<bind_attention>("FusedAttention", kOwnDomain); }
+void add_attention_steps(StepTable& table) { table.add("FusedAttention", kOwnDomain, lower_attention); }
 
 }  // namespace tensorgraft

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/memory.h"
+#include "kernels/dot_operands.h"
 #include "kernels/row_math.h"
 #include "ops/inference.h"
 #include "runtime/lowering.h"
@@ -34,6 +36,15 @@ bool bind_softmax(Binder& b) {
   return true;
 }
 
+void normalize_and_narrow(const RowNorm& norm, const float* in, uint16_t* out, int64_t rows,
+                          int64_t columns) {
+  auto* wide = reinterpret_cast<float*>(thread_scratch(columns * sizeof(float)));
+  for (; rows > 0; --rows, in += columns, out += columns) {
+    normalize_rows(norm, in, wide, 1, columns);
+    narrow_rows(wide, 0, 1, columns, out, 0);
+  }
+}
+
 bool bind_norm(Binder& b) {
   const Call& call = b.call();
   if (!b.all_float32() || !call.has_output(0) || call.has_output(1) || call.has_output(2)) return false;
@@ -53,13 +64,17 @@ bool bind_norm(Binder& b) {
   const Array x = b.input_in_order(0, order);
   const Place scale = b.dense_input(1).place;
   const Place bias = b.dense_input(2).place;
-  b.emit([in = x.place, out = b.output_in_order(0, order, &x).place, scale, bias, rows = x.size() / columns,
-          columns, epsilon = call.get_float("epsilon"),
+  const Array y = b.narrow_output(0, order, &x);
+  b.emit([in = x.place, out = y.place, is_narrow = y.dtype == DType::kBFloat16, scale, bias,
+          rows = x.size() / columns, columns, epsilon = call.get_float("epsilon"),
           centered = call.op().type == "LayerNormalization"](const Frame& frame) {
     const RowNorm norm = {frame.at(scale), frame.at(bias), epsilon, centered};
     frame.threads().for_ranges(rows, 2 * columns, [&](int64_t begin, int64_t end) {
-      normalize_rows(norm, frame.at(in) + begin * columns, frame.at(out) + begin * columns, end - begin,
-                     columns);
+      const float* from = frame.at(in) + begin * columns;
+      if (is_narrow)
+        return normalize_and_narrow(norm, from, frame.at<uint16_t>(out) + begin * columns, end - begin,
+                                    columns);
+      normalize_rows(norm, from, frame.at(out) + begin * columns, end - begin, columns);
     });
   });
   return true;
