@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "core/fail.h"
+#include "gil.h"
 #include "handles.h"
 #include "ops/named_op.h"
 
@@ -50,7 +51,7 @@ nb::list call(nb::handle name, nb::handle domain, const nb::list& values, nb::ha
   const AttributeMap settings = attributes_from(attributes);
   std::vector<Tensor> results;
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     results = call_operator({op.type, op.domain}, inputs, settings);
   }
   nb::list arrays;

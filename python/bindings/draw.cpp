@@ -5,6 +5,7 @@
 #include "draw/graph_diagram.h"
 #include "draw/picture.h"
 #include "draw/pipeline_diagram.h"
+#include "gil.h"
 #include "handles.h"
 #include "ir/model.h"
 
@@ -21,9 +22,9 @@ constexpr size_t kMostShown = 120;
 /// Lays out without the GIL, and lets a signal's handler stop that.
 void run_released(FunctionRef<void(const draw::Interrupted&)> work) {
   try {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     work([] {
-      const nb::gil_scoped_acquire acquired;
+      const HeldGil acquired;
       return PyErr_CheckSignals() < 0;
     });
   } catch (const Error&) {

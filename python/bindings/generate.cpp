@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "core/fail.h"
+#include "gil.h"
 #include "handles.h"
 #include "session.h"
 
@@ -66,7 +67,7 @@ struct SharedGeneration {
 
   template <class Body>
   auto locked(Body body) {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     const std::lock_guard lock(*mutex);
     return body();
   }
@@ -78,7 +79,7 @@ void construct(Generator* self, nb::handle target, nb::handle draft, nb::handle 
                                     positions.is_none() ? 0 : number_from<int64_t>("positions", positions)};
   const Graph target_graph = graph_from(target);
   const std::optional<Graph> draft_graph = draft.is_none() ? std::nullopt : std::optional(graph_from(draft));
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   new (self) Generator(target_graph, draft_graph, options);
 }
 

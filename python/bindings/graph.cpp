@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "core/fail.h"
+#include "gil.h"
 #include "handles.h"
 #include "ir/model.h"
 #include "ir/text.h"
@@ -18,7 +19,7 @@ bool is_path(nb::handle object) { return PyUnicode_Check(object.ptr()) || nb::ha
 Graph load_source(nb::handle source, const LoadOptions& options = {}) {
   if (is_path(source)) {
     const std::filesystem::path path = path_from(source);
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return load(path, options);
   }
   const bool is_proto = nb::hasattr(source, "SerializeToString") &&
@@ -29,7 +30,7 @@ Graph load_source(nb::handle source, const LoadOptions& options = {}) {
   const nb::bytes bytes(is_proto ? source.attr("SerializeToString")()
                                  : checked(PyBytes_FromObject(source.ptr())));
   const std::string_view content(bytes.c_str(), bytes.size());
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return load_bytes(content, options);
 }
 
@@ -84,7 +85,7 @@ nb::dict metadata_of(const Graph& graph) {
 
 void save(const Graph& graph, nb::handle path, bool external_data) {
   const std::filesystem::path target = path_from(path);
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   graph.save(target, {.external_data = external_data});
 }
 

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "gil.h"
 #include "ops/registry.h"
 
 namespace tensorgraft::python {
@@ -31,7 +32,7 @@ int command(const nb::list& encoded) {
     const auto bytes = nb::cast<nb::bytes>(argument);
     arguments.emplace_back(bytes.c_str(), bytes.size());
   }
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return run_command(arguments);
 }
 

@@ -1,13 +1,12 @@
 // Operators whose `infer` and `compute` are Python functions.
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "arrays.h"
 #include "core/strided_copy.h"
 #include "custom/results.h"
 #include "edit/attributes.h"
+#include "gil.h"
 #include "handles.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
@@ -15,36 +14,6 @@
 
 namespace tensorgraft::python {
 namespace {
-
-/// Python ends a daemon thread that wants the GIL during its exit by unwinding the thread's stack, and our
-/// frames would then free Python objects without the GIL. This makes such a thread sleep instead. `call` must
-/// not throw.
-template <class Call>
-auto outliving_exit(Call call) {
-  struct Trap {
-    bool is_set = true;
-    ~Trap() {
-      while (is_set) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } trap;
-  const auto result = call();
-  trap.is_set = false;
-  return result;
-}
-
-class HeldGil {
- public:
-  HeldGil() {
-    if (Py_IsInitialized() == 0) fail(ErrorKind::kInterrupted, "Python is exiting");
-    state_ = outliving_exit([] { return PyGILState_Ensure(); });
-  }
-  HeldGil(const HeldGil&) = delete;
-  HeldGil& operator=(const HeldGil&) = delete;
-  ~HeldGil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_;
-};
 
 /// Calls `function(inputs, attributes)`. An exception becomes the cause of an Error that names the node.
 nb::object call_for(const Call& call, nb::handle function, const nb::list& inputs) {

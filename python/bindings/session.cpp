@@ -11,6 +11,7 @@
 #include "cli/trace.h"
 #include "core/fail.h"
 #include "core/function_ref.h"
+#include "gil.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -29,7 +30,7 @@ class SignalWatch {
   bool raised() {
     if (error_) return true;
     if (Clock::now() < next_) return false;
-    const nb::gil_scoped_acquire acquired;
+    const HeldGil acquired;
     try {
       if (PyErr_CheckSignals() < 0) throw nb::python_error();
       // Handlers run on the main thread alone, so no other need take the GIL again.
@@ -63,7 +64,7 @@ bool is_text(nb::handle object, const char* text) { return nb::str(text).equal(o
 void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision) {
   const SessionOptions options = session_options_from(threads, engine, precision);
   const Graph graph = graph_from(model);
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   new (self) Session(graph, options);
 }
 
@@ -110,7 +111,7 @@ std::vector<std::string> names_from(nb::handle outputs) {
 /// Does the work without the GIL. What a signal handler raised meanwhile takes the place of its error.
 void run_released(const SignalWatch& signals, FunctionRef<void()> work) {
   try {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     work();
   } catch (const Error&) {
     signals.rethrow_if_raised();
@@ -185,7 +186,7 @@ void restore(Session* self, const nb::tuple& state) {
   const SessionOptions options = {.threads = nb::cast<int>(state[1]),
                                   .engine = static_cast<Engine>(nb::cast<int>(state[2])),
                                   .precision = static_cast<Precision>(nb::cast<int>(state[3]))};
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   new (self) Session(graph, options);
 }
 

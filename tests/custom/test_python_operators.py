@@ -130,16 +130,17 @@ def test_many_threads():
             assert_close(y, np.repeat(x * 2, 2, axis=0))
 
 
-def test_python_exits_while_daemon_threads_run_an_operator():
-    script = """
+@pytest.mark.parametrize("operator", ["nap", "tg.ops.relu"])
+def test_python_exits_while_daemon_threads_run_an_operator(operator):
+    script = f"""
 import threading, time, numpy as np, tensorgraft as tg
 nap = tg.operator("Nap")(lambda x: time.sleep(0.001) or x)
 b = tg.Builder()
-b.output("y", nap(b.input("x", "float32", [2])))
+b.output("y", {operator}(b.input("x", "float32", [100_000])))
 session = tg.Session(b.graph)
 def work():
     while True:
-        session.run({"x": np.ones(2, np.float32)})
+        session.run(dict(x=np.ones(100_000, np.float32)))
 for _ in range(4):
     threading.Thread(target=work, daemon=True).start()
 time.sleep(0.05)
