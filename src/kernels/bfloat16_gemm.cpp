@@ -43,8 +43,10 @@ void pack_panel(const MatrixView& m, int64_t column, int64_t padded_depth, std::
 
 /// Finishes the block of sums that starts at this row and column.
 void finish(const BFloat16Product& product, const SumBlock& block, int64_t row, int64_t column) {
-  SumEpilogue part = product.epilogue.at(row, column);
-  if (!product.is_out_narrow) return finish_sums(block, part);
+  if (!product.is_out_narrow) return finish_sums(block, product.epilogue.at(row, column));
+  SumEpilogue part = product.epilogue;
+  part.out = nullptr;  // Counted in floats, this place could lie past the end.
+  part = part.at(row, column);
   const int64_t stride = std::exchange(part.stride, kWidth);
   part.out = block.sums;
   finish_sums(block, part);

@@ -201,7 +201,7 @@ namespace tensorgraft {
 
 SumEpilogue SumEpilogue::at(int64_t row, int64_t column) const {
   SumEpilogue part = *this;
-  part.out = static_cast<std::byte*>(out) + (row * stride + column) * (coding ? 1 : 4);
+  if (out != nullptr) part.out = static_cast<std::byte*>(out) + (row * stride + column) * (coding ? 1 : 4);
   part.column_scale = column_scale.from(column);
   if (bias != nullptr) part.bias += column;
   if (residual != nullptr) {

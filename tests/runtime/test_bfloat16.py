@@ -116,7 +116,8 @@ def with_rounding(model):
 
 def chained_layers():
     return parse_model(
-        """g (float[n,32] x, float[1,32,9,14] image) => (chain, skip, shown, after_shown, turned, right, late, block) {
+        """g (float[n,32] x, float[1,32,9,14] image)
+            => (chain, skip, shown, after_shown, turned, right, late, block) {
             hidden = MatMul(x, w)
             active = Relu(hidden)
             chain = MatMul(active, w)
@@ -162,7 +163,8 @@ def test_only_what_every_reader_rounds_is_stored_rounded(run_narrow, rows):
 
 def test_a_norm_gives_a_product_what_it_would_give_the_user(run_narrow):
     def model(outputs):
-        text = f"g (float[9,12] x) => ({outputs}) {{ normed = LayerNormalization(x, scale) y = MatMul(normed, w) }}"
+        body = "{ normed = LayerNormalization(x, scale) y = MatMul(normed, w) }"
+        text = f"g (float[9,12] x) => ({outputs}) {body}"
         return parse_model(text, scale=random(12), w=random(12, 70))
 
     (normed,) = run_narrow(model("normed"), {"x": FEEDS["x"]})
