@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/function_ref.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 
 namespace tensorgraft::draw {
 namespace {

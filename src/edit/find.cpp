@@ -1,7 +1,7 @@
 #include <fnmatch.h>
 
 #include "core/fail.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 #include "edit/scopes.h"
 #include "ir/model.h"
 #include "tensorgraft/edit.h"

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "core/fail.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"

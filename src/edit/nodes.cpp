@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "edit/attributes.h"
 #include "edit/builder/signature.h"
-#include "edit/nearest.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/strided_copy.h"
-#include "edit/nearest.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 #include "edit/scopes.h"
 #include "ir/dead_code.h"
 #include "ir/names.h"

@@ -1,5 +1,5 @@
 #include "core/fail.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 #include "ir/text.h"
 #include "tensorgraft/compare.h"
 

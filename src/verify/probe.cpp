@@ -7,7 +7,7 @@
 #include "core/convert.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
-#include "edit/nearest.h"
+#include "core/nearest.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
 #include "ops/registry.h"
