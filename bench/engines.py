@@ -15,16 +15,18 @@ from typing import Any, Literal
 
 import numpy as np
 
+ROOT = Path(__file__).resolve().parent.parent
+
 Feeds = dict[str, Any]
 Run = Callable[[Feeds], list[Any]]
 Load = Callable[[Path, int], Run]
 
 
 def import_tensorgraft(
-    engine: Literal["tuned", "reference"], precision: Literal["f32", "bf16"] = "f32"
+    engine: Literal["tuned", "reference"], precision: Literal["f32", "bf16"] = "f32", checkout: Path = ROOT
 ) -> Load:
     # A development build, if there is one, comes before an installed package.
-    package = Path(__file__).resolve().parent.parent / "python/tensorgraft"
+    package = checkout / "python/tensorgraft"
     if any(package.glob("_native.*.so")):
         sys.path.insert(0, str(package.parent))
     import tensorgraft as tg
@@ -34,6 +36,14 @@ def import_tensorgraft(
         return lambda feeds: list(session.run(feeds).values())
 
     return load
+
+
+def import_baseline() -> Load:
+    """TensorGraft as it is built in another checkout, such as that of the last release."""
+    checkout = Path(os.environ.get("BASELINE", ""))
+    if not checkout.name or not any(checkout.glob("python/tensorgraft/_native.*.so")):
+        raise EngineError("set BASELINE to a checkout in which `make module` has run")
+    return import_tensorgraft("tuned", checkout=checkout)
 
 
 def import_onnxruntime() -> Load:
@@ -74,6 +84,7 @@ ENGINES: dict[str, Callable[[], Load]] = {
     "tensorgraft": lambda: import_tensorgraft("tuned"),
     "onnxruntime": import_onnxruntime,
     "openvino": import_openvino,
+    "baseline": import_baseline,
     "reference": lambda: import_tensorgraft("reference"),
     "tensorgraft_bf16": lambda: import_tensorgraft("tuned", "bf16"),
     "openvino_bf16": lambda: import_openvino("bf16"),
