@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstring>
 #include <span>
 #include <utility>
 
@@ -23,30 +21,10 @@ constexpr int64_t kMostSharing = 8;
 /// The keys that they take in turn: 16 KB with heads of 64, which stays in the first-level cache.
 constexpr int64_t kSharedKeys = 64;
 
-/// In a shorter row, looking for masked ends costs more than skipping them saves.
-constexpr int64_t kShortestTrimmed = 96;
+/// A lone query adds up so many keys at a time, as a longer sum of floats would drift.
+constexpr int64_t kLongestSum = 2048;
 
 constexpr int64_t kLine = kAlignment / sizeof(float);
-
-/// Turns one query's scaled products with `keys` into scores, but for the keys that are not visible.
-void adjust_scores(const Attention& a, const Head& head, int64_t query, const VisibleKeys& keys,
-                   float* scores) {
-  const int64_t count = keys.size();
-  if (a.softcap != 0) {
-    activate({Activation::Kind::kTanh}, scores, scores, count);
-    combine(Arithmetic::kMul, {scores}, {&a.softcap, true}, scores, count);
-  }
-  if (head.mask != nullptr) {
-    combine(Arithmetic::kAdd, {scores},
-            {head.mask + query * a.mask.row + keys.start * a.mask.column, a.mask.column == 0}, scores, count);
-  }
-  if (head.fine != nullptr) {
-    add_grid(
-        {head.coarse + query * a.coarse.row, a.coarse.column, head.fine + query * a.fine.row, a.grid_width},
-        keys.start, count, scores);
-  }
-  if (keys.has_holes) hide_scores(head.keep + query * a.keep.row + keys.start, scores, count);
-}
 
 /// Divides one query's weighted values by the sum of the weights.
 void finish_row(const Attention& a, const Head& head, int64_t query, const SoftmaxSum& state) {
@@ -99,15 +77,17 @@ void attend_in_place(const Attention& a, FunctionRef<Head(int64_t)> locate, int6
   auto* memory =
       reinterpret_cast<float*>(thread_scratch(((last - first) * stride + a.value_size) * sizeof(float)));
   Interval all;
+  SkippedKeys skipped(a);
   for (LoneQuery& row : rows) {
     row.head = locate(first / a.queries);
     row.query = first++ % a.queries;
     row.keys = visible_keys(a, row.head, row.query);
     row.scores = std::exchange(memory, memory + stride);
     all = hull(all, row.keys);
+    skipped.add(row.head, {row.query, row.query + 1}, row.keys);
   }
   const auto for_each_part = [&](auto visit) {
-    const int64_t step = rows.size() == 1 ? a.keys : kSharedKeys;
+    const int64_t step = rows.size() == 1 ? kLongestSum : kSharedKeys;
     for (int64_t key = all.start; key < all.end; key += step) {
       for (const LoneQuery& row : rows) {
         if (const Interval part = overlap({key, key + step}, row.keys); part.size() > 0) visit(row, part);
@@ -122,50 +102,21 @@ void attend_in_place(const Attention& a, FunctionRef<Head(int64_t)> locate, int6
     row.state = exponentiate_row(scores, row.keys.size());
   }
   for_each_part([&](const LoneQuery& row, const Interval& part) { row.weigh(a, part, memory); });
+  const bool may_skip = skipped.are_harmless(rows[0].head);
   for (const LoneQuery& row : rows) {
-    row.keys.size() > 0 ? finish_row(a, row.head, row.query, row.state)
-                        : finish_row_without_keys(a, row.head, row.query);
+    const bool is_tame =
+        row.keys.size() == 0 || are_tame(row.head.out, a.out, {row.query, row.query + 1}, a.value_size);
+    if (!is_tame || !may_skip) {
+      attend_plainly(a, row.head, row.query);
+    } else if (row.keys.size() > 0) {
+      finish_row(a, row.head, row.query, row.state);
+    } else {
+      finish_row_without_keys(a, row.head, row.query);
+    }
   }
 }
 
 }  // namespace
-
-VisibleKeys visible_keys(const Attention& a, const Head& head, int64_t query) {
-  const Interval keys = overlap({head.starts != nullptr ? head.starts[query * a.starts.row] : 0,
-                                 head.ends != nullptr ? head.ends[query * a.ends.row] : a.keys},
-                                {0, a.keys});
-  if (head.keep != nullptr) {
-    const uint8_t* keep = head.keep + query * a.keep.row;
-    if (a.keep.column == 0) return {*keep != 0 ? keys : Interval()};
-    if (keys.size() < kShortestTrimmed) return {keys, true};
-    const Interval kept = trim_zeros(keep, keys);
-    return {kept, std::memchr(keep + kept.start, 0, kept.size()) != nullptr};
-  }
-  if (head.mask != nullptr && a.mask.column == 1 && head.fine == nullptr && keys.size() >= kShortestTrimmed) {
-    // Such keys have no weight only if another is far above them.
-    const float* mask = head.mask + query * a.mask.row;
-    const Interval kept = trim_low(mask, keys, -1e30F);
-    if (kept.size() > 0 && mask[kept.start] > -1e20F) return {kept};
-  }
-  return {keys};
-}
-
-std::optional<float> total_weight(const Attention& a, const Head& head, int64_t query,
-                                  const SoftmaxSum& state) {
-  const float total =
-      state.sum + (head.sink != nullptr ? std::exp(head.sink[query * a.sink.row] - state.peak) : 0);
-  const bool is_zeroed = a.zeroed == Attention::Zeroed::kAnyNaN
-                             ? !(total > 0)
-                             : a.zeroed != Attention::Zeroed::kNone && total == 0;
-  return is_zeroed ? std::nullopt : std::optional(total);
-}
-
-int64_t parts_for(int64_t groups, int64_t pieces, int64_t least, const Threads& threads) {
-  int64_t parts = least;
-  while (groups * parts % threads.count() != 0 && groups * parts < 8 * threads.count() && parts < pieces)
-    ++parts;
-  return parts;
-}
 
 void Attention::run(FunctionRef<Head(int64_t)> locate, const Threads& threads) const {
   const int64_t cost = keys * (head_size + value_size) / 4 + 4 * keys;

@@ -4,6 +4,7 @@
 
 #include "core/function_ref.h"
 #include "core/threads.h"
+#include "kernels/mask_math.h"
 
 namespace tensorgraft {
 
@@ -25,7 +26,7 @@ struct Attention {
     const float* mask;      ///< [queries, keys], with a column stride of 0 or 1.
     const float* coarse;    ///< [queries, keys / grid_width]: a bias shared by `grid_width` keys in a row.
     const float* fine;      ///< [queries, grid_width], with contiguous rows: a bias repeated along the keys.
-    const uint8_t* keep;    ///< [queries, keys], with a column stride of 0 or 1. Zero hides a key.
+    const uint8_t* keep;    ///< [queries, keys], with a column stride of 0 or 1. See `keep_mode`.
     const int64_t* starts;  ///< [queries, 1]: the keys before this one are hidden.
     const int64_t* ends;    ///< [queries, 1]: the keys from this one on are hidden.
     const float* sink;      ///< [queries, 1]: the score of one more key, whose value is zero.
@@ -45,13 +46,15 @@ struct Attention {
   /// If not 0, cap(x) is softcap * tanh(x / softcap).
   float softcap = 0;
   Zeroed zeroed = Zeroed::kNone;
+  KeepMode keep_mode = KeepMode::kHides;
   /// Each run of this many heads has the same keys and values. It divides `heads`.
   int64_t group = 1;
   /// Whether both products may round their operands to bfloat16. The CPU must have the instructions.
   bool allows_bfloat16 = false;
 
-  /// Hidden keys at either end of a row may be left unread, and so may those that `mask` puts 1e30 below the
-  /// others. `keys` must not be 0. Uses `thread_scratch`.
+  /// The keys before every query's start, and from every query's end on, are not read. A NaN or an infinity
+  /// in any other does what it does in the formula, even if it has no weight. `keys` must not be 0. Uses
+  /// `thread_scratch`.
   void run(FunctionRef<Head(int64_t head)> locate, const Threads& threads) const;
 };
 

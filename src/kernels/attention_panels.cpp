@@ -112,15 +112,32 @@ class PanelBatch {
   }
 
   void attend() {
+    if (attend_quickly()) return;
+    for (const Panel& p : std::span(panels_.data(), count_)) {
+      for (int64_t i = 0; i < p.count; ++i) attend_plainly(a_, p.head, p.first + i);
+    }
+  }
+
+ private:
+  float* take(int64_t rows) { return std::exchange(free_, free_ + rows * width_); }
+
+  /// False if the numbers turn out not to be tame.
+  bool attend_quickly() {
     const std::span<Panel> panels(panels_.data(), count_);
     Interval all;
-    for (const Panel& p : panels) all = hull(all, p.seen_by_any);
+    SkippedKeys skipped(a_);
+    for (const Panel& p : panels) {
+      all = hull(all, p.seen_by_any);
+      skipped.add(p.head, {p.first, p.first + p.count}, p.seen_by_all);
+    }
+    if (!skipped.are_harmless(panels[0].head)) return false;
     const int64_t blocks = std::max<int64_t>(1, divide_up(all.size(), kKeyBlock));
     const int64_t step =
         round_up(divide_up(all.size(), blocks), narrow_ ? NarrowScores::kRowStep : kScoreRows);
     for (int64_t key = all.start; key < all.end; key += step) {
       const Interval block = overlap({key, key + step}, all);
       load(panels[0].head, block);
+      if (!are_tame(panels[0].head.v, a_.v, block, a_.value_size)) return false;
       for (int64_t i = 0; i < count_; ++i) {
         const Interval part = overlap(block, panels[i].seen_by_any);
         if (part.size() == 0) continue;
@@ -128,10 +145,8 @@ class PanelBatch {
       }
     }
     for (Panel& p : panels) finish(p);
+    return true;
   }
-
- private:
-  float* take(int64_t rows) { return std::exchange(free_, free_ + rows * width_); }
 
   void load(const Head& head, const Interval& block) {
     first_key_ = block.start;
@@ -198,11 +213,14 @@ class PanelBatch {
       block.mask_step = a_.mask.column * width_;
     }
     if (p.has_holes) {
-      const uint8_t* keep = p.head.keep + p.first * a_.keep.row + keys.start;
-      const int64_t words = keys.size() / 4;
-      transpose_words(keep, a_.keep.row, p.count, words, keep_, width_);
-      for (int64_t i = 0; i < p.count && keys.size() % 4 != 0; ++i)
-        std::memcpy(keep_ + words * width_ + i, keep + i * a_.keep.row + 4 * words, keys.size() % 4);
+      const uint8_t* keep = p.head.keep + p.first * a_.keep.row + keys.start * a_.keep.column;
+      const int64_t words = a_.keep.column * keys.size() / 4;
+      if (words > 0) transpose_words(keep, a_.keep.row, p.count, words, keep_, width_);
+      for (int64_t key = 4 * words; key < keys.size(); ++key) {
+        auto* bytes = reinterpret_cast<uint8_t*>(keep_ + key / 4 * width_) + key % 4;
+        for (int64_t i = 0; i < p.count; ++i) bytes[4 * i] = keep[i * a_.keep.row + key * a_.keep.column];
+      }
+      block.keep_mode = a_.keep_mode;
       block.keep = keep_;
     }
     if (overlap(p.seen_by_all, keys).size() < keys.size()) {

@@ -8,7 +8,9 @@
 #include "kernels/mask_math.h"
 #include "kernels/row_math.h"
 
-// What the two ways of running attention have in common.
+// What the ways of running attention have in common. The two quick ones skip masked keys, drop the tiniest
+// weights and divide last. That changes only the rounding while the numbers are tame, so they check, and
+// leave any other row to the plain way.
 
 namespace tensorgraft {
 
@@ -32,6 +34,40 @@ inline Interval hull(const Interval& a, const Interval& b) {
 }
 
 VisibleKeys visible_keys(const Attention& a, const Attention::Head& head, int64_t query);
+
+/// The keys from a query's start up to its end.
+Interval range_of(const Attention& a, const Attention::Head& head, int64_t query);
+
+/// The keys that the head may read: from its queries' first start up to their last end.
+Interval readable_keys(const Attention& a, const Attention::Head& head);
+
+/// Whether these rows of `size` floats are so small that no product of them rivals a mask of -1e30, and no
+/// weight of 1e-31 makes them count.
+bool are_tame(const float* matrix, Attention::Strides strides, const Interval& rows, int64_t size);
+
+/// The keys that some queries, which have the same keys and values, would leave out.
+class SkippedKeys {
+ public:
+  explicit SkippedKeys(const Attention& a) : a_(a), seen_{0, a.keys} {}
+
+  /// Notes that each of `queries` reads the `seen` keys at least.
+  void add(const Attention::Head& head, const Interval& queries, const Interval& seen);
+  /// Whether the rest would change no result. The head is any of those that were added.
+  bool are_harmless(const Attention::Head& head) const;
+
+ private:
+  const Attention& a_;
+  Interval readable_;
+  Interval seen_;
+  bool queries_are_tame_ = true;
+};
+
+/// Turns one query's scaled products with `keys` into scores, but for the keys outside its range.
+void adjust_scores(const Attention& a, const Attention::Head& head, int64_t query, const VisibleKeys& keys,
+                   float* scores);
+
+/// Works out one query's result step by step, as the formula has it. Uses `thread_scratch`.
+void attend_plainly(const Attention& a, const Attention::Head& head, int64_t query);
 
 /// What the products of queries and keys are multiplied by, ahead of the tanh if there is a cap.
 inline float product_scale(const Attention& a) { return a.softcap != 0 ? a.scale / a.softcap : a.scale; }

@@ -27,7 +27,7 @@ void multiply_one_row(const float* a, const PackedBlockMatrix& b, const float* b
   const int64_t width = form.width;
   auto* values =
       reinterpret_cast<float*>(thread_scratch((padded_depth + form.blocks + width) * sizeof(float)));
-  const PreparedRow row = {values, values + padded_depth};
+  PreparedRow row = {values, values + padded_depth};
   std::fill(std::copy_n(a, b.depth(), values), row.block_sums, 0.F);
   prepare_row(form, row);
   float* ragged = row.block_sums + form.blocks;

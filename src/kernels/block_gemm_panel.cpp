@@ -91,7 +91,41 @@ void multiply_row(const PreparedRow& row, const BlockPanel& p, float* sums) {
   TENSORGRAFT_EACH_VECTOR store(totals[j], sums + j * kLanes);
 }
 
+/// The same for a row that is not even, with each weight decoded as the formula has it.
+template <int kBits>
+void multiply_uneven_row(const PreparedRow& row, const BlockPanel& p, float* sums) {
+  constexpr int kCodes = 32 / kBits;
+  const float* a = row.values;
+  const uint32_t* next = p.words;
+  Vector totals[kPanelVectors];
+  TENSORGRAFT_EACH_VECTOR totals[j] = splat(0);
+  for (int64_t block = 0; block < p.blocks; ++block) {
+    for (const float* end = a + p.block_size; a < end; a += kCodes, next += p.width) {
+      TENSORGRAFT_EACH_VECTOR {
+        const Vector zero = zero_points(p, block * p.width + j * kLanes);
+        auto words = hn::LoadU(Words(), next + j * kLanes);
+        Vector part = splat(0);
+#pragma GCC unroll 16
+        for (int i = 0; i < kCodes; ++i) part = hn::MulAdd(take_code<kBits>(words, zero), splat(a[i]), part);
+        totals[j] = hn::MulAdd(part, load(p.scales + block * p.width + j * kLanes), totals[j]);
+      }
+    }
+  }
+  TENSORGRAFT_EACH_VECTOR store(totals[j], sums + j * kLanes);
+}
+
 #undef TENSORGRAFT_EACH_VECTOR
+
+/// Whether a quarter of the values are within a factor of 1024 of the largest, and none is near overflowing.
+HWY_INLINE bool is_even(const float* values, int64_t count) {
+  Vector largest = splat(0);
+  for (int64_t i = 0; i < count; i += kLanes) largest = hn::Max(largest, hn::Abs(load(values + i)));
+  const Vector least = splat(max_of(largest) / 1024);
+  size_t large = 0;
+  for (int64_t i = 0; i < count; i += kLanes)
+    large += hn::CountTrue(Floats(), hn::Gt(hn::Abs(load(values + i)), least));
+  return 4 * large >= count && max_of(largest) < 1e30F;
+}
 
 }  // namespace
 
@@ -99,7 +133,9 @@ void decode_block_panel_leaf(const BlockPanel& p, int64_t first, int64_t count, 
   (p.bits == 2 ? decode<2> : p.bits == 4 ? decode<4> : decode<8>)(p, first, count, to);
 }
 
-void prepare_row_leaf(const BlockPanel& p, const PreparedRow& row) {
+void prepare_row_leaf(const BlockPanel& p, PreparedRow& row) {
+  row.is_even = is_even(row.values, p.blocks * p.block_size);
+  if (!row.is_even) return;
   constexpr int64_t kPeriod = 16;
   float factors[kPeriod];
   for (int i = 0; i < kPeriod; ++i) factors[i] = 1.F / static_cast<float>(1 << (i * p.bits % 16));
@@ -115,6 +151,11 @@ void prepare_row_leaf(const BlockPanel& p, const PreparedRow& row) {
 }
 
 void multiply_block_panel_leaf(const PreparedRow& a, const BlockPanel& p, float* sums) {
+  if (!a.is_even) {
+    return (p.bits == 2   ? multiply_uneven_row<2>
+            : p.bits == 4 ? multiply_uneven_row<4>
+                          : multiply_uneven_row<8>)(a, p, sums);
+  }
   (p.bits == 2 ? multiply_row<2> : p.bits == 4 ? multiply_row<4> : multiply_row<8>)(a, p, sums);
 }
 
@@ -128,7 +169,7 @@ void decode_block_panel(const BlockPanel& panel, int64_t first, int64_t count, f
   TENSORGRAFT_DISPATCH(decode_block_panel_leaf)(panel, first, count, to);
 }
 
-void prepare_row(const BlockPanel& panel, const PreparedRow& row) {
+void prepare_row(const BlockPanel& panel, PreparedRow& row) {
   TENSORGRAFT_DISPATCH(prepare_row_leaf)(panel, row);
 }
 

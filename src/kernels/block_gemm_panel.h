@@ -26,10 +26,14 @@ void decode_block_panel(const BlockPanel& panel, int64_t first, int64_t count, f
 struct PreparedRow {
   float* values;
   float* block_sums;
+  /// Whether the zero points may be taken off a block's sum, and not off each code. The two terms then
+  /// cancel, which would lose the other values beside one that is far larger.
+  bool is_even = false;
 };
 
-/// Sums the blocks of the values, and scales those in place for panels like this one.
-void prepare_row(const BlockPanel& panel, const PreparedRow& row);
+/// Finds whether the row is even. If so, sums the blocks of the values, and scales those in place for panels
+/// like this one.
+void prepare_row(const BlockPanel& panel, PreparedRow& row);
 
 /// Writes `width` sums of the row times the panel, decoding it in registers.
 void multiply_block_panel(const PreparedRow& a, const BlockPanel& panel, float* sums);

@@ -46,15 +46,19 @@ void add_columns_leaf(const float* matrix, int64_t rows, int64_t columns, const 
     for (int64_t column = 0; column < columns; column += kLanes) {
       const int64_t count = std::min(kLanes, columns - column);
       const Vector center = centers != nullptr ? load_up_to(centers + column, count) : splat(0);
-      const auto read = [&](int64_t row) HWY_ATTR {
-        const Vector x = load_up_to(matrix + (first + row) * columns + column, count);
-        return centers != nullptr ? hn::Mul(hn::Sub(x, center), hn::Sub(x, center)) : x;
+      const auto distance = [&](int64_t row) HWY_ATTR {
+        return hn::Sub(load_up_to(matrix + (first + row) * columns + column, count), center);
       };
-      HWY_ALIGN float lanes[kLanes];
-      store(fold_rows(std::min(kBand, rows - first), splat(0), read,
-                      [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); }),
-            lanes);
-      for (int64_t i = 0; i < count; ++i) totals[column + i] += lanes[i];
+      const auto add_to = [&](double* sums, auto read) HWY_ATTR {
+        HWY_ALIGN float lanes[kLanes];
+        store(fold_rows(std::min(kBand, rows - first), splat(0), read,
+                        [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); }),
+              lanes);
+        for (int64_t i = 0; i < count; ++i) sums[column + i] += lanes[i];
+      };
+      add_to(totals, distance);
+      if (centers == nullptr) continue;
+      add_to(totals + columns, [&](int64_t row) HWY_ATTR { return hn::Mul(distance(row), distance(row)); });
     }
   }
 }

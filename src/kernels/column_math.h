@@ -6,7 +6,8 @@
 
 namespace tensorgraft {
 
-/// Adds each column's sum to `totals`. Given `centers`, it sums the squared distances from those.
+/// Adds each column's sum to `totals`. Given `centers`, it sums the distances from those, and adds the sums
+/// of their squares to as many totals more.
 void add_columns(const float* matrix, int64_t rows, int64_t columns, const float* centers, double* totals);
 
 /// Raises `maxima` to each column's largest value, or to NaN if it has one.

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <vector>
 
 #include "core/memory.h"
 #include "core/shape.h"
@@ -84,6 +85,36 @@ void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_f
   if (finisher != nullptr && !by_band) threads.for_ranges(rows, 2 * columns, *finisher);
 }
 
+/// A sum of floats with more terms than this would drift, and lose the small ones.
+constexpr int64_t kLongestSum = 1 << 14;
+
+/// Calls `multiply(k, accumulates)` for each slice of the depth, which adds its products to the region of `c`
+/// or starts that afresh. In a deep product, the sums so far are put aside now and then as doubles.
+template <class Multiply>
+void for_each_slice(int64_t depth, int64_t slice, const Region& region, float* c, int64_t c_stride,
+                    Multiply multiply) {
+  std::vector<double> totals;
+  const auto for_each_total = [&](auto visit) {
+    const int64_t columns = region.column_end - region.column;
+    totals.resize(region.rows * columns);
+    for (int64_t i = 0; i < std::ssize(totals); ++i)
+      visit(totals[i], c[(region.row + i / columns) * c_stride + region.column + i % columns]);
+  };
+  int64_t k = 0;
+  int64_t start = 0;
+  do {
+    // The last slice has the epilogue, and so needs the whole sum.
+    if (k + slice >= depth && start > 0) {
+      for_each_total([](double total, float& sum) { sum = static_cast<float>(total + sum); });
+    } else if (k + slice < depth && k - start >= kLongestSum) {
+      for_each_total([](double& total, float sum) { total += sum; });
+      start = k;
+    }
+    multiply(k, k > start);
+    k += slice;
+  } while (k < depth);
+}
+
 /// Multiplies the slice of the left operand that `product` describes, which starts at depth `k`, by each
 /// panel of the region.
 void multiply_slice(PanelProduct product, const Region& region, int64_t k, const PackedMatrix& b, float* c,
@@ -92,7 +123,6 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
   const int64_t k_end = k + product.taps * product.depth;
   product.rows = region.rows;
   product.b_stride = width;
-  product.accumulate = k > 0;
   for (int64_t column = region.column; column < region.column_end; column += width) {
     product.b = b.panel(column, k);
     // After the last panel comes whatever was packed next, which is most often what runs next.
@@ -220,27 +250,26 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const Siblin
   const int64_t depth = products[0].b->depth();
   const int64_t columns = joint_columns(products);
   const bool is_streamed = depth * columns * static_cast<int64_t>(sizeof(float)) > level2_cache_bytes();
-  if (rows == 1 || (rows > 1 && rows <= kTileRows && is_streamed)) {
+  if (depth <= 4 * kLongestSum && (rows == 1 || (rows > 1 && rows <= kTileRows && is_streamed))) {
     multiply_few_rows(a, a_stride, rows, products, depth * columns, threads);
     if (finisher != nullptr) (*finisher)(0, rows);
     return;
   }
   const int64_t slice = even_part(depth, deepest_slice());
   const auto multiply = [&](const Region& joint) {
-    int64_t k = 0;
-    do {
-      for_each_part(
-          products, joint.column, joint.column_end,
-          [&](const SiblingProduct& p, int64_t column, int64_t column_end) {
-            const PanelProduct product = {.a = a + joint.row * a_stride + k,
-                                          .a_stride = a_stride,
-                                          .depth = std::min(slice, depth - k),
-                                          .c_stride = p.c_stride,
-                                          .is_gated = p.is_gated};
-            multiply_slice(product, {joint.row, joint.rows, column, column_end}, k, *p.b, p.c, p.epilogue);
-          });
-      k += slice;
-    } while (k < depth);
+    for_each_part(products, joint.column, joint.column_end,
+                  [&](const SiblingProduct& p, int64_t column, int64_t column_end) {
+                    const Region region = {joint.row, joint.rows, column, column_end};
+                    for_each_slice(depth, slice, region, p.c, p.c_stride, [&](int64_t k, bool accumulates) {
+                      const PanelProduct product = {.a = a + joint.row * a_stride + k,
+                                                    .a_stride = a_stride,
+                                                    .depth = std::min(slice, depth - k),
+                                                    .c_stride = p.c_stride,
+                                                    .accumulate = accumulates,
+                                                    .is_gated = p.is_gated};
+                      multiply_slice(product, region, k, *p.b, p.c, p.epilogue);
+                    });
+                  });
   };
   for_each_region(rows, columns, depth, slice, threads, multiply, finisher);
 }
@@ -252,11 +281,10 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, f
   for_each_region(rows, b.columns, b.rows, slice, threads, [&](const Region& region) {
     auto* packed = reinterpret_cast<float*>(thread_scratch(slice * width * sizeof(float)));
     PanelProduct product = {.a_stride = a_stride, .c_stride = c_stride, .rows = region.rows};
-    int64_t k = 0;
-    do {
+    for_each_slice(b.rows, slice, region, c, c_stride, [&](int64_t k, bool accumulates) {
       product.a = a + region.row * a_stride + k;
       product.depth = std::min(slice, b.rows - k);
-      product.accumulate = k > 0;
+      product.accumulate = accumulates;
       for (int64_t column = region.column; column < region.column_end; column += width) {
         product.columns = std::min(width, region.column_end - column);
         const std::byte* source = element(b, k, column);
@@ -271,8 +299,7 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, f
         if (k + product.depth == b.rows) product.epilogue = epilogue.at(region.row, column);
         multiply_panel(product);
       }
-      k += slice;
-    } while (k < b.rows);
+    });
   });
 }
 
@@ -285,15 +312,17 @@ void gemm(const GatheredRows& a, const PackedMatrix& b, float* c, int64_t c_stri
       a.rows, b.columns(), b.depth(), std::min<int64_t>(taps, 2) * piece, threads, [&](const Region& region) {
         auto* table = reinterpret_cast<const float**>(thread_scratch(a.taps * region.rows * sizeof(float*)));
         a.locate(region.row, region.rows, table);
-        for (int64_t tap = 0; tap < a.taps; tap += taps) {
+        for_each_slice(b.depth(), taps * piece, region, c, c_stride, [&](int64_t k, bool accumulates) {
+          const int64_t tap = k / std::max<int64_t>(piece, 1);
           const PanelProduct product = {.table = table + tap * region.rows,
                                         .a_stride = region.rows,
                                         .table_offset = a.offset,
                                         .taps = std::min(taps, a.taps - tap),
                                         .depth = piece,
-                                        .c_stride = c_stride};
-          multiply_slice(product, region, tap * piece, b, c, epilogue);
-        }
+                                        .c_stride = c_stride,
+                                        .accumulate = accumulates};
+          multiply_slice(product, region, k, b, c, epilogue);
+        });
       });
 }
 

@@ -29,14 +29,19 @@ HWY_INLINE hn::Vec<Integers> sort_keys(Vector x) {
 
 }  // namespace
 
-void hide_scores_leaf(const uint8_t* keep, float* scores, int64_t count) {
+void apply_keep_leaf(KeepMode mode, const uint8_t* keep, float* scores, int64_t count) {
+  const float fill = mode == KeepMode::kZeroesProduct ? 0 : -INFINITY;
+  const bool adds = mode == KeepMode::kAddsMinusInfinity;
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     const auto flags = hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<uint8_t, Floats>(), keep + i));
     const auto hidden = hn::RebindMask(Floats(), hn::Eq(flags, hn::Zero(Integers())));
-    store(hn::IfThenElse(hidden, splat(-INFINITY), load(scores + i)), scores + i);
+    const Vector x = load(scores + i);
+    store(hn::IfThenElse(hidden, adds ? hn::Add(x, splat(fill)) : splat(fill), x), scores + i);
   }
-  for (; i < count; ++i) scores[i] = keep[i] != 0 ? scores[i] : -INFINITY;
+  for (; i < count; ++i) {
+    if (keep[i] == 0) scores[i] = adds ? scores[i] + fill : fill;
+  }
 }
 
 Interval trim_low_leaf(const float* row, Interval part, float limit) {
@@ -89,8 +94,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorgraft {
 
-void hide_scores(const uint8_t* keep, float* scores, int64_t count) {
-  TENSORGRAFT_DISPATCH(hide_scores_leaf)(keep, scores, count);
+void apply_keep(KeepMode mode, const uint8_t* keep, float* scores, int64_t count) {
+  TENSORGRAFT_DISPATCH(apply_keep_leaf)(mode, keep, scores, count);
 }
 
 Interval trim_zeros(const uint8_t* row, Interval part) {

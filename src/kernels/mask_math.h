@@ -6,8 +6,14 @@
 
 namespace tensorgraft {
 
-/// Sets to -inf each score whose flag is zero.
-void hide_scores(const uint8_t* keep, float* scores, int64_t count);
+/// What a flag of zero does to a score. The first two differ only for a score of NaN or infinity.
+enum class KeepMode {
+  kHides,              ///< Sets it to -inf, after anything is added.
+  kAddsMinusInfinity,  ///< Adds -inf.
+  kZeroesProduct,      ///< Sets it to zero, before anything is added.
+};
+
+void apply_keep(KeepMode mode, const uint8_t* keep, float* scores, int64_t count);
 
 /// The positions from `start` up to `end`.
 struct Interval {

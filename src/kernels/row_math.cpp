@@ -38,14 +38,42 @@ HWY_INLINE Vector fold_row(const float* row, int64_t columns, float start, float
 /// Float sums drift over a long row, so pieces of this length are added up in double.
 constexpr int64_t kLongestSum = 512 * kLanes;
 
-template <class Fold>
-HWY_INLINE float sum_row(const float* row, int64_t columns, float fill, Fold fold) {
+HWY_INLINE float sum_row(const float* row, int64_t columns) {
   const auto add = [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); };
   double total = 0;
   for (int64_t i = 0; i < columns; i += kLongestSum) {
-    total += sum_of(fold_row(row + i, std::min(kLongestSum, columns - i), 0, fill, fold, add));
+    total += sum_of(fold_row(row + i, std::min(kLongestSum, columns - i), 0, 0, add, add));
   }
   return static_cast<float>(total);
+}
+
+/// The means of a row's deviations from a centre, and of their squares.
+struct Deviations {
+  double mean = 0;
+  double square = 0;
+};
+
+HWY_INLINE Deviations deviations_of(const float* row, int64_t columns, float center) {
+  Deviations totals;
+  for (int64_t i = 0; i < columns;) {
+    const int64_t end = std::min(columns, i + kLongestSum);
+    Vector sums[4] = {splat(0), splat(0), splat(0), splat(0)};
+    Vector squares[4] = {splat(0), splat(0), splat(0), splat(0)};
+    const auto add = [&](int chain, Vector x) HWY_ATTR {
+      x = hn::Sub(x, splat(center));
+      sums[chain] = hn::Add(sums[chain], x);
+      squares[chain] = hn::MulAdd(x, x, squares[chain]);
+    };
+    for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
+#pragma GCC unroll 4
+      for (int chain = 0; chain < 4; ++chain) add(chain, load(row + i + chain * kLanes));
+    }
+    for (; i < end; i += kLanes)
+      add(0, i + kLanes <= end ? load(row + i) : load_first(row + i, end - i, center));
+    totals.mean += sum_of(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
+    totals.square += sum_of(hn::Add(hn::Add(squares[0], squares[1]), hn::Add(squares[2], squares[3])));
+  }
+  return {totals.mean / static_cast<double>(columns), totals.square / static_cast<double>(columns)};
 }
 
 /// A NaN may be missed here; it still reaches the sum of the exponentials.
@@ -169,16 +197,16 @@ SoftmaxSum exponentiate_leaf(float* scores, int64_t count) {
 
 void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns) {
   const auto count = static_cast<float>(columns);
-  const auto add = [](Vector sum, Vector x) HWY_ATTR { return hn::Add(sum, x); };
   for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
-    const float mean = norm.centered ? sum_row(in, columns, 0, add) / count : 0;
-    const Vector center = splat(mean);
-    const float squares = sum_row(in, columns, mean, [&](Vector sum, Vector x) HWY_ATTR {
-      return hn::MulAdd(hn::Sub(x, center), hn::Sub(x, center), sum);
-    });
-    const Vector factor = splat(1 / std::sqrt(squares / count + norm.epsilon));
+    const float center = norm.centered ? sum_row(in, columns) / count : 0;
+    // A float misses a large mean by more than a small variance can bear, so what it misses is taken off too.
+    const Deviations deviations = deviations_of(in, columns, center);
+    const double missed = norm.centered ? deviations.mean : 0;
+    const auto variance = static_cast<float>(std::max(deviations.square - missed * missed, 0.0));
+    const Vector rest = splat(static_cast<float>(missed));
+    const Vector factor = splat(1 / std::sqrt(variance + norm.epsilon));
     const auto normalized = [&](auto read) HWY_ATTR {
-      const Vector unit = hn::Mul(hn::Sub(read(in), center), factor);
+      const Vector unit = hn::Mul(hn::Sub(hn::Sub(read(in), splat(center)), rest), factor);
       return norm.bias != nullptr ? hn::MulAdd(unit, read(norm.scale), read(norm.bias))
                                   : hn::Mul(unit, read(norm.scale));
     };
@@ -190,6 +218,22 @@ void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t ro
     store_first(normalized([&](const float* from) HWY_ATTR { return load_first(from + i, columns - i); }),
                 out + i, columns - i);
   }
+}
+
+bool are_within_leaf(float limit, const float* data, int64_t rows, int64_t columns, int64_t stride) {
+  // Without their signs, floats sort as their bits do, with NaN above all.
+  const hn::RebindToSigned<Floats> integers;
+  const auto bits = [&](Vector x) HWY_ATTR { return hn::BitCast(integers, hn::Abs(x)); };
+  auto largest = bits(splat(limit));
+  for (; rows > 0; --rows, data += stride) {
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= columns; i += 2 * kLanes)
+      largest = hn::Max(largest, hn::Max(bits(load(data + i)), bits(load(data + i + kLanes))));
+    for (; i < columns; i += kLanes)
+      largest =
+          hn::Max(largest, bits(i + kLanes <= columns ? load(data + i) : load_first(data + i, columns - i)));
+  }
+  return hn::AllTrue(integers, hn::Eq(largest, bits(splat(limit))));
 }
 
 void add_grid_leaf(const GridRow& grid, int64_t first, int64_t count, float* row) {
@@ -247,6 +291,10 @@ void softmax_rows(const float* in, float* out, int64_t rows, int64_t columns) {
 
 void normalize_rows(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns) {
   TENSORGRAFT_DISPATCH(normalize_leaf)(norm, in, out, rows, columns);
+}
+
+bool are_within(float limit, const float* data, int64_t rows, int64_t columns, int64_t stride) {
+  return TENSORGRAFT_DISPATCH(are_within_leaf)(limit, data, rows, columns, stride);
 }
 
 SoftmaxSum exponentiate_row(float* scores, int64_t count) {

@@ -18,6 +18,10 @@ struct RowNorm {
 
 void normalize_rows(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns);
 
+/// Whether `rows` runs of `columns` floats that start `stride` apart hold no NaN and no magnitude over
+/// `limit`.
+bool are_within(float limit, const float* data, int64_t rows, int64_t columns, int64_t stride);
+
 /// The sum of a row's exp(score - peak).
 struct SoftmaxSum {
   float peak;

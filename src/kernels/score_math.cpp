@@ -62,6 +62,14 @@ HWY_INLINE void adjust_and_find_peaks(const ScoreBlock b, Vector (&peaks)[kUsed]
     if (has_factor) {
       TENSORGRAFT_EACH_VECTOR x[j] = hn::Mul(x[j], splat(b.factor));
     }
+    const auto is_dropped = [&](int j) HWY_ATTR {
+      const auto flags = hn::And(hn::BitCast(words, load(b.keep + key / 4 * kWidth + j * kLanes)),
+                                 hn::Set(words, 0xFFU << (key % 4 * 8)));
+      return hn::RebindMask(Floats(), hn::Eq(flags, hn::Zero(words)));
+    };
+    if (b.keep != nullptr && b.keep_mode == KeepMode::kZeroesProduct) {
+      TENSORGRAFT_EACH_VECTOR x[j] = hn::IfThenZeroElse(is_dropped(j), x[j]);
+    }
     if (b.key_mask != nullptr) {
       TENSORGRAFT_EACH_VECTOR x[j] = hn::Add(x[j], splat(b.key_mask[key]));
     }
@@ -76,12 +84,10 @@ HWY_INLINE void adjust_and_find_peaks(const ScoreBlock b, Vector (&peaks)[kUsed]
         ++grid_row;
       }
     }
-    if (b.keep != nullptr) {
-      const auto byte = hn::Set(words, 0xFFU << (key % 4 * 8));
-      TENSORGRAFT_EACH_VECTOR {
-        const auto flags = hn::And(hn::BitCast(words, load(b.keep + key / 4 * kWidth + j * kLanes)), byte);
-        x[j] = hn::IfThenElse(hn::RebindMask(Floats(), hn::Eq(flags, hn::Zero(words))), hidden, x[j]);
-      }
+    if (b.keep != nullptr && b.keep_mode == KeepMode::kHides) {
+      TENSORGRAFT_EACH_VECTOR x[j] = hn::IfThenElse(is_dropped(j), hidden, x[j]);
+    } else if (b.keep != nullptr && b.keep_mode == KeepMode::kAddsMinusInfinity) {
+      TENSORGRAFT_EACH_VECTOR x[j] = hn::Add(x[j], hn::IfThenElseZero(is_dropped(j), hidden));
     }
     if (b.limits != nullptr) {
       const Vector position = splat(static_cast<float>(key));

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/mask_math.h"
+
 // Loops over attention scores that lie transposed: a row for each key, and a column for each query. So a
 // softmax runs down the columns, and never across the lanes of a vector. Every matrix here has rows of
 // `panel_width()` floats, of which `queries`, rounded up to whole vectors, are used.
@@ -47,8 +49,9 @@ struct ScoreBlock {
   int64_t grid_width = 1;
   int64_t first_key = 0;
 
-  /// A row for every four keys, whose words hold a byte for each of them. Zero hides the key.
+  /// A row for every four keys, whose words hold a byte for each of them.
   const float* keep = nullptr;
+  KeepMode keep_mode = KeepMode::kHides;
   /// A row of each query's first visible key, and a row of its first hidden one, counted within the block.
   const float* limits = nullptr;
 };

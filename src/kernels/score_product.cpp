@@ -28,17 +28,17 @@ HWY_NOINLINE void multiply_from(const ColumnProduct& p, int64_t row) {
   for (; row + kRows <= p.rows; row += kRows) {
     float* const c = p.c + row * kWidth;
     Vector sums[kRows][kUsed];
-    if (p.accumulate) {
-      TENSORGRAFT_EACH_SUM sums[i][j] = load(c + i * kWidth + j * kLanes);
-    } else {
-      TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
-    }
+    TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
     const float* a = p.a + row * across;
     for (const float* b = p.b; b != b_end; b += kWidth, a += along) {
       Vector panel_row[kUsed];
 #pragma GCC unroll 4
       for (int j = 0; j < kUsed; ++j) panel_row[j] = load(b + j * kLanes);
       TENSORGRAFT_EACH_SUM sums[i][j] = hn::MulAdd(splat(a[i * across]), panel_row[j], sums[i][j]);
+    }
+    // Added last, a total that has grown large rounds the block's sum once and not each of its terms.
+    if (p.accumulate) {
+      TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(c + i * kWidth + j * kLanes));
     }
     TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * kWidth + j * kLanes);
   }

@@ -37,8 +37,8 @@ HWY_INLINE Vector logistic(Vector x, Vector exponent) {
   return hn::Div(x, hn::Add(splat(1), exp2_bounded(at_most(exponent, splat(128)))));
 }
 
-/// The normal distribution's upper tail for `a` in [0, 9], within 3e-8. Its logarithm is nearly a
-/// parabola, so a minimax fit of that serves the whole range without a division.
+/// The normal distribution's upper tail for `a` in [0, 11], within 3e-8, and exactly 0 at the end. Its
+/// logarithm is nearly a parabola, so a minimax fit of that serves the whole range without a division.
 HWY_INLINE Vector normal_tail(Vector a) {
   return exp2_bounded(polynomial(a, -1, -1.15110748F, -0.45918186F, -0.0525936314F, 0.00722595999F,
                                  -0.000275603658F, -0.000123681182F, 2.52881177e-05F, -1.58955973e-06F));
@@ -85,8 +85,8 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
     return hn::IfThenElse(is_number, hn::Tanh(Floats(), hn::IfThenElseZero(is_number, x)), x);
   }
   if constexpr (kKind == Kind::kGelu) {
-    const Vector a = at_most(hn::Abs(x), splat(9));
-    return hn::NegMulAdd(a, normal_tail(a), relu(x));
+    const Vector tail = normal_tail(at_most(hn::Abs(x), splat(11)));
+    return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
   }
   if constexpr (kKind == Kind::kGeluTanh) {
     // (1 + tanh u) / 2 is sigmoid(2u).

@@ -26,6 +26,7 @@ constexpr float kB2 = kB * kB;
 
 HWY_INLINE Vector plus_times(Vector x, float factor, Vector y) { return hn::MulAdd(splat(factor), y, x); }
 
+/// It reads each element once.
 template <class Read, class Write>
 HWY_INLINE void transform_input(Read d, Write write) {
   const Vector d1 = d(1);
@@ -74,12 +75,13 @@ HWY_INLINE int64_t vector_start(int64_t index, int64_t count) { return std::min(
 
 }  // namespace
 
-void winograd_filters_leaf(const float* taps, int64_t count, float* planes, int64_t stride) {
+void winograd_filters_leaf(const float* taps, int64_t tap_stride, int64_t count, float* planes,
+                           int64_t stride) {
   for (int64_t index = 0; index < count; index += kLanes) {
     const int64_t at = vector_start(index, count);
     Vector half[6][3];
     for (int x = 0; x < 3; ++x) {
-      transform_filter([&](int y) HWY_ATTR { return load(taps + (y * 3 + x) * count + at); },
+      transform_filter([&](int y) HWY_ATTR { return load(taps + (y * 3 + x) * tap_stride + at); },
                        [&](int y, Vector v) HWY_ATTR { half[y][x] = v; });
     }
     for (int y = 0; y < 6; ++y) {
@@ -89,19 +91,37 @@ void winograd_filters_leaf(const float* taps, int64_t count, float* planes, int6
   }
 }
 
-void winograd_input_leaf(const float* const* pixels, int64_t channels, float* planes, int64_t stride) {
+float pixel_energy_leaf(const float* pixel, int64_t channels, const float* gains) {
+  Vector energy = splat(0);
+  for (int64_t index = 0; index < channels; index += kLanes) {
+    const int64_t at = vector_start(index, channels);
+    energy = hn::MulAdd(hn::Mul(load(pixel + at), load(pixel + at)), load(gains + at), energy);
+  }
+  return sum_of(energy);
+}
+
+float winograd_input_leaf(const float* const* pixels, int64_t channels, const float* gains, float* planes,
+                          int64_t stride) {
+  Vector energy = splat(0);
   for (int64_t index = 0; index < channels; index += kLanes) {
     const int64_t at = vector_start(index, channels);
     Vector half[6][6];
     for (int x = 0; x < 6; ++x) {
-      transform_input([&](int y) HWY_ATTR { return load(pixels[y * 6 + x] + at); },
-                      [&](int y, Vector v) HWY_ATTR { half[y][x] = v; });
+      Vector squares = splat(0);
+      const auto read = [&](int y) HWY_ATTR {
+        const Vector v = load(pixels[y * 6 + x] + at);
+        squares = hn::MulAdd(v, v, squares);
+        return v;
+      };
+      transform_input(read, [&](int y, Vector v) HWY_ATTR { half[y][x] = v; });
+      energy = hn::MulAdd(squares, load(gains + at), energy);
     }
     for (int y = 0; y < 6; ++y) {
       transform_input([&](int x) HWY_ATTR { return half[y][x]; },
                       [&](int x, Vector v) HWY_ATTR { store(v, planes + (y * 6 + x) * stride + at); });
     }
   }
+  return sum_of(energy);
 }
 
 // The descriptions are taken by value, so that the compiler knows that no store changes them.
@@ -140,13 +160,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorgraft {
 
-void winograd_filters(const float* taps, int64_t count, float* planes, int64_t stride) {
-  TENSORGRAFT_DISPATCH(winograd_filters_leaf)(taps, count, planes, stride);
+void winograd_filters(const float* taps, int64_t tap_stride, int64_t count, float* planes, int64_t stride) {
+  TENSORGRAFT_DISPATCH(winograd_filters_leaf)(taps, tap_stride, count, planes, stride);
 }
 
-void winograd_input(const std::array<const float*, kWinogradPlanes>& pixels, int64_t channels, float* planes,
-                    int64_t stride) {
-  TENSORGRAFT_DISPATCH(winograd_input_leaf)(pixels.data(), channels, planes, stride);
+float winograd_input(const WinogradPixels& pixels, int64_t channels, const float* gains, float* planes,
+                     int64_t stride) {
+  return TENSORGRAFT_DISPATCH(winograd_input_leaf)(pixels.data(), channels, gains, planes, stride);
+}
+
+float pixel_energy(const float* pixel, int64_t channels, const float* gains) {
+  return TENSORGRAFT_DISPATCH(pixel_energy_leaf)(pixel, channels, gains);
 }
 
 void winograd_output(const float* planes, int64_t stride, const WinogradTile& tile,

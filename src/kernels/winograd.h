@@ -17,12 +17,18 @@ inline constexpr int64_t kWinogradPlanes = kWinogradInput * kWinogradInput;
 /// The fewest channels that the transforms accept: the widest vector.
 inline constexpr int64_t kWinogradLeastChannels = 16;
 
-/// Transforms `count` filters, whose tap t is the run at `taps + t * count`, to runs `stride` apart.
-void winograd_filters(const float* taps, int64_t count, float* planes, int64_t stride);
+/// Transforms `count` filters, whose tap t is the run at `taps + t * tap_stride`, to runs `stride` apart.
+void winograd_filters(const float* taps, int64_t tap_stride, int64_t count, float* planes, int64_t stride);
 
-/// Transforms the 6x6 channels-last pixels of one tile to runs `stride` apart.
-void winograd_input(const std::array<const float*, kWinogradPlanes>& pixels, int64_t channels, float* planes,
-                    int64_t stride);
+/// The 6x6 channels-last pixels of one tile.
+using WinogradPixels = std::array<const float*, kWinogradPlanes>;
+
+/// Transforms a tile to runs `stride` apart. Returns the sum of its pixels' energies.
+float winograd_input(const WinogradPixels& pixels, int64_t channels, const float* gains, float* planes,
+                     int64_t stride);
+
+/// The sum over the channels of `gains * pixel * pixel`, in which a few channels may count twice.
+float pixel_energy(const float* pixel, int64_t channels, const float* gains);
 
 /// Where a tile's results go. The residual lies as the output does.
 struct WinogradTile {

@@ -8,6 +8,8 @@
 namespace tensorgraft {
 namespace {
 
+using Dropping = AttentionInputs::Dropping;
+
 /// Casts the floats to the type of the arithmetic, and returns the type that the queries had.
 DType widen(Emitter& e, AttentionInputs& in) {
   const DType given = in.queries->type.dtype;
@@ -37,15 +39,32 @@ Value* addend_of(Emitter& e, const AttentionInputs& in) {
   return in.mask != nullptr ? e("Add", {in.mask, bias}) : bias;
 }
 
-/// Which keys are not hidden, or null for all of them.
-Value* visible_keys(Emitter& e, const AttentionInputs& in) {
-  Value* visible = in.keep;
+Value* keep_if(const AttentionInputs& in, Dropping mode) { return in.keep_mode == mode ? in.keep : nullptr; }
+
+/// Which keys are within their query's range and `visible`, which may be null; null for all of them.
+Value* visible_keys(Emitter& e, const AttentionInputs& in, Value* visible) {
   for (const auto& [comparison, limit] : {std::pair("GreaterOrEqual", in.starts), {"Less", in.ends}}) {
     if (limit == nullptr) continue;
     Value* within = e(comparison, {count_to(e, size_along(e, in.transposed_keys, -1)), limit});
     visible = visible != nullptr ? e("And", {visible, within}) : within;
   }
   return visible;
+}
+
+/// The values for each head of the queries. Those before every start or from every end on may be the spare
+/// part of a cache, and count as zeros whatever they hold.
+Value* readable_values(Emitter& e, const AttentionInputs& in) {
+  Value* values = repeat_heads(e, in.values, in.group);
+  for (const bool is_start : {true, false}) {
+    Value* limit = is_start ? in.starts : in.ends;
+    if (limit == nullptr) continue;
+    if (limit->type.rank() < 2) limit = e("Expand", {limit, e.ints({1, 1})});
+    Value* furthest = e(is_start ? "ReduceMin" : "ReduceMax", {limit, e.ints({-2})});
+    Value* positions = unsqueeze(e, count_to(e, size_along(e, in.transposed_keys, -1)), {1});
+    Value* is_read = e(is_start ? "GreaterOrEqual" : "Less", {positions, furthest});
+    values = e("Where", {is_read, values, e.scalar(0, in.queries)});
+  }
+  return values;
 }
 
 Value* weights_of(Emitter& e, const AttentionInputs& in, Value* scores, DType precision) {
@@ -82,7 +101,8 @@ AttentionInputs AttentionInputs::of(const Call& call, const Values& inputs) {
           .scale = call.get_float("scale"),
           .softcap = call.get_float("softcap"),
           .group = call.get_int("group"),
-          .zeroed = static_cast<Zeroed>(call.get_int("zero_masked_rows"))};
+          .zeroed = static_cast<Zeroed>(call.get_int("zero_masked_rows")),
+          .keep_mode = static_cast<Dropping>(call.get_int("keep_mode"))};
 }
 
 Values AttentionInputs::list() const {
@@ -94,6 +114,8 @@ Value* emit_fused_attention(Emitter& e, AttentionInputs inputs) {
   Attributes attributes = {{"scale", inputs.scale}, {"zero_masked_rows", static_cast<int>(inputs.zeroed)}};
   if (inputs.softcap != 0) attributes.emplace_back("softcap", inputs.softcap);
   if (inputs.group != 1) attributes.emplace_back("group", inputs.group);
+  if (inputs.keep != nullptr && inputs.keep_mode != Dropping::kHides)
+    attributes.emplace_back("keep_mode", static_cast<int>(inputs.keep_mode));
   const Node* node =
       e.add({std::string(kOwnDomain), "FusedAttention", 1}, inputs.list(), 1, std::move(attributes));
   return e.cast(node->output(), dtype);
@@ -110,19 +132,25 @@ AttentionStages emit_plain_attention(Emitter& e, AttentionInputs inputs, DType p
     scores = e("Mul", {e("Tanh", {e("Div", {scores, cap})}), cap});
   }
   stages.capped = scores;
+  const auto kept_or = [&](Value* keep, Value* x, double fill) {
+    return e("Where", {keep, x, e.scalar(fill, inputs.queries)});
+  };
+  if (Value* keep = keep_if(inputs, Dropping::kZeroesProduct)) scores = kept_or(keep, scores, 0);
   if (Value* addend = addend_of(e, inputs)) scores = e("Add", {scores, addend});
-  if (Value* visible = visible_keys(e, inputs)) {
-    scores = e("Where", {visible, scores, e.scalar(-HUGE_VAL, inputs.queries)});
-  }
+  if (Value* keep = keep_if(inputs, Dropping::kAddsMinusInfinity))
+    scores = e("Add", {scores, kept_or(keep, e.scalar(0, inputs.queries), -HUGE_VAL)});
+  if (Value* visible = visible_keys(e, inputs, keep_if(inputs, Dropping::kHides)))
+    scores = kept_or(visible, scores, -HUGE_VAL);
   stages.masked = scores;
   stages.weights = weights_of(e, inputs, scores, precision);
-  stages.result = e.cast(e("MatMul", {stages.weights, repeat_heads(e, inputs.values, inputs.group)}), dtype);
+  stages.result = e.cast(e("MatMul", {stages.weights, readable_values(e, inputs)}), dtype);
   return stages;
 }
 
 Value* emit_whole_mask(Emitter& e, const AttentionInputs& inputs) {
   Value* addend = addend_of(e, inputs);
-  Value* visible = visible_keys(e, inputs);
+  Value* visible =
+      visible_keys(e, inputs, inputs.keep_mode != Dropping::kZeroesProduct ? inputs.keep : nullptr);
   if (visible == nullptr) return addend;
   return e("Where", {visible, addend != nullptr ? addend : e.scalar(0, inputs.queries),
                      e.scalar(-HUGE_VAL, inputs.queries)});

@@ -14,6 +14,8 @@ struct AttentionInputs {
   enum Input { kQueries, kKeys, kValues, kMask, kRowBias, kColumnBias, kKeep, kStarts, kEnds, kSink, kCount };
   /// The values of `zero_masked_rows`: which rows give zeros in place of NaN.
   enum class Zeroed { kNone, kAnyNaN, kWhollyMasked };
+  /// The values of `keep_mode`: what a false in `keep` does to a score.
+  enum class Dropping { kHides, kAddsMinusInfinity, kZeroesProduct };
 
   /// `inputs` are those of the node, or stand for them.
   static AttentionInputs of(const Call& call, const Values& inputs);
@@ -33,6 +35,7 @@ struct AttentionInputs {
   double softcap = 0;
   int64_t group = 1;
   Zeroed zeroed = Zeroed::kNone;
+  Dropping keep_mode = Dropping::kHides;
 };
 
 /// A FusedAttention, with casts around it for narrow floats, in which the scores could overflow.

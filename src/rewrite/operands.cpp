@@ -140,6 +140,15 @@ Value* channel_list(Emitter& e, Value* value, int64_t channels) {
   return tensor.rank() == 1 ? value : e.constant(tensor.reshaped({channels}));
 }
 
+bool is_small_bias(const Value* bias, std::span<const double> factors) {
+  if (!bias->constant()) return false;
+  const std::vector<double> elements = to_vector<double>(bias->constant()->tensor());
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (!(std::abs(elements[i] * factors[i % factors.size()]) <= kLargestFoldedBias)) return false;
+  }
+  return true;
+}
+
 std::optional<Ints> reshape_target(const Dims& from, const Dims& to) {
   if (product(from) != product(to)) return std::nullopt;
   Ints target(to.size());

@@ -3,6 +3,7 @@
 // What rules ask about the values that they meet. Each answer holds whatever the graph's inputs are.
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "ops/emitter.h"
@@ -39,6 +40,14 @@ bool is_per_channel(const Value* value, const Value* target, int axis);
 
 /// The elements of a constant for which `is_per_channel` holds, as a list of `channels`.
 Value* channel_list(Emitter& e, Value* value, int64_t channels);
+
+/// A bias beyond this may be there to cancel a large mean. Scaling the two apart, or adding to it, would
+/// round them separately, and lose a small difference.
+inline constexpr double kLargestFoldedBias = 128;
+
+/// Whether `bias` is a constant whose elements stay within that, times those of `factors`: one, or one for
+/// each.
+bool is_small_bias(const Value* bias, std::span<const double> factors);
 
 /// A constant target, of sizes, 0s and a -1, with which Reshape turns `from` into `to` even if they are
 /// empty.

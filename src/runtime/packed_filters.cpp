@@ -123,8 +123,8 @@ PackedFilters::Form PackedFilters::form_of(IntSpan shape) {
   return groups.inputs >= lanes && dots < taps * groups.inputs / fold ? Form::kDots : wide;
 }
 
-PackedFilters::PackedFilters(IntSpan shape)
-    : form_(form_of(shape)),
+PackedFilters::PackedFilters(IntSpan shape, std::optional<Form> form)
+    : form_(form.value_or(form_of(shape))),
       groups_(shape[0]),
       outputs_(shape[1]),
       inputs_(shape[2]),
@@ -136,14 +136,16 @@ PackedFilters::PackedFilters(IntSpan shape)
     width_ = groups_ == 1 ? panel_width() : std::min(panel_width(), round_up(outputs_, vector_lanes()));
 }
 
-PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
-    : PackedFilters(filters.shape) {
+PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads,
+                             std::optional<Form> form)
+    : PackedFilters(filters.shape, form) {
   auto* memory = reinterpret_cast<float*>(store.reserve(bytes()));
   pack(filters, memory, threads);
   floats_.constant = memory;
 }
 
-PackedFilters::PackedFilters(const FilterView& filters, Binder& binder) : PackedFilters(filters.shape) {
+PackedFilters::PackedFilters(const FilterView& filters, Binder& binder, std::optional<Form> form)
+    : PackedFilters(filters.shape, form) {
   floats_.place = binder.scratch(bytes());
   binder.emit([*this, filters](const Frame& frame) {
     pack(filters.at(frame), frame.at(floats_.place), frame.threads());

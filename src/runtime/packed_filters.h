@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/window_math.h"
 #include "ops/window.h"
 #include "runtime/lowering.h"
@@ -65,9 +67,11 @@ class PackedFilters {
 
   static Form form_of(IntSpan shape);
 
-  PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads);
+  /// They take the form that suits their shape, unless one is given.
+  PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads,
+                std::optional<Form> form = std::nullopt);
   /// Emits the packing of filters that are not constant.
-  PackedFilters(const FilterView& filters, Binder& binder);
+  PackedFilters(const FilterView& filters, Binder& binder, std::optional<Form> form = std::nullopt);
 
   /// Emits the convolution of the binder's first input. The output is dense and channels-last.
   void emit(Binder& binder, Window window, const Output& output) const;
@@ -80,7 +84,7 @@ class PackedFilters {
   const PackedFloats& floats() const { return floats_; }
 
  private:
-  explicit PackedFilters(IntSpan shape);
+  PackedFilters(IntSpan shape, std::optional<Form> form);
 
   int64_t group_floats() const { return depth_ * round_up(outputs_, width_); }
   size_t bytes() const;

@@ -7,7 +7,7 @@
 #include "kernels/gemm_panel.h"
 #include "kernels/score_math.h"
 #include "kernels/simd.h"
-#include "kernels/winograd.h"
+#include "kernels/winograd_range.h"
 
 namespace tensorgraft {
 namespace {
@@ -26,9 +26,71 @@ class Tiling {
 
   int64_t count() const { return count_; }
 
-  void read(const float* images, int64_t tile, float* planes, int64_t stride) const {
+  /// Transforms a tile, and returns whether its results can be had from that.
+  bool read(const float* images, int64_t tile, const float* gains, float* planes, int64_t stride) const {
+    const WinogradPixels pixels = pixels_of(images, tile);
+    const float energy = winograd_input(pixels, inputs_, gains, planes, stride);
+    const Target to = target_of(tile);
+    return is_even_tile(pixels, inputs_, gains, energy, to.rows, to.columns);
+  }
+
+  void write(const float* planes, int64_t stride, int64_t tile, float* images,
+             const Epilogue& epilogue) const {
+    const Target to = target_of(tile);
+    winograd_output(
+        planes, stride,
+        {images + to.pixel * outputs_, outputs_, window_.output[1] * outputs_, to.rows, to.columns, outputs_},
+        epilogue.at(to.pixel, 0));
+  }
+
+  /// Sums each window of the tile by itself.
+  void convolve(const float* in, int64_t tile, const PackedMatrix& filters, float* out,
+                const Epilogue& epilogue) const {
+    constexpr int64_t kTaps = 9;
+    const WinogradPixels pixels = pixels_of(in, tile);
+    const Target to = target_of(tile);
+    const int64_t width = panel_width();
+    std::array<const float*, kTaps * kWinogradOutput> table;
+    for (int64_t column = 0; column < outputs_; column += width) {
+      for (int64_t y = 0; y < to.rows; ++y) {
+        for (int64_t i = 0; i < std::ssize(table); ++i) {
+          const int64_t tap = i / kWinogradOutput;
+          table[i] = pixels[(y + tap / 3) * kWinogradInput + tap % 3 + i % kWinogradOutput];
+        }
+        const int64_t pixel = to.pixel + y * window_.output[1];
+        multiply_panel({.table = table.data(),
+                        .a_stride = kWinogradOutput,
+                        .taps = kTaps,
+                        .depth = inputs_,
+                        .b = filters.panel(column),
+                        .b_stride = width,
+                        .c = out + pixel * outputs_ + column,
+                        .c_stride = outputs_,
+                        .rows = to.columns,
+                        .columns = std::min(width, outputs_ - column),
+                        .epilogue = epilogue.at(pixel, column)});
+      }
+    }
+  }
+
+ private:
+  /// A tile's part of the output.
+  struct Target {
+    int64_t pixel;
+    int64_t rows;
+    int64_t columns;
+  };
+
+  Target target_of(int64_t tile) const {
     const auto [image, top, left] = corner(tile);
-    std::array<const float*, kWinogradPlanes> pixels;
+    return {(image * window_.output[0] + top) * window_.output[1] + left,
+            std::min(kWinogradOutput, window_.output[0] - top),
+            std::min(kWinogradOutput, window_.output[1] - left)};
+  }
+
+  WinogradPixels pixels_of(const float* images, int64_t tile) const {
+    const auto [image, top, left] = corner(tile);
+    WinogradPixels pixels;
     for (int64_t i = 0; i < kWinogradPlanes; ++i) {
       const int64_t y = top - window_.pads_begin[0] + i / kWinogradInput;
       const int64_t x = left - window_.pads_begin[1] + i % kWinogradInput;
@@ -36,21 +98,9 @@ class Tiling {
       pixels[i] =
           inside ? images + ((image * window_.input[0] + y) * window_.input[1] + x) * inputs_ : zeros_.data();
     }
-    winograd_input(pixels, inputs_, planes, stride);
+    return pixels;
   }
 
-  void write(const float* planes, int64_t stride, int64_t tile, float* images,
-             const Epilogue& epilogue) const {
-    const auto [image, top, left] = corner(tile);
-    const int64_t pixel = (image * window_.output[0] + top) * window_.output[1] + left;
-    winograd_output(planes, stride,
-                    {images + pixel * outputs_, outputs_, window_.output[1] * outputs_,
-                     std::min(kWinogradOutput, window_.output[0] - top),
-                     std::min(kWinogradOutput, window_.output[1] - left), outputs_},
-                    epilogue.at(pixel, 0));
-  }
-
- private:
   std::array<int64_t, 3> corner(int64_t tile) const {
     return {tile / across_ / down_, tile / across_ % down_ * kWinogradOutput,
             tile % across_ * kWinogradOutput};
@@ -119,17 +169,28 @@ bool WinogradFilters::suits(const FilterView& filters, const Lowering& l) {
 }
 
 WinogradFilters::WinogradFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
-    : inputs_(filters.shape[2]), outputs_(filters.shape[1]) {
+    : inputs_(filters.shape[2]),
+      outputs_(filters.shape[1]),
+      plain_(filters, store, threads, PackedFilters::Form::kPanels) {
+  const PackedMatrix matrix = plain_matrix(plain_.floats().constant);
+  auto* gains = reinterpret_cast<float*>(store.reserve(inputs_ * sizeof(float)));
+  if (!survey_filters(matrix, gains)) return;
   auto* planes = reinterpret_cast<float*>(store.reserve(kWinogradPlanes * filter_stride() * sizeof(float)));
-  transform(filters, planes, threads);
+  transform(matrix, planes, threads);
   planes_.constant = planes;
+  gains_.constant = gains;
 }
 
 WinogradFilters::WinogradFilters(const FilterView& filters, Binder& binder)
-    : inputs_(filters.shape[2]), outputs_(filters.shape[1]) {
+    : inputs_(filters.shape[2]),
+      outputs_(filters.shape[1]),
+      plain_(filters, binder, PackedFilters::Form::kPanels) {
   planes_.place = binder.scratch(kWinogradPlanes * filter_stride() * sizeof(float));
-  binder.emit([*this, filters](const Frame& frame) {
-    transform(filters.at(frame), frame.at(planes_.place), frame.threads());
+  gains_.place = binder.scratch(inputs_ * sizeof(float));
+  binder.emit([*this](const Frame& frame) {
+    const PackedMatrix matrix = plain_matrix(plain_.floats().at(frame));
+    if (!survey_filters(matrix, frame.at(gains_.place))) std::fill_n(frame.at(gains_.place), inputs_, NAN);
+    transform(matrix, frame.at(planes_.place), frame.threads());
   });
 }
 
@@ -137,26 +198,20 @@ int64_t WinogradFilters::filter_stride() const {
   return plane_stride(1, PackedMatrix::floats_needed(inputs_, outputs_));
 }
 
-void WinogradFilters::transform(const FilterView& filters, float* planes, const Threads& threads) const {
-  // Some rows of a panel at a time are put in that panel's order, so that the transform writes them so too.
+void WinogradFilters::transform(const PackedMatrix& filters, float* planes, const Threads& threads) const {
   constexpr int64_t kRows = 32;
   const int64_t width = panel_width();
   const int64_t pieces = divide_up(inputs_, kRows);
   threads.for_each(divide_up(outputs_, width) * pieces, [&](int64_t index) {
     const int64_t column = index / pieces * width;
     const int64_t row = index % pieces * kRows;
-    FilterView piece = filters;
-    piece.shape[1] = std::min(width, outputs_ - column);
-    piece.shape[2] = std::min(kRows, inputs_ - row);
-    piece.advance(column * filters.strides[1] + row * filters.strides[2]);
-    const int64_t floats = piece.shape[2] * width;
-    auto* taps = reinterpret_cast<float*>(thread_scratch(9 * floats * sizeof(float)));
-    pack_filter_panels(piece, {width, 1, floats, 0}, taps, Threads());
-    winograd_filters(taps, floats, planes + column * inputs_ + row * width, filter_stride());
+    winograd_filters(filters.panel(column, row), inputs_ * width, std::min(kRows, inputs_ - row) * width,
+                     planes + column * inputs_ + row * width, filter_stride());
   });
 }
 
 void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters::Output& output) const {
+  if (planes_.constant == nullptr && planes_.place.buffer < 0) return plain_.emit(b, window, output);
   const Tiling tiling(window, b.input(0).shape[0], inputs_, outputs_);
   const Place in = b.input_in_order(0, channels_last(4)).place;
   b.count_multiplies(element_count(b.output_shape()) * 9 * inputs_);
@@ -172,7 +227,7 @@ void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters:
   const int64_t group = round_up(divide_up(tiling.count(), groups), shared ? 1 : 2);
   const int64_t in_stride = plane_stride(group, inputs_);
   const int64_t out_stride = plane_stride(group, outputs_);
-  const size_t bytes = kWinogradPlanes * (in_stride + out_stride) * sizeof(float);
+  const size_t bytes = kWinogradPlanes * (in_stride + out_stride) * sizeof(float) + group;
   const Place scratch = shared ? b.scratch(bytes) : Place();
 
   b.emit([=, *this](const Frame& frame) {
@@ -182,17 +237,21 @@ void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters:
     frame.threads().for_each(divide_up(tiling.count(), group), [&](int64_t index) {
       float* inputs = shared ? frame.at(scratch) : reinterpret_cast<float*>(thread_scratch(bytes));
       float* products = inputs + kWinogradPlanes * in_stride;
+      auto* is_even = reinterpret_cast<bool*>(products + kWinogradPlanes * out_stride);
       const int64_t first = index * group;
       const int64_t count = std::min(group, tiling.count() - first);
-      within.for_each(
-          count, [&](int64_t i) { tiling.read(frame.at(in), first + i, inputs + i * inputs_, in_stride); });
+      within.for_each(count, [&](int64_t i) {
+        is_even[i] = tiling.read(frame.at(in), first + i, gains_.at(frame), inputs + i * inputs_, in_stride);
+      });
       within.for_each(kWinogradPlanes, [&](int64_t plane) {
         gemm(inputs + plane * in_stride, inputs_, count,
              PackedMatrix(planes_.at(frame) + plane * filter_stride(), inputs_, outputs_),
              products + plane * out_stride, outputs_);
       });
       within.for_each(count, [&](int64_t i) {
-        tiling.write(products + i * outputs_, out_stride, first + i, frame.at(output.place), epilogue);
+        float* out = frame.at(output.place);
+        if (is_even[i]) return tiling.write(products + i * outputs_, out_stride, first + i, out, epilogue);
+        tiling.convolve(frame.at(in), first + i, plain_matrix(plain_.floats().at(frame)), out, epilogue);
       });
     });
   });

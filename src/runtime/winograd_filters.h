@@ -5,8 +5,8 @@
 namespace tensorgraft {
 
 /// The filters of a 3x3 convolution with one group and no stride or dilation, in Winograd's form. They take
-/// four times the memory and a quarter of the multiplications. Rounding errors are about 1e-6 of the largest
-/// values nearby, and an infinity or NaN reaches the whole of each 4x4 output tile that reads it.
+/// four times the memory and a quarter of the multiplications. The plain filters are kept too, for the tiles
+/// whose range would let one window's rounding, NaN or infinity spoil another.
 class WinogradFilters {
  public:
   /// Whether the node is such a convolution, on images large enough to repay reading the larger filters.
@@ -24,11 +24,16 @@ class WinogradFilters {
  private:
   /// The floats from one plane of the filters to the next.
   int64_t filter_stride() const;
-  void transform(const FilterView& filters, float* planes, const Threads& threads) const;
+  PackedMatrix plain_matrix(const float* floats) const { return {floats, 9 * inputs_, outputs_}; }
+  void transform(const PackedMatrix& filters, float* planes, const Threads& threads) const;
 
   int64_t inputs_;
   int64_t outputs_;
+  PackedFilters plain_;
+  /// None if the filters are constant and turn out not to suit the method.
   PackedFloats planes_;
+  /// As `survey_filters` gives them; or NaNs, which no tile passes with, if it turns the filters down.
+  PackedFloats gains_;
 };
 
 }  // namespace tensorgraft

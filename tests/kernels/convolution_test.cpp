@@ -22,8 +22,9 @@ TEST(Winograd, ATileEqualsTheDirectSum) {
       for (int64_t i = 0; i < kWinogradPlanes; ++i) pixels[i] = &image[i * channels];
       std::vector<float> products(kWinogradPlanes * channels);
       std::vector<float> filters(kWinogradPlanes * channels);
-      winograd_input(pixels, channels, products.data(), channels);
-      winograd_filters(taps.data(), channels, filters.data(), channels);
+      const std::vector<float> gains(channels, 1);
+      winograd_input(pixels, channels, gains.data(), products.data(), channels);
+      winograd_filters(taps.data(), channels, channels, filters.data(), channels);
       for (size_t i = 0; i < products.size(); ++i) products[i] *= filters[i];
       std::vector<float> out(16 * channels, kUntouched);
       winograd_output(products.data(), channels, {out.data(), channels, 4 * channels, 4, 3, channels},

@@ -20,7 +20,7 @@ TEST(MaskMath, HidesAndTrimsEveryInterval) {
         std::fill(keep.begin() + start, keep.begin() + end, 1);
         if (end - start > 2) keep[start + 1] = 0;
         std::vector<float> scores(kSize, 2);
-        hide_scores(keep.data(), scores.data(), kSize);
+        apply_keep(KeepMode::kHides, keep.data(), scores.data(), kSize);
         for (int64_t i = 0; i < kSize; ++i) ASSERT_EQ(scores[i], keep[i] != 0 ? 2 : -INFINITY);
         for (const Interval& left :
              {trim_zeros(keep.data(), {0, kSize}), trim_low(scores.data(), {0, kSize}, 1)}) {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from attention_formula import attention
 
-from harness import check_op, check_op_error, op_model, random, run_op
+from harness import check_op, check_op_error, op_model, random
 from tensorgraft import _native
 
 OWN = {"domain": "tensorgraft", "opset": 1}
@@ -86,8 +86,21 @@ def test_the_spare_part_of_a_cache_is_not_read(queries):
     q, k, v = operands(queries, 40)
     expected = attention(q, k[:, :, :21], v[:, :, :21])
     k[:, :, 21:] = v[:, :, 21:] = np.nan
-    (actual,) = run_op("Attention", [q, k, v, None, None, None, np.array([21, 21])], opset=24)
-    np.testing.assert_allclose(actual, expected, atol=1e-5)
+    check_op("Attention", [q, k, v, None, None, None, np.array([21, 21])], expected, opset=24)
+
+
+@pytest.mark.parametrize(("queries", "keys"), SIZES[1:])
+@pytest.mark.parametrize("mode", [0, 1, 2])
+def test_what_keep_does_to_a_score(queries, keys, mode):
+    q, k, v = operands(queries, keys)
+    mask = random(queries, keys)
+    for keep in (np.arange(keys) % 3 != 2, np.arange(keys) < keys - 1, np.arange(queries)[:, None] != 1):
+        scores = q.astype(np.float64) @ k.swapaxes(2, 3) / 19**0.5
+        if mode == 2:
+            expected = attention(0 * q, k, v, bias=np.where(keep, scores, 0) + mask)
+        else:
+            expected = attention(q, k, v, bias=mask, visible=keep)
+        check(q, k, v, expected, mask=mask, keep=keep, keep_mode=mode)
 
 
 def test_a_causal_attention_builds_no_matrix_and_copies_no_head():

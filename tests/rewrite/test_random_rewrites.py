@@ -1,191 +1,13 @@
-"""Seeded graphs of the operators that rules look for must give the same results however they are run."""
-
-import itertools
+"""Seeded graphs must give the same results however they are run."""
 
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
 
 import tensorgraft as tg
-from harness import assert_close, make_model, random, run, run_onnxruntime
+from harness import assert_close, run, run_onnxruntime
+from random_graphs import RandomGraph, WideGraph
 from tensorgraft import _native
-
-BOOL, FLOAT, INT64 = onnx.TensorProto.BOOL, onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
-
-
-def declared(name, element, rank):
-    return helper.make_tensor_value_info(name, element, [None] * rank)
-
-
-class RandomGraph:
-    """Grows a graph a few nodes at a time. ONNX's names stand beside arrays that only carry a shape."""
-
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-        self.nodes = []
-        self.constants = {}
-        self.count = itertools.count()
-        self.opset = self.pick([13, 17, 18, 24])
-        shape = self.rng.integers(1, 4, self.rng.integers(2, 5))
-        self.is_empty = self.rng.random() < 0.15
-        if self.is_empty:
-            shape[0] = 0
-        self.feeds = {"x": random(*shape, seed=seed), "flag": np.array(self.rng.random() < 0.5)}
-        self.shapes = {"x": self.feeds["x"].shape}
-        self.grow(self.rng.integers(3, 12))
-
-    def grow(self, count):
-        steps = [self.activation, self.constant_operand, self.other_operand, self.product, self.convolution]
-        steps += [self.transpose, self.reshape, self.reshape_by_shape, self.attention, self.norm]
-        steps += [self.branch, self.loop]
-        for _ in range(count):
-            names = list(self.shapes)
-            name = names[-1] if self.rng.random() < 0.8 else self.pick(names)
-            result, shape = self.pick(steps)(name, self.shapes[name])
-            self.shapes[result] = tuple(shape)
-
-    def pick(self, choices):
-        return choices[self.rng.integers(len(choices))]
-
-    def add(self, op, *inputs, **attributes):
-        self.nodes.append(helper.make_node(op, inputs, [f"v{next(self.count)}"], **attributes))
-        return self.nodes[-1].output[0]
-
-    def constant(self, value, dtype=np.float32):
-        name = f"c{len(self.constants)}"
-        self.constants[name] = np.asarray(value, dtype)
-        return name
-
-    def weight(self, *shape):
-        return self.constant(self.rng.uniform(-0.7, 0.7, shape))
-
-    def either_order(self, op, a, b):
-        return self.add(op, a, b) if self.rng.random() < 0.5 else self.add(op, b, a)
-
-    def thinned(self, shape):
-        """A shape that broadcasts with `shape`, and may have a higher rank."""
-        sizes = [size if self.rng.random() < 0.5 else 1 for size in (1, *shape)]
-        return sizes[self.rng.integers(len(shape) > 4, len(sizes) + 1) :]
-
-    def activation(self, x, shape):
-        if self.rng.random() < 0.2:
-            return self.either_order("Mul", x, self.add("Sigmoid", x)), shape
-        return self.add(
-            self.pick(
-                ["Relu", "Tanh", "Sigmoid", "Identity", "Softsign" if self.opset < 14 else "HardSwish"]
-            ),
-            x,
-        ), shape
-
-    def constant_operand(self, x, shape):
-        sizes = self.thinned(shape)
-        operand = self.weight(*sizes) if self.rng.random() < 0.7 else self.constant(np.ones(sizes))
-        return self.either_order(self.pick(["Add", "Mul", "Sub"]), x, operand), np.broadcast_shapes(
-            shape, sizes
-        )
-
-    def other_operand(self, x, shape):
-        other = self.pick([name for name, sizes in self.shapes.items() if sizes == shape])
-        return self.either_order(self.pick(["Add", "Add", "Mul"]), x, other), shape
-
-    def product(self, x, shape):
-        columns = self.pick([shape[-1], 2])
-        matrix = self.weight(shape[-1], columns)
-        if self.rng.random() < 0.3:
-            matrix = self.add("Transpose", self.weight(columns, shape[-1]))
-        return self.add("MatMul", x, matrix), (*shape[:-1], columns)
-
-    def convolution(self, x, shape):
-        spatial = len(shape) - 2
-        if spatial not in (1, 2):
-            return x, shape
-        padded = self.add("Pad", x, self.constant([0, 0, *[1] * spatial] + [0] * len(shape), np.int64))
-        bias = [self.weight(shape[1])] if self.rng.random() < 0.5 else []
-        return self.add("Conv", padded, self.weight(shape[1], shape[1], *[2] * spatial), *bias), shape
-
-    def transpose(self, x, shape):
-        order = self.rng.permutation(len(shape)).tolist()
-        return self.add("Transpose", x, perm=order), [shape[axis] for axis in order]
-
-    def reshape(self, x, shape):
-        axis = int(self.rng.integers(len(shape) + 1))
-        if len(shape) < 4 and self.rng.random() < 0.5:
-            return self.add("Unsqueeze", x, self.constant([axis], np.int64)), (
-                *shape[:axis],
-                1,
-                *shape[axis:],
-            )
-        return self.add("Flatten", x, axis=axis), [
-            int(np.prod(part)) for part in (shape[:axis], shape[axis:])
-        ]
-
-    def reshape_by_shape(self, x, shape):
-        other = self.pick([name for name, sizes in self.shapes.items() if np.prod(sizes) == np.prod(shape)])
-        if 0 in shape:  # A size of 0 in a target means something else.
-            return x, shape
-        order = self.rng.permutation(len(self.shapes[other]))
-        target = self.add("Gather", self.add("Shape", other), self.constant(order, np.int64))
-        return self.add("Reshape", x, target), [self.shapes[other][axis] for axis in order]
-
-    def attention(self, x, shape):
-        rank = len(shape)
-        scores = self.add("MatMul", x, self.add("Transpose", x, perm=[*range(rank - 2), rank - 1, rank - 2]))
-        sizes = (*shape[:-1], shape[-2])
-        for _ in range(self.rng.integers(3)):
-            scores, sizes = self.constant_operand(scores, sizes)
-        return self.add("MatMul", self.add("Softmax", scores), x), (*sizes[:-1], shape[-1])
-
-    def norm(self, x, shape):
-        def mean(value):
-            axes = [self.pick([-1, -1, -1, -2])]
-            if self.opset < 18:
-                return self.add("ReduceMean", value, axes=axes)
-            return self.add("ReduceMean", value, self.constant(axes, np.int64))
-
-        centred = self.add("Sub", x, mean(x)) if self.rng.random() < 0.6 else x
-        variance = self.either_order("Add", mean(self.add("Mul", centred, centred)), self.constant(0.1))
-        return self.add("Div", centred, self.add("Sqrt", variance)), shape
-
-    def body(self, x, shape):
-        """Nodes that grow from `x` and may read any outer value, and a result of its shape."""
-        outer = self.nodes, self.shapes
-        self.nodes = []
-        self.shapes = {name: sizes for name, sizes in self.shapes.items() if name != x} | {x: shape}
-        self.grow(self.rng.integers(3))
-        result = self.add("Identity", [name for name, sizes in self.shapes.items() if sizes == shape][-1])
-        nodes = self.nodes
-        self.nodes, self.shapes = outer
-        return nodes, result
-
-    def branch(self, x, shape):
-        branches = {}
-        for name in ("then_branch", "else_branch"):
-            nodes, result = self.body(x, shape)
-            branches[name] = helper.make_graph(nodes, name, [], [declared(result, FLOAT, len(shape))])
-        return self.add("If", self.pick(["flag", "flag", self.constant(True, bool)]), **branches), shape
-
-    def loop(self, x, shape):
-        counter, go, on, state = (f"v{next(self.count)}" for _ in range(4))
-        nodes, result = self.body(state, shape)
-        body = helper.make_graph(
-            [*nodes, helper.make_node("Identity", [go], [on])],
-            "body",
-            [declared(counter, INT64, 0), declared(go, BOOL, 0), declared(state, FLOAT, len(shape))],
-            [declared(on, BOOL, 0), declared(result, FLOAT, len(shape))],
-        )
-        return self.add("Loop", self.constant(self.rng.integers(3), np.int64), "", x, body=body), shape
-
-    def model(self):
-        names = list(self.shapes)
-        outputs = sorted({names[-1], self.pick(names) if self.rng.random() < 0.3 else names[-1]})
-        model = make_model(self.nodes, self.feeds, outputs, self.constants, opset=self.opset)
-        for output in model.graph.output:
-            output.CopyFrom(declared(output.name, FLOAT, len(self.shapes[output.name])))
-        for axis, size in enumerate(model.graph.input[0].type.tensor_type.shape.dim):
-            if self.rng.random() < 0.4:
-                size.dim_param = f"n{axis}"
-        return model
 
 
 @pytest.mark.parametrize("first_seed", range(0, 400, 100))
@@ -211,3 +33,41 @@ def test_random_graphs(first_seed):
             # ONNX Runtime refuses some empty tensors.
             if not source.is_empty:
                 assert_close(run_onnxruntime(saved, source.feeds), expected, 1e-4, 1e-4, label)
+
+
+def ways_to_run(graph):
+    yield "tuned", graph, "tuned"
+    for fuse in (False, True):
+        optimized = graph.copy()
+        tg.optimize(optimized, fuse=fuse)
+        yield f"optimized with {fuse=}", optimized, "reference"
+
+
+def check_one_extreme_element(source, seed):
+    model = source.model()
+    graph = tg.load(model)
+    x = source.feeds["x"]
+    clean = run(graph, source.feeds, "reference")
+    for extreme in (np.nan, np.inf, -np.inf, 1e9, -1e18):
+        spoilt = x.copy()
+        spoilt.flat[source.rng.integers(x.size)] = extreme
+        feeds = source.feeds | {"x": spoilt}
+        expected = run(graph, feeds, "reference")
+        for way, changed, engine in ways_to_run(graph):
+            label = f"seed {seed}, {extreme}, {way}\n{onnx.printer.to_text(model.graph)}"
+            for actual, right, usual in zip(run(changed, feeds, engine), expected, clean, strict=True):
+                # What a huge element reaches may cancel or overflow, and so turn on the last bit.
+                settled = (right == usual) | (not np.isfinite(extreme))
+                assert_close(actual[settled], right[settled], 1e-4, 1e-4, label)
+
+
+@pytest.mark.parametrize("first_seed", range(0, 300, 100))
+def test_an_extreme_element_reaches_what_it_does_as_written(first_seed):
+    for seed in range(first_seed, first_seed + 100):
+        if not (source := RandomGraph(seed)).is_empty:
+            check_one_extreme_element(source, seed)
+
+
+def test_an_extreme_element_in_graphs_wide_enough_for_the_fast_kernels():
+    for seed in range(60):
+        check_one_extreme_element(WideGraph(seed), seed)

@@ -19,8 +19,9 @@ ValueRef experts(const Argument& x, const Argument& weights, const Argument& ind
     const Argument& fc1_weights, const Argument& fc2_weights, const Argument& fc1_bias = {},
     const Argument& fc2_bias = {}, const Argument& fc3_weights = {}, const Argument& fc3_bias = {},
     const ExpertsOptions& options = {});
-struct FusedAttentionOptions { std::optional<int64_t> group{}; std::optional<double> scale{};
-    std::optional<double> softcap{}; std::optional<int64_t> zero_masked_rows{}; };
+struct FusedAttentionOptions { std::optional<int64_t> group{}; std::optional<int64_t> keep_mode{};
+    std::optional<double> scale{}; std::optional<double> softcap{};
+    std::optional<int64_t> zero_masked_rows{}; };
 ValueRef fused_attention(const Argument& q, const Argument& kt, const Argument& v, const Argument& mask = {},
     const Argument& row_bias = {}, const Argument& column_bias = {}, const Argument& keep = {},
     const Argument& starts = {}, const Argument& ends = {}, const Argument& sink = {},

@@ -15,8 +15,9 @@ namespace {
 using In = AttentionInputs;
 
 void check_settings(const Inference& in) {
-  if (const int64_t zeroed = in.get_int("zero_masked_rows"); zeroed < 0 || zeroed > 2) {
-    fail(ErrorKind::kInvalidModel, "attribute 'zero_masked_rows' must be 0, 1 or 2 but is {}", zeroed);
+  for (const char* name : {"zero_masked_rows", "keep_mode"}) {
+    if (const int64_t mode = in.get_int(name); mode < 0 || mode > 2)
+      fail(ErrorKind::kInvalidModel, "attribute '{}' must be 0, 1 or 2 but is {}", name, mode);
   }
   if (in.has_input(In::kRowBias) != in.has_input(In::kColumnBias)) {
     fail(ErrorKind::kInvalidModel, "the row bias and the column bias must be given together");
@@ -119,6 +120,7 @@ void add_fused_attention(Registry& registry) {
                    .attribute("softcap", 0.0)
                    .attribute("group", 1)
                    .attribute("zero_masked_rows", 0)
+                   .attribute("keep_mode", 0)
                    .infer(infer_fused_attention)
                    .expand(expand_fused_attention));
   registry.add(Op("CheckedLengths", kOwnDomain)

@@ -15,7 +15,10 @@ namespace {
 
 using namespace pattern;
 
-/// Adding this or less to a score gives the addend itself, so filling with it is adding it.
+using Dropping = AttentionInputs::Dropping;
+
+/// Adding this or less to an ordinary score gives the addend itself, so the targets that have only an added
+/// mask can take such a fill.
 constexpr double kSwallowsScores = -1e30;
 
 /// One thing that is done to the scores between the product and the Softmax.
@@ -72,20 +75,19 @@ class Scores {
       } else if (row_bias != nullptr) {
         return "the scores are scaled or filled after a factored bias";
       } else if (node->is("Tanh")) {
-        if (mask != nullptr || scale_within_cap) return "the scores are capped after a mask, or twice";
+        if (mask != nullptr || keep != nullptr || scale_within_cap)
+          return "the scores are capped after a mask, or twice";
         scale_within_cap = std::exchange(scale, 1);
       } else if (node->is("Where")) {
-        Value* fill = node->input(3 - way);
-        if (!(uniform_value(fill).value_or(0) <= kSwallowsScores)) return "the fill value does not mask";
-        Values inputs = {node->input(0), fill, fill};
-        inputs[way] = mask != nullptr ? mask : e_.scalar(0, fill);
-        mask = e_("Where", inputs);
+        if (!(uniform_value(node->input(3 - way)).value_or(0) <= kSwallowsScores))
+          return "the fill value does not mask";
+        fill(*node, way, i + 1 == adjustments.size());
       } else {
         const double factor = as_scaled(node->output())->factor;
         scale *= factor;
         if (mask != nullptr) mask = e_("Mul", {mask, e_.scalar(factor, mask)});
       }
-      if (!fits(mask) || (!node->is("Reshape") && !fits(node->output()))) {
+      if (!fits(mask) || !fits(keep) || (!node->is("Reshape") && !fits(node->output()))) {
         return fmt::format("{} may enlarge the scores {}", node->label(), to_string(shape_));
       }
     }
@@ -95,6 +97,8 @@ class Scores {
   double scale = 1;  ///< Since the Tanh, if there is one.
   std::optional<double> scale_within_cap;
   Value* mask = nullptr;
+  Value* keep = nullptr;
+  Dropping keep_mode = Dropping::kHides;
   Value* row_bias = nullptr;
   Value* column_bias = nullptr;
   /// Whether the values are known to be as many as the keys. A mask with more columns then fails in any case.
@@ -113,6 +117,21 @@ class Scores {
     if (uniform_value(term) == 0.0) return;
     if (term->type.shape == shape_ && take(factors_of_sum(e_, term))) return;
     mask = mask != nullptr ? e_("Add", {mask, term}) : term;
+  }
+
+  /// The mask takes the fill, and the product beneath is dropped, as adding would not hide a NaN.
+  void fill(const Node& where, size_t way, bool is_last) {
+    Value* filler = where.input(3 - way);
+    Value* kept = way == 1 ? where.input(0) : e_("Not", {where.input(0)});
+    if (is_last && keep == nullptr && uniform_value(filler) == -HUGE_VAL) {
+      keep = kept;
+      return;
+    }
+    Values inputs = {where.input(0), filler, filler};
+    inputs[way] = mask != nullptr ? mask : e_.scalar(0, filler);
+    mask = e_("Where", inputs);
+    keep = keep != nullptr ? e_("And", {keep, kept}) : kept;
+    keep_mode = Dropping::kZeroesProduct;
   }
 
   /// Reshape, Add, Add and Reshape back.
@@ -169,9 +188,11 @@ Replacement fuse(Match& m, Emitter& e, const Node& softmax, Value* values, bool 
       .mask = scores.mask,
       .row_bias = scores.row_bias,
       .column_bias = scores.column_bias,
+      .keep = scores.keep,
       .scale = scores.scale * scores.scale_within_cap.value_or(1),
       .softcap = scores.scale_within_cap ? scores.scale : 0,
-      .zeroed = zero_masked_rows ? AttentionInputs::Zeroed::kAnyNaN : AttentionInputs::Zeroed::kNone};
+      .zeroed = zero_masked_rows ? AttentionInputs::Zeroed::kAnyNaN : AttentionInputs::Zeroed::kNone,
+      .keep_mode = scores.keep_mode};
   if (!fits_a_float(fused.scale) || !fits_a_float(scores.scale))
     return m.refuse("the scale does not fit a float");
   return emit_fused_attention(e, fused);

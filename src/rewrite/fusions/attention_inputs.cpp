@@ -140,8 +140,11 @@ void keep_by_condition(Emitter& e, AttentionInputs& in) {
   if (where == nullptr || in.keep != nullptr || in.mask->type.rank() < 2 || shape_of(in.mask).end()[-2] == 1)
     return;
   for (const size_t side : {1, 2}) {
-    if (uniform_value(where->input(3 - side)) != -HUGE_VAL) continue;
+    if (uniform_value(where->input(3 - side)) != -HUGE_VAL ||
+        !std::isfinite(uniform_value(where->input(side)).value_or(NAN)))
+      continue;
     in.keep = side == 1 ? where->input(0) : e("Not", {where->input(0)});
+    in.keep_mode = AttentionInputs::Dropping::kAddsMinusInfinity;
     in.mask = where->input(side);
     return;
   }

@@ -69,8 +69,14 @@ class Operands {
 
   /// Puts right the rows whose keys are all masked, if the operator does not treat them as the model did.
   Value* with_masked_rows(Value* result, bool operator_gives_zeros) {
+    if (in.zeroed == Zeroed::kAnyNaN) {
+      // Weights of zero give zeros, but for the columns in which a value is not finite.
+      Value* unweighted = e_("ReduceSum", {e_("Mul", {in.values, e_.scalar(0, result)}), e_.ints({-2})});
+      return e_("Where", {e_("IsNaN", {result}), repeat_heads(e_, unweighted, in.group), result});
+    }
     const bool can_be_masked =
-        in.keep != nullptr || in.starts != nullptr || in.ends != nullptr || may_hold_minus_infinity(in.mask);
+        (in.keep != nullptr && in.keep_mode != AttentionInputs::Dropping::kZeroesProduct) ||
+        in.starts != nullptr || in.ends != nullptr || may_hold_minus_infinity(in.mask);
     const bool wants_zeros = in.zeroed != Zeroed::kNone;
     if (!can_be_masked || wants_zeros == operator_gives_zeros) return result;
     Value* mask = emit_whole_mask(e_, in);

@@ -2,6 +2,7 @@
 // the nodes that follow it, one at a time, for as long as they fit activation(scale * product + bias +
 // residual). A Dense may be multiplied by its residual instead.
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -16,6 +17,7 @@ using namespace pattern;
 
 constexpr size_t kBias = 2;
 constexpr size_t kResidual = 3;
+constexpr const char* kLargeBias = "the bias is so large that it may cancel a mean";
 
 Value* emit_fused(Emitter& e, const std::string& type, const Values& inputs, Attributes attributes) {
   return e.add({std::string(kOwnDomain), type, 1}, inputs, 1, std::move(attributes))->output();
@@ -91,8 +93,9 @@ Rule bias_into_dense() {
             // A plain list fits whatever the product's rank is.
             const bool is_list = m[addend]->type.shape == Dims{columns};
             if (!is_list && !is_per_channel(m[addend], m[product], -1)) return nullptr;
-            Value* list = is_list ? m[addend] : channel_list(e, m[addend], columns.value());
             Value*& bias = epilogue.inputs[kBias];
+            if (bias != nullptr && !is_small_bias(bias, std::array{1.0})) return m.refuse(kLargeBias);
+            Value* list = is_list ? m[addend] : channel_list(e, m[addend], columns.value());
             bias = bias != nullptr ? e("Add", {bias, list}) : list;
             return epilogue.emit(e);
           }};
@@ -111,7 +114,10 @@ Rule scale_into_dense() {
               return m.refuse("the scale is zero or not finite");
             }
             epilogue.set({"scale", scale});
-            if (Value*& bias = epilogue.inputs[kBias]) bias = e("Mul", {bias, e.scalar(factor, bias)});
+            if (Value*& bias = epilogue.inputs[kBias]) {
+              if (!is_small_bias(bias, {&factor, 1})) return m.refuse(kLargeBias);
+              bias = e("Mul", {bias, e.scalar(factor, bias)});
+            }
             return epilogue.emit(e);
           }};
 }

@@ -2,7 +2,9 @@
 // as nodes, which are then folded.
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/convert.h"
 #include "ops/call.h"
 #include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"
@@ -25,6 +27,14 @@ Rule affine_into_conv() {
             // In a narrower type the new weights would be rounded noticeably.
             if (dtype != DType::kFloat32 && dtype != DType::kFloat64) return nullptr;
             if ((bias && !bias->constant()) || !is_per_channel(m[operand], m[conv], 1)) return nullptr;
+            const std::vector<double> factors =
+                m.root().is("Mul") ? to_vector<double>(m[operand]->constant()->tensor()) : std::vector{1.0};
+            constexpr double kLargestFactor = 1 << 20;
+            if (std::any_of(factors.begin(), factors.end(),
+                            [](double x) { return std::abs(x) > kLargestFactor; }))
+              return m.refuse("the factor is so large that the weights might overflow");
+            if (bias != nullptr && !is_small_bias(bias, factors))
+              return m.refuse("the bias is so large that it may cancel a mean");
             Ints by_filter(filters->type.rank(), 1);
             by_filter[0] = filters->constant()->shape()[0];
             Value* list = channel_list(e, m[operand], by_filter[0]);

@@ -2,7 +2,9 @@
 // that follow it.
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/convert.h"
 #include "ops/call.h"
 #include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"
@@ -112,6 +114,19 @@ Rule bias_into_layer_norm() {
           }};
 }
 
+/// Whether the mean of a BatchNormalization with constant parameters can join its bias.
+bool has_small_mean(const Call& norm) {
+  const auto parameter = [&](size_t i) {
+    return to_vector<double>(norm.node().input(i)->constant()->tensor());
+  };
+  const std::vector<double> scales = parameter(1);
+  std::vector<double> factors = parameter(4);
+  if (factors.empty() || scales.size() != factors.size()) return false;
+  for (size_t i = 0; i < factors.size(); ++i)
+    factors[i] = scales[i] / std::sqrt(factors[i] + norm.get_float("epsilon"));
+  return is_small_bias(norm.node().input(3), factors);
+}
+
 Replacement batch_norm_as_affine(Match& m, Emitter& e) {
   const Node& node = m.root();
   const Call call(node);
@@ -130,6 +145,10 @@ Replacement batch_norm_as_affine(Match& m, Emitter& e) {
   const auto by_channel = [&](Value* list) { return e("Reshape", {e.cast(list, dtype), e.ints(shape)}); };
   Value* variance = e("Add", {parameter(4), e.scalar(call.get_float("epsilon"), DType::kFloat64)});
   Value* factor = e("Div", {parameter(1), e("Sqrt", {variance})});
+  if (!has_small_mean(call)) {
+    Value* centred = e("Sub", {x, by_channel(node.input(3))});
+    return e("Add", {e("Mul", {centred, by_channel(factor)}), by_channel(node.input(2))});
+  }
   Value* shift = by_channel(e("Sub", {parameter(2), e("Mul", {parameter(3), factor})}));
   return e("Add", {e("Mul", {x, by_channel(factor)}), shift});
 }

@@ -76,6 +76,7 @@ bool bind_attention(Binder& b) {
       .scale = call.get_float("scale"),
       .softcap = call.get_float("softcap"),
       .zeroed = static_cast<Attention::Zeroed>(call.get_int("zero_masked_rows")),
+      .keep_mode = static_cast<KeepMode>(call.get_int("keep_mode")),
       .group = group,
       .allows_bfloat16 = kAllowsBFloat16,
   };

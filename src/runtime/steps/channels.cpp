@@ -32,21 +32,24 @@ int64_t parts_of(const Images& x) {
   return std::clamp<int64_t>(x.pixels * x.channels >> 15, 1, std::min<int64_t>(16, x.pixels));
 }
 
-/// Each channel's mean, or given `centers` its mean squared distance from them.
-std::vector<float> channel_means(const float* image, const Images& x, const float* centers,
-                                 const Threads& threads) {
+/// Each channel's mean. Given `centers`, its mean distance from those, and after all of them its mean squared
+/// one.
+template <class T>
+std::vector<T> channel_means(const float* image, const Images& x, const float* centers,
+                             const Threads& threads) {
   const int64_t parts = parts_of(x);
-  std::vector<double> totals(parts * x.channels);
+  const int64_t count = centers != nullptr ? 2 * x.channels : x.channels;
+  std::vector<double> totals(parts * count);
   threads.for_each(parts, [&](int64_t part) {
     const int64_t first = x.pixels * part / parts;
     add_columns(image + first * x.channels, x.pixels * (part + 1) / parts - first, x.channels, centers,
-                &totals[part * x.channels]);
+                &totals[part * count]);
   });
-  std::vector<float> means(x.channels);
-  for (int64_t channel = 0; channel < x.channels; ++channel) {
+  std::vector<T> means(count);
+  for (int64_t i = 0; i < count; ++i) {
     double total = 0;
-    for (int64_t part = 0; part < parts; ++part) total += totals[part * x.channels + channel];
-    means[channel] = static_cast<float>(total / static_cast<double>(x.pixels));
+    for (int64_t part = 0; part < parts; ++part) total += totals[part * count + i];
+    means[i] = static_cast<T>(total / static_cast<double>(x.pixels));
   }
   return means;
 }
@@ -77,7 +80,7 @@ bool bind_global_pool(Binder& b) {
           for (int64_t i = begin; i < end; ++i) {
             const float* image = frame.at(x.place) + i * x.pixels * x.channels;
             const std::vector<float> pooled =
-                kIsMax ? channel_maxima(image, x, within) : channel_means(image, x, nullptr, within);
+                kIsMax ? channel_maxima(image, x, within) : channel_means<float>(image, x, nullptr, within);
             std::copy(pooled.begin(), pooled.end(), frame.at(out) + i * x.channels);
           }
         });
@@ -103,13 +106,20 @@ bool bind_instance_norm(Binder& b) {
           epsilon = b.call().get_float("epsilon")](const Frame& frame) {
     for (int64_t start = 0; start < x.count * x.pixels * x.channels; start += x.pixels * x.channels) {
       const float* image = frame.at(x.place) + start;
-      const std::vector<float> means = channel_means(image, x, nullptr, frame.threads());
-      std::vector<float> factors = channel_means(image, x, means.data(), frame.threads());
-      for (int64_t c = 0; c < x.channels; ++c)
-        factors[c] = frame.at(scale)[c] / std::sqrt(factors[c] + epsilon);
+      const std::vector<float> means = channel_means<float>(image, x, nullptr, frame.threads());
+      const std::vector<double> distances = channel_means<double>(image, x, means.data(), frame.threads());
+      std::vector<float> factors(x.channels);
+      std::vector<float> offsets(x.channels);
+      for (int64_t c = 0; c < x.channels; ++c) {
+        // A float misses a large mean by more than a small variance can bear.
+        const double missed = distances[c];
+        const double variance = std::max(distances[x.channels + c] - missed * missed, 0.0);
+        factors[c] = static_cast<float>(frame.at(scale)[c] / std::sqrt(variance + epsilon));
+        offsets[c] = static_cast<float>(frame.at(bias)[c] - missed * factors[c]);
+      }
       frame.threads().for_ranges(x.pixels, x.channels, [&](int64_t begin, int64_t end) {
         rescale_columns(image + begin * x.channels, frame.at(out) + start + begin * x.channels, end - begin,
-                        x.channels, means.data(), factors.data(), frame.at(bias));
+                        x.channels, means.data(), factors.data(), offsets.data());
       });
     }
   });

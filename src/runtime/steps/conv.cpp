@@ -1,9 +1,13 @@
 // Conv, FusedConv and ConvTranspose, channels-last. Filters that are not constant are packed at each run.
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
+#include "core/strided_copy.h"
+#include "kernels/row_math.h"
 #include "ops/inference.h"
+#include "ops/kernel.h"
 #include "runtime/packed_filters.h"
 #include "runtime/winograd_filters.h"
 
@@ -104,7 +108,8 @@ class Phases {
     }
   }
 
-  void emit(Binder& b) const {
+  /// Returns the output.
+  Array emit(Binder& b) const {
     const Window whole = conv_transpose_window(b.call(), b.input(0).shape, b.input(1).shape);
     const Ints order = channels_last(b.input(0).rank());
     const Place bias = b.dense_input(2).place;
@@ -127,6 +132,7 @@ class Phases {
       b.emit([scratch](const Frame& frame) { *frame.at(scratch) = 0; });
       b.copy({{y.dtype, target.shape, strides}, bias.buffer < 0 ? scratch : bias}, target);
     }
+    return y;
   }
 
  private:
@@ -173,13 +179,38 @@ class ConvTransposeStep final : public Step {
   Phases phases_;
 };
 
+/// A phase multiplies zeros where no input reaches, and zero times an infinity is NaN.
+bool are_finite(const float* filters, int64_t count) {
+  return are_within(std::numeric_limits<float>::max(), filters, 1, count, 0);
+}
+
+/// Lets the reference kernel write `y` again, in a run whose filters are not finite.
+void emit_rerun_unless_finite(Binder& b, const Array& y) {
+  const std::vector<Array> inputs = {b.input(0), b.dense_input(1), b.input(2)};
+  b.emit([call = Call(b.call()), inputs, y](const Frame& frame) {
+    if (are_finite(frame.at(inputs[1].place), inputs[1].size())) return;
+    std::vector<Datum> operands(call.input_count());
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (!call.has_input(i)) continue;
+      Tensor dense(inputs[i].dtype, inputs[i].shape);
+      StridedCopy(dense.dtype(), dense.shape(), inputs[i].strides, dense_strides(dense.shape()))(
+          frame.at<std::byte>(inputs[i].place), dense.bytes());
+      operands[i] = dense;
+    }
+    const Tensor result = evaluate(call.node(), operands, frame.host())[0].tensor();
+    StridedCopy(y.dtype, y.shape, dense_strides(y.shape), y.strides)(result.bytes(),
+                                                                     frame.at<std::byte>(y.place));
+  });
+}
+
 bool bind_variable_conv_transpose(Binder& b) {
   if (!b.all_float32() || b.input(1).size() == 0) return false;
   const Window window = conv_transpose_window(b.call(), b.input(0).shape, b.input(1).shape);
   if (!Phases::suit(window.kernel.size(), window.strides, window.dilations)) return false;
   const auto pack = [&](const FilterView& part) { return PackedFilters(part, b); };
-  Phases(grouped_filters(b.input(1), b.call().get_int("group")), window.strides, window.dilations, pack)
-      .emit(b);
+  const Phases phases(grouped_filters(b.input(1), b.call().get_int("group")), window.strides,
+                      window.dilations, pack);
+  emit_rerun_unless_finite(b, phases.emit(b));
   return true;
 }
 
@@ -205,7 +236,9 @@ std::unique_ptr<Step> lower_conv_transpose(Lowering& l) {
   const size_t axes = filters->shape.size() - 3;
   const Ints strides = l.has("strides") ? l.get_ints("strides") : Ints(axes, 1);
   const Ints dilations = l.has("dilations") ? l.get_ints("dilations") : Ints(axes, 1);
-  if (!Phases::suit(axes, strides, dilations)) return nullptr;
+  if (!Phases::suit(axes, strides, dilations) ||
+      !are_finite(weight->tensor().data<float>().data(), weight->size()))
+    return nullptr;
   const auto pack = [&](const FilterView& part) { return PackedFilters(part, l.store(), l.threads()); };
   auto step = std::make_unique<ConvTransposeStep>(Phases(*filters, strides, dilations, pack));
   weight->release();

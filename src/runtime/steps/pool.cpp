@@ -89,9 +89,6 @@ bool bind_pool(Binder& b) {
   for (const Ints& counts : counted_taps(window, pooling.with_padding)) {
     if (std::count(counts.begin(), counts.end(), 0) > 0) return false;
   }
-  const Ints order = channels_last(static_cast<int>(shape.size()));
-  const Place in = b.input_in_order(0, order).place;
-  const Place out = b.output_in_order(0, order).place;
 
   // Large windows that overlap are pooled along the lines first, and then across them.
   Window along = window;
@@ -99,7 +96,15 @@ bool bind_pool(Binder& b) {
   const size_t last = window.kernel.size() - 1;
   for (size_t axis = 0; axis < last; ++axis) skip_axis(along, axis, window.input[axis]);
   skip_axis(across, last, window.output[last]);
-  if (cost_of(along) + cost_of(across) >= cost_of(window)) {
+  // The sums are of floats, which drift over more taps than this.
+  constexpr int64_t kLongestSum = 512;
+  const auto drifts = [&](const Window& w) { return !is_max && element_count(w.kernel) > kLongestSum; };
+  if (drifts(along) || drifts(across)) return false;
+
+  const Ints order = channels_last(static_cast<int>(shape.size()));
+  const Place in = b.input_in_order(0, order).place;
+  const Place out = b.output_in_order(0, order).place;
+  if (!drifts(window) && cost_of(along) + cost_of(across) >= cost_of(window)) {
     pooling.emit(b, window, in, out);
     return true;
   }

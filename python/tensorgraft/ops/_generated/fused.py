@@ -33,12 +33,12 @@ def experts(x: Argument, weights: Argument, indices: Argument, fc1_weights: Argu
 def fused_attention(q: Argument, kt: Argument, v: Argument, mask: Argument | None = None,
         row_bias: Argument | None = None, column_bias: Argument | None = None, keep: Argument | None = None,
         starts: Argument | None = None, ends: Argument | None = None, sink: Argument | None = None, *,
-        group: int | None = None, scale: float | None = None, softcap: float | None = None,
-        zero_masked_rows: int | None = None) -> Value:
+        group: int | None = None, keep_mode: int | None = None, scale: float | None = None,
+        softcap: float | None = None, zero_masked_rows: int | None = None) -> Value:
     """tensorgraft.FusedAttention."""
     return apply("FusedAttention", [q, kt, v, mask, row_bias, column_bias, keep, starts, ends, sink],
-        {"group": group, "scale": scale, "softcap": softcap, "zero_masked_rows": zero_masked_rows},
-        domain="tensorgraft")[0]
+        {"group": group, "keep_mode": keep_mode, "scale": scale, "softcap": softcap,
+        "zero_masked_rows": zero_masked_rows}, domain="tensorgraft")[0]
 
 def fused_conv(x: Argument, w: Argument, bias: Argument | None = None, residual: Argument | None = None, *,
         activation: str | None = None, alpha: float | None = None, auto_pad: str | None = None,

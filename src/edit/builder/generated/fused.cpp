@@ -28,8 +28,8 @@ ValueRef fused_attention(const Argument& q, const Argument& kt, const Argument& 
     const Argument& row_bias, const Argument& column_bias, const Argument& keep, const Argument& starts,
     const Argument& ends, const Argument& sink, const FusedAttentionOptions& options) {
   return one({"FusedAttention", "tensorgraft"}, {q, kt, v, mask, row_bias, column_bias, keep, starts, ends,
-      sink}, {{"group", options.group}, {"scale", options.scale}, {"softcap", options.softcap},
-      {"zero_masked_rows", options.zero_masked_rows}});
+      sink}, {{"group", options.group}, {"keep_mode", options.keep_mode}, {"scale", options.scale},
+      {"softcap", options.softcap}, {"zero_masked_rows", options.zero_masked_rows}});
 }
 ValueRef fused_conv(const Argument& x, const Argument& w, const Argument& bias, const Argument& residual,
     const FusedConvOptions& options) {
