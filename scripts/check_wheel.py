@@ -95,7 +95,7 @@ def check_alone(wheel: Path) -> None:
     pip: list[str | Path] = [sys.executable, "-m", "pip", "--python", python]
     run(*pip, "install", "--no-compile", wheel)
     names = {entry["name"].replace("-", "_") for entry in json.loads(run(*pip, "list", "--format=json"))}
-    expect(names == {"tensorgraft", "numpy", "ml_dtypes"}, f"it installs only {sorted(names)}")
+    expect(names == {"tensorgraft", "numpy", "ml_dtypes", "cloudpickle"}, f"it installs only {sorted(names)}")
     version = wheel.name.split("-")[1]
     expect(run(command, "--version") == f"tensorgraft {version}\n", f"the command is version {version}")
     modules = ["flow", "compat.onnxruntime", "compat.ge", "compat.dataflow", "compat.fastdeploy"]

@@ -77,6 +77,9 @@ class Call {
   /// Returns false once the pipeline has stopped, and the function should then return.
   virtual bool emit(Item item, int output = 0, int row = 0) = 0;
 
+  /// Whether the pipeline has stopped. It is cheap, so long work can ask often and give up.
+  virtual bool stopped() const = 0;
+
  protected:
   ~Call() = default;
 };
@@ -144,6 +147,11 @@ struct StageStats {
 };
 
 /// A running Plan. Any thread may call any member. Destroying it stops it, and waits for calls under way.
+///
+/// A thread fetches the results of its own requests. One that never feeds fetches for all the others, and so
+/// does one that has had all its own results, unless it gives a timeout and those others fetch too.
+///
+/// In a forked child, `stop` and the destructor do nothing, and the other members throw.
 class Pipeline {
  public:
   /// Throws if a port is read by nothing. `capacity` is the most results that wait to be fetched.
@@ -160,10 +168,10 @@ class Pipeline {
   /// Ends the stream. What has been fed still runs and can be fetched.
   void finish();
 
-  /// Drops all work, and wakes every thread that waits.
+  /// Drops all work, interrupts the models, and wakes every thread that waits.
   void stop();
 
-  /// Whether no result will ever come again.
+  /// Whether this thread will get no more results.
   bool ended() const;
 
   std::vector<StageStats> stats() const;

@@ -7,10 +7,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "bindings.h"
 #include "core/fail.h"
+#include "core/fork_safe_mutex.h"
 #include "flow/scheduler.h"
 
 namespace tensorgraft::python {
@@ -32,21 +34,20 @@ class Orphans {
   }
 
   void add(PyObject* object) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex(this));
     objects_.push_back(object);
   }
 
   void release() {
     std::vector<PyObject*> objects;
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(fork_safe_mutex(this));
       objects.swap(objects_);
     }
     for (PyObject* object : objects) Py_DECREF(object);
   }
 
  private:
-  std::mutex mutex_;
   std::vector<PyObject*> objects_;
 };
 
@@ -81,6 +82,8 @@ flow::Duration duration_from(nb::handle seconds) {
   return std::chrono::duration_cast<flow::Duration>(std::chrono::duration<double>(count));
 }
 
+Deadline deadline_from(nb::handle timeout) { return flow::deadline_after(duration_from(timeout)); }
+
 /// Tries first with the GIL held, as handing that over costs more than a hop does.
 template <class Attempt>
 Status wait_for(const Attempt& attempt, Deadline deadline = flow::kNever) {
@@ -103,9 +106,8 @@ Status wait_for(const Attempt& attempt, Deadline deadline = flow::kNever) {
 
 /// Waits in slices, between which Ctrl-C is noticed.
 template <class Attempt>
-Status wait_interruptibly(const Attempt& attempt, nb::handle timeout) {
+Status wait_interruptibly(const Attempt& attempt, Deadline deadline) {
   constexpr std::chrono::milliseconds kSlice{50};
-  const Deadline deadline = flow::deadline_after(duration_from(timeout));
   while (true) {
     const Deadline slice = std::min(deadline, flow::deadline_after(kSlice));
     const Status status = wait_for(attempt, slice);
@@ -144,25 +146,42 @@ flow::Patience patience_from(nb::handle patience) {
 
 flow::Intake intake_from(nb::handle options) {
   const auto flag = [&](const char* name) { return nb::cast<bool>(options.attr(name)); };
-  return {flag("overwrites"), flag("by_turns"), flag("pulls"), patience_from(options.attr("patience"))};
+  return {flag("overwrites"), flag("by_turns"), flag("pulls"), flag("pairs_by_origin"),
+          patience_from(options.attr("patience"))};
 }
 
 struct Flow {
   Flow(flow::Topology shape, nb::handle nothing)
-      : topology(std::move(shape)), scheduler(topology), absent(nb::borrow(nothing)) {}
+      : topology(std::move(shape)),
+        scheduler(std::make_unique<Scheduler>(topology)),
+        absent(nb::borrow(nothing)) {}
+
+  ~Flow() {
+    if (scheduler->is_inherited()) std::ignore = scheduler.release();
+  }
 
   flow::Topology topology;
-  Scheduler scheduler;
+  std::unique_ptr<Scheduler> scheduler;
   nb::object absent;  ///< Stands for no item.
 };
+
+/// A caller that is not a thread.
+struct Stream {
+  std::shared_ptr<flow::Caller> caller = std::make_shared<flow::Caller>();
+};
+
+std::shared_ptr<flow::Caller> caller_of(const Stream* stream) {
+  return stream != nullptr ? stream->caller : nullptr;
+}
 
 void construct(Flow* self, nb::handle wiring, nb::handle outputs, int capacity, nb::handle absent) {
   flow::Topology topology{.inputs = nb::cast<int>(wiring.attr("inputs")),
                           .outputs = sources_from(outputs),
                           .capacity = capacity,
                           .may_ignore_outputs = nb::cast<bool>(wiring.attr("may_ignore_outputs")),
-                          .pairs_by_origin = nb::cast<bool>(wiring.attr("pairs_by_origin")),
-                          .patience = patience_from(wiring.attr("patience"))};
+                          .keeps_callers_apart = nb::cast<bool>(wiring.attr("keeps_callers_apart")),
+                          .intake = {.pairs_by_origin = nb::cast<bool>(wiring.attr("pairs_by_origin")),
+                                     .patience = patience_from(wiring.attr("patience"))}};
   for (const nb::handle stage : wiring.attr("nodes")) {
     topology.stages.push_back({text_from(stage.attr("name")), sources_from(stage.attr("inputs")),
                                options_from(stage.attr("options")), intake_from(stage.attr("options"))});
@@ -170,14 +189,14 @@ void construct(Flow* self, nb::handle wiring, nb::handle outputs, int capacity, 
   new (self) Flow(std::move(topology), absent);
 }
 
-int64_t feed(Flow& self, nb::handle objects, nb::handle timeout, bool continues, bool more) {
+int64_t feed(Flow& self, nb::handle objects, nb::handle timeout, const Stream* stream, bool or_result,
+             bool continues, bool more) {
   std::vector<Item> items;
   for (const nb::handle object : objects) items.push_back(object.is(self.absent) ? Item() : box(object));
   int64_t request = 0;
-  const auto attempt = [&](Deadline deadline) {
-    return self.scheduler.feed(items, request, deadline, {continues, more});
-  };
-  if (wait_interruptibly(attempt, timeout) == Status::kEnded) {
+  const flow::Feeding how{caller_of(stream), or_result, continues, more};
+  const auto attempt = [&](Deadline deadline) { return self.scheduler->feed(items, request, deadline, how); };
+  if (wait_interruptibly(attempt, deadline_from(timeout)) == Status::kEnded) {
     fail("the pipeline cannot be fed after `finish` or `close`");
   }
   return request;
@@ -197,17 +216,22 @@ nb::object received(Status status, flow::Row& result, nb::handle absent) {
   return fetched;
 }
 
-nb::object fetch(Flow& self, nb::handle timeout, int output, int64_t through, bool or_room) {
+nb::object fetch(Flow& self, nb::handle timeout, const Stream* stream) {
   flow::Row row;
-  const Status status = wait_interruptibly(
-      [&](Deadline deadline) { return self.scheduler.fetch(row, deadline, output, through, or_room); },
-      timeout);
-  return received(status, row, self.absent);
+  const flow::Fetching how{caller_of(stream), deadline_from(timeout)};
+  const auto attempt = [&](Deadline deadline) { return self.scheduler->fetch(row, deadline, how); };
+  return received(wait_interruptibly(attempt, how.gives_up), row, self.absent);
+}
+
+nb::object fetch_one(Flow& self, int output, nb::handle timeout) {
+  flow::Row row;
+  const auto attempt = [&](Deadline deadline) { return self.scheduler->fetch_one(output, row, deadline); };
+  return received(wait_interruptibly(attempt, deadline_from(timeout)), row, self.absent);
 }
 
 nb::list stats(const Flow& self) {
   nb::list all;
-  for (const flow::StageStats& stage : self.scheduler.stats()) {
+  for (const flow::StageStats& stage : self.scheduler->stats()) {
     all.append(nb::make_tuple(to_python(stage.name), stage.count, stage.errors, stage.busy_seconds,
                               stage.queued, stage.capacity, stage.replicas));
   }
@@ -224,10 +248,10 @@ class Replica {
   /// Completes the last call, and returns the rows of the next, or None at the end.
   nb::object take() {
     const auto attempt = [this](Deadline deadline) {
-      return flow_.scheduler.take(stage_, replica_, job_, deadline);
+      return flow_.scheduler->take(stage_, replica_, job_, deadline);
     };
     while (true) {
-      if (!job_.rows.empty()) flow_.scheduler.complete(job_);
+      if (!job_.rows.empty()) flow_.scheduler->complete(job_);
       if (wait_for(attempt) != Status::kDone) return nb::none();
       if (!job_.rows.front().failure) break;
       send(job_.rows.front().failure);
@@ -241,14 +265,16 @@ class Replica {
     check_input(input);
     if (job_.rows.empty()) fail("a queue can be read only during the call that was given it");
     flow::Row row;
-    const auto attempt = [&](Deadline until) { return flow_.scheduler.pull(job_, input, row, until); };
-    return received(wait_for(attempt, flow::deadline_after(duration_from(timeout))), row, flow_.absent);
+    const auto attempt = [&](Deadline until) { return flow_.scheduler->pull(job_, input, row, until); };
+    return received(wait_for(attempt, deadline_from(timeout)), row, flow_.absent);
   }
 
   int waiting(int input) const {
     check_input(input);
-    return flow_.scheduler.waiting(stage_, input);
+    return flow_.scheduler->waiting(stage_, input);
   }
+
+  bool works_in_vain() const { return flow_.scheduler->works_in_vain(stage_, replica_); }
 
   bool emit(int row, nb::handle objects, nb::handle span, int64_t lane) {
     flow::Span times;
@@ -258,7 +284,7 @@ class Replica {
     for (const nb::handle object : objects) {
       Item item = object.is(flow_.absent) ? Item() : box(object, times);
       const auto attempt = [&](Deadline until) {
-        return flow_.scheduler.emit(job_, item, output, row, until, lane);
+        return flow_.scheduler->emit(job_, item, output, row, until, lane);
       };
       if (wait_for(attempt) != Status::kDone) return false;
       ++output;
@@ -279,7 +305,7 @@ class Replica {
   }
 
   void send(const std::shared_ptr<const flow::Failure>& failure) {
-    wait_for([&](Deadline deadline) { return flow_.scheduler.fail(job_, failure, deadline); });
+    wait_for([&](Deadline deadline) { return flow_.scheduler->fail(job_, failure, deadline); });
   }
 
   Flow& flow_;
@@ -304,16 +330,25 @@ nb::ndarray<nb::numpy, uint8_t> map_shared(int descriptor, size_t size) {
 }  // namespace
 
 void bind_flow(nb::module_& module) {
+  nb::class_<Stream>(module, "_Stream").def(nb::init<>());
   nb::class_<Flow>(module, "_Scheduler")
       .def("__init__", construct)
-      .def("feed", feed, "items"_a, "timeout"_a.none(), "continues"_a = false, "more"_a = false)
-      .def("fetch", fetch, "timeout"_a.none(), "output"_a = Scheduler::kEveryOutput, "through"_a = flow::kEnd,
-           "or_room"_a = false)
-      .def("finish", [](Flow& self) { self.scheduler.finish(); })
-      .def("cancel", [](Flow& self, int64_t through) { self.scheduler.cancel(through); })
+      .def("feed", feed, "items"_a, "timeout"_a.none(), "stream"_a.none() = nb::none(), "or_result"_a = false,
+           "continues"_a = false, "more"_a = false)
+      .def("fetch", fetch, "timeout"_a.none(), "stream"_a.none() = nb::none())
+      .def("fetch_one", fetch_one, "output"_a, "timeout"_a.none())
+      .def("finish", [](Flow& self) { self.scheduler->finish(); })
+      .def("finish_stream", [](Flow& self, const Stream& stream) { self.scheduler->finish(*stream.caller); })
+      .def(
+          "cancel",
+          [](Flow& self, const Stream* stream) {
+            self.scheduler->cancel(caller_of(stream).get());
+            Orphans::all().release();
+          },
+          "stream"_a.none())
       .def("stop",
            [](Flow& self) {
-             self.scheduler.stop();
+             self.scheduler->stop();
              Orphans::all().release();
            })
       .def("stats", stats);
@@ -322,6 +357,7 @@ void bind_flow(nb::module_& module) {
       .def("take", &Replica::take)
       .def("pull", &Replica::pull, "input"_a, "timeout"_a.none())
       .def("waiting", &Replica::waiting)
+      .def("works_in_vain", &Replica::works_in_vain)
       .def("emit", &Replica::emit, "row"_a, "items"_a, "span"_a.none(), "lane"_a)
       .def("fail", &Replica::report, "message"_a, "cause"_a.none());
   module.def("_map_shared", map_shared);

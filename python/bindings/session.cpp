@@ -171,8 +171,11 @@ nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs, nb::h
   return run_with(session, feeds, std::move(options), nullptr);
 }
 
-nb::dict run_until(const Session& session, nb::handle feeds, nb::handle outputs, const StopFlag* stop) {
-  return run_with(session, feeds, {.outputs = names_from(outputs)}, stop);
+nb::dict run_until(const Session& session, nb::handle feeds, nb::handle outputs, const StopFlag* stop,
+                   nb::handle timeout) {
+  RunOptions options = {.outputs = names_from(outputs)};
+  if (!timeout.is_none()) options.timeout.emplace(nb::cast<double>(timeout));
+  return run_with(session, feeds, std::move(options), stop);
 }
 
 nb::tuple state_of(const Session& session) {
@@ -243,7 +246,8 @@ void bind_session(nb::module_& module) {
            "Runs once and times each step. The first run at a size also pays for binding.")
       .def("__getstate__", state_of)
       .def("__setstate__", restore)
-      .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none());
+      .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none(),
+           "timeout"_a.none() = nb::none());
 }
 
 }  // namespace tensorgraft::python

@@ -25,7 +25,7 @@ Stages either(const Stages& a, const Stages& b) {
 
 class Tracer {
  public:
-  explicit Tracer(const Topology& topology) : topology_(topology) {
+  explicit Tracer(const Topology& topology) {
     for (const StageSpec& stage : topology.stages) add(stage);
     add(outputs_of(topology));
   }
@@ -48,10 +48,9 @@ class Tracer {
   void add(const StageSpec& stage) {
     Lineage lineage;
     std::vector<Ports> ports;
-    const bool traces = topology_.pairs_by_origin && stage.options.join != Join::kInOrder;
+    const bool traces = stage.intake.pairs_by_origin && stage.options.join != Join::kInOrder;
     for (const Source source : stage.inputs) {
-      const bool known = source.stage != kFeed && topology_.pairs_by_origin;
-      const bool kept = known && (traces || stage.inputs.size() == 1);
+      const bool kept = source.stage != kFeed && (traces || stage.inputs.size() == 1);
       lineage.inherited.push_back(kept ? all_[source.stage].bequeathed : Stages());
       ports.push_back(kept ? upstream_[source.stage] : Ports());
       if (kept) ports.back().emplace(source.stage, source.output);
@@ -122,7 +121,6 @@ class Tracer {
     return last;
   }
 
-  const Topology& topology_;
   std::vector<Lineage> all_;
   std::vector<Ports> upstream_;
   Stages traced_;

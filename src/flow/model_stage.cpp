@@ -16,6 +16,7 @@ std::vector<Port> Plan::add(const std::string& name, const Session& session, con
   }
   options.outputs = static_cast<int>(session.outputs().size());
   const auto run = [session, names](Call& call) {
+    const RunOptions until_stopped = {.interrupted = [&call] { return call.stopped(); }};
     for (int row = 0; row < call.rows(); ++row) {
       Feeds feeds;
       for (int input = 0; input < names.size(); ++input) {
@@ -24,7 +25,9 @@ std::vector<Port> Plan::add(const std::string& name, const Session& session, con
         feeds.emplace(names[input], *tensor);
       }
       int output = 0;
-      for (const auto& result : session.run(feeds)) call.emit(result.second.tensor(), output++, row);
+      for (const auto& result : session.run(feeds, until_stopped)) {
+        call.emit(result.second.tensor(), output++, row);
+      }
     }
   };
   return add(name, run, inputs, options);

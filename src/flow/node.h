@@ -14,6 +14,7 @@ struct Scheduler::Node {
   };
   struct Running {
     int64_t ticket;
+    int replica;
     int64_t request;  ///< With `origin` and `row`, the earliest that it may still emit for.
     Origin origin;
     int row = 0;

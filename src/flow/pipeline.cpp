@@ -1,5 +1,6 @@
 #include <exception>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "core/fail.h"
@@ -42,6 +43,8 @@ class Replica final : public Call {
     if (!item.has_value()) fail("an empty item cannot be emitted");
     return scheduler_.emit(job_, item, output, row, kNever) == Status::kDone;
   }
+
+  bool stopped() const override { return scheduler_.is_stopped(); }
 
  private:
   std::shared_ptr<const Failure> attempt() {
@@ -96,7 +99,10 @@ Pipeline::Pipeline(const Plan& plan, int capacity) {
   }
 }
 
-Pipeline::~Pipeline() = default;
+Pipeline::~Pipeline() {
+  // A forked child has none of the threads that the state would wait for.
+  if (state_->scheduler.is_inherited()) std::ignore = state_.release();
+}
 
 std::optional<int64_t> Pipeline::feed(std::vector<Item> items, Duration timeout) {
   int64_t request = 0;
@@ -108,7 +114,8 @@ std::optional<int64_t> Pipeline::feed(std::vector<Item> items, Duration timeout)
 
 std::optional<Result> Pipeline::fetch(Duration timeout) {
   Row row;
-  if (state_->scheduler.fetch(row, deadline_after(timeout)) != Status::kDone) return std::nullopt;
+  const Deadline deadline = deadline_after(timeout);
+  if (state_->scheduler.fetch(row, deadline, {.gives_up = deadline}) != Status::kDone) return std::nullopt;
   if (row.failure) row.items.clear();
   return Result{row.request, std::move(row.items), std::move(row.failure)};
 }

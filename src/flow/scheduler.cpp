@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds kDeadlockWatch{10};
 
 }  // namespace
 
-Scheduler::Scheduler(const Topology& topology) {
+Scheduler::Scheduler(const Topology& topology) : callers_(topology.keeps_callers_apart) {
   check(topology);
   const auto add = [this](const StageSpec& spec, Lineage lineage) {
     const int number = static_cast<int>(nodes_.size()) + kFeed;
@@ -125,89 +125,8 @@ std::optional<Row> Scheduler::next_row(Node& node, Deadline& look_again) {
   return row;
 }
 
-Status Scheduler::feed(std::vector<Item>& items, int64_t& request, Deadline deadline, Instalment instalment) {
-  Lock lock(mutex_);
-  Node& feed = *nodes_.front();
-  const int inputs = static_cast<int>(feed.readers.size());
-  if (items.size() != inputs)
-    tensorgraft::fail("the pipeline has {} inputs but was fed {}", inputs, items.size());
-  const auto has_room = [&] {
-    for (int input = 0; input < inputs; ++input) {
-      if (items[input].has_value() && feed.blocker(input) != nullptr) return false;
-    }
-    return true;
-  };
-  while (!finished_ && !has_room()) {
-    if (has_passed(deadline)) return Status::kTimedOut;
-    feed.may_emit.wait(lock, deadline);
-  }
-  if (finished_) return Status::kEnded;
-  request = instalment.continues && more_to_feed_ ? fed_ : ++fed_;
-  more_to_feed_ = instalment.more;
-  for (int input = 0; input < inputs; ++input) {
-    fed_partly_ |= !items[input].has_value();
-    if (items[input].has_value()) deliver(feed, input, {request, std::move(items[input])});
-  }
-  advance(feed);
-  return Status::kDone;
-}
-
-Status Scheduler::fetch(Row& result, Deadline deadline, int output, int64_t through, bool or_room) {
-  Lock lock(mutex_);
-  Node& sink = *nodes_.back();
-  if (output < kEveryOutput || output >= static_cast<int>(sink.writers.size())) {
-    tensorgraft::fail("the pipeline has {} outputs, so there is no output {}", sink.writers.size(), output);
-  }
-  while (!stopped_) {
-    Deadline look_again = deadline;
-    if (std::optional<Row> row =
-            output == kEveryOutput ? next_row(sink, look_again) : sink.inbox.next(output)) {
-      if (output != kEveryOutput) made_room(sink);
-      result = std::move(*row);
-      return Status::kDone;
-    }
-    if ((output == kEveryOutput ? sink.inbox.done() : sink.inbox.done(output)) >= through) break;
-    if (has_passed(deadline) || (or_room && feed_blocker() == nullptr)) return Status::kTimedOut;
-    awaiting_room_ += or_room ? 1 : 0;
-    sink.has_input.wait(lock, look_again);
-    awaiting_room_ -= or_room ? 1 : 0;
-  }
-  return Status::kEnded;
-}
-
-void Scheduler::finish() {
-  const Lock lock(mutex_);
-  finished_ = true;
-  advance(*nodes_.front());
-  nodes_.front()->may_emit.raise();
-}
-
-void Scheduler::cancel(int64_t through) {
-  const Lock lock(mutex_);
-  cancelled_ = std::max(cancelled_, through);
-  for (const std::unique_ptr<Node>& node : nodes_) {
-    node->inbox.refuse(cancelled_);
-    advance(*node);
-    node->has_input.raise();
-    node->may_emit.raise();
-  }
-}
-
-void Scheduler::stop() {
-  {
-    const Lock lock(mutex_);
-    finished_ = stopped_ = true;
-  }
-  cancel(kEnd);
-}
-
-bool Scheduler::ended() const {
-  const Lock lock(mutex_);
-  return stopped_ || nodes_.back()->inbox.done() == kEnd;
-}
-
 std::vector<StageStats> Scheduler::stats() const {
-  const Lock lock(mutex_);
+  const Lock lock = enter();
   std::vector<StageStats> all;
   for (size_t index = 1; index + 1 < nodes_.size(); ++index) {
     all.push_back(nodes_[index]->stats);
@@ -246,15 +165,18 @@ Status Scheduler::take(int stage, int replica, Job& job, Deadline deadline) {
   while (!stopped_) {
     Deadline look_again = deadline;
     job.rows = next_call(node, replica, look_again);
+    const bool dropped_some =
+        std::erase_if(job.rows, [this](const Row& row) { return is_cancelled(row.request); }) > 0;
     if (!job.rows.empty()) {
       job.stage_ = stage;
       job.ticket_ = ++tickets_;
       job.started_ = Clock::now();
-      node.running.push_back({job.ticket_, job.rows.front().request, job.rows.front().origin});
+      node.running.push_back({job.ticket_, replica, job.rows.front().request, job.rows.front().origin});
       if (node.lineage.is_traced) node.running.back().steps.resize(node.readers.size());
     }
     advance(node);
     if (!job.rows.empty()) return Status::kDone;
+    if (dropped_some) continue;
     if (node.inbox.done() == kEnd) {
       // Items that an input which has ended leaves without a partner must not hold their writers up.
       node.inbox.refuse(kEnd);
@@ -290,6 +212,13 @@ int Scheduler::waiting(int stage, int input) const {
   return nodes_[stage - kFeed]->inbox.size(input);
 }
 
+bool Scheduler::works_in_vain(int stage, int replica) const {
+  const Lock lock = enter();
+  return std::ranges::any_of(nodes_[stage - kFeed]->running, [&](const Node::Running& call) {
+    return call.replica == replica && is_cancelled(call.request);
+  });
+}
+
 Status Scheduler::send(Lock& lock, Job& job, Message& message, int output, int row, Deadline deadline) {
   Node& node = *nodes_[job.stage_ - kFeed];
   auto running = node.find(job.ticket_);
@@ -301,7 +230,7 @@ Status Scheduler::send(Lock& lock, Job& job, Message& message, int output, int r
   }
   advance(node);
   const bool is_gap = !message.item.has_value() && !message.failure;
-  while (message.request > cancelled_) {
+  while (!is_cancelled(message.request)) {
     if (is_gap || (running == node.running.begin() && node.blocker(output) == nullptr)) {
       running->emitting_to = -1;
       if (!is_gap) {
@@ -352,7 +281,12 @@ Status Scheduler::emit(Job& job, Item& item, int output, int row, Deadline deadl
   if (!item.has_value() && !node.lineage.is_traced) return Status::kDone;
   Message message{.request = job.rows[row].request, .item = std::move(item), .lane = lane};
   Lock lock(mutex_);
-  const Status status = send(lock, job, message, output, row, deadline);
+  Status status = send(lock, job, message, output, row, deadline);
+  // A batch goes on for the rows of other callers.
+  const auto is_wanted = [this](const Row& later) { return !is_cancelled(later.request); };
+  if (status == Status::kEnded && std::any_of(job.rows.begin() + row, job.rows.end(), is_wanted)) {
+    status = Status::kDone;
+  }
   if (status != Status::kDone) {
     item = std::move(message.item);
   } else if (!job.counts_.empty()) {

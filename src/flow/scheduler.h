@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "flow/batcher.h"
+#include "flow/callers.h"
 #include "flow/topology.h"
 
 namespace tensorgraft::flow {
@@ -31,10 +33,18 @@ class Job {
   Duration waited_{0};
 };
 
-/// For a request whose items are fed in several calls.
-struct Instalment {
+struct Feeding {
+  std::shared_ptr<Caller> caller;  ///< Null for this thread.
+  bool or_result = false;          ///< Whether a wait for room times out as soon as the caller has a result.
+
+  // For a request whose items are fed in several calls:
   bool continues = false;  ///< The last feed said that more would follow, and this is it.
   bool more = false;       ///< The next feed may continue this one.
+};
+
+struct Fetching {
+  std::shared_ptr<Caller> caller;  ///< Null for this thread.
+  Deadline gives_up = kNever;      ///< The end of the whole wait, of which one call may be a slice.
 };
 
 /// Decides what runs when. It has no threads and calls no stage: the threads of a stage's replicas, which may
@@ -42,29 +52,35 @@ struct Instalment {
 /// microsecond at a time and lets it tell a deadlock from slowness exactly.
 class Scheduler {
  public:
-  /// Stands for all outputs, paired by request.
-  static constexpr int kEveryOutput = -1;
-
   explicit Scheduler(const Topology& topology);
   ~Scheduler();
 
+  /// Whether this process is a fork of the one that made it. It can then be neither used nor destroyed.
+  bool is_inherited() const { return generation() != generation_; }
+
   /// Takes the items, and sets `request`, only if it returns `kDone`.
-  Status feed(std::vector<Item>& items, int64_t& request, Deadline deadline, Instalment instalment = {});
-  /// Returns `kEnded` once the requests up to `through` have no more results. With `or_room`, it times out as
-  /// soon as a feed would not have to wait.
-  Status fetch(Row& result, Deadline deadline, int output = kEveryOutput, int64_t through = kEnd,
-               bool or_room = false);
+  Status feed(std::vector<Item>& items, int64_t& request, Deadline deadline, const Feeding& how = {});
+  /// The next result for the caller, with the outputs paired by request.
+  Status fetch(Row& result, Deadline deadline, const Fetching& how);
+  /// The next item of one output, in a pipeline that does not keep its callers apart.
+  Status fetch_one(int output, Row& result, Deadline deadline);
   void finish();
-  /// Drops the work and the results of the requests up to `through`.
-  void cancel(int64_t through);
+  /// Ends the stream of one caller that is not a thread.
+  void finish(Caller& caller);
+  /// Drops the work and the results of what the caller, or this thread, has fed so far.
+  void cancel(Caller* caller);
   void stop();
-  bool ended() const;
+  bool is_stopped() const { return stopped_; }
+  /// Whether this thread will get no more results.
+  bool ended();
   std::vector<StageStats> stats() const;
 
   Status take(int stage, int replica, Job& job, Deadline deadline);
   /// For a stage that pulls: the next item of one input. What the job emits then belongs to that request.
   Status pull(Job& job, int input, Row& row, Deadline deadline);
   int waiting(int stage, int input) const;
+  /// Whether the replica is working on a request that has been cancelled.
+  bool works_in_vain(int stage, int replica) const;
   /// Takes the item only if it returns `kDone`. An empty one leaves a gap, which keeps the outputs in step.
   Status emit(Job& job, Item& item, int output, int row, Deadline deadline, int64_t lane = kAnyLane);
   /// Throws if the last row's items on outputs that a later stage pairs are not as many.
@@ -76,6 +92,17 @@ class Scheduler {
  private:
   struct Node;
   using Lock = std::unique_lock<std::mutex>;
+
+  /// The number of forks that led to this process.
+  static int generation();
+  /// Takes the lock for a caller. Throws in a forked child.
+  Lock enter() const;
+  int64_t done() const;
+  bool is_full(const Caller& caller) const;
+  void wake_callers();
+  bool set_aside(const Caller& mover, Deadline& look_again);
+  void drop_through(int64_t request);
+  bool is_cancelled(int64_t request) const { return request <= dropped_ || callers_.is_cancelled(request); }
 
   Status send(Lock& lock, Job& job, Message& message, int output, int row, Deadline deadline);
   void deliver(Node& node, int output, Message message);
@@ -90,14 +117,16 @@ class Scheduler {
   mutable std::mutex mutex_;
   /// The feed, the stages, and the outputs.
   std::vector<std::unique_ptr<Node>> nodes_;
+  Callers callers_;
+  int generation_ = generation();
   int64_t fed_ = 0;
-  int64_t cancelled_ = 0;
+  int64_t dropped_ = 0;  ///< The queues refuse the requests up to this one.
   int64_t tickets_ = 0;
-  int awaiting_room_ = 0;
+  int awaiting_room_ = 0;  ///< Feeds that wait at the outputs.
   bool fed_partly_ = false;
   bool more_to_feed_ = false;  ///< Of the last request.
   bool finished_ = false;
-  bool stopped_ = false;
+  std::atomic<bool> stopped_ = false;
 };
 
 }  // namespace tensorgraft::flow

@@ -33,7 +33,7 @@ StageSpec outputs_of(const Topology& topology) {
   return {"outputs",
           topology.outputs,
           {.outputs = 0, .capacity = topology.capacity, .join = Join::kPartial},
-          {.patience = topology.patience}};
+          topology.intake};
 }
 
 void check_stage(const Topology& topology, size_t before, const StageSpec& stage) {

@@ -26,9 +26,10 @@ struct Patience {
 
 /// Ways of taking items that the public interface does not offer.
 struct Intake {
-  bool overwrites = false;  ///< A full queue drops its oldest item, so its writer never waits.
-  bool by_turns = false;    ///< The replicas take requests in turn, unless an item names its lane.
-  bool pulls = false;       ///< A call starts with no items, once any waits, and takes what it likes.
+  bool overwrites = false;      ///< A full queue drops its oldest item, so its writer never waits.
+  bool by_turns = false;        ///< The replicas take requests in turn, unless an item names its lane.
+  bool pulls = false;           ///< A call starts with no items, once any waits, and takes what it likes.
+  bool pairs_by_origin = true;  ///< If not, its join knows only the request of an item.
   Patience patience;
 };
 
@@ -46,8 +47,8 @@ struct Topology {
   std::vector<Source> outputs;
   int capacity = 64;  ///< Of each output.
   bool may_ignore_outputs = false;
-  bool pairs_by_origin = true;  ///< If not, joins know only the request of an item.
-  Patience patience;            ///< Of the outputs.
+  bool keeps_callers_apart = true;  ///< If not, a result goes to whichever thread fetches next.
+  Intake intake;                    ///< Of the outputs.
 };
 
 /// The pipeline's outputs, as a stage that reads them.

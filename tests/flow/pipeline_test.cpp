@@ -1,4 +1,6 @@
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <future>
@@ -255,7 +257,23 @@ TEST(Flow, StopEndsAnEndlessStageAndWakesTheFeeder) {
   EXPECT_TRUE(pipeline.ended());
 }
 
-TEST(Flow, ManyThreadsFeedAndFetch) {
+TEST(Flow, EachThreadFetchesItsOwnResults) {
+  Pipeline pipeline(diamond(pass, pass, {.replicas = 2}), 4);
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int start = 0; start < 4000; start += 1000) {
+    threads.emplace_back([&pipeline, start] {
+      for (int first = start; first < start + 300; first += 3) {
+        for (int i = first; i < first + 3; ++i) ASSERT_TRUE(pipeline.feed({i}, kPatience));
+        for (int i = first; i < first + 3; ++i) {
+          EXPECT_EQ(std::any_cast<int>(pipeline.fetch(kPatience).value().items[0]), 2 * i);
+        }
+      }
+    });
+  }
+}
+
+TEST(Flow, ThreadsThatOnlyFetchServeThoseThatOnlyFeed) {
   Pipeline pipeline(diamond(pass, pass, {.replicas = 2}), 4);
   std::atomic<int> sum = 0;
   std::vector<std::thread> threads;
@@ -269,6 +287,46 @@ TEST(Flow, ManyThreadsFeedAndFetch) {
   }
   for (std::thread& thread : threads) thread.join();
   EXPECT_EQ(sum, 3 * 200 * 201);
+}
+
+TEST(Flow, UnfetchedResultsHoldNoOtherThreadUp) {
+  Pipeline pipeline(single(pass, {.capacity = 1}), 1);
+  for (int i = 1; i <= 3; ++i) pipeline.feed({i});
+  std::thread([&] {
+    ASSERT_TRUE(pipeline.feed({9}, kPatience));
+    EXPECT_EQ(describe(pipeline.fetch(kPatience).value()), "4:9");
+  }).join();
+  EXPECT_FALSE(pipeline.feed({4}, 5ms));
+  for (int i = 1; i <= 3; ++i) EXPECT_EQ(pipeline.fetch(kPatience).value().request, i);
+}
+
+TEST(Flow, ALongCallSeesThatThePipelineHasStopped) {
+  std::promise<void> started;
+  Pipeline pipeline(single([&](Call& call) {
+    started.set_value();
+    while (!call.stopped()) std::this_thread::yield();
+  }));
+  pipeline.feed({1});
+  EXPECT_EQ(started.get_future().wait_for(kPatience), std::future_status::ready);
+}
+
+TEST(Flow, AForkedChildGetsAnError) {
+  std::optional<Pipeline> pipeline(std::in_place, single(pass));
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      pipeline->feed({1});
+    } catch (const Error&) {
+      pipeline.reset();
+      _exit(0);
+    }
+    _exit(1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  pipeline->feed({2});
+  EXPECT_EQ(describe(pipeline->fetch(kPatience).value()), "1:2");
 }
 
 TEST(Flow, BadPlansAreRefused) {

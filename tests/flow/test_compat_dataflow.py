@@ -147,9 +147,10 @@ def test_transaction_ids_and_the_end_of_the_stream(x, add):
 @pytest.mark.parametrize(
     ("alignment", "expected"),
     [
-        ((0, -1), [[1, 2], [2, 4]]),
+        ((0, -1), [[2, 2], [4, 4]]),
         ((8, -1, True), [[2, 2], [4, 4]]),
         ((8, 600000, False), [[1, None], [2, 2], [3, None], [4, 4]]),
+        ((8, -1, "false"), [[1, None], [2, 2], [3, None], [4, 4]]),
     ],
 )
 def test_alignment(x, alignment, expected):
@@ -157,6 +158,44 @@ def test_alignment(x, alignment, expected):
     for value in range(1, 5):
         graph.feed({x: value})
     assert [graph.fetch() for _ in expected] == [([item], 0) for item in expected]
+
+
+@pytest.mark.parametrize("alignment", [(0, -1), (64, -1, True)])
+def test_a_generator_meets_its_filtered_branch(x, alignment):
+    each = df.pyflow(lambda start: (start + step for step in range(3))).fnode()(x)
+    graph = df.FlowGraph([pair.fnode()(each, even.fnode()(each))]).set_inputs_align_attrs(*alignment)
+    for start in (11, 20, 31):
+        graph.feed({x: start})
+    assert [graph.fetch() for _ in range(4)] == [([[value, value]], 0) for value in (12, 20, 22, 32)]
+
+
+def test_outputs_that_are_emitted_apart_are_paired_within_their_transaction(x):
+    @df.pyflow(num_returns=2, choice_output=lambda value: value is not None)
+    def split(value):
+        yield from [(value, None), (None, value)]
+
+    left, right = split.fnode()(x)
+    graph = df.FlowGraph([pair.fnode()(left, even.fnode()(right))])
+    for value in range(1, 5):
+        graph.feed({x: value})
+    assert [graph.fetch() for _ in range(2)] == [([[2, 2]], 0), ([[4, 4]], 0)]
+
+
+def test_inputs_with_no_common_source_are_paired_in_order(x):
+    y = df.FlowData()
+    graph = df.FlowGraph([pair.fnode()(x, y)])
+    for feed in ({x: 1}, {x: 2}, {y: 3}, {y: 4}):
+        assert graph.feed(feed, partial_inputs=True) == 0
+    assert [graph.fetch() for _ in range(2)] == [([[1, 3]], 0), ([[2, 4]], 0)]
+
+
+def test_a_node_that_changes_a_shared_tensor_changes_its_own_copy(x):
+    changed = threading.Event()
+    spoil = df.pyflow(lambda tensor: tensor.numpy().fill(0) or changed.set())
+    read = df.pyflow(lambda tensor: changed.wait(60) and tensor.numpy().tolist())
+    graph = df.FlowGraph([spoil.fnode()(x), read.fnode()(x)])
+    graph.feed_data({x: [1, 2]})
+    assert graph.fetch() == ([None, [1, 2]], 0)
 
 
 def test_outputs_are_aligned_too(x):
@@ -263,6 +302,52 @@ def test_deploy_file(x, tmp_path, entries, outcome):
             graph.feed({x: 0})
     else:
         assert (graph.feed({x: 0}), graph.fetch()) == (0, ([outcome], 0))
+
+
+ENTRY = {"flow_node_list": ["where"], "logic_device_list": "0:0:0~1:0"}
+
+
+def deployed_graph(x, path, document):
+    path.write_text(json.dumps(document))
+    node = df.pyflow(lambda _: df.get_running_instance_id()).fnode().set_alias("where")
+    return df.FlowGraph([node(x)], {"ge.experiment.data_flow_deploy_info_path": str(path)})
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"dynamic_schedule_enabled": True}, "did you mean 'dynamic_schedule_enable'"),
+        ({"dynamic_schedule_enable": "maybe"}, "must be true or false but is 'maybe'"),
+        ({"batch_deploy_info": [{**ENTRY, "Invoke_List": []}]}, "did you mean 'invoke_list'"),
+        ({"batch_deploy_info": [{**ENTRY, "invoke_list": [{"invoke_nme": ""}]}]}, "mean 'invoke_name'"),
+        ({"batch_deploy_info": [{**ENTRY, "flow_node_list": ["wehre"]}]}, "did you mean 'where'"),
+    ],
+)
+def test_a_slip_in_a_deploy_file_is_named(x, tmp_path, settings, message):
+    graph = deployed_graph(x, tmp_path / "deploy.json", {"batch_deploy_info": [ENTRY], **settings})
+    with pytest.raises(tg.Error, match=message):
+        graph.feed({x: 0})
+
+
+def test_a_deploy_file_with_a_comment_and_a_quoted_false(x, tmp_path):
+    document = {"batch_deploy_info": [ENTRY], "dynamic_schedule_enable": "false", "_comment": "two cards"}
+    graph = deployed_graph(x, tmp_path / "deploy.json", document)
+    assert [graph.feed({x: 0}) or graph.fetch()[0][0] for _ in range(20)] == [0, 1] * 10
+
+
+@pytest.mark.parametrize(
+    ("document", "word"),
+    [
+        ({"input_tensor_desc": []}, "inputs_tensor_desc"),
+        ({"inputs_tensor_desc": [{"dtype": "DT_INT32"}] * 2}, "data_type"),
+        ({"inputs_tensor_desc": [{"data_type": "dt_int32"}] * 2}, "DT_INT32"),
+    ],
+)
+def test_a_slip_in_a_compile_file_is_named(x, add, tmp_path, document, word):
+    (tmp_path / "add.json").write_text(json.dumps(document))
+    point = df.GraphProcessPoint(df.Framework.ONNX, tmp_path / "add.onnx", {}, str(tmp_path / "add.json"))
+    with pytest.raises(df.DfException, match=f"did you mean '{word}'"):
+        df.FlowGraph([point.fnode(2, 1)(x, x)]).feed({x: 1})
 
 
 def test_bad_wiring_is_refused(x, add):

@@ -9,17 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from flow_deadline import PATIENCE, deadline, wait_until  # noqa: F401
+from flow_deadline import PATIENCE, deadline, is_running, wait_until  # noqa: F401
 
 import tensorgraft as tg
 from tensorgraft import flow
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 def shared_mappings():
@@ -99,6 +92,28 @@ def test_a_stuck_worker_is_replaced():
     assert "did not answer in 2 s" in str(stuck) and fine == 0
 
 
+@pytest.mark.parametrize(
+    ("ending", "own_session"),
+    [("timeout", False), ("timeout", True), ("close", False), ("close", True), ("kill", False)],
+)
+def test_a_worker_takes_its_subprocesses_with_it(ending, own_session):
+    def start_grandchild():
+        command = ["sh", "-c", "sleep 600 & echo $!; wait"]
+        shell = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=own_session)
+        return os.getpid(), shell.pid, int(shell.stdout.readline())
+
+    with flow.Pipeline(evaluate, placement={"default": {"timeout": 2}}) as pipeline:
+        (family,) = pipeline.map([start_grandchild])
+        assert all(map(is_running, family))
+        if ending == "timeout":
+            list(pipeline.map([lambda: time.sleep(600)], return_errors=True))
+        elif ending == "kill":
+            os.kill(family[0], signal.SIGKILL)
+        else:
+            pipeline.close()
+        wait_until(lambda: not any(map(is_running, family)))
+
+
 @pytest.mark.parametrize("where", ["thread", "process"])
 def test_a_stage_that_cannot_start(where):
     @flow.stage(where=where)
@@ -120,16 +135,16 @@ def test_a_stage_that_cannot_be_sent():
 
 
 SCRIPT = """
-import dataclasses, os, sys, time
+import dataclasses, os, subprocess, sys, time
 from tensorgraft import flow
 
 @dataclasses.dataclass
 class Note:
-    pid: int
+    pids: tuple
 
 @flow.stage(where="process")
 def spin(x):
-    yield Note(os.getpid())
+    yield Note((os.getpid(), subprocess.Popen(["sleep", "600"]).pid))
     sum(range(10**14))  # Holds the GIL.
 
 @flow.stage
@@ -142,17 +157,20 @@ pipeline = flow.Pipeline(lambda x: stall(spin(x)))
 pipeline.feed(0)
 note = pipeline.fetch()
 assert isinstance(note, Note)
-print(note.pid, flush=True)
+print(*note.pids, flush=True)
 if sys.argv[1] != "None":
     pipeline.fetch()
 """
+
+
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(tg.__file__).parents[1])}
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
 def test_a_script_leaves_nothing_behind(ending):
     with subprocess.Popen(
         [sys.executable, "-c", SCRIPT, str(ending)],
-        env={**os.environ, "PYTHONPATH": str(Path(tg.__file__).parents[1])},
+        env=ENVIRONMENT,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -160,7 +178,7 @@ def test_a_script_leaves_nothing_behind(ending):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as script:
         try:
-            worker = int(script.stdout.readline())
+            family = script.stdout.readline().split()
             if ending:
                 script.send_signal(ending)
             _, errors = script.communicate(timeout=PATIENCE)
@@ -168,4 +186,44 @@ def test_a_script_leaves_nothing_behind(ending):
             script.kill()
     assert script.returncode == -(ending or 0), errors
     assert errors.endswith("KeyboardInterrupt\n") if ending == signal.SIGINT else errors == ""
-    wait_until(lambda: not is_running(worker))
+    wait_until(lambda: not any(map(is_running, family)))
+
+
+FORKING = """
+import os, signal, sys, time
+import tensorgraft as tg
+from tensorgraft import flow
+
+def make():
+    return flow.Pipeline(lambda x: flow.stage(lambda _: os.getpid(), where="process")(flow.stage(abs)(x)))
+
+pipeline = make()
+(worker,) = pipeline.map([0])
+if not (child := os.fork()):
+    uses = [lambda: list(pipeline.map(iter([0]))), lambda: pipeline.feed(0), pipeline.fetch, pipeline.stats]
+    for use in uses:
+        try:
+            use()
+        except tg.InvalidArgumentError as error:
+            assert "forked child" in str(error)
+        else:
+            sys.exit("no error")
+    pipeline.close()
+    del pipeline
+    sys.exit(list(make().map([0])) == [worker])
+assert os.waitpid(child, 0)[1] == 0
+assert list(pipeline.map([0])) == [worker]
+if not os.fork():
+    sys.stdin.read()
+    os._exit(0)
+pipeline.feed(0)
+print(worker, flush=True)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_forked_child_neither_uses_the_workers_nor_ends_them_nor_keeps_them():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FORKING], env=ENVIRONMENT, **pipes) as script:
+        worker = int(script.stdout.readline())
+        wait_until(lambda: not is_running(worker))

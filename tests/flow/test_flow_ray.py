@@ -1,9 +1,13 @@
 import os
 import signal
+import subprocess
+import time
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
-from flow_deadline import deadline, wait_until  # noqa: F401
+from flow_deadline import deadline, is_running, wait_until  # noqa: F401
 from pipeline_sample import LIBRARIES, check_sample
 
 import tensorgraft as tg
@@ -13,7 +17,8 @@ from tensorgraft import flow
 
 @pytest.fixture(scope="module")
 def on_ray():
-    with ray_cluster() as address:
+    # Hosts often set this, and Ray then passes it on whatever an actor reserves.
+    with mock.patch.dict(os.environ, OMP_NUM_THREADS="3"), ray_cluster() as address:
         yield lambda **stages: {"ray_address": address, "default": {"where": "ray"}, "stages": stages}
 
 
@@ -93,3 +98,48 @@ def test_failures_and_a_killed_actor(on_ray):
 def test_an_impossible_place_is_refused(on_ray, settings, message):
     with pytest.raises(tg.InvalidArgumentError, match=f"stage 'abs': .*{message}"):
         flow.Pipeline(flow.stage(abs), placement=on_ray(abs=settings))
+
+
+def test_an_actor_takes_its_subprocesses_with_it(on_ray):
+    @flow.stage
+    def start(_):
+        shell = subprocess.Popen(["sh", "-c", "sleep 600 & echo $!; wait"], stdout=subprocess.PIPE)
+        return os.getpid(), int(shell.stdout.readline())
+
+    with flow.Pipeline(start, placement=on_ray()) as pipeline:
+        ((actor, first),) = pipeline.map([0])
+        os.kill(actor, signal.SIGKILL)
+        wait_until(lambda: not is_running(first) and pipeline._crew._workers[0]._has_died())
+        ((_, second),) = pipeline.map([0])
+    wait_until(lambda: not is_running(second))
+
+
+def test_a_stage_gets_the_threads_that_it_reserved(on_ray):
+    from tensorgraft.flow._model import ModelFactory
+
+    @flow.stage
+    def threads(model):
+        return os.environ["OMP_NUM_THREADS"], ModelFactory(model).session().threads
+
+    b = tg.Builder("negate")
+    b.output("y", -b.input("x", "float32", [1]))
+    with flow.Pipeline(threads, placement=on_ray(threads={"resources": {"CPU": 1}})) as pipeline:
+        assert list(pipeline.map([b.graph])) == [("1", 1)]
+
+
+def test_a_lost_host_fails_each_pending_request(on_ray):
+    """It comes last, as the cluster is a host short after it."""
+
+    @flow.stage
+    def act(seconds):
+        time.sleep(seconds)
+        return os.getppid()
+
+    with flow.Pipeline(act, placement=on_ray(act={"host": SECOND_HOST})) as pipeline:
+        (raylet,) = pipeline.map([0])
+        assert b"raylet" in Path(f"/proc/{raylet}/cmdline").read_bytes()
+        requests = [pipeline.feed(600) for _ in range(20)]
+        os.kill(raylet, signal.SIGKILL)
+        for request in requests:
+            with pytest.raises(flow.StageError, match=f"'act' failed on request {request}"):
+                pipeline.fetch()

@@ -1,3 +1,4 @@
+import dataclasses
 import gc
 import itertools
 import json
@@ -43,6 +44,57 @@ def test_objects_pass_as_they_are_and_are_let_go():
         alive = weakref.ref(thing)
         del thing
         wait_until(lambda: alive() is None)
+
+
+@dataclasses.dataclass
+class Frame:
+    pixels: np.ndarray
+    tags: list
+    owner: object
+
+
+def test_a_stage_that_changes_a_shared_input_changes_its_own_copy():
+    changed = threading.Semaphore(0)
+
+    @flow.stage
+    def spoil(frame):
+        frame.pixels[:] = 0
+        frame.tags[0]["seen"] = True
+        changed.release()
+        return frame
+
+    @flow.stage
+    def read(frame):
+        assert changed.acquire(timeout=PATIENCE)
+        return frame.pixels.tolist(), frame.tags, frame.owner
+
+    def straight(x):
+        return spoil(x), read(x)
+
+    def from_two_outputs(x):
+        left, right = flow.stage(lambda x: (x, x), outputs=2)(x)
+        return spoil(left), read(right)
+
+    for wire in (straight, from_two_outputs):
+        owner = threading.Lock()
+        with flow.Pipeline(wire) as pipeline:
+            ((spoilt, seen),) = pipeline.map([Frame(np.arange(3), [{}], owner)])
+        assert spoilt.pixels.tolist() == [0, 0, 0] and spoilt.owner is owner
+        assert seen == ([0, 1, 2], [{}], owner)
+
+
+def test_an_array_with_one_reader_is_not_copied():
+    array = np.arange(3)
+    with flow.Pipeline(lambda x: same(same(x))) as pipeline:
+        assert next(pipeline.map([array])) is array
+
+
+def test_the_string_false_is_false():
+    with flow.Pipeline(invert) as pipeline:
+        with pytest.raises(flow.StageError):
+            list(pipeline.map([0], return_errors="false"))
+        with pytest.raises(tg.InvalidArgumentError, match="return_errors must be true or false"):
+            list(pipeline.map([0], return_errors="never"))
 
 
 def test_state_generators_filters_and_joins():
@@ -166,8 +218,8 @@ def test_map_reads_ahead_a_bounded_way_and_can_be_left():
             list(pipeline.map([0, 1, 1, 1]))
         assert list(pipeline.map([2, 4])) == [0.5, 0.25]
         pipeline.feed(1)
-        with pytest.raises(tg.InvalidArgumentError, match="never fetched"):
-            list(pipeline.map([2]))
+        assert list(pipeline.map([2])) == [0.5]
+        assert pipeline.fetch() == 1
 
 
 def test_map_goes_on_while_everything_is_filtered_out():
@@ -227,6 +279,8 @@ def test_placement_file(tmp_path, encoding):
         ('{"stages": {"same": {}, "same": {}}}', "given twice"),
         ('{"stages": {"same": {"where": "gpu"}}}', "stage 'same': where must be"),
         ('{"default": {"replica": 2}}', "no setting 'replica'"),
+        ('{"default": {"where": "proces"}}', "did you mean 'process'"),
+        ('{"STAGES": {}}', "did you mean 'stages'"),
         ('{"default": {"host": "a"}}', "need Ray"),
         ('{"stages": []}', "must be an object"),
         ("[]", "must hold a JSON object"),

@@ -3,20 +3,39 @@
 The memory has no name: its descriptor goes with the message, so it is freed whichever process dies.
 """
 
+import io
+import marshal
 import os
 import pickle
 import socket
 import struct
 import tempfile
+from collections.abc import Callable
+from types import CodeType
 from typing import IO, Any
 
+import cloudpickle
+
 from tensorgraft._native import _map_shared
-from tensorgraft.flow._pickling import dumps
 
 # Below this, making and mapping the memory costs more than the socket's two copies.
 _LARGE_BYTES = 1 << 16
 _ALIGNMENT = 64
 _HEADER = struct.Struct("QQ")
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # cloudpickle would drop the name of the code's file, which a traceback needs.
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def dumps(value: Any, buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, protocol=5, buffer_callback=buffer_callback).dump(value)
+    return file.getvalue()
 
 
 def _anonymous_file() -> IO[bytes]:

@@ -16,6 +16,9 @@ from tensorgraft.flow._wiring import Place, Stage
 class ModelFactory:
     """Compiles a model once in each process that runs it."""
 
+    # What `threads=0` stands for in this process, if not every CPU.
+    reserved_threads = 0
+
     def __init__(self, source: Any, outputs: Sequence[str] | None = None, threads: int = 0) -> None:
         self._model = source if isinstance(source, Graph | Session) else load(source)
         self._session = source if isinstance(source, Session) else None
@@ -23,11 +26,14 @@ class ModelFactory:
         self.inputs = [info.name for info in self._model.inputs if not info.has_default]
         self.outputs = [info.name for info in self._model.outputs] if outputs is None else list(outputs)
 
-    def __call__(self, replica: int, replicas: int) -> ModelCall:
+    def session(self) -> Session:
         if isinstance(self._model, Graph) and self._session is None:
-            self._session = Session(self._model, threads=self._threads)
+            self._session = Session(self._model, threads=self._threads or self.reserved_threads)
         assert self._session is not None
-        return ModelCall(self._session, self.inputs, self.outputs)
+        return self._session
+
+    def __call__(self, replica: int, replicas: int) -> ModelCall:
+        return ModelCall(self.session(), self.inputs, self.outputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The bytes travel, as another host need not have the file.
@@ -59,7 +65,9 @@ def model(
     pinned = (
         "a Session cannot be sent; give it the Graph or the path" if isinstance(source, Session) else None
     )
-    options = Options(len(factory.outputs), where, replicas, capacity, timeout=timeout, pinned=pinned)
+    options = Options(
+        len(factory.outputs), where, replicas, capacity, timeout=timeout, is_model=True, pinned=pinned
+    )
     parameters = [
         inspect.Parameter(f"input_{index}", inspect.Parameter.POSITIONAL_ONLY)
         for index in range(len(factory.inputs))

@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensorgraft._errors import InvalidArgumentError
+from tensorgraft.flow._json import nearest
 
 PLACES = ("thread", "process", "ray")
 LARGEST_COUNT = 2**31 - 1
@@ -33,6 +36,15 @@ def check_count(name: str, count: Any) -> None:
         raise InvalidArgumentError(f"{name} must be a whole number from 1 up but is {count!r}")
 
 
+def as_flag(name: str, value: Any) -> bool:
+    """Reads "false" as it is meant, where `bool` would make it true."""
+    if isinstance(value, str) and value.strip().lower() in ("true", "false", "1", "0"):
+        return value.strip().lower() in ("true", "1")
+    if not isinstance(value, int | np.bool_ | np.integer | None):
+        raise InvalidArgumentError(f"{name} must be true or false but is {value!r}")
+    return bool(value)
+
+
 def _check_amount(name: str, amount: Any) -> None:
     if isinstance(amount, bool) or not isinstance(amount, int | float) or not amount >= 0:
         raise InvalidArgumentError(f"{name} must be a number from 0 up but is {amount!r}")
@@ -58,6 +70,9 @@ class Options:
     patience: Patience | None = None
     overwrites: bool = False
     by_turns: bool = False
+    pairs_by_origin: bool = True
+    # A model never changes its inputs, and can be stopped in the middle of a call.
+    is_model: bool = False
     # The stage is called with an Inlet for each input.
     pulls: bool = False
     # Gives the replica of the next stage that must take the first output, modulo their number.
@@ -77,7 +92,11 @@ class Options:
         if self.timeout is not None:
             _check_amount("timeout", self.timeout)
         if self.where not in PLACES:
-            raise InvalidArgumentError(f"where must be 'thread', 'process' or 'ray' but is {self.where!r}")
+            close = nearest(self.where, PLACES)
+            advice = f"; did you mean '{close}'?" if close else ""
+            raise InvalidArgumentError(
+                f"where must be 'thread', 'process' or 'ray' but is {self.where!r}{advice}"
+            )
         if not isinstance(self.host, str | None):
             raise InvalidArgumentError(f"host must be an address or a host name but is {self.host!r}")
         if not isinstance(self.resources, Mapping):
@@ -87,7 +106,7 @@ class Options:
 
     def check_place(self) -> None:
         """Refuses what only the final placement can show to be wrong."""
-        if self.where == "thread" and self.timeout is not None:
+        if self.where == "thread" and self.timeout is not None and not self.is_model:
             raise InvalidArgumentError("a thread cannot be stopped, so a timeout needs a process or Ray")
         if self.where != "ray" and (self.host or self.resources):
             raise InvalidArgumentError(f"a host or resources need Ray, but it runs in a {self.where}")

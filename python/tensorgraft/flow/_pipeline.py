@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 from tensorgraft._draw import draw
 from tensorgraft._errors import InvalidArgumentError
-from tensorgraft.flow._crew import Crew
+from tensorgraft._native import _Stream
+from tensorgraft.flow._crew import Crew, items_of
 from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError
+from tensorgraft.flow._options import as_flag
 from tensorgraft.flow._placement import Placement
+from tensorgraft.flow._source import Reader, is_bound_to_thread, is_in_memory
 from tensorgraft.flow._wiring import Port, Stage, Wiring
 
 
@@ -39,8 +42,19 @@ def _count_inputs(wire: Callable[..., Any]) -> int:
     )
 
 
+def _items(element: Any, inputs: int) -> Iterable[Any]:
+    if inputs == 1:
+        return (element,)
+    if not isinstance(element, tuple | list):
+        raise InvalidArgumentError(
+            f"the pipeline has {inputs} inputs, so each request must be a tuple, "
+            f"not a {type(element).__name__}"
+        )
+    return element
+
+
 class Pipeline:
-    """Stages that run side by side. Any thread may feed or fetch.
+    """Stages that run side by side. Any number of threads may use it, and each gets its own results.
 
     `wire` is called once, with a Port for each of its parameters that has no default. It calls stages, and
     returns a port or a tuple of them. `placement` is the path of a JSON file, or a dict of the same form.
@@ -72,7 +86,10 @@ class Pipeline:
         return request
 
     def fetch(self, timeout: float | None = None) -> Any:
-        """The next result, in the order of the requests. Raises StageError for a request that failed."""
+        """The next result, in the order of the requests. Raises StageError for a request that failed.
+
+        A thread gets the results of what it has fed. One that is owed none fetches for those that only feed.
+        """
         fetched = self._scheduler.fetch(timeout)
         if fetched is True:
             raise EndOfStreamError("the pipeline has ended, and has no more results")
@@ -85,53 +102,74 @@ class Pipeline:
         while not isinstance(fetched := self._scheduler.fetch(None), bool):
             yield self._result(fetched)
 
-    def map(self, requests: Iterable[Any], *, return_errors: bool = False) -> Iterator[Any]:
+    def map(
+        self, requests: Iterable[Any], *, return_errors: bool = False, same_thread: bool = False
+    ) -> Iterator[Any]:
         """Feeds each element, a tuple if there are several inputs, and yields the results in order.
 
-        It reads ahead only while the pipeline has room. Leaving it early cancels what it has fed. With
-        `return_errors`, a StageError is yielded, not raised. Nothing else may feed or fetch meanwhile.
+        It reads ahead only while the pipeline has room, on another thread unless `same_thread`. If `requests`
+        raises, the results of the earlier elements come first. Leaving it early cancels what it has fed. With
+        `return_errors`, a StageError is yielded, not raised. Other callers never get its results.
         """
-        with contextlib.closing(self._pump(requests)) as pump:
-            for fetched in pump:
-                try:
-                    result = self._result(fetched)
-                except StageError as error:
-                    if not return_errors:
-                        raise
-                    result = error
-                yield result
+        return_errors = as_flag("return_errors", return_errors)
+        is_here = as_flag("same_thread", same_thread) or is_in_memory(requests)
+        iterator = iter(requests)
+        pump = self._pump_here if is_here or is_bound_to_thread(iterator) else self._pump_beside
+        stream = _Stream()
+        try:
+            with contextlib.closing(pump(iterator, stream)) as pumped:
+                for fetched in pumped:
+                    try:
+                        result = self._result(fetched)
+                    except StageError as error:
+                        if not return_errors:
+                            raise
+                        result = error
+                    yield result
+        finally:
+            self._crew.cancel(stream)
 
-    def _pump(self, requests: Iterable[Any]) -> Generator[Any, None, None]:
+    def _pump_here(self, requests: Iterator[Any], stream: _Stream) -> Generator[Any, None, None]:
         scheduler = self._scheduler
-        first = last = 0
-
-        def checked(fetched: tuple[int, list[Any], Any]) -> Any:
-            if not first or fetched[0] < first:
-                raise InvalidArgumentError(f"request {fetched[0]} was fed before `map` and never fetched")
-            return fetched
-
+        failure = None
         try:
             for element in requests:
-                if self._inputs > 1 and not isinstance(element, tuple | list):
-                    raise InvalidArgumentError(
-                        f"the pipeline has {self._inputs} inputs, so each request must be a tuple, "
-                        f"not a {type(element).__name__}"
-                    )
-                while not (request := scheduler.feed((element,) if self._inputs == 1 else element, 0)):
-                    if not isinstance(fetched := scheduler.fetch(None, or_room=True), bool):
-                        yield checked(fetched)
-                first, last = first or request, request
-                while not isinstance(fetched := scheduler.fetch(0), bool):
-                    yield checked(fetched)
-            while last and not isinstance(fetched := scheduler.fetch(None, through=last), bool):
-                yield checked(fetched)
-            if not self._close.alive:
-                raise EndOfStreamError("the pipeline was closed during `map`")
+                items = _items(element, self._inputs)
+                is_fed = 0
+                while not is_fed:
+                    is_fed = scheduler.feed(items, None, stream, True)
+                    while not isinstance(fetched := scheduler.fetch(0, stream), bool):
+                        yield fetched
+        except Exception as error:
+            failure = error
+        scheduler.finish_stream(stream)
+        yield from self._rest(stream)
+        if failure is not None:
+            raise failure
+
+    def _pump_beside(self, requests: Iterator[Any], stream: _Stream) -> Generator[Any, None, None]:
+        # The reader may wait for ever, and must not keep the pipeline from being collected.
+        scheduler, inputs = self._scheduler, self._inputs
+        reader = Reader(
+            requests,
+            lambda element: scheduler.feed(_items(element, inputs), None, stream),
+            lambda: scheduler.finish_stream(stream),
+        )
+        try:
+            yield from self._rest(stream)
         finally:
-            scheduler.cancel(last)
+            reader.leave()
+        if reader.error is not None:
+            raise reader.error
+
+    def _rest(self, stream: _Stream) -> Iterator[Any]:
+        while not isinstance(fetched := self._scheduler.fetch(None, stream), bool):
+            yield fetched
+        if not self._close.alive:
+            raise EndOfStreamError("the pipeline was closed during `map`")
 
     def _result(self, fetched: tuple[int, list[Any], Any]) -> Any:
-        items = self._crew.open(fetched)
+        items = items_of(fetched)
         return tuple(items) if self._gives_tuples else items[0]
 
     def finish(self) -> None:
@@ -143,7 +181,7 @@ class Pipeline:
         self._close()
 
     def stats(self) -> list[StageStats]:
-        return [StageStats(*stage) for stage in self._scheduler.stats()]
+        return [StageStats(*stage) for stage in self._scheduler.stats()[: len(self._wired[0].nodes)]]
 
     def report(self) -> str:
         """A table of the stages. The slow one is the busiest, and the last whose queue is full."""

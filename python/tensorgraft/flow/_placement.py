@@ -1,14 +1,12 @@
 """Reads where stages run from JSON."""
 
 import dataclasses
-import difflib
-import json
 import os
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from tensorgraft._errors import FileError, InvalidArgumentError
+from tensorgraft._errors import InvalidArgumentError
+from tensorgraft.flow._json import hint, read_json
 from tensorgraft.flow._wiring import Node
 
 Placement: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -16,40 +14,12 @@ Placement: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 _SETTINGS = ("where", "replicas", "capacity", "timeout", "host", "resources")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in entries:
-            raise ValueError(f"'{key}' is given twice")
-        entries[key] = value
-    return entries
-
-
-def read_json(path: str | os.PathLike[str]) -> dict[str, Any]:
-    try:
-        # Given bytes, the parser finds the encoding itself and skips a byte-order mark.
-        document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
-    except json.JSONDecodeError as error:
-        raise InvalidArgumentError(
-            f"{path}, line {error.lineno}, column {error.colno}: {error.msg}"
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidArgumentError(f"{path}: {error}") from None
-    if not isinstance(document, dict):
-        raise InvalidArgumentError(f"{path} must hold a JSON object, not a {type(document).__name__}")
-    return document
-
-
 def _entries(value: Any, kind: str, known: Collection[str], where: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         raise InvalidArgumentError(f"{where} must be an object but is {value!r}")
     for key in value:
         if key not in known:
-            close = difflib.get_close_matches(str(key), known, 1)
-            hint = f"did you mean '{close[0]}'?" if close else f"there are {', '.join(known)}"
-            raise InvalidArgumentError(f"{where}: there is no {kind} '{key}'; {hint}")
+            raise InvalidArgumentError(f"{where}: there is no {kind} '{key}'; {hint(key, known)}")
     return value
 
 

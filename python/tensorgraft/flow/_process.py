@@ -1,7 +1,6 @@
 """Replicas in processes of their own."""
 
 import contextlib
-import fcntl
 import os
 import selectors
 import signal
@@ -9,9 +8,12 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 from typing import Any
 
+from tensorgraft._errors import InterruptedRunError
 from tensorgraft.flow._channel import Delivery, Parcel
+from tensorgraft.flow._family import die_with_parent, groups_under, kill_groups, lead_group
 from tensorgraft.flow._remote import LostError, RemoteWorker, Reply, Server, failed
 from tensorgraft.flow._runner import Rows
 
@@ -20,35 +22,42 @@ _BOOT = (
     "import sys; sys.path[:] = sys.argv[3:]; from tensorgraft.flow._process import serve; "
     "serve(int(sys.argv[1]), int(sys.argv[2]))"
 )
+# Tells a worker to give up the model's run.
+_GIVE_UP = signal.SIGUSR1
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """The pipe's closing raises SIGIO, which kills even a process whose stage never lets go of the GIL."""
-    signal.signal(signal.SIGIO, signal.SIG_DFL)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
-    with contextlib.suppress(BlockingIOError):
-        os.read(lifeline, 1)
-        sys.exit()
+class _ProcessServer(Server):
+    _is_busy = False
 
+    def answer(self, delivery: Delivery) -> Parcel:
+        try:
+            request = delivery.open()
+            if isinstance(request, bytes):
+                return Parcel(self.start(request))
+            self._is_busy = True
+            reply = self.step(request)
+            self._is_busy = False
+            return Parcel(reply)
+        except Exception as error:
+            return Parcel(failed(error))
 
-def _answer(server: Server, delivery: Delivery) -> Parcel:
-    try:
-        request = delivery.open()
-        return Parcel(server.start(request) if isinstance(request, bytes) else server.step(request))
-    except Exception as error:
-        return Parcel(failed(error))
+    def give_up(self, *_: object) -> None:
+        if self._is_busy:
+            self._is_busy = False
+            raise InterruptedRunError("the request was cancelled")
 
 
 def serve(descriptor: int, lifeline: int) -> None:
     """The main function of a replica's process."""
-    _die_with_parent(lifeline)
-    server = Server()
+    lead_group()
+    die_with_parent(lifeline)
+    server = _ProcessServer()
+    signal.signal(_GIVE_UP, server.give_up)
     with socket.socket(fileno=descriptor) as connection, contextlib.suppress(ConnectionError):
         connection.setblocking(True)
         connection.set_inheritable(False)
         while True:
-            _answer(server, Delivery(connection)).send(connection)
+            server.answer(Delivery(connection)).send(connection)
 
 
 class ProcessWorker(RemoteWorker):
@@ -56,7 +65,10 @@ class ProcessWorker(RemoteWorker):
         self._connection, theirs = socket.socketpair()
         self._connection.setblocking(True)
         lifeline, held = os.pipe()
-        self._lifeline = open(held, "wb")  # noqa: SIM115
+        self._lifeline = open(held, "wb", buffering=0)  # noqa: SIM115
+        _workers.add(self)
+        self._is_busy = True
+        self._groups: set[int] = set()
         descriptors = (theirs.fileno(), lifeline)
         try:
             # In a session of its own it gets no Ctrl-C, which is for the program to act on.
@@ -73,8 +85,13 @@ class ProcessWorker(RemoteWorker):
         self._selector.register(self._connection, selectors.EVENT_READ)
 
     def _kill(self) -> None:
-        self._process.kill()
+        if self._lifeline.closed:
+            return
+        kill_groups(self._groups | groups_under(self._process.pid))
         self._process.wait()
+        self._let_go()
+
+    def _let_go(self) -> None:
         self._connection.close()
         self._lifeline.close()
 
@@ -92,6 +109,7 @@ class ProcessWorker(RemoteWorker):
 
     def _ask(self, request: Any, limit: float | None) -> Reply:
         parcel = Parcel(request)
+        self._is_busy = True
         try:
             parcel.send(self._connection)
             for seconds in self._waits(limit):
@@ -100,11 +118,17 @@ class ProcessWorker(RemoteWorker):
                 # A process that it has forked may be holding the socket open.
                 if self._has_died():
                     raise ConnectionResetError
+                self._stop_needless_model()
             delivery = Delivery(self._connection)
         except OSError as error:
             raise self._death(error) from None
+        self._is_busy = False
         reply: Reply = delivery.open()
         return reply
+
+    def _stop_needless_model(self) -> None:
+        if self._options.is_model and self._is_ready and self._is_in_vain():
+            self._process.send_signal(_GIVE_UP)
 
     def _start(self) -> Reply:
         return self._ask(self._recipe, None)
@@ -112,8 +136,14 @@ class ProcessWorker(RemoteWorker):
     def _step(self, rows: Rows) -> Reply:
         return self._ask(rows, self._options.timeout)
 
-    def interrupt(self) -> None:
-        super().interrupt()
+    def interrupt(self, at_once: bool) -> None:
+        super().interrupt(at_once)
+        if self._lifeline.closed:
+            return
+        # Once it has exited, nothing shows which of the subprocesses that left its session were its own.
+        self._groups = groups_under(self._process.pid)
+        if self._is_busy and (at_once or self._options.is_model):
+            kill_groups(self._groups)
         with contextlib.suppress(OSError):
             self._connection.shutdown(socket.SHUT_RDWR)
 
@@ -121,3 +151,15 @@ class ProcessWorker(RemoteWorker):
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(max(0, deadline - time.monotonic()))
         self._kill()
+
+
+_workers: weakref.WeakSet[ProcessWorker] = weakref.WeakSet()
+
+
+def _disown_workers() -> None:
+    """A forked child that held their pipes would keep the workers alive after the parent's death."""
+    for worker in _workers:
+        worker._let_go()
+
+
+os.register_at_fork(after_in_child=_disown_workers)

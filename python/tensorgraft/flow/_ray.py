@@ -1,24 +1,46 @@
 """Replicas as Ray actors. Items stay in Ray's object store, and the scheduler passes references to them."""
 
+import math
 import operator
+import os
+import time
 from typing import Any
 
 import ray
 from ray.core.generated.gcs_pb2 import ActorTableData
 
 from tensorgraft._errors import InvalidArgumentError
+from tensorgraft.flow._family import lead_group
+from tensorgraft.flow._json import hint
+from tensorgraft.flow._model import ModelFactory
 from tensorgraft.flow._options import Options
-from tensorgraft.flow._remote import LostError, RemoteWorker, Reply, Server
+from tensorgraft.flow._remote import WATCH_SECONDS, LostError, RemoteWorker, Reply, Server, UnplacedError
 from tensorgraft.flow._runner import NOTHING, Rows
 
 # Ray would wait for ever for resources that other actors hold.
 _PLACING_SECONDS = 120
+# For a replacement, behind which requests wait.
+_REPLACING_SECONDS = 30
 # Ray sends a result that is smaller than a limit to the driver, which passes it on inside its next call. Our
 # actors lower that limit from 100 KB to this, which lets a reply through but no item, as each is padded.
 _INLINE_BYTES = 1024
 
+_is_inherited = False
+
+
+def _note_fork() -> None:
+    global _is_inherited
+    _is_inherited = ray.is_initialized()
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
 
 def connect(address: str) -> None:
+    if _is_inherited:
+        raise InvalidArgumentError(
+            "a forked child cannot use its parent's connection to Ray; spawn the child"
+        )
     if ray.is_initialized():
         return
     try:
@@ -28,9 +50,13 @@ def connect(address: str) -> None:
         raise InvalidArgumentError(message) from error
 
 
-def resolve(items: list[Any]) -> list[Any]:
-    """Brings items to this process."""
-    return [ray.get(item) if isinstance(item, ray.ObjectRef) else item for item in items]
+def resolve(item: Any) -> Any:
+    """Brings an item to this process."""
+    return ray.get(item) if isinstance(item, ray.ObjectRef) else item
+
+
+def _reserved_threads(options: Options) -> int:
+    return math.ceil(options.resources.get("CPU", 0))
 
 
 def actor_options(options: Options) -> dict[str, Any]:
@@ -46,14 +72,22 @@ def actor_options(options: Options) -> dict[str, Any]:
             )
         resources[f"node:{nodes[0]['NodeManagerAddress']}"] = 0.001
     if not any(all(node["Resources"].get(key, 0) >= resources[key] for key in resources) for node in nodes):
-        raise InvalidArgumentError(f"no node of the Ray cluster has the resources {dict(options.resources)}")
+        kinds = sorted({key for node in nodes for key in node["Resources"] if not key.startswith("node:")})
+        advice = next((f"; {hint(key, kinds)}" for key in options.resources if key not in kinds), "")
+        raise InvalidArgumentError(
+            f"no node of the Ray cluster has the resources {dict(options.resources)}{advice}"
+        )
+    variables = {"RAY_max_direct_call_object_size": str(_INLINE_BYTES)}
+    # Ray would leave what the host was started with, and otherwise round down.
+    if threads := _reserved_threads(options):
+        variables["OMP_NUM_THREADS"] = str(threads)
     return {
         "num_cpus": resources.pop("CPU", 0),
         "num_gpus": resources.pop("GPU", 0),
         "memory": resources.pop("memory", None),
         "resources": resources,
         "scheduling_strategy": "SPREAD",
-        "runtime_env": {"env_vars": {"RAY_max_direct_call_object_size": str(_INLINE_BYTES)}},
+        "runtime_env": {"env_vars": variables},
     }
 
 
@@ -68,7 +102,9 @@ class _Padded:
 
 
 class _Actor:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
+        lead_group()
+        ModelFactory.reserved_threads = threads
         self._server = Server()
 
     def placed(self) -> None:
@@ -103,9 +139,12 @@ class RayWorker(RemoteWorker):
     _actor_options: dict[str, Any] | None = None
 
     def _launch(self) -> None:
+        patience = _PLACING_SECONDS if self._actor_options is None else _REPLACING_SECONDS
         if self._actor_options is None:
             self._actor_options = actor_options(self._options)
-        self._actor = _RemoteActor.options(**self._actor_options).remote()
+        self._actor = _RemoteActor.options(**self._actor_options).remote(_reserved_threads(self._options))
+        self._placed = self._actor.placed.remote()
+        self._placing_ends = time.monotonic() + patience
         self._steps: dict[int, Any] = {}
 
     def _kill(self) -> None:
@@ -126,11 +165,20 @@ class RayWorker(RemoteWorker):
             except ray.exceptions.RayActorError as error:
                 raise LostError(f"its actor died ({str(error).splitlines()[-1].strip()})") from None
 
+    def _wait_for_place(self) -> None:
+        for _ in self._waits(None):
+            try:
+                actor_options(self._options)
+            except InvalidArgumentError as error:
+                raise UnplacedError(f"its host has been lost: {error}") from None
+            if ray.wait([self._placed], timeout=WATCH_SECONDS)[0]:
+                break
+            if time.monotonic() > self._placing_ends:
+                raise UnplacedError("Ray could not place it, perhaps for want of free resources")
+        self._await(self._placed, None)
+
     def _start(self) -> Reply:
-        try:
-            self._await(self._actor.placed.remote(), _PLACING_SECONDS)
-        except LostError as error:
-            raise LostError(f"Ray could not place it, perhaps for want of free resources: {error}") from None
+        self._wait_for_place()
         reply: Reply = self._await(self._actor.start.remote(self._recipe), None)
         return reply
 

@@ -4,17 +4,17 @@ import dataclasses
 import pickle
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import GeneratorType
 from typing import NamedTuple
 
+from tensorgraft.flow._channel import dumps
 from tensorgraft.flow._errors import WorkerError, describe
-from tensorgraft.flow._pickling import check_may_start_workers, dumps
 from tensorgraft.flow._runner import Emission, Rows, Runner, Worker
 from tensorgraft.flow._wiring import Node
 
 # How often a thread that waits for a reply sees whether it should still wait.
-WATCH_SECONDS = 0.25
+WATCH_SECONDS = 0.05
 
 
 class Reply(NamedTuple):
@@ -61,20 +61,24 @@ class LostError(Exception):
     """The replica has died, or has to be taken for dead."""
 
 
+class UnplacedError(WorkerError):
+    """There is nowhere to run the replica now. It stays in line for a place."""
+
+
 class RemoteWorker(Worker):
     """The pipeline's end. A replica that is lost fails the call that it held, and is started again."""
 
     def __init__(self, node: Node, replica: int) -> None:
-        check_may_start_workers()
         self._options = node.options
         try:
             self._recipe = dumps((dataclasses.replace(node, inputs=()), replica))
         except Exception as error:
-            advice = "" if "cloudpickle" in str(error) else "; make that object in a class's __init__"
-            raise WorkerError(f"it cannot be sent to another process: {error}{advice}", error) from None
+            advice = "make that object in a class's __init__"
+            raise WorkerError(f"it cannot be sent to another process: {error}; {advice}", error) from None
         self._lock = threading.Lock()
         self._interrupted = False
         self._is_ready = False
+        self._is_in_vain: Callable[[], bool] = lambda: False
         self._launch()
 
     def _launch(self) -> None:
@@ -122,6 +126,8 @@ class RemoteWorker(Worker):
         if not self._is_ready:
             try:
                 self.wait_ready()
+            except UnplacedError:
+                raise
             except WorkerError:
                 self._restart()
                 raise
@@ -136,7 +142,10 @@ class RemoteWorker(Worker):
             yield from reply.emissions
             rows, more = [], reply.more
 
-    def interrupt(self) -> None:
+    def watch(self, is_in_vain: Callable[[], bool]) -> None:
+        self._is_in_vain = is_in_vain
+
+    def interrupt(self, at_once: bool) -> None:
         with self._lock:
             self._interrupted = True
 

@@ -1,11 +1,11 @@
 """Calls the code of a stage, in whichever process it lives."""
 
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import GeneratorType
 from typing import Any, TypeAlias
 
-from tensorgraft._errors import InvalidArgumentError
+from tensorgraft._errors import InterruptedRunError, InvalidArgumentError, TimeLimitError
 from tensorgraft._native import Session, StopFlag
 from tensorgraft.flow._wiring import Node
 
@@ -25,19 +25,32 @@ NOTHING = _Nothing.NOTHING
 
 
 class ModelCall:
-    """Runs a model on an item for each input, until `stop` is raised."""
+    """Runs a model on an item for each input."""
 
     def __init__(self, session: Session, inputs: list[str], outputs: list[str]) -> None:
         self._session = session
         self._inputs = inputs
         self._outputs = outputs
+        self.timeout: float | None = None
+        # Raising the flag ends a call of which `is_in_vain` says so.
         self.stop = StopFlag()
+        self.is_in_vain: Callable[[], bool] = lambda: True
 
     def __call__(self, *items: Any) -> Any:
-        results = self._session._run_until(dict(zip(self._inputs, items)), self._outputs, self.stop)
+        results = self._run(dict(zip(self._inputs, items)))
         if len(self._outputs) == 1:
             return results[self._outputs[0]]
         return tuple(results[name] for name in self._outputs)
+
+    def _run(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        while True:
+            try:
+                return self._session._run_until(feeds, self._outputs, self.stop, self.timeout)
+            except InterruptedRunError as error:
+                # The flag may have been meant for the call before this one.
+                self.stop.raised = False
+                if isinstance(error, TimeLimitError) or self.is_in_vain():
+                    raise
 
 
 class Worker:
@@ -49,8 +62,15 @@ class Worker:
     def run(self, rows: Rows) -> Iterable[Emission]:
         raise NotImplementedError
 
-    def interrupt(self) -> None:
-        """Makes `run` return soon, if that can be done. It is called from another thread."""
+    def watch(self, is_in_vain: Callable[[], bool]) -> None:
+        """Gives it a way to learn that the request which it is working on has been cancelled."""
+
+    def notice_cancelling(self) -> None:
+        """Stops a model whose request has been cancelled. It is called from another thread."""
+
+    def interrupt(self, at_once: bool) -> None:
+        """Makes `run` return soon, if that can be done, for good. It is called from another thread."""
+        self.notice_cancelling()
 
     def release(self, deadline: float) -> None:
         """Follows `interrupt`, and ends by force what has not ended by that monotonic time."""
@@ -62,6 +82,9 @@ class Runner(Worker):
     def __init__(self, node: Node, replica: int) -> None:
         self._options = node.options
         self._function = node.make(replica, node.options.replicas)
+        self._model = self._function if isinstance(self._function, ModelCall) else None
+        if self._model is not None and node.options.where == "thread":
+            self._model.timeout = node.options.timeout
 
     def run(self, rows: Rows) -> Iterable[Emission]:
         if self._options.batch is None:
@@ -74,9 +97,13 @@ class Runner(Worker):
             return ((0, self._by_output(each)) for each in result)
         return ((0, self._by_output(result)),)
 
-    def interrupt(self) -> None:
-        if isinstance(self._function, ModelCall):
-            self._function.stop.raised = True
+    def watch(self, is_in_vain: Callable[[], bool]) -> None:
+        if self._model is not None:
+            self._model.is_in_vain = is_in_vain
+
+    def notice_cancelling(self) -> None:
+        if self._model is not None and self._model.is_in_vain():
+            self._model.stop.raised = True
 
     def _by_row(self, results: Any, rows: int) -> list[Emission]:
         count = len(results) if hasattr(results, "__len__") else f"a {type(results).__name__}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from tensorgraft._errors import InvalidArgumentError
+from tensorgraft.flow._copies import own_copy
 from tensorgraft.flow._options import Options, Patience
 
 Place: TypeAlias = Literal["thread", "process", "ray"]
@@ -33,8 +34,11 @@ class Wiring:
     is_open: bool = True
     # As in src/flow/topology.h.
     may_ignore_outputs: bool = False
+    keeps_callers_apart: bool = True
     pairs_by_origin: bool = True
     patience: Patience | None = None
+    # Makes a stage's own copy of an item that others read too.
+    copy: Callable[[Any], Any] = own_copy
 
     def input_ports(self) -> list["Port"]:
         return [Port(self, FEED, index) for index in range(self.inputs)]
@@ -60,9 +64,6 @@ class Port:
 
 class Stage:
     """What `stage` and `model` make. Calling it with ports wires it, and gives a port or a tuple."""
-
-    # The function, which a worker has to find under the name that the stage has taken.
-    __wrapped__: Callable[..., Any]
 
     def __init__(
         self, name: str, make: Factory, options: Options, signature: inspect.Signature | None
@@ -158,8 +159,6 @@ def stage(
         label = getattr(target, "__name__", type(target).__name__).strip("<>") if name is None else name
         if isinstance(target, type):
             return _from_class(target, label, options)
-        made = Stage(label, functools.partial(_itself, target), options, _signature_of(target))
-        made.__wrapped__ = target
-        return made
+        return Stage(label, functools.partial(_itself, target), options, _signature_of(target))
 
     return decorate if target is None else decorate(target)

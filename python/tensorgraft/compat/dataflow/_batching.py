@@ -10,7 +10,7 @@ import numpy as np
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._messages import FlowFlag, Packet, Tensor, array_of, check_codes
 from tensorgraft.flow import NOTHING, Port
-from tensorgraft.flow._options import Options
+from tensorgraft.flow._options import Options, as_flag
 
 _CLOSING = FlowFlag.DATA_FLOW_FLAG_EOS | FlowFlag.DATA_FLOW_FLAG_SEG
 # A window that is never closed must not grow for ever.
@@ -54,6 +54,7 @@ class CountBatch:
             raise DfException(
                 f"{self} needs a batch_size from 1 up, a stride up to that, and a timeout from 0 up"
             )
+        self.padding = as_flag("padding", self.padding)
         timeout = self.timeout / 1000 or None
         options = Options(
             batch=self.batch_size, batch_timeout=timeout, merge=True, stride=self.slide_stride, window=0
@@ -77,6 +78,7 @@ class TimeBatch:
             raise DfException(
                 f"{self} needs a time_window that is positive or -1, and a batch_dim from -1 up"
             )
+        self.drop_remainder = as_flag("drop_remainder", self.drop_remainder)
         options = Options(batch=_MOST_ROWS, batch_timeout=None, merge=True, window=max(0, self.time_window))
         return _wire(name, port, self, options)
 

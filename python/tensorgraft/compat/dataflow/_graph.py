@@ -15,14 +15,13 @@ from tensorgraft.compat.dataflow._nodes import FlowData, FlowOutput, Invoker, Pr
 from tensorgraft.compat.dataflow._translate import Translation, walk_back
 from tensorgraft.compat.dataflow.flow_func import logger
 from tensorgraft.flow import NOTHING, Port, StageError
-from tensorgraft.flow._crew import Crew
-from tensorgraft.flow._options import Join, Options, Patience
+from tensorgraft.flow._crew import Crew, items_of
+from tensorgraft.flow._options import Join, Options, Patience, as_flag
 from tensorgraft.flow._wiring import Wiring
 
 _DEPLOY_OPTION = "ge.experiment.data_flow_deploy_info_path"
 _PLACEMENT_OPTION = "tensorgraft.placement"
 _OUTPUT_DEPTH = 128
-_EVERY_OUTPUT = -1
 
 
 def _seconds(timeout: int) -> float | None:
@@ -32,6 +31,10 @@ def _seconds(timeout: int) -> float | None:
 def _refused(message: str, code: int = _codes.BAD_PARAMETER) -> int:
     logger.error("%s", message)
     return code
+
+
+def _copied(packet: Packet) -> Packet:
+    return packet._replace(payload=_registry.copied(packet.payload))
 
 
 class FlowGraph:
@@ -70,7 +73,7 @@ class FlowGraph:
 
     def set_contains_n_mapping_node(self, contains_n_mapping_node: bool) -> "FlowGraph":
         self._check_unstarted()
-        self._takes_ids = contains_n_mapping_node
+        self._takes_ids = as_flag("contains_n_mapping_node", contains_n_mapping_node)
         return self
 
     def set_inputs_align_attrs(
@@ -82,13 +85,14 @@ class FlowGraph:
                 "alignment needs a cache from 0 to 1024 and a timeout of -1 or 1 to 600000, "
                 f"not {align_max_cache_num} and {align_timeout}"
             )
-        patience = Patience(_seconds(align_timeout), align_max_cache_num, bool(dropout_when_not_align))
+        drops = as_flag("dropout_when_not_align", dropout_when_not_align)
+        patience = Patience(_seconds(align_timeout), align_max_cache_num, drops)
         self._alignment = patience if align_max_cache_num else None
         return self
 
     def set_exception_catch(self, enable_exception_catch: bool = False) -> "FlowGraph":
         self._check_unstarted()
-        self._catches = enable_exception_catch
+        self._catches = as_flag("enable_exception_catch", enable_exception_catch)
         return self
 
     def _wire(
@@ -111,6 +115,11 @@ class FlowGraph:
         return [translation.port(output) for output in self._outputs]
 
     def _started(self) -> Crew:
+        # In a forked child, a thread that it lacks may hold our locks.
+        if self._crew is not None and self._crew.is_inherited():
+            raise DfException(
+                f"graph '{self.name}' was started before this process was forked; make one here"
+            )
         with self._starting:
             if self._crew is None:
                 deploy = self._options.get(_DEPLOY_OPTION)
@@ -119,8 +128,10 @@ class FlowGraph:
                 wiring = Wiring(
                     len(self._inputs),
                     may_ignore_outputs=True,
+                    keeps_callers_apart=False,
                     pairs_by_origin=False,
                     patience=self._alignment,
+                    copy=_copied,
                 )
                 options = Options(join=Join.IN_ORDER, by_turns=by_turns)
                 outputs = self._wire("", options, wiring.input_ports(), replicas)
@@ -160,7 +171,7 @@ class FlowGraph:
         if (
             not values
             or any(data not in self._inputs for data in values)
-            or (not partial and len(values) < len(self._inputs))
+            or (not as_flag("partial_inputs", partial) and len(values) < len(self._inputs))
         ):
             return _refused(
                 f"graph '{self.name}' must be fed {', '.join(data.name for data in self._inputs)}"
@@ -182,21 +193,21 @@ class FlowGraph:
             awaited = (self._awaited if continues else set(self._inputs)) - values.keys()
             if not own_id or self._alignment is None:
                 awaited = set()
-            if not crew.scheduler.feed(packets, _seconds(timeout), continues, bool(awaited)):
+            if not crew.scheduler.feed(packets, _seconds(timeout), continues=continues, more=bool(awaited)):
                 return _codes.QUEUE_FULL
             self._last_id, self._awaited = info.transaction_id, awaited
         finally:
             self._feeding.release()
         return _codes.SUCCESS
 
-    def _read(self, output: int, timeout: int) -> list[Packet] | int:
+    def _read(self, output: int | None, timeout: int) -> list[Packet] | int:
         """The next packet of one output or of each, or else a code."""
-        crew = self._started()
-        fetched = crew.scheduler.fetch(_seconds(timeout), output)
+        scheduler, seconds = self._started().scheduler, _seconds(timeout)
+        fetched = scheduler.fetch(seconds) if output is None else scheduler.fetch_one(output, seconds)
         if isinstance(fetched, bool):
             return _codes.NOT_INITIALISED if fetched else _codes.QUEUE_EMPTY
         try:
-            items = crew.open(fetched)
+            items = items_of(fetched)
         except StageError as error:
             cause = error.__cause__
             if not isinstance(cause, DfAbortException):
@@ -216,7 +227,7 @@ class FlowGraph:
         is_aligned = self._alignment is not None and len(wanted) == len(self._outputs) and not self._held
         code = _codes.SUCCESS
         while not code and (missing := [index for index in wanted if index not in self._held]):
-            read = self._read(_EVERY_OUTPUT if is_aligned else missing[0], timeout)
+            read = self._read(None if is_aligned else missing[0], timeout)
             if isinstance(read, int):
                 code = read
             else:
@@ -274,7 +285,7 @@ class FlowGraphProcessPoint(ProcessPoint):
             code = graph._feed(values, packets[0].info, timeout, False)
             results, code = ([], code) if code else graph._gather(None, timeout, keeps=False)
             # What is late, or surplus, must not answer the next call.
-            graph._started().scheduler.cancel(graph._last_id)
+            graph._started().cancel(None)
             if code:
                 raise DfException(f"graph '{self._graph.name}' gave no result", code)
             return results

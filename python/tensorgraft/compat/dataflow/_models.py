@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import tensorgraft as tg
-from tensorgraft.compat.dataflow._codes import BAD_DTYPE, DfException
+from tensorgraft.compat.dataflow._codes import BAD_DTYPE, QUEUE_EMPTY, DfException
 from tensorgraft.compat.dataflow._messages import Packet, Tensor, array_of, check_codes, completed
 from tensorgraft.compat.dataflow._nodes import Invoker, ProcessPoint, Scope, Unit
+from tensorgraft.compat.dataflow._settings import check_keys
 from tensorgraft.compat.dataflow.data_type import DType
+from tensorgraft.flow._json import hint, read_json
 from tensorgraft.flow._model import ModelFactory
-from tensorgraft.flow._placement import read_json
+from tensorgraft.flow._runner import ModelCall
 
 
 class Framework(enum.Enum):
@@ -20,34 +22,41 @@ class Framework(enum.Enum):
     MINDSPORE = enum.auto()
 
 
-class _ModelNode:
-    def __init__(self, factory: ModelFactory, replica: int = 0, replicas: int = 1) -> None:
-        self._call = factory(replica, replicas)
-        self._inputs = len(factory.inputs)
-        self._outputs = len(factory.outputs)
+class _ModelNode(ModelCall):
+    def __init__(self, factory: ModelFactory) -> None:
+        super().__init__(factory.session(), factory.inputs, factory.outputs)
 
-    def invoke(self, packets: list[Packet], timeout: int = -1) -> list[Packet]:
-        if len(packets) != self._inputs:
-            raise DfException(f"the model has {self._inputs} inputs but was given {len(packets)}")
+    def invoke(self, packets: list[Packet], timeout: int) -> list[Packet]:
+        self.timeout = timeout / 1000 if timeout > 0 else None
+        try:
+            return self._answer(packets)
+        except tg.TimeLimitError as error:
+            raise DfException(error, QUEUE_EMPTY) from None
+
+    def _answer(self, packets: list[Packet]) -> list[Packet]:
+        if len(packets) != len(self._inputs):
+            raise DfException(f"the model has {len(self._inputs)} inputs but was given {len(packets)}")
         check_codes(packets)
         for packet in packets:
             if packet.ends_stream():
-                return [packet] * self._outputs
+                return [packet] * len(self._outputs)
         try:
-            results = self._call(*map(array_of, packets))
+            results = self._run(dict(zip(self._inputs, map(array_of, packets))))
         except tg.InvalidArgumentError as error:
             raise DfException(error) from None
-        arrays = (results,) if self._outputs == 1 else results
+        arrays = [results[name] for name in self._outputs]
         return [Packet(Tensor(x.astype(str) if x.dtype == object else x), packets[0].info) for x in arrays]
 
     def __call__(self, *given: Any) -> Any:
-        results = self.invoke(completed(given))
-        return results[0] if self._outputs == 1 else tuple(results)
+        results = self._answer(completed(given))
+        return results[0] if len(results) == 1 else tuple(results)
 
 
 def _overrides(path: str, names: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The types and the shapes that a compile file gives to the inputs."""
-    descriptions = read_json(path).get("inputs_tensor_desc") if path else None
+    document = read_json(path) if path else {}
+    check_keys(path, document, ("build_options", "inputs_tensor_desc", "invoke_model_fusion_inputs"))
+    descriptions = document.get("inputs_tensor_desc")
     types: dict[str, Any] = {}
     shapes: dict[str, Any] = {}
     if descriptions is None:
@@ -57,9 +66,13 @@ def _overrides(path: str, names: list[str]) -> tuple[dict[str, Any], dict[str, A
     for name, description in zip(names, descriptions):
         if not isinstance(description, dict):
             raise DfException(f"{path}: input '{name}' must be described by an object, not {description!r}")
+        check_keys(f"{path}, input '{name}'", description, ("data_type", "shape", "format"))
         if (dtype := description.get("data_type")) is not None:
             if str(dtype) not in DType.__members__:
-                raise DfException(f"{path}: input '{name}' has the unknown data_type {dtype!r}", BAD_DTYPE)
+                message = (
+                    f"input '{name}' has the unknown data_type {dtype!r}; {hint(dtype, DType.__members__)}"
+                )
+                raise DfException(f"{path}: {message}", BAD_DTYPE)
             types[name] = object if dtype == "DT_STRING" else DType[dtype].value
         if (shape := description.get("shape")) is not None:
             if not isinstance(shape, list) or not all(type(size) is int for size in shape):
@@ -113,9 +126,11 @@ class GraphProcessPoint(ProcessPoint):
         factory = self._load()
 
         def make(replica: int, replicas: int) -> _ModelNode:
-            return _ModelNode(factory, replica, replicas)
+            return _ModelNode(factory)
 
-        return [Unit.of_stage("", range(len(factory.inputs)), range(len(factory.outputs)), make)]
+        return [
+            Unit.of_stage("", range(len(factory.inputs)), range(len(factory.outputs)), make, is_model=True)
+        ]
 
     def _invoker(self) -> Invoker:
         return _ModelNode(self._load()).invoke

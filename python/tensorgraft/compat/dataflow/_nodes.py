@@ -11,6 +11,7 @@ from tensorgraft.compat.dataflow._batching import CountBatch, TimeBatch
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._exceptions import Exceptions
 from tensorgraft.compat.dataflow._messages import Packet, Tensor, TensorDesc
+from tensorgraft.compat.dataflow._pairing import with_pairing
 from tensorgraft.flow import Port
 from tensorgraft.flow._options import Options
 from tensorgraft.flow._wiring import Factory
@@ -30,7 +31,7 @@ class Unit(NamedTuple):
         suffix: str, inputs: Sequence[int], outputs: Sequence[int], make: Factory, **settings: Any
     ) -> "Unit":
         def wire(name: str, options: Options, ports: tuple[Port, ...]) -> list[Port]:
-            return ports[0]._wiring.add(name, make, replace(options, **settings), ports)
+            return ports[0]._wiring.add(name, make, with_pairing(replace(options, **settings), ports), ports)
 
         return Unit(suffix, inputs, outputs, wire)
 
