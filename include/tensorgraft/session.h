@@ -40,10 +40,11 @@ struct RunOptions {
   /// The values to return: any of the main graph's, by name. Empty for the graph's outputs.
   std::vector<std::string> outputs;
 
-  /// Asked between steps, on the calling thread. If it returns true the run throws `kInterrupted`.
+  /// Asked between steps, and every few milliseconds during a long one, always on the calling thread. If it
+  /// returns true the run throws `kInterrupted`.
   std::function<bool()> interrupted;
 
-  /// How long the run may take. After that it throws a LimitError, between steps or the parts of a step.
+  /// How long the run may take. After that it throws a LimitError, in the middle of a step too.
   std::optional<std::chrono::duration<double>> timeout;
   /// The most bytes that the run's intermediate values and results may hold at once; weights and feeds do not
   /// count. A run that needs more throws a LimitError before it takes them.

@@ -8,9 +8,9 @@
 
 #include "arrays.h"
 #include "core/fail.h"
-#include "gil.h"
 #include "handles.h"
 #include "ops/named_op.h"
+#include "signals.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -50,10 +50,7 @@ nb::list call(nb::handle name, nb::handle domain, const nb::list& values, nb::ha
   }
   const AttributeMap settings = attributes_from(attributes);
   std::vector<Tensor> results;
-  {
-    const ReleasedGil released;
-    results = call_operator({op.type, op.domain}, inputs, settings);
-  }
+  run_interruptibly([&] { results = call_operator({op.type, op.domain}, inputs, settings); });
   nb::list arrays;
   for (const Tensor& result : results) arrays.append(to_python(Datum(result)));
   return arrays;

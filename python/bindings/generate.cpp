@@ -4,9 +4,9 @@
 #include <mutex>
 
 #include "core/fail.h"
-#include "gil.h"
 #include "handles.h"
 #include "session.h"
+#include "signals.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -60,16 +60,26 @@ Drafts drafts_from(nb::handle name) {
   fail("drafts must be 'model', 'ngram' or None but is {}", nb::repr(name).c_str());
 }
 
-/// The GIL is released during a step, so it cannot keep two threads apart.
+/// The GIL is released during a step, so it cannot keep two threads apart. A signal's handler runs within the
+/// step, on its thread.
 struct SharedGeneration {
   Generation generation;
-  std::shared_ptr<std::mutex> mutex = std::make_shared<std::mutex>();
+  std::shared_ptr<std::recursive_mutex> mutex = std::make_shared<std::recursive_mutex>();
+  bool is_stepping = false;
 
-  template <class Body>
-  auto locked(Body body) {
+  std::vector<Tokens> step() {
+    const std::lock_guard lock(*mutex);
+    if (is_stepping) fail("a signal's handler cannot advance the generation that it has interrupted");
+    if (generation.is_done()) return {};
+    is_stepping = true;
+    const std::unique_ptr<bool, void (*)(bool*)> ending(&is_stepping, [](bool* flag) { *flag = false; });
+    return generation.step();
+  }
+
+  GenerationProgress progress() const {
     const ReleasedGil released;
     const std::lock_guard lock(*mutex);
-    return body();
+    return generation.progress();
   }
 };
 
@@ -79,8 +89,9 @@ void construct(Generator* self, nb::handle target, nb::handle draft, nb::handle 
                                     positions.is_none() ? 0 : number_from<int64_t>("positions", positions)};
   const Graph target_graph = graph_from(target);
   const std::optional<Graph> draft_graph = draft.is_none() ? std::nullopt : std::optional(graph_from(draft));
-  const ReleasedGil released;
-  new (self) Generator(target_graph, draft_graph, options);
+  std::optional<Generator> generator;
+  run_interruptibly([&] { generator.emplace(target_graph, draft_graph, options); });
+  new (self) Generator(std::move(*generator));
 }
 
 SharedGeneration start(const Generator& generator, nb::handle prompts, const nb::kwargs& given) {
@@ -100,14 +111,14 @@ SharedGeneration start(const Generator& generator, nb::handle prompts, const nb:
 }
 
 nb::object step(SharedGeneration& self) {
-  const std::vector<Tokens> gained =
-      self.locked([&] { return self.generation.is_done() ? std::vector<Tokens>() : self.generation.step(); });
+  std::vector<Tokens> gained;
+  run_interruptibly([&] { gained = self.step(); });
   return gained.empty() ? nb::none() : nb::object(rows_to_python(gained));
 }
 
 nb::tuple progress(SharedGeneration& self) {
   static constexpr std::array<const char*, 4> kEndings = {nullptr, "end_token", "stop_sequence", "length"};
-  const GenerationProgress now = self.locked([&] { return self.generation.progress(); });
+  const GenerationProgress now = self.progress();
   nb::list endings;
   for (const Ending ending : now.endings) {
     endings.append(ending == Ending::kNotYet ? nb::none() : to_python(kEndings[static_cast<size_t>(ending)]));

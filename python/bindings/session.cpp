@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <optional>
 #include <utility>
 
@@ -10,8 +9,7 @@
 #include "bindings.h"
 #include "cli/trace.h"
 #include "core/fail.h"
-#include "core/function_ref.h"
-#include "gil.h"
+#include "signals.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -23,49 +21,18 @@ struct StopFlag {
   std::atomic<bool> raised = false;
 };
 
-/// Runs Python's signal handlers now and then, for a thread that has released the GIL.
-class SignalWatch {
- public:
-  /// Whether a handler has raised an exception.
-  bool raised() {
-    if (error_) return true;
-    if (Clock::now() < next_) return false;
-    const HeldGil acquired;
-    try {
-      if (PyErr_CheckSignals() < 0) throw nb::python_error();
-      // Handlers run on the main thread alone, so no other need take the GIL again.
-      next_ = is_main_thread() ? Clock::now() + kInterval : Clock::time_point::max();
-    } catch (const nb::python_error&) {
-      error_ = std::current_exception();
-    }
-    return error_ != nullptr;
-  }
-
-  void rethrow_if_raised() const {
-    if (error_) std::rethrow_exception(error_);
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  /// Taking the GIL from a busy thread costs 5 ms, so this loses a tenth of a run at worst.
-  static constexpr std::chrono::milliseconds kInterval{50};
-
-  static bool is_main_thread() {
-    const nb::object main = nb::module_::import_("threading").attr("main_thread")();
-    return main.attr("ident").equal(nb::int_(PyThread_get_thread_ident()));
-  }
-
-  Clock::time_point next_ = Clock::now() + kInterval;
-  std::exception_ptr error_;
-};
-
 bool is_text(nb::handle object, const char* text) { return nb::str(text).equal(object); }
+
+void compile_into(Session* self, const Graph& graph, const SessionOptions& options) {
+  std::optional<Session> session;
+  run_interruptibly([&] { session.emplace(graph, options); });
+  new (self) Session(std::move(*session));
+}
 
 void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision) {
   const SessionOptions options = session_options_from(threads, engine, precision);
   const Graph graph = graph_from(model);
-  const ReleasedGil released;
-  new (self) Session(graph, options);
+  compile_into(self, graph, options);
 }
 
 const ValueInfo* find_input(const Session& session, std::string_view name) {
@@ -106,18 +73,6 @@ std::vector<std::string> names_from(nb::handle outputs) {
     names.push_back(text_from(name));
   }
   return names;
-}
-
-/// Does the work without the GIL. What a signal handler raised meanwhile takes the place of its error.
-void run_released(const SignalWatch& signals, FunctionRef<void()> work) {
-  try {
-    const ReleasedGil released;
-    work();
-  } catch (const Error&) {
-    signals.rethrow_if_raised();
-    throw;
-  }
-  signals.rethrow_if_raised();
 }
 
 nb::dict run_with(const Session& session, nb::handle mapping, RunOptions options, const StopFlag* stop) {
@@ -189,8 +144,7 @@ void restore(Session* self, const nb::tuple& state) {
   const SessionOptions options = {.threads = nb::cast<int>(state[1]),
                                   .engine = static_cast<Engine>(nb::cast<int>(state[2])),
                                   .precision = static_cast<Precision>(nb::cast<int>(state[3]))};
-  const ReleasedGil released;
-  new (self) Session(graph, options);
+  compile_into(self, graph, options);
 }
 
 }  // namespace

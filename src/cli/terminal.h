@@ -2,9 +2,11 @@
 
 #include <csignal>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "core/watch.h"
 
 namespace tensorgraft::cli {
 
@@ -42,8 +44,8 @@ class Progress {
   bool is_visible_;
 };
 
-/// While it lives, the first Ctrl-C only sets a flag, so that work stops at a point where no file is half
-/// written. A second one ends the process.
+/// While it lives, the first Ctrl-C makes the thread's work throw, so that no file is left half written. A
+/// second one ends the process.
 class InterruptScope {
  public:
   InterruptScope();
@@ -57,6 +59,8 @@ class InterruptScope {
 
  private:
   struct sigaction previous_ {};
+  std::function<bool()> interrupted_ = is_interrupted;
+  Watch watch_{interrupted_};
 };
 
 }  // namespace tensorgraft::cli

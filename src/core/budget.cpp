@@ -10,20 +10,7 @@ thread_local Budget* thread_budget = nullptr;
 
 }  // namespace
 
-Budget::Budget(std::optional<size_t> memory_limit, std::optional<Seconds> timeout)
-    : memory_limit_(memory_limit), timeout_(timeout) {
-  if (timeout && !(timeout->count() >= 0)) {
-    fail("timeout must be 0 seconds or more but is {}", timeout->count());
-  }
-}
-
 Budget* Budget::current() { return thread_budget; }
-
-void Budget::check_time() const {
-  if (timeout_ && Seconds(std::chrono::steady_clock::now() - start_).count() >= timeout_->count()) {
-    throw LimitError(Limit::kTime, fmt::format("the run passed its timeout of {:g} s", timeout_->count()));
-  }
-}
 
 BudgetScope::BudgetScope(Budget* budget) : outer_(std::exchange(thread_budget, budget)) {}
 
@@ -31,8 +18,8 @@ BudgetScope::~BudgetScope() { thread_budget = outer_; }
 
 Charge::Charge(size_t bytes) {
   Budget* budget = thread_budget;
-  if (budget == nullptr || !budget->memory_limit_) return;
-  const size_t limit = *budget->memory_limit_;
+  if (budget == nullptr) return;
+  const size_t limit = budget->memory_limit_;
   size_t held = budget->bytes_;
   do {
     if (bytes > limit - held) {

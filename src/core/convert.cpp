@@ -14,12 +14,15 @@
 #include "core/narrow_floats.h"
 #include "core/strided_copy.h"
 #include "core/vector_loop.h"
+#include "core/watch.h"
 
 namespace tensorgraft {
 namespace {
 
 /// The elements converted at a time on the way through another type: few enough to stay in the L1 cache.
 constexpr int64_t kRun = 512;
+/// Of printing or parsing a number, for `pace`.
+constexpr int64_t kTextCost = 64;
 
 bool is_narrow_float(DType dtype) { return is_float(dtype) && bits_of(dtype) < 32; }
 bool is_narrow_integer(DType dtype) { return is_integer(dtype) && bits_of(dtype) < 8; }
@@ -181,6 +184,7 @@ void print_all(const Tensor& from, std::span<std::string> to) {
   const std::vector<T> values = to_vector<T>(from);
   std::array<char, 400> text;  // The smallest double has 324 decimals.
   for (size_t i = 0; i < values.size(); ++i) {
+    pace(kTextCost);
     if constexpr (std::is_integral_v<T>) {
       to[i] = std::to_string(values[i]);
     } else if (std::isfinite(values[i])) {
@@ -243,10 +247,15 @@ void convert_into(const Tensor& from, Tensor& to, const ConvertOptions& options)
   }
   if (to.dtype() == DType::kString) return print(from, to.data<std::string>());
   if (from.dtype() != DType::kString) {
-    return Conversion{from.dtype(), to.dtype(), options}.run(from.bytes(), to.bytes(), from.size());
+    return in_paced_ranges(from.size(), [&](int64_t begin, int64_t end) {
+      Conversion{from.dtype(), to.dtype(), options}.run(from.bytes() + begin * size_of(from.dtype()),
+                                                        to.bytes() + begin * size_of(to.dtype()),
+                                                        end - begin);
+    });
   }
   std::byte* out = to.bytes();
   for (const std::string& text : from.data<std::string>()) {
+    pace(kTextCost);
     parse(text, to.dtype(), out, options);
     out += size_of(to.dtype());
   }

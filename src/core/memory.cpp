@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -88,6 +89,11 @@ void trim_thread_scratch() {
   constexpr size_t kLargestKept = size_t{8} << 20;
   if (scratch.capacity > kLargestKept) scratch = {};
 }
+
+ScratchKeeper::ScratchKeeper()
+    : block_(std::move(scratch.block)), capacity_(std::exchange(scratch.capacity, 0)) {}
+
+ScratchKeeper::~ScratchKeeper() { scratch = {std::move(block_), capacity_}; }
 
 void trim_heap() {
 #ifdef __GLIBC__

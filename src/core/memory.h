@@ -20,6 +20,20 @@ std::byte* thread_scratch(size_t bytes);
 /// Frees the calling thread's scratch memory if it is large. Its last user must have finished.
 void trim_thread_scratch();
 
+/// While it lives, what `thread_scratch` last gave the thread stays valid, and further calls get other
+/// memory.
+class ScratchKeeper {
+ public:
+  ScratchKeeper();
+  ScratchKeeper(const ScratchKeeper&) = delete;
+  ScratchKeeper& operator=(const ScratchKeeper&) = delete;
+  ~ScratchKeeper();
+
+ private:
+  std::shared_ptr<std::byte> block_;
+  size_t capacity_;
+};
+
 /// Asks the C library to give the system back what has been freed. It may take milliseconds.
 void trim_heap();
 

@@ -1,4 +1,5 @@
 #include "core/strided_copy.h"
+#include "core/watch.h"
 
 #include <algorithm>
 #include <array>
@@ -157,9 +158,16 @@ void StridedCopy::operator()(const std::byte* from, std::byte* to, const Threads
 
 void copy_elements(DType dtype, const std::byte* from, std::byte* to, int64_t count) {
   if (dtype == DType::kString) {
-    std::copy_n(reinterpret_cast<const std::string*>(from), count, reinterpret_cast<std::string*>(to));
-  } else if (count > 0) {
-    std::memcpy(to, from, static_cast<size_t>(count) * size_of(dtype));
+    return paced_loop(count, [&](int64_t i) {
+      reinterpret_cast<std::string*>(to)[i] = reinterpret_cast<const std::string*>(from)[i];
+    });
+  }
+  // The C library is fastest on long pieces, which it copies past the caches.
+  constexpr size_t kPiece = size_t{64} << 20;
+  const size_t bytes = static_cast<size_t>(count) * size_of(dtype);
+  for (size_t done = 0; done < bytes; done += kPiece) {
+    if (done > 0) pace(kPiece);
+    std::memcpy(to + done, from + done, std::min(kPiece, bytes - done));
   }
 }
 

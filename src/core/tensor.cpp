@@ -1,12 +1,13 @@
 #include "tensorgraft/tensor.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "core/budget.h"
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/shape.h"
+#include "core/strided_copy.h"
+#include "core/watch.h"
 
 namespace tensorgraft {
 
@@ -27,7 +28,9 @@ Tensor::Tensor(DType dtype, Shape shape)
 
 Tensor Tensor::zeros(DType dtype, Shape shape) {
   Tensor tensor(dtype, std::move(shape));
-  if (dtype != DType::kString) std::memset(tensor.data_, 0, tensor.byte_size());
+  if (dtype == DType::kString) return tensor;
+  in_paced_ranges(static_cast<int64_t>(tensor.byte_size()),
+                  [&](int64_t begin, int64_t end) { std::memset(tensor.data_ + begin, 0, end - begin); });
   return tensor;
 }
 
@@ -49,11 +52,7 @@ Tensor Tensor::reshaped(Shape shape) const {
 Tensor Tensor::clone() const {
   if (!defined()) return {};
   Tensor copy(dtype_, shape_);
-  if (dtype_ == DType::kString) {
-    std::copy_n(data<std::string>().begin(), size_, copy.data<std::string>().begin());
-  } else if (size_ > 0) {
-    std::memcpy(copy.data_, data_, byte_size());
-  }
+  copy_elements(dtype_, data_, copy.data_, size_);
   return copy;
 }
 

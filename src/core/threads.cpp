@@ -14,6 +14,7 @@
 
 #include "core/budget.h"
 #include "core/memory.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 
 namespace tensorgraft {
@@ -22,6 +23,8 @@ namespace {
 constexpr int kMostThreads = 256;
 constexpr int kMostParts = 64;
 constexpr std::chrono::microseconds kSpinTime{200};
+/// What a task counts for `pace`. Some take well under a microsecond, so not each may look at the clock.
+constexpr int64_t kTaskPace = kPace / 4;
 
 void relax() {
 #if defined(__x86_64__)
@@ -42,7 +45,8 @@ class Job {
   }
 
   void work(int first_part) noexcept {
-    const BudgetScope scope(budget_);
+    const BudgetScope budget(budget_);
+    const WatchScope watch(watch_);
     try {
       for (int i = 0; i < part_count_; ++i) drain(parts_[(first_part + i) % part_count_]);
     } catch (...) {
@@ -66,13 +70,14 @@ class Job {
     while (next.load(std::memory_order_relaxed) < part.end && !failed_.load(std::memory_order_relaxed)) {
       const int64_t index = next.fetch_add(1, std::memory_order_relaxed);
       if (index >= part.end) break;
-      if (budget_ != nullptr) budget_->check_time();
+      pace(kTaskPace);
       task_(index);
     }
   }
 
   FunctionRef<void(int64_t)> task_;
   Budget* budget_ = Budget::current();
+  Watch* watch_ = Watch::current();
   int part_count_;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
@@ -99,7 +104,13 @@ class alignas(kAlignment) Worker {
   void finish() {
     if (move(kOffered, kIdle)) return;
     for (int spins = 0; state_.load(std::memory_order_acquire) != kDone; ++spins) {
-      spins < 4096 ? relax() : std::this_thread::yield();
+      if (spins < 4096) {
+        relax();
+        continue;
+      }
+      // Only the caller's thread can learn of an interruption, and the worker must hear of it.
+      Watch::look();
+      std::this_thread::yield();
     }
     state_.store(kIdle, std::memory_order_release);
   }
@@ -194,9 +205,8 @@ class Pool {
 void Threads::for_each(int64_t tasks, FunctionRef<void(int64_t)> task) const {
   const auto threads = static_cast<int>(std::min<int64_t>({count_, tasks, kMostThreads}));
   if (threads > 1) return Pool::get().run(tasks, threads, task);
-  const Budget* budget = Budget::current();
   for (int64_t i = 0; i < tasks; ++i) {
-    if (budget != nullptr) budget->check_time();
+    if (i > 0) pace(kTaskPace);
     task(i);
   }
 }
@@ -211,16 +221,17 @@ void Threads::for_ranges(int64_t size, int64_t cost, FunctionRef<void(int64_t, i
   const double affordable = work / kLeastTaskCost;
   auto tasks = std::min(size, static_cast<int64_t>(std::min<double>(affordable, count_ * kTasksPerThread)));
   if (count_ == 1) tasks = 1;
-  // A deadline is checked between tasks, so under one no task is much over ten milliseconds.
-  constexpr double kLongestTaskCost = 1024 * kLeastTaskCost;
-  constexpr double kMostTasks = 65536;
-  if (const Budget* budget = Budget::current(); budget != nullptr && budget->has_deadline()) {
-    tasks =
-        std::max(tasks, std::min(size, static_cast<int64_t>(std::min(work / kLongestTaskCost, kMostTasks))));
-  }
+  // Work can be stopped between tasks, so none is much over a few milliseconds.
+  constexpr double kLongestTaskCost = 256 * kLeastTaskCost;
+  constexpr double kMostTasks = 1 << 20;
+  tasks =
+      std::max(tasks, std::min(size, static_cast<int64_t>(std::min(work / kLongestTaskCost, kMostTasks))));
   if (tasks <= 1) return task(0, size);
   if (tasks > count_) tasks -= tasks % count_;
-  for_each(tasks, [&](int64_t i) { task(size * i / tasks, size * (i + 1) / tasks); });
+  for_each(tasks, [&](int64_t i) {
+    pace(kPace);
+    task(size * i / tasks, size * (i + 1) / tasks);
+  });
 }
 
 }  // namespace tensorgraft

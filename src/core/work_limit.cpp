@@ -1,9 +1,10 @@
 #include "core/work_limit.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "core/budget.h"
 #include "core/fail.h"
+#include "core/watch.h"
 
 namespace tensorgraft {
 namespace {
@@ -15,8 +16,11 @@ thread_local WorkLimit* innermost = nullptr;
 WorkLimit::WorkLimit(double operations) : most_(operations), outer_(std::exchange(innermost, this)) {}
 WorkLimit::~WorkLimit() { innermost = outer_; }
 
+NoWorkLimit::NoWorkLimit() : lifted_(std::exchange(innermost, nullptr)) {}
+NoWorkLimit::~NoWorkLimit() { innermost = lifted_; }
+
 void announce_work(double operations) {
-  check_deadline();
+  pace(static_cast<int64_t>(std::min<double>(kPace, operations)));
   for (const WorkLimit* limit = innermost; limit != nullptr; limit = limit->outer_) {
     if (limit->spent_ + operations > limit->most_) {
       fail(ErrorKind::kUnsupported, "it would take over the limit of {:.2g} operations", limit->most_);

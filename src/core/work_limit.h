@@ -21,7 +21,19 @@ class WorkLimit {
   WorkLimit* outer_;
 };
 
-/// Throws if this much more work would pass a limit, or the thread's deadline has passed.
+/// Lifts the calling thread's limits for as long as it lives.
+class NoWorkLimit {
+ public:
+  NoWorkLimit();
+  NoWorkLimit(const NoWorkLimit&) = delete;
+  NoWorkLimit& operator=(const NoWorkLimit&) = delete;
+  ~NoWorkLimit();
+
+ private:
+  WorkLimit* lifted_;
+};
+
+/// Throws if this much more work would pass a limit. It counts for `pace` too.
 /// `Threads::for_ranges` announces its own, so a kernel calls this only for work that can far exceed both
 /// that and the size of its tensors.
 void announce_work(double operations);

@@ -33,7 +33,8 @@ bool try_gap(const Decoder& decoder, int64_t entries) {
   run.roll_back(0, 1);
   try {
     return are_close(near.data<float>(), run.feed_after(entries - 1, {{{&tokens[1], 1}, 1}}).data<float>());
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted) throw;
     // Some exports cut their causal mask from a table of a fixed size.
     return false;
   }

@@ -9,6 +9,7 @@
 
 #include "core/memory.h"
 #include "core/shape.h"
+#include "core/watch.h"
 #include "kernels/attention_rules.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/narrow_scores.h"
@@ -136,6 +137,7 @@ class PanelBatch {
         round_up(divide_up(all.size(), blocks), narrow_ ? NarrowScores::kRowStep : kScoreRows);
     for (int64_t key = all.start; key < all.end; key += step) {
       const Interval block = overlap({key, key + step}, all);
+      pace(count_ * block.size() * (a_.head_size + a_.value_size));
       load(panels[0].head, block);
       if (!are_tame(panels[0].head.v, a_.v, block, a_.value_size)) return false;
       for (int64_t i = 0; i < count_; ++i) {

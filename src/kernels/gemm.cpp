@@ -8,6 +8,7 @@
 
 #include "core/memory.h"
 #include "core/shape.h"
+#include "core/watch.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/simd.h"
 #include "kernels/vector_math.h"
@@ -133,6 +134,7 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
     product.columns = std::min(width, region.column_end - column);
     if (k_end == b.depth()) product.epilogue = epilogue.at(region.row, column);
     multiply_panel(product);
+    pace(product.rows * (k_end - k));
   }
 }
 
@@ -298,6 +300,7 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, f
         product.c = c + region.row * c_stride + column;
         if (k + product.depth == b.rows) product.epilogue = epilogue.at(region.row, column);
         multiply_panel(product);
+        pace(product.rows * product.depth);
       }
     });
   });

@@ -40,9 +40,11 @@ struct PanelRegions {
     if (shares_rows) bands = round_up(std::max(bands, wanted), count);
     if (panels % count != 0 && panels < wanted) bands = round_up(bands, count);
     bands = std::min(bands, tiles);
-    const int64_t strips = bands >= wanted && bands % count == 0
-                               ? 1
-                               : std::min(panels, round_up(divide_up(wanted, bands), count));
+    int64_t strips = bands >= wanted && bands % count == 0 ? 1 : round_up(divide_up(wanted, bands), count);
+    // A run can be stopped only between tasks, so none is much over five milliseconds.
+    constexpr double kMostMultiplies = 1 << 29;
+    const auto needed = static_cast<int64_t>(multiplies / kMostMultiplies) / bands;
+    strips = std::min(panels, std::max(strips, needed));
     Threads(count).for_each(bands * strips, [&](int64_t task) {
       const int64_t band = task / strips;
       const int64_t strip = task % strips;

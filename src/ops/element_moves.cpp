@@ -4,14 +4,17 @@
 
 #include "core/strided_copy.h"
 #include "core/vector_loop.h"
+#include "core/watch.h"
 
 namespace tensorgraft {
 
 void fill_elements(DType dtype, const std::byte* element, std::byte* to, int64_t count) {
   if (count == 0) return;
   with_movable_type(dtype, [&]<class T>(const T&) {
-    vector_loop(count, [out = reinterpret_cast<T*>(to),
-                        value = *reinterpret_cast<const T*>(element)](int64_t i) { out[i] = value; });
+    in_paced_ranges(count, [&](int64_t begin, int64_t end) {
+      vector_loop(end - begin, [out = reinterpret_cast<T*>(to) + begin,
+                                value = *reinterpret_cast<const T*>(element)](int64_t i) { out[i] = value; });
+    });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/watch.h"
 #include "ir/block.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
@@ -60,7 +61,7 @@ std::vector<Datum> Host::run_block(const Block& block, std::vector<Datum> argume
   for (const Value* input : block.inputs()) write(input, std::move(arguments.at(next++)));
   for (const Value* capture : block.captures()) write(capture, std::move(arguments.at(next++)));
   for (const Node* node : block.nodes()) {
-    poll();
+    Watch::check();
     std::vector<Datum> results = evaluate(*node, read(node->operands()), *this);
     for (size_t i = 0; i < results.size(); ++i) write(node->output(i), std::move(results[i]));
   }

@@ -1,4 +1,5 @@
 #include "ops/fft.h"
+#include "core/watch.h"
 
 #include <algorithm>
 #include <bit>
@@ -13,6 +14,7 @@ constexpr int kLargestRadix = 61;
 
 /// exp(-2 pi i k / n), exact at the quarter turns.
 Complex root_of_unity(int64_t k, int64_t n) {
+  pace(32);
   constexpr Complex kQuarters[] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}};
   if (4 * k % n == 0) return kQuarters[4 * k / n];
   const double angle = -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n);
@@ -78,20 +80,20 @@ Fft::Fft(int64_t length, bool is_real) : length_(length) {
   } else if (rest > 1) {
     method_ = Method::kChirp;
   }
-  factors_.resize(method_ == Method::kHalfLength ? length / 2 : length);
+  factors_ = paced_vector<Complex>(method_ == Method::kHalfLength ? length / 2 : length);
   if (method_ != Method::kChirp) {
     for (int64_t k = 0; k < factors_.size(); ++k) factors_[k] = root_of_unity(k, length);
     return;
   }
   const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)));
   inner_ = std::make_unique<Fft>(padded, false);
-  filter_spectrum_.resize(padded);
+  filter_spectrum_ = paced_vector<Complex>(padded);
   for (int64_t k = 0, square = 0; k < length; square = (square + 2 * k + 1) % (2 * length), ++k) {
     factors_[k] = root_of_unity(square, 2 * length);
     filter_spectrum_[k] = factors_[k].conjugate() * (1.0 / static_cast<double>(padded));
     filter_spectrum_[(padded - k) % padded] = filter_spectrum_[k];
   }
-  std::vector<Complex> scratch(inner_->scratch_size());
+  std::vector<Complex> scratch = paced_vector<Complex>(inner_->scratch_size());
   inner_->transform(filter_spectrum_.data(), scratch.data());
 }
 
@@ -112,11 +114,13 @@ void Fft::transform(Complex* signal, Complex* scratch) const {
 void Fft::by_stages(Complex* signal, Complex* scratch) const {
   Complex* from = signal;
   Complex* to = scratch;
+  const bool is_long = length_ > kPace;
   int64_t stride = 1;
   for (const int radix : radices_) {
     const int64_t part = length_ / radix;
     for (int64_t start = 0; start < part; start += stride) {
       for (int64_t i = 0; i < stride; ++i) {
+        if (is_long) pace(radix * radix);
         const Butterfly butterfly{from + start + i, part, to + start * radix + i, stride};
         radix == 4   ? butterfly.of_four()
         : radix == 2 ? butterfly.of_two()
@@ -135,7 +139,7 @@ void Fft::by_stages(Complex* signal, Complex* scratch) const {
 // The even and odd samples go through one transform as its two parts, and symmetry tells them apart again.
 void Fft::by_half_length(Complex* signal, Complex* scratch) const {
   const int64_t half = length_ / 2;
-  for (int64_t i = 0; i < half; ++i) scratch[i] = {signal[2 * i].re, signal[2 * i + 1].re};
+  paced_loop(half, [&](int64_t i) { scratch[i] = {signal[2 * i].re, signal[2 * i + 1].re}; });
   inner_->transform(scratch, scratch + half);
   signal[0] = {scratch[0].re + scratch[0].im, 0};
   signal[half] = {scratch[0].re - scratch[0].im, 0};
@@ -149,9 +153,9 @@ void Fft::by_half_length(Complex* signal, Complex* scratch) const {
 // Bluestein's method: the transform is a convolution with a chirp, done at a length that is a power of two.
 void Fft::by_chirp(Complex* signal, Complex* scratch) const {
   const int64_t padded = inner_->length_;
-  for (int64_t k = 0; k < padded; ++k) scratch[k] = k < length_ ? signal[k] * factors_[k] : Complex();
+  paced_loop(padded, [&](int64_t k) { scratch[k] = k < length_ ? signal[k] * factors_[k] : Complex(); });
   inner_->transform(scratch, scratch + padded);
-  for (int64_t k = 0; k < padded; ++k) scratch[k] = (scratch[k] * filter_spectrum_[k]).conjugate();
+  paced_loop(padded, [&](int64_t k) { scratch[k] = (scratch[k] * filter_spectrum_[k]).conjugate(); });
   inner_->transform(scratch, scratch + padded);
   for (int64_t k = 0; k < length_; ++k) signal[k] = scratch[k].conjugate() * factors_[k];
 }

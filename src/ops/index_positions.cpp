@@ -4,6 +4,7 @@
 
 #include "core/convert.h"
 #include "core/loop_nest.h"
+#include "core/watch.h"
 #include "ops/input_checks.h"
 
 namespace tensorgraft {
@@ -21,9 +22,10 @@ inline int64_t checked_position(int64_t index, int axis, int64_t size) {
 }  // namespace
 
 Ints axis_positions(IntSpan shape, int axis, IntSpan indices) {
-  Ints positions(indices.size());
+  Ints positions = paced_vector<int64_t>(std::ssize(indices));
   const int64_t size = shape[axis];
-  for (size_t i = 0; i < indices.size(); ++i) positions[i] = checked_position(indices[i], axis, size);
+  paced_loop(std::ssize(indices),
+             [&](int64_t i) { positions[i] = checked_position(indices[i], axis, size); });
   return positions;
 }
 
@@ -71,11 +73,13 @@ AddressedBlocks tuple_positions(IntSpan shape, const Tensor& indices, int batch_
   const int end_axis = batch_axes + static_cast<int>(indices.shape().back());
   const int64_t batches = element_count(tuples.first(batch_axes));
   const int64_t per_batch = element_count(tuples.subspan(batch_axes));
-  AddressedBlocks blocks = {Ints(batches * per_batch), element_count(shape.subspan(end_axis))};
+  AddressedBlocks blocks = {paced_vector<int64_t>(batches * per_batch),
+                            element_count(shape.subspan(end_axis))};
   const Tensor wide = convert(indices, DType::kInt64);
   const int64_t* index = wide.data<int64_t>().data();
   for (int64_t batch = 0; per_batch > 0 && batch < batches; ++batch) {
     for (int64_t i = 0; i < per_batch; ++i) {
+      pace(4);
       int64_t position = batch;
       for (int axis = batch_axes; axis < end_axis; ++axis) {
         position = position * shape[axis] + checked_position(*index++, axis, shape[axis]);

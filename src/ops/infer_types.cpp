@@ -1,5 +1,6 @@
 #include "ops/infer_types.h"
 
+#include "core/watch.h"
 #include "ops/inference.h"
 
 namespace tensorgraft {
@@ -50,6 +51,7 @@ void infer_node(Node& node) {
 void infer_types(Block& block) {
   for (Value* capture : block.captures()) capture->type = capture->outer()->type;
   for (Node* node : block.nodes()) {
+    pace(kPace / 64);
     try {
       infer_node(*node);
     } catch (const Error&) {

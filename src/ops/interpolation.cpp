@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include "core/budget.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 
 namespace tensorgraft {
@@ -62,6 +63,7 @@ void Stencils::reserve(int64_t samples, int64_t taps_each) {
 }
 
 void Stencils::add(std::span<const Tap> sample) {
+  pace(8 * (std::ssize(sample) + 1));
   if (taps_.size() + sample.size() > taps_.capacity())
     require_memory((taps_.size() + sample.size()) * sizeof(Tap));
   for (const Tap& tap : sample) taps_.push_back({tap.offset, tap.weight});
@@ -74,6 +76,7 @@ void Stencils::apply(int64_t channels, const T* x, int64_t x_stride, T* y, int64
   constexpr int kTogether = 8;
   int64_t c = 0;
   for (; c + kTogether <= channels; c += kTogether) {
+    pace(kTogether * std::ssize(taps_));
     sample_channels<kTogether>(*this, x + c * x_stride, x_stride, y + c * y_stride, y_stride);
   }
   for (; c < channels; ++c) sample_channels<1>(*this, x + c * x_stride, 0, y + c * y_stride, 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/budget.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 #include "ir/block.h"
 #include "ops/expansion.h"
@@ -101,7 +102,7 @@ std::vector<Datum> Kernel::run_body(std::string_view name, std::vector<Datum> in
   }
   const std::span<const Datum> captured = operands_.subspan(first, block.captures().size());
   inputs.insert(inputs.end(), captured.begin(), captured.end());
-  host_->poll();
+  Watch::check();
   return host_->run_block(block, std::move(inputs));
 }
 

@@ -21,9 +21,6 @@ class Host {
 
   const Threads& threads() const { return threads_; }
 
-  /// Throws if the caller wants the run stopped.
-  virtual void poll() {}
-
   /// Runs a block on its inputs followed by its captures. The results may share memory with those.
   virtual std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments);
 

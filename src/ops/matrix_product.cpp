@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/vector_loop.h"
+#include "core/watch.h"
 
 namespace tensorgraft {
 namespace {
@@ -99,6 +100,7 @@ void add_product(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* 
       const int64_t row = block / column_blocks * kBlockRows;
       const int64_t column = block % column_blocks * kBlockColumns;
       for (int64_t k = 0; k < sizes.depth; k += kBlockDepth) {
+        pace(std::min(kBlockRows, sizes.rows - row) * kBlockDepth * kTileColumns);
         add_block<T>({std::min(kBlockRows, sizes.rows - row), std::min(kBlockColumns, sizes.columns - column),
                       std::min(kBlockDepth, sizes.depth - k)},
                      a.from(row, k), b.from(k, column), c + row * c_row_stride + column, c_row_stride);

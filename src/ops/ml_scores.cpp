@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/strided_copy.h"
+#include "core/watch.h"
 #include "ops/input_checks.h"
 
 namespace tensorgraft {
@@ -57,6 +58,7 @@ PostTransform post_transform_of(const Call& call) {
 }
 
 void transform_scores(PostTransform transform, std::span<double> scores) {
+  pace(16 * std::ssize(scores));
   if (transform == PostTransform::kSoftmax || transform == PostTransform::kSoftmaxZero) {
     softmax(scores, transform == PostTransform::kSoftmaxZero);
   } else if (transform != PostTransform::kNone) {

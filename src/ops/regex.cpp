@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/fail.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 #include "ops/unicode.h"
 
@@ -311,6 +312,7 @@ bool Regex::matches(std::string_view text) const {
   std::vector<int> later;
   for (size_t at = 0; !now.empty(); ++at, now.swap(later)) {
     while (!now.empty()) {
+      pace(8);
       const int index = now.back();
       now.pop_back();
       if (std::exchange(reached[index], at) == at || index == steps_.size()) continue;

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/utf8.h"
+#include "core/watch.h"
 
 namespace tensorgraft {
 namespace {
@@ -25,6 +26,7 @@ locale_t utf8_locale() {
 std::u32string decode_utf8(std::string_view text) {
   std::u32string points;
   for (std::string_view rest = text; !rest.empty();) {
+    pace(8);
     const size_t at = text.size() - rest.size();
     const std::optional<char32_t> point = take_code_point(rest);
     if (!point) fail("a string is not valid UTF-8 at byte {}", at);

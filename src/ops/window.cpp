@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/watch.h"
 #include "ops/input_checks.h"
 
 namespace tensorgraft {
@@ -199,6 +200,7 @@ void WindowTaps::select(int64_t first, int64_t count) {
     const int64_t size = w.input[axis];
     const int64_t padded = size + w.pads_end[axis];
     for (int64_t tap = 0; tap < taps_; ++tap) {
+      pace(count + 16);
       const int64_t shift = tap / kernel_stride % w.kernel[axis] * w.dilations[axis];
       int64_t* row = offsets_.data() + tap * count;
       for (int64_t i = 0; i < count; ++i) {

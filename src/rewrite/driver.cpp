@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/watch.h"
 #include "ir/dead_code.h"
 #include "ops/infer_types.h"
 
@@ -99,6 +100,7 @@ class Sweep {
  private:
   /// Returns the node to visit next.
   Node* visit(Node& node) {
+    Watch::check();
     const bool is_inferred = infer(node);
     for (const Rule& rule : rules_) {
       if (report_.has_stopped()) break;

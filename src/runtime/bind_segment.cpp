@@ -5,6 +5,7 @@
 #include <list>
 
 #include "core/budget.h"
+#include "core/watch.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "runtime/plan.h"
@@ -219,6 +220,7 @@ class SegmentBinder final : public Binder {
     if (instruction_->is_dynamic) return stop_at_dynamic();
     operands_.clear();
     operand_types_.clear();
+    pace(kPace / 64);
     for (const int slot : instruction_->operands) {
       const Bound* value = operands_.emplace_back(slot < 0 ? nullptr : &value_in(slot));
       if (value != nullptr && !can_be_bound(value->type)) return stop_at_dynamic();

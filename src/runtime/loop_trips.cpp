@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/watch.h"
 #include "ops/kernel.h"
 #include "runtime/loop_body.h"
 
@@ -157,7 +158,7 @@ bool LoopTrips::repeat(const Segment& segment, std::byte* arena, Host& host, Rec
   results_[0] = slots_[kCondition];
 
   while (true) {
-    host.poll();
+    Watch::check();
     segment.perform(frame, recorder);
     for (Handover& value : handovers) std::memcpy(value.spare.bytes(), value.from, value.spare.byte_size());
     for (Handover& value : handovers) std::memcpy(value.to, value.spare.bytes(), value.spare.byte_size());

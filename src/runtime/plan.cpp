@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "core/watch.h"
 #include "runtime/elementwise_chain.h"
 #include "runtime/loop_body.h"
 #include "runtime/loop_caches.h"
@@ -184,6 +185,7 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
         if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
         instruction.operands = number(node->operands());
       }
+      pace(kPace / 64);
       instruction.results = number(results);
       instructions.push_back(std::move(instruction));
     } catch (...) {

@@ -8,14 +8,14 @@
 namespace tensorgraft {
 
 std::vector<Datum> run_profiled(const Program& program, const std::vector<const Datum*>& feeds,
-                                const std::function<bool()>& interrupted, Profile& profile) {
+                                Profile& profile) {
   const auto seconds = [](Recorder::Clock::duration span) {
     return std::chrono::duration<double>(span).count();
   };
   Recorder recorder;
   recorder.events.reserve(4096);
   const Recorder::Clock::time_point start = Recorder::Clock::now();
-  std::vector<Datum> results = program.run(feeds, interrupted, &recorder);
+  std::vector<Datum> results = program.run(feeds, &recorder);
   profile.seconds = seconds(Recorder::Clock::now() - start);
   profile.arena_bytes = recorder.arena_bytes;
   profile.weight_bytes = program.packed_bytes();

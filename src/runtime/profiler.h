@@ -7,6 +7,6 @@ namespace tensorgraft {
 
 /// As `Program::run`, and fills in the profile.
 std::vector<Datum> run_profiled(const Program& program, const std::vector<const Datum*>& feeds,
-                                const std::function<bool()>& interrupted, Profile& profile);
+                                Profile& profile);
 
 }  // namespace tensorgraft

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "core/watch.h"
 #include "ir/clone.h"
 #include "ir/dead_code.h"
 #include "ir/text.h"
+#include "ops/kernel.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
-#include "runtime/interruptible_host.h"
 #include "runtime/tuned_engine.h"
 
 namespace tensorgraft {
@@ -72,6 +73,8 @@ Program::Program(const Model& model, Variant variant, const SessionOptions& opti
   check_operators(model_->main);
   if (options.engine != Engine::kTuned) return;
   tuned_ = std::make_unique<TunedEngine>(model_->main, threads, options.precision == Precision::kBFloat16);
+  // A rule that was stopped counts as one that did not apply, and such a program must not be kept.
+  Watch::check();
 }
 
 Program::~Program() = default;
@@ -105,8 +108,7 @@ void Program::choose_inputs() {
   }
 }
 
-std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds,
-                                const std::function<bool()>& interrupted, Recorder* recorder) const {
+std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds, Recorder* recorder) const {
   std::vector<Datum> arguments(feed_of_input_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Value& input = *model_->main.inputs()[i];
@@ -116,8 +118,8 @@ std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds,
       fail("input '{}' is missing; it must be {}", input.name, input.type.text());
     }
   }
-  if (tuned_) return tuned_->run(std::move(arguments), interrupted, recorder);
-  return InterruptibleHost(threads_, interrupted).run_block(model_->main, std::move(arguments));
+  if (tuned_) return tuned_->run(std::move(arguments), recorder);
+  return Host(threads_).run_block(model_->main, std::move(arguments));
 }
 
 }  // namespace tensorgraft

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -33,8 +32,7 @@ class Program {
   const Variant& variant() const { return variant_; }
 
   /// `feeds` has an entry for each input of the model, null if it is not fed. Only the tuned engine records.
-  std::vector<Datum> run(const std::vector<const Datum*>& feeds, const std::function<bool()>& interrupted,
-                         Recorder* recorder = nullptr) const;
+  std::vector<Datum> run(const std::vector<const Datum*>& feeds, Recorder* recorder = nullptr) const;
 
   /// The memory of the weights that the tuned engine has packed.
   size_t packed_bytes() const;

@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "core/memory.h"
+#include "core/watch.h"
 #include "ops/kernel.h"
 
 namespace tensorgraft {
@@ -107,7 +108,7 @@ Segment::Memory Segment::locate(std::span<const Held> slots, std::byte* arena) c
 
 void Segment::perform(const Frame& frame, Recorder* recorder) const {
   for (const Work& item : work) {
-    frame.host().poll();
+    Watch::check();
     const auto start = recorder != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
     try {
       item.task(frame);

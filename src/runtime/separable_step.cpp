@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/memory.h"
+#include "core/watch.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/vector_math.h"
@@ -105,6 +106,7 @@ struct BoundBlock {
 
     for (int64_t first = begin, made = 0; first < end; first += split.step) {
       const int64_t last = std::min(end, first + split.step);
+      pace((last - first) * line_floats);
       if (widening.member != nullptr) {
         widen(frame, part, std::max(made, sizes.first_read(first)), sizes.end_read(last - 1),
               table + table_bytes);

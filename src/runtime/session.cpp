@@ -5,6 +5,7 @@
 #include "core/budget.h"
 #include "core/fail.h"
 #include "core/memory.h"
+#include "core/watch.h"
 #include "ir/clone.h"
 #include "runtime/feeds.h"
 #include "runtime/profiler.h"
@@ -49,10 +50,7 @@ class Session::State {
   }
 
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) {
-    std::shared_ptr<Budget> budget;
-    if (options.timeout || options.memory_limit) {
-      budget = std::make_shared<Budget>(options.memory_limit, options.timeout);
-    }
+    const Watch watch(options.interrupted, options.timeout);
     const Block& main = model_->main;
     const std::vector<const Datum*> matched = match_feeds(main, feeds);
     Variant variant;
@@ -71,11 +69,11 @@ class Session::State {
     if (!variant.outputs.empty()) chosen.clear();
 
     const std::shared_ptr<const Program> compiled = program(variant);
+    const auto budget = options.memory_limit ? std::make_shared<Budget>(*options.memory_limit) : nullptr;
     const BudgetScope scope(budget ? budget.get() : Budget::current());
     const ScratchTrimmer trimmer;
-    std::vector<Datum> results = profile == nullptr
-                                     ? compiled->run(matched, options.interrupted)
-                                     : run_profiled(*compiled, matched, options.interrupted, *profile);
+    std::vector<Datum> results =
+        profile == nullptr ? compiled->run(matched) : run_profiled(*compiled, matched, *profile);
     Outputs named;
     const size_t count = chosen.empty() ? results.size() : chosen.size();
     for (size_t i = 0; i < count; ++i) {
@@ -100,7 +98,7 @@ class Session::State {
     if (variant == usual_->variant()) return usual_;
     if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
       return found;
-    // A limit met while compiling would be taken for a node that cannot be folded.
+    // A memory limit met while compiling would be taken for a node that cannot be folded.
     const BudgetScope unlimited(nullptr);
     return others_.add(std::make_shared<const Program>(*model_, variant, given_options, threads));
   }

@@ -42,10 +42,11 @@ TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16)
   infer_types(main);
   if (carry_last_pieces(main)) infer_types(main);
   try {
-    const auto budget = std::make_shared<Budget>(most_packed, std::nullopt);
+    const auto budget = std::make_shared<Budget>(most_packed);
     const BudgetScope scope(budget.get());
     lower(main);
-  } catch (const LimitError&) {
+  } catch (const LimitError& error) {
+    if (error.limit() != Limit::kMemory) throw;
     fail(ErrorKind::kUnsupported,
          "the packed weights would take over {} MiB, which is the limit for this model; "
          "the reference engine packs none",
@@ -60,11 +61,10 @@ void TunedEngine::lower(Block& block) {
   }
 }
 
-std::vector<Datum> TunedEngine::run(std::vector<Datum> arguments, const std::function<bool()>& interrupted,
-                                    Recorder* recorder) {
+std::vector<Datum> TunedEngine::run(std::vector<Datum> arguments, Recorder* recorder) {
   Arena arena = idle_arenas_.take();
   std::vector<Datum> results =
-      TunedRun(plans_, arena, threads_, interrupted, recorder).run_block(*main_, std::move(arguments));
+      TunedRun(plans_, arena, threads_, recorder).run_block(*main_, std::move(arguments));
   if (recorder != nullptr) recorder->arena_bytes = arena.bytes_used();
   idle_arenas_.put_back(std::move(arena));
   return results;

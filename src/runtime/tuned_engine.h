@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "runtime/arena.h"
@@ -15,8 +14,7 @@ class TunedEngine {
   TunedEngine(Block& main, Threads threads, bool allows_bfloat16);
 
   /// The recorder may be null.
-  std::vector<Datum> run(std::vector<Datum> arguments, const std::function<bool()>& interrupted,
-                         Recorder* recorder);
+  std::vector<Datum> run(std::vector<Datum> arguments, Recorder* recorder);
 
   size_t packed_bytes() const { return store_.bytes(); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/watch.h"
 #include "runtime/loop_body.h"
 
 namespace tensorgraft {
@@ -46,7 +47,7 @@ std::vector<Datum> TunedRun::run_trips(LoopTrips& trips, std::vector<Datum> argu
   const Plan& plan = trips.plan();
   trips.enter(std::move(arguments));
   do {
-    poll();
+    Watch::check();
     trips.load();
     if (trips.may_repeat()) {
       const auto segment = plan.segments[plan.invariants].find(
@@ -81,7 +82,7 @@ void TunedRun::execute(const Plan& plan, int first, std::vector<Held>& slots) {
 }
 
 void TunedRun::run_dynamic(const Plan& plan, int position, std::vector<Held>& slots) {
-  poll();
+  Watch::check();
   const Instruction& instruction = plan.instructions[position];
   const Node& node = instruction.call.node();
   const auto start = now();

@@ -1,17 +1,16 @@
 #pragma once
 
+#include "ops/kernel.h"
 #include "runtime/arena.h"
-#include "runtime/interruptible_host.h"
 #include "runtime/loop_trips.h"
 
 namespace tensorgraft {
 
 /// One run of the tuned engine: it finds or binds each segment, runs it, and evaluates what lies between.
-class TunedRun final : public InterruptibleHost {
+class TunedRun final : public Host {
  public:
-  TunedRun(const Plans& plans, Arena& arena, Threads threads, const std::function<bool()>& interrupted,
-           Recorder* recorder)
-      : InterruptibleHost(threads, interrupted), plans_(&plans), arena_(&arena), recorder_(recorder) {}
+  TunedRun(const Plans& plans, Arena& arena, Threads threads, Recorder* recorder)
+      : Host(threads), plans_(&plans), arena_(&arena), recorder_(recorder) {}
 
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
 

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/shape.h"
+#include "core/watch.h"
 #include "verify/compare_cases.h"
 #include "verify/compare_locate.h"
 #include "verify/compare_weights.h"
@@ -159,6 +160,7 @@ Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& int
 Comparison compare_sides(const Side& reference, const Side& candidate, const CompareOptions& options) {
   check_tolerance("rtol", options.rtol);
   check_tolerance("atol", options.atol);
+  const Watch watch(options.interrupted);
   const Comparer comparer(reference, candidate, options);
   Comparison comparison = {.agree = true};
   for (SeededCase& seeded : seeded_cases(reference.graph, options))

@@ -82,7 +82,7 @@ Values Translation::fold(const Node& node) {
   }
   std::vector<Datum> results;
   try {
-    const auto memory = std::make_shared<Budget>(kMostFoldingBytes, std::nullopt);
+    const auto memory = std::make_shared<Budget>(kMostFoldingBytes);
     const BudgetScope scope(memory.get());
     const WorkLimit limit(kMostFoldingWork);
     Host host;

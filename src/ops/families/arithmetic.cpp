@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/watch.h"
 #include "ops/elementwise.h"
 #include "ops/registry.h"
 #include "ops/tracking.h"
@@ -67,7 +68,8 @@ void fold_inputs(Kernel& k, DType lanes, ElementLoop combine, size_t divisor) {
   }
   if (divisor != 1) {
     with_float_type(lanes, [&]<class T>(T) {
-      for (T& value : total.data<T>()) value /= static_cast<T>(divisor);
+      paced_loop(total.size(),
+                 [divisor, values = total.data<T>()](int64_t i) { values[i] /= static_cast<T>(divisor); });
     });
   }
   if (output.dtype() != lanes) convert_into(total, output);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/watch.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -146,6 +147,7 @@ void pack(Kernel& k) {
     const BitRow bits = rows.packed(reinterpret_cast<uint8_t*>(words.bytes()), row);
     for (int64_t first = 0, position = 0; first < rows.length;
          first += coding.group, position += coding.width) {
+      pace(8 * coding.group);
       uint64_t value = 0;
       for (int64_t i = std::min(first + coding.group, rows.length) - 1; i >= first; --i) {
         const int code = codes[i * rows.inner];
@@ -166,6 +168,7 @@ void unpack(Kernel& k) {
     const BitRow bits = rows.packed(reinterpret_cast<const uint8_t*>(k.input().bytes()), row);
     for (int64_t first = 0, position = 0; first < rows.length;
          first += coding.group, position += coding.width) {
+      pace(8 * coding.group);
       auto value = static_cast<int64_t>(read_bits(bits, position, coding.width));
       if (value >= coding.limit)
         fail("cannot unpack the group {}: groups must be below {}", value, coding.limit);

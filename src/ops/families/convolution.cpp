@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/matrix_product.h"
@@ -30,6 +31,7 @@ struct Operands {
         taps(element_count(window.kernel)) {
     const std::span<const T> bias = k.has_input(2) ? k.input_as<T>(2) : std::span<const T>();
     for (size_t at = 0; at < y.size(); at += out_area) {
+      pace(out_area);
       std::fill_n(&y[at], out_area, bias.empty() ? T{} : bias[at / out_area % bias.size()]);
     }
   }
@@ -59,6 +61,7 @@ void convolve(Kernel& k) {
       if (task == begin || image == 0) taps.select(first, count);
       T* column = columns.data();
       for (int64_t channel = 0; channel < c.in_channels; ++channel) {
+        pace(c.taps * count);
         const T* plane = c.x + (image * c.in_channels + channel) * c.in_area;
         for (int64_t tap = 0; tap < c.taps; ++tap) {
           const int64_t* offsets = taps.offsets(tap);
@@ -89,31 +92,37 @@ void convolve_transposed(Kernel& k) {
   const int64_t piece = WindowTaps::piece_size(window);
   // Windows overlap in the output, so threads divide its channels and not its positions.
   const int64_t channels = c.batch * c.groups * c.out_channels;
-  k.threads().for_ranges(channels, c.in_area * c.taps * c.in_channels, [&](int64_t begin, int64_t end) {
-    WindowTaps taps(window);
-    std::vector<T> columns;
-    for (int64_t first = 0; first < c.in_area; first += piece) {
-      const int64_t count = std::min(piece, c.in_area - first);
-      taps.select(first, count);
-      for (int64_t at = begin; at < end;) {
-        const int64_t image = at / c.out_channels;
-        const int64_t rows = (std::min(end, (image + 1) * c.out_channels) - at) * c.taps;
-        const T* weights =
-            c.w + (image % c.groups * c.in_channels * c.out_channels + at % c.out_channels) * c.taps;
-        columns.assign(rows * count, T{});
-        add_product<T>({rows, count, c.in_channels}, {weights, 1, c.out_channels * c.taps},
-                       {c.x + image * c.in_channels * c.in_area + first, c.in_area}, columns.data(), count);
-        for (int64_t row = 0; row < rows; ++row) {
-          T* plane = &c.y[(at + row / c.taps) * c.out_area];
-          const int64_t* offsets = taps.offsets(row % c.taps);
-          for (int64_t i = 0; i < count; ++i) {
-            if (offsets[i] >= 0) plane[offsets[i]] += columns[row * count + i];
+  const int64_t parts = std::min<int64_t>(channels, k.threads().count());
+  k.threads().for_ranges(
+      parts, channels / parts * c.in_area * c.taps * c.in_channels,
+      [&](int64_t first_part, int64_t end_part) {
+        const int64_t begin = channels * first_part / parts;
+        const int64_t end = channels * end_part / parts;
+        WindowTaps taps(window);
+        std::vector<T> columns;
+        for (int64_t first = 0; first < c.in_area; first += piece) {
+          const int64_t count = std::min(piece, c.in_area - first);
+          taps.select(first, count);
+          for (int64_t at = begin; at < end;) {
+            const int64_t image = at / c.out_channels;
+            const int64_t rows = (std::min(end, (image + 1) * c.out_channels) - at) * c.taps;
+            const T* weights =
+                c.w + (image % c.groups * c.in_channels * c.out_channels + at % c.out_channels) * c.taps;
+            columns.assign(rows * count, T{});
+            add_product<T>({rows, count, c.in_channels}, {weights, 1, c.out_channels * c.taps},
+                           {c.x + image * c.in_channels * c.in_area + first, c.in_area}, columns.data(),
+                           count);
+            for (int64_t row = 0; row < rows; ++row) {
+              T* plane = &c.y[(at + row / c.taps) * c.out_area];
+              const int64_t* offsets = taps.offsets(row % c.taps);
+              for (int64_t i = 0; i < count; ++i) {
+                if (offsets[i] >= 0) plane[offsets[i]] += columns[row * count + i];
+              }
+            }
+            at += rows / c.taps;
           }
         }
-        at += rows / c.taps;
-      }
-    }
-  });
+      });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/watch.h"
 #include "ops/accumulators.h"
 #include "ops/axes.h"
 #include "ops/inference.h"
@@ -22,14 +23,15 @@ struct Direction {
 template <class Total, int64_t kMostLines, class T>
 void accumulate_lines(const T* in, T* out, const AxisExtents& extents, int64_t width, Direction direction) {
   std::array<Total, kMostLines> totals;
-  for (int64_t step = 0; step < extents.size; ++step) {
+  paced_loop(extents.size, [&](int64_t step) {
+    if (kMostLines > 1) pace(width);
     const int64_t offset = (direction.reverse ? extents.size - 1 - step : step) * extents.inner;
     for (int64_t i = 0; i < std::min(width, kMostLines); ++i) {
       const Total before = totals[i];
       totals[i].add(in[offset + i]);
       out[offset + i] = direction.exclusive ? before.result() : totals[i].result();
     }
-  }
+  });
 }
 
 template <class Total, class T>

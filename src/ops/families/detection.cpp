@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/interpolation.h"
@@ -119,6 +120,7 @@ class RegionSampler {
 template <class T>
 void take_largest_terms(const Stencils& bins, const T* plane, T* out) {
   for (int64_t bin = 0; bin < bins.size(); ++bin) {
+    pace(std::ssize(bins[bin]));
     T best = bins[bin].empty() ? 0 : -INFINITY;
     for (const Tap& tap : bins[bin]) best = std::max(best, static_cast<T>(tap.weight) * plane[tap.offset]);
     out[bin] = best;
@@ -200,6 +202,7 @@ void pool_regions(Kernel& k) {
     for (int64_t c = 0; c < shape[1]; ++c, plane += shape[2] * shape[3]) {
       for (const auto& [top, bottom] : rows) {
         for (const auto& [left, right] : columns) {
+          pace(1 + (bottom - top) * (right - left));
           T best = top < bottom && left < right ? -INFINITY : 0;
           for (int64_t i = top; i < bottom; ++i) {
             for (int64_t j = left; j < right; ++j) best = std::max(best, plane[i * shape[3] + j]);
@@ -296,13 +299,15 @@ void non_max_suppression(Kernel& k) {
       const int64_t image = list / shape[1];
       heap.clear();
       for (int64_t i = 0; i < count; ++i) {
+        pace(4);
         const float score = scores[list * count + i];
         if (!least_score || score > *least_score)
           heap.emplace_back(std::isnan(score) ? -INFINITY : score, -i);
       }
-      std::make_heap(heap.begin(), heap.end());
+      std::make_heap(heap.begin(), heap.end(), paced());
       for (KeptBoxes kept(centred, overlap); !heap.empty() && kept.size() < limit; heap.pop_back()) {
         std::pop_heap(heap.begin(), heap.end());
+        pace(64);
         const int64_t box = -heap.back().second;
         if (kept.offer(boxes + 4 * (image * count + box)))
           chosen[list].insert(chosen[list].end(), {image, list % shape[1], box});

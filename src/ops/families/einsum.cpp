@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "core/budget.h"
 #include "core/loop_nest.h"
+#include "core/watch.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -158,8 +158,8 @@ void einsum(Kernel& k) {
       std::fill(out.begin() + begin, out.begin() + end, T{});
       Sum sum = 0;
       int64_t left = terms;
-      nest.for_each_run(begin * terms, end * terms, [&](const int64_t* offsets, int64_t length) {
-        check_deadline();
+      const int64_t first = begin * terms;
+      const auto add_run = [&](const int64_t* offsets, int64_t length) {
         for (int64_t i = 0; i < length; ++i) {
           Sum term = 1;
           for (size_t j = 0; j < inputs.size(); ++j) term *= inputs[j][offsets[j] + i * nest.inner_stride(j)];
@@ -168,6 +168,9 @@ void einsum(Kernel& k) {
           out[begin++] = static_cast<T>(std::exchange(sum, 0));
           left = terms;
         }
+      };
+      in_paced_ranges(end * terms - first, [&](int64_t from, int64_t to) {
+        nest.for_each_run(first + from, first + to, add_run);
       });
     });
   });

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "core/watch.h"
 #include "ops/infer_types.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -54,6 +55,7 @@ Tensor softmax_of(const Tensor& scores) {
   Tensor result = scores.clone();
   const int64_t keys = scores.shape().back();
   for (int64_t at = 0; at < scores.size(); at += keys) {
+    pace(16 * keys);
     const std::span<T> row = result.data<T>().subspan(at, keys);
     const T peak = *std::max_element(row.begin(), row.end());
     double sum = 0;

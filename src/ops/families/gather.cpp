@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/watch.h"
 #include "ops/axes.h"
 #include "ops/element_moves.h"
 #include "ops/index_positions.h"
@@ -65,12 +66,12 @@ void run_gather_nd(Kernel& k) {
 /// The positions of the true elements.
 Ints true_positions(std::span<const bool> flags) {
   // One spare slot lets the loop write at every step and so have no branch.
-  Ints positions(std::count(flags.begin(), flags.end(), true) + 1);
+  Ints positions = paced_vector<int64_t>(std::count(flags.begin(), flags.end(), true) + 1);
   int64_t* next = positions.data();
-  for (int64_t i = 0; i < std::ssize(flags); ++i) {
+  paced_loop(std::ssize(flags), [&](int64_t i) {
     *next = i;
     next += flags[i] ? 1 : 0;
-  }
+  });
   positions.pop_back();
   return positions;
 }
@@ -113,13 +114,13 @@ void run_non_zero(Kernel& k) {
   int64_t* out = k.allocate(0, DType::kInt64, {flags.rank(), count}).data<int64_t>().data();
   for (int axis = flags.rank() - 1; axis > 0; --axis) {
     const int64_t size = flags.shape()[axis];
-    for (int64_t i = 0; i < count; ++i) {
+    paced_loop(count, [&](int64_t i) {
       const int64_t position = positions[i];
       positions[i] = position / size;
       out[axis * count + i] = position % size;
-    }
+    });
   }
-  if (flags.rank() > 0) std::copy(positions.begin(), positions.end(), out);
+  if (flags.rank() > 0) paced_loop(count, [&](int64_t i) { out[i] = positions[i]; });
 }
 
 Dim one_hot_depth(const Inference& in) {
@@ -152,6 +153,7 @@ void run_one_hot(Kernel& k) {
     const T& on = reinterpret_cast<const T*>(k.input(2).bytes())[1];
     T* out = reinterpret_cast<T*>(output.bytes());
     for (int64_t line = 0; line < extents.lines(); ++line) {
+      pace(8);
       const int64_t index = indices[line];
       if (index < lowest || index >= extents.size) continue;
       out[extents.line_start(line) + (index < 0 ? index + extents.size : index) * extents.inner] = on;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/watch.h"
 #include "ops/element_moves.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -119,8 +120,8 @@ void run_range(Kernel& k) {
     const auto start = static_cast<Wide>(k.input_as<T>(0)[0]);
     const auto delta = static_cast<Wide>(k.input_as<T>(2)[0]);
     const std::span<T> out = k.output_as<T>();
-    for (int64_t i = 0; i < std::ssize(out); ++i)
-      out[i] = static_cast<T>(start + static_cast<Wide>(i) * delta);
+    paced_loop(std::ssize(out),
+               [&](int64_t i) { out[i] = static_cast<T>(start + static_cast<Wide>(i) * delta); });
   });
 }
 

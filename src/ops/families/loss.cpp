@@ -1,5 +1,6 @@
 // NegativeLogLikelihoodLoss and SoftmaxCrossEntropyLoss.
 
+#include "core/watch.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -39,6 +40,7 @@ void negative_log_likelihood(Kernel& k) {
     double total_loss = 0;
     double total_weight = 0;
     for (int64_t i = 0; i < std::ssize(labels); ++i) {
+      pace(16);
       const int64_t label = labels[i];
       double loss = 0;
       if (label != ignored) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/loop_nest.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -27,7 +28,9 @@ const Wrapping<T>* wrapping_input(Kernel& k, size_t index) {
 template <class T>
 Wrapping<T>* zeroed_output(Kernel& k) {
   const std::span<T> out = k.output_as<T>();
-  std::fill(out.begin(), out.end(), T{});
+  in_paced_ranges(std::ssize(out), [&](int64_t begin, int64_t end) {
+    std::fill(out.begin() + begin, out.begin() + end, T{});
+  });
   return reinterpret_cast<Wrapping<T>*>(out.data());
 }
 
@@ -130,10 +133,12 @@ void gemm_as(Kernel& k) {
   const T* addend = has_addend ? k.input_as<T>(2).data() : &zero;
   const LoopNest nest(shape, {broadcast_strides(has_addend ? k.input(2).shape() : Shape(), shape)});
   const int64_t step = nest.inner_stride(0);
-  nest.for_each_run([&](const int64_t* offsets, int64_t length) {
-    for (int64_t i = 0; i < length; ++i, ++out) {
-      *out = combine<T>(alpha, *out, has_addend ? beta : 0, addend[offsets[0] + i * step]);
-    }
+  in_paced_ranges(size, [&](int64_t begin, int64_t end) {
+    nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
+      for (int64_t i = 0; i < length; ++i, ++out) {
+        *out = combine<T>(alpha, *out, has_addend ? beta : 0, addend[offsets[0] + i * step]);
+      }
+    });
   });
 }
 
@@ -217,6 +222,7 @@ double determinant(double* matrix, int64_t size) {
     if (pivot != top) std::swap_ranges(top, top + size, pivot);
     result *= pivot == top ? top[i] : -top[i];
     for (double* row = top + size; top[i] != 0 && row < matrix + size * size; row += size) {
+      pace(size - i);
       const double factor = row[i] / top[i];
       for (int64_t j = i + 1; j < size; ++j) row[j] -= factor * top[j];
     }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/strided_copy.h"
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/ml_scores.h"
 #include "ops/registry.h"
@@ -16,6 +17,7 @@ namespace {
 int64_t feature_count(const Tensor& tensor) { return tensor.rank() == 0 ? 1 : tensor.shape().back(); }
 
 void copy_element(const Tensor& from, int64_t from_index, Tensor& to, int64_t to_index) {
+  pace(8);
   const size_t width = size_of(from.dtype());
   copy_elements(from.dtype(), from.bytes() + from_index * width, to.bytes() + to_index * width, 1);
 }
@@ -47,7 +49,8 @@ void extract_features(Kernel& k) {
 void binarize(Kernel& k) {
   const double threshold = k.get_float("threshold");
   const std::span<const double> in = k.input_as<double>();
-  std::transform(in.begin(), in.end(), k.output_as<float>().begin(), [&](double x) { return x > threshold; });
+  const std::span<float> out = k.output_as<float>();
+  paced_loop(std::ssize(in), [&](int64_t i) { out[i] = in[i] > threshold ? 1 : 0; });
 }
 
 /// An attribute with one value, or one for each feature.
@@ -67,6 +70,7 @@ void scale(Kernel& k) {
   const std::span<float> out = k.output_as<float>();
   const size_t features = feature_count(k.input());
   for (size_t row = 0; row < in.size(); row += features) {
+    pace(static_cast<int64_t>(features));
     for (size_t i = 0; i < features; ++i) {
       out[row + i] = static_cast<float>((in[row + i] - offsets[std::min(i, offsets.size() - 1)]) *
                                         factors[std::min(i, factors.size() - 1)]);
@@ -81,6 +85,7 @@ void normalize(Kernel& k) {
   const std::span<float> out = k.output_as<float>();
   const size_t features = feature_count(k.input());
   for (size_t row = 0; row < in.size(); row += features) {
+    pace(4 * static_cast<int64_t>(features));
     double size = norm == kMax ? in[row] : 0;
     for (const double x : in.subspan(row, features)) {
       size = norm == kMax ? std::max(size, x) : size + (norm == kL1 ? std::abs(x) : x * x);
@@ -97,6 +102,7 @@ void impute(Kernel& k, T missing, std::string_view values_name) {
   const std::span<const T> in = k.input_as<T>();
   const std::span<T> out = k.output_as<T>();
   for (size_t i = 0; i < in.size(); ++i) {
+    pace(8);
     const bool is_missing = in[i] == missing || (std::isnan(in[i]) && std::isnan(missing));
     out[i] = is_missing ? values[i % values.size()] : in[i];
   }
@@ -114,9 +120,9 @@ std::vector<std::string> hashable(const Tensor& tensor) {
   if (is_float(tensor.dtype())) {
     for (double& x : wide.data<double>()) x = std::isnan(x) ? NAN : x == 0 ? 0 : x;
   }
-  std::vector<std::string> keys(wide.size());
-  for (size_t i = 0; i < keys.size(); ++i)
-    keys[i].assign(reinterpret_cast<const char*>(wide.bytes()) + 8 * i, 8);
+  std::vector<std::string> keys = paced_vector<std::string>(wide.size());
+  paced_loop(wide.size(),
+             [&](int64_t i) { keys[i].assign(reinterpret_cast<const char*>(wide.bytes()) + 8 * i, 8); });
   return keys;
 }
 
@@ -128,9 +134,13 @@ Ints positions_among(const Tensor& keys, const Tensor& input) {
   }
   std::unordered_map<std::string, int64_t> table;
   int64_t next = 0;
-  for (const std::string& key : hashable(keys)) table[key] = next++;
+  for (const std::string& key : hashable(keys)) {
+    pace(64);
+    table[key] = next++;
+  }
   Ints positions;
   for (const std::string& key : hashable(input)) {
+    pace(32);
     const auto found = table.find(key);
     positions.push_back(found == table.end() ? -1 : found->second);
   }

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/ml_scores.h"
 #include "ops/registry.h"
@@ -53,6 +54,7 @@ struct Forest {
   std::span<const Vote> votes_of(int64_t root, const double* features) const {
     const TreeNode* node = &nodes[root];
     for (size_t depth = 0; node->test != Test::kLeaf; ++depth) {
+      pace(8);
       if (depth == nodes.size()) fail(ErrorKind::kInvalidModel, "the tree at node {} has a cycle", root);
       node = &nodes[passes(*node, features[node->feature]) ? node->if_true : node->if_false];
     }
@@ -141,11 +143,13 @@ Forest read_named_forest(const Call& call, const std::string& prefix) {
   std::map<int64_t, int64_t> starts;
   std::map<std::pair<int64_t, int64_t>, int64_t> strays;
   for (int64_t i = 0; i < count; ++i) {
+    pace(32);
     const int64_t start = starts.try_emplace(trees[i], i).first->second;
     if (start == i) forest.roots.push_back(i);
     if (ids[i] != i - start) strays[{trees[i], ids[i]}] = i;
   }
   const auto locate = [&](int64_t tree, int64_t id) {
+    pace(32);
     if (const auto start = starts.find(tree);
         start != starts.end() && id >= 0 && id < count - start->second) {
       const int64_t at = start->second + id;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/watch.h"
 #include "ops/axes.h"
 #include "ops/element_moves.h"
 #include "ops/input_checks.h"
@@ -29,6 +30,7 @@ int64_t first_extreme(const T* in, int64_t size, int64_t stride) {
   T best = *in;
   int64_t best_step = 0;
   for (int64_t step = 1; step < size && !std::isnan(best); ++step) {
+    if (step % kPace == 0) pace(kPace);
     const T x = in[step * stride];
     if (kLargest ? x <= best : x >= best) continue;
     best = x;
@@ -73,7 +75,7 @@ using Keyed = std::pair<uint64_t, int64_t>;
 
 /// Keeps the first `count` in sorted order, with the last of them at the back.
 void keep_lowest(std::vector<Keyed>& entries, int64_t count) {
-  std::nth_element(entries.begin(), entries.begin() + count - 1, entries.end());
+  std::nth_element(entries.begin(), entries.begin() + count - 1, entries.end(), paced());
   entries.resize(count);
 }
 
@@ -85,16 +87,17 @@ void select_lowest(const T* in, int64_t size, int64_t stride, uint64_t flip, int
   const auto room = static_cast<size_t>(2 * count + 16);
   uint64_t worst = UINT64_MAX;
   best.clear();
-  for (int64_t i = 0; i < size; ++i) {
+  best.reserve(std::min<size_t>(room, size));
+  paced_loop(size, [&](int64_t i) {
     const uint64_t key = sort_key(in[i * stride]) ^ flip;
-    if (key >= worst && i >= count) continue;
+    if (key >= worst && i >= count) return;
     best.emplace_back(key, i);
-    if (best.size() < room) continue;
+    if (best.size() < room) return;
     keep_lowest(best, count);
     worst = best.back().first;
-  }
+  });
   keep_lowest(best, count);
-  std::sort(best.begin(), best.end());
+  std::sort(best.begin(), best.end(), paced());
 }
 
 Dim top_count(const Inference& in) {
@@ -125,7 +128,7 @@ void run_top_k(Kernel& k) {
   const AxisExtents from = extents_around(k.input().shape(), axis);
   const AxisExtents to = extents_around(values.shape(), axis);
   const uint64_t flip = k.get_bool("largest") ? UINT64_MAX : 0;
-  Ints sources(values.size());
+  Ints sources = paced_vector<int64_t>(values.size());
   with_number_type(values.dtype(), [&]<class T>(T) {
     const T* in = k.input_as<T>().data();
     k.threads().for_ranges(from.lines(), 4 * from.size + 32 * to.size, [&](int64_t begin, int64_t end) {
@@ -134,10 +137,10 @@ void run_top_k(Kernel& k) {
         const int64_t source = from.line_start(line);
         const int64_t target = to.line_start(line);
         select_lowest(in + source, from.size, from.inner, flip, to.size, best);
-        for (int64_t i = 0; i < to.size; ++i) {
+        paced_loop(to.size, [&](int64_t i) {
           indices[target + i * to.inner] = best[i].second;
           sources[target + i * to.inner] = source + best[i].second * from.inner;
-        }
+        });
       }
     });
   });
@@ -163,18 +166,19 @@ std::vector<uint64_t> sort_keys(const Tensor& data) {
     return sort_keys(Tensor::borrow(dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64,
                                     {2 * data.size()}, data.bytes()));
   }
-  std::vector<uint64_t> keys;
+  std::vector<uint64_t> keys = paced_vector<uint64_t>(data.size());
   if (dtype != DType::kString) {
     with_number_type(dtype, [&]<class T>(T) {
-      for (const T x : to_vector<T>(data)) keys.push_back(sort_key(x));
+      const Tensor wide = convert(data, dtype_of<T>());
+      paced_loop(data.size(), [&, x = wide.data<T>()](int64_t i) { keys[i] = sort_key(x[i]); });
     });
     return keys;
   }
   const std::span<const std::string> texts = data.data<std::string>();
   std::vector<std::string_view> sorted(texts.begin(), texts.end());
-  std::sort(sorted.begin(), sorted.end());
-  for (const std::string_view text : texts)
-    keys.push_back(std::lower_bound(sorted.begin(), sorted.end(), text) - sorted.begin());
+  std::sort(sorted.begin(), sorted.end(), paced());
+  for (size_t i = 0; i < texts.size(); ++i)
+    keys[i] = std::lower_bound(sorted.begin(), sorted.end(), texts[i], paced()) - sorted.begin();
   return keys;
 }
 
@@ -182,6 +186,7 @@ std::vector<uint64_t> sort_keys(const Tensor& data) {
 std::strong_ordering compare_slices(const std::vector<uint64_t>& keys, const AxisExtents& extents, int64_t a,
                                     int64_t b) {
   for (size_t plane = 0; plane < keys.size(); plane += extents.size * extents.inner) {
+    pace(4 * extents.inner);
     for (int64_t i = 0; i < extents.inner; ++i) {
       const auto order = keys[plane + a * extents.inner + i] <=> keys[plane + b * extents.inner + i];
       if (order != 0) return order;
@@ -194,10 +199,11 @@ std::strong_ordering compare_slices(const std::vector<uint64_t>& keys, const Axi
 std::pair<Ints, Ints> group_equal_slices(const Tensor& data, AxisExtents extents) {
   const std::vector<uint64_t> keys = sort_keys(data);
   if (std::ssize(keys) != data.size()) extents.inner *= 2;
-  Ints order = first_axes(extents.size);
+  Ints order = paced_vector<int64_t>(extents.size);
+  paced_loop(extents.size, [&](int64_t i) { order[i] = i; });
   std::stable_sort(order.begin(), order.end(),
                    [&](int64_t a, int64_t b) { return compare_slices(keys, extents, a, b) < 0; });
-  Ints first_equal(extents.size);
+  Ints first_equal = paced_vector<int64_t>(extents.size);
   Ints firsts;
   for (const int64_t slice : order) {
     if (firsts.empty() || compare_slices(keys, extents, firsts.back(), slice) != 0) firsts.push_back(slice);
@@ -212,12 +218,13 @@ void run_unique(Kernel& k) {
   const int axis = k.has("axis") ? normalize_axis(k.get_int("axis"), data.rank()) : 0;
   const AxisExtents extents = extents_around(shape, axis);
   auto [inverse, firsts] = group_equal_slices(data, extents);
-  if (!k.get_bool("sorted")) std::sort(firsts.begin(), firsts.end());
-  Ints group_of_first(extents.size);
-  for (size_t group = 0; group < firsts.size(); ++group)
-    group_of_first[firsts[group]] = static_cast<int64_t>(group);
+  if (!k.get_bool("sorted")) std::sort(firsts.begin(), firsts.end(), paced());
+  Ints group_of_first = paced_vector<int64_t>(extents.size);
+  paced_loop(std::ssize(firsts),
+             [&, &firsts = firsts](int64_t group) { group_of_first[firsts[group]] = group; });
   Ints counts(firsts.size());
   for (int64_t& entry : inverse) {
+    pace(8);
     entry = group_of_first[entry];
     ++counts[entry];
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -68,6 +69,7 @@ void normalize_across_channels(Kernel& k) {
       std::fill_n(out, area, T{});
       for (int64_t d = -std::min(channel, (size - 1) / 2); d <= std::min(channels - 1 - channel, size / 2);
            ++d) {
+        pace(area);
         vector_loop(area, [out, other = in + d * area](int64_t i) { out[i] += other[i] * other[i]; });
       }
       vector_loop(area, [=](int64_t i) { out[i] = bias + factor * out[i]; });

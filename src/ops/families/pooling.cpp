@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -53,6 +54,7 @@ void for_each_piece(const Kernel& k, FunctionRef<void(const Piece&)> visit) {
       const int64_t first = task / channels * piece;
       const int64_t count = std::min(piece, out_area - first);
       if (task == begin || channel == 0) taps.select(first, count);
+      pace(cost);
       visit({taps, count, channel * in_area, channel * out_area + first});
     }
   });
@@ -172,7 +174,7 @@ void pool_channels(Kernel& k, double start, Fold fold, Finish finish) {
     k.threads().for_ranges(std::ssize(y), 2 * area, [&](int64_t begin, int64_t end) {
       for (int64_t channel = begin; channel < end; ++channel) {
         double total = start;
-        for (const T value : x.subspan(channel * area, area)) total = fold(total, value);
+        paced_loop(area, [&](int64_t i) { total = fold(total, x[channel * area + i]); });
         y[channel] = static_cast<T>(finish(total, static_cast<double>(area)));
       }
     });

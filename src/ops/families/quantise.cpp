@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/watch.h"
 #include "ops/dynamic_range.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
@@ -200,15 +201,15 @@ void dynamic_quantize(Kernel& k) {
   const std::span<const float> x = k.input().data<float>();
   float lowest = 0;
   float highest = 0;
-  for (const float value : x) {
-    lowest = std::min(lowest, value);
-    highest = std::max(highest, value);
-  }
+  paced_loop(std::ssize(x), [&](int64_t i) {
+    lowest = std::min(lowest, x[i]);
+    highest = std::max(highest, x[i]);
+  });
   const DynamicRange range(lowest, highest);
   const std::span<uint8_t> y = k.output_as<uint8_t>();
-  for (size_t i = 0; i < x.size(); ++i) {
+  paced_loop(std::ssize(x), [&](int64_t i) {
     y[i] = static_cast<uint8_t>(nearest_code<float>(x[i] / range.scale, range.zero_point, 0, 255));
-  }
+  });
   k.output_as<float>(1)[0] = range.scale;
   k.output_as<uint8_t>(2)[0] = range.zero_point;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "ops/gate_function.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -176,6 +177,7 @@ class Pass {
       T* hidden = &hidden_[row * size];
       T* gates = &gates_[row * n_.gates];
       const T* input = projected + row * n_.gates;
+      pace(4 * n_.gates);
       const bool is_live = step < n_.lengths[row];
       if (is_live && n_.cell == kRnn) update_rnn(input, gates, hidden);
       if (is_live && n_.cell == kGru) update_gru(input, gates, hidden);

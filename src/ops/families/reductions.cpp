@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/watch.h"
 #include "ops/accumulators.h"
 #include "ops/axes.h"
 #include "ops/element_moves.h"
@@ -80,11 +81,13 @@ Total reduce_row(const T* in, int64_t size) {
   int64_t done = 0;
   if (size >= 2 * kLanes) {
     std::array<Total, kLanes> lanes;
-    for (; done + kLanes <= size; done += kLanes) {
-      // Unrolled by the number of vectors, so that the totals stay in registers.
+    in_paced_ranges(size / kLanes * kLanes, [&](int64_t /*begin*/, int64_t end) {
+      for (; done < end; done += kLanes) {
+        // Unrolled by the number of vectors, so that the totals stay in registers.
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < kLanes; ++i) lanes[i].add(in[done + i]);
-    }
+        for (int64_t i = 0; i < kLanes; ++i) lanes[i].add(in[done + i]);
+      }
+    });
     for (const Total& lane : lanes) total.merge(lane);
   }
   for (; done < size; ++done) total.add(in[done]);
@@ -112,6 +115,7 @@ void reduce(Kernel& k, T (*finish)(const Total&, int64_t)) {
       std::fill_n(columns.begin(), width, Total());
       const T* row = in + extents.line_start(begin);
       for (int64_t step = 0; step < extents.size; ++step, row += extents.inner) {
+        pace(width);
         vector_loop(width, [row, totals = columns.data()](int64_t i) { totals[i].add(row[i]); });
       }
       for (int64_t i = 0; i < width; ++i) out[begin++] = finish(columns[i], extents.size);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "ops/registry.h"
 #include "ops/resize_geometry.h"
 
@@ -143,6 +144,7 @@ void blend_runs(std::span<const Tap> taps, const T* x, int64_t length, T* out) {
     out[i] = u * a[i] + v * b[i];
   });
   for (size_t tap = 2; tap < taps.size(); ++tap) {
+    pace(length);
     vector_loop(length, [out, a = run(tap), u = weight(tap)](int64_t i) { out[i] += u * a[i]; });
   }
 }

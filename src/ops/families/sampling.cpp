@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/watch.h"
 #include "ops/convolution.h"
 #include "ops/input_checks.h"
 #include "ops/interpolation.h"
@@ -153,6 +154,7 @@ void affine_grid(Kernel& k) {
   const double* theta = k.input_as<double>(0).data();
   const std::span<double> y = k.output_as<double>();
   for (int64_t point = 0; point < std::ssize(y) / axes; ++point) {
+    pace(32);
     double place[3];
     int64_t rest = point;
     for (int64_t i = 0; i < axes; ++i) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/watch.h"
 #include "ops/axes.h"
 #include "ops/element_moves.h"
 #include "ops/elementwise.h"
@@ -35,10 +36,10 @@ void write_blocks(const Tensor& updates, int64_t first, int64_t block, IntSpan p
     const T* in = reinterpret_cast<const T*>(updates.bytes()) + first * block;
     T* out = reinterpret_cast<T*>(output.bytes());
     if (block == 1) {
-      for (const int64_t position : positions) out[position] = *in++;
-      return;
+      return paced_loop(std::ssize(positions), [&](int64_t i) { out[positions[i]] = in[i]; });
     }
     for (const int64_t position : positions) {
+      pace(block);
       std::copy_n(in, block, out + position * block);
       in += block;
     }
@@ -55,6 +56,7 @@ template <class Total, class T, class Combine>
 void combine_blocks(const AddressedBlocks& targets, const T* updates, Total* totals, Combine combine) {
   const int64_t block = targets.block;
   for (const int64_t position : targets.positions) {
+    pace(4 * block);
     Total* out = totals + position * block;
     for (int64_t i = 0; i < block; ++i) out[i] = combine(out[i], *updates++);
   }
@@ -69,6 +71,7 @@ void average_blocks(const AddressedBlocks& targets, const T* updates, std::span<
   Ints counts(out.size() / targets.block, 1);
   for (const int64_t position : targets.positions) ++counts[position];
   for (size_t i = 0; i < out.size(); ++i) {
+    pace(32);
     const int64_t count = counts[i / targets.block];
     Wide mean = sums[i] / count;
     if (std::is_integral_v<T> && mean * count > sums[i]) mean -= 1;
@@ -82,7 +85,7 @@ void scatter(Kernel& k, const AddressedBlocks& targets) {
   if (reduction == Reduction::kMean && k.input().dtype() == DType::kBool) fail("bools have no mean");
   with_number_type(k.input().dtype(), [&]<class T>(T) {
     const std::span<T> out = k.output_as<T>();
-    std::copy_n(k.input_as<T>().begin(), out.size(), out.begin());
+    paced_loop(std::ssize(out), [out, in = k.input_as<T>()](int64_t i) { out[i] = in[i]; });
     const T* updates = k.input_as<T>(2).data();
     const auto apply = [&](auto combine) { combine_blocks(targets, updates, out.data(), combine); };
     switch (reduction) {
@@ -116,7 +119,7 @@ void run_scatter_elements(Kernel& k) {
         output.shape(), axis, k.input(1), Threads(),
         [&](int64_t first, IntSpan positions) { write_blocks(k.input(2), first, 1, positions, output); });
   }
-  AddressedBlocks targets = {Ints(k.input(1).size())};
+  AddressedBlocks targets = {paced_vector<int64_t>(k.input(1).size())};
   for_element_positions(k.input().shape(), axis, k.input(1), k.threads(),
                         [&](int64_t first, IntSpan positions) {
                           std::copy(positions.begin(), positions.end(), targets.positions.begin() + first);
@@ -161,6 +164,7 @@ void run_tensor_scatter(Kernel& k) {
   const Ints starts = k.has_input(2) ? to_vector<int64_t>(k.input(2)) : Ints(update.shape()[0]);
   AddressedBlocks targets = {.block = cache.inner};
   for (int64_t outer = 0; outer < cache.outer; ++outer) {
+    pace(8 * length);
     const int64_t start = starts[outer / (cache.outer / std::ssize(starts))];
     if (!is_circular && (start < 0 || start > cache.size - length)) {
       fail("cannot write {} positions from index {} into a cache of {}", length, start, cache.size);
@@ -194,8 +198,9 @@ void run_reverse_sequence(Kernel& k) {
     return is_time_major ? step * batches + batch : batch * steps + step;
   };
   if (k.input().size() == 0) return k.set_output(0, k.input());
-  Ints sources(batches * steps);
+  Ints sources = paced_vector<int64_t>(batches * steps);
   for (int64_t batch = 0; batch < batches; ++batch) {
+    pace(steps);
     const int64_t length = lengths[batch];
     if (length < 0 || length > steps) fail("the sequence length {} is not between 0 and {}", length, steps);
     for (int64_t step = 0; step < steps; ++step) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/watch.h"
 #include "ops/fft.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -59,7 +60,7 @@ void transform_lines(const Threads& threads, int64_t lines, int64_t length, bool
                      FunctionRef<void(int64_t, const Complex*)> store) {
   const Fft fft(length, is_real);
   threads.for_ranges(lines, 100 * length, [&](int64_t begin, int64_t end) {
-    std::vector<Complex> buffer(length + fft.scratch_size());
+    std::vector<Complex> buffer = paced_vector<Complex>(length + fft.scratch_size());
     for (int64_t line = begin; line < end; ++line) {
       std::fill_n(buffer.begin(), length, Complex());
       load(line, buffer.data());
@@ -173,6 +174,7 @@ void cosine_window(Kernel& k, double a0, double a1, double a2 = 0) {
   const std::span<double> out = k.output_as<double>();
   const double period = static_cast<double>(out.size()) - (k.get_bool("periodic") ? 0 : 1);
   for (size_t i = 0; i < out.size(); ++i) {
+    pace(32);
     const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
     // Summed so that the ends of a Blackman window are exactly zero.
     out[i] = a0 + a2 * std::cos(2 * angle) - a1 * std::cos(angle);
@@ -210,6 +212,7 @@ void mel_weights(Kernel& k) {
   const std::span<double> out = k.output_as<double>();
   std::fill(out.begin(), out.end(), 0);
   for (int64_t band = 0; band < bands; ++band) {
+    pace(shape[0] / bands + 64);
     const int64_t peak = edge(band + 1);
     for (const int64_t foot : {edge(band), edge(band + 2)}) {
       for (int64_t bin = std::min(foot, peak) + 1; bin < std::max(foot, peak); ++bin) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/watch.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -20,20 +21,20 @@ void infer_softmax(Inference& in) {
 template <class T>
 void normalize_line(Kind kind, const T* in, T* out, int64_t size, int64_t stride) {
   int64_t best = 0;
-  for (int64_t i = 1; i < size; ++i) {
+  paced_loop(size, [&](int64_t i) {
     if (in[i * stride] > in[best * stride]) best = i;
-  }
+  });
   const double peak = in[best * stride];
   // The peak's own term is 1. Leaving it out keeps a log-probability close to 0 from rounding to 0.
   double others = std::isfinite(peak) ? 0 : NAN;
-  for (int64_t i = 0; i < size; ++i) others += i == best ? 0 : std::exp(in[i * stride] - peak);
+  paced_loop(size, [&](int64_t i) { others += i == best ? 0 : std::exp(in[i * stride] - peak); });
   const double log_sum = std::log1p(others);
-  for (int64_t i = 0; i < size; ++i) {
+  paced_loop(size, [&](int64_t i) {
     const double shifted = in[i * stride] - peak;
     out[i * stride] = static_cast<T>(kind == Kind::kSoftmax      ? std::exp(shifted) / (1 + others)
                                      : kind == Kind::kLogSoftmax ? shifted - log_sum
                                                                  : static_cast<double>(i == best));
-  }
+  });
 }
 
 void normalize(Kernel& k, Kind kind) {

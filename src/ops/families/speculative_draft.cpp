@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/registry.h"
 #include "ops/serving_op.h"
@@ -153,7 +154,8 @@ Tokens continuation(Tokens prompt, Tokens generated, size_t longest) {
   for (size_t n = std::min(longest, generated.size()); n > 0; --n) {
     const Tokens ngram = generated.last(n);
     for (const Tokens text : {prompt, generated}) {
-      const auto match = std::search(text.begin(), text.end(), ngram.begin(), ngram.end());
+      const auto match =
+          std::search(text.begin(), text.end(), ngram.begin(), ngram.end(), paced(std::equal_to<>()));
       if (static_cast<size_t>(text.end() - match) > n) return text.subspan(match - text.begin() + n);
     }
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/keyed_random.h"
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/registry.h"
 #include "ops/serving_op.h"
@@ -48,9 +49,10 @@ void find_likeliest(std::span<const float> probs, size_t count, Ints& best) {
     }
     best.push_back(token);
     std::push_heap(best.begin(), best.end(), is_ahead);
+    pace(32);
     if (best.size() == count) threshold = probs[best.front()];
   }
-  std::sort_heap(best.begin(), best.end(), is_ahead);
+  std::sort_heap(best.begin(), best.end(), paced(is_ahead));
 }
 
 void top_p_candidates(Kernel& k) {

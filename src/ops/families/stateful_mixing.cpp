@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "kernels/vector_math.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -130,6 +131,7 @@ void linear_attention(Kernel& k) {
       past != nullptr ? std::copy_n(past + task * size, size, state.data)
                       : std::fill_n(state.data, size, 0.0F);
       for (int64_t t = 0; t < tokens; ++t) {
+        pace(size * readers);
         const int64_t token = task / heads.value * tokens + t;
         const int64_t head = token * heads.value + task % heads.value;
         const float* key = keys + head / (heads.value / heads.key) * rows;
@@ -192,6 +194,7 @@ void causal_conv(Kernel& k) {
       float* out = y + row * length;
       std::fill_n(out, length, bias != nullptr ? bias[channel] : 0);
       for (int64_t tap = 0; tap < taps; ++tap) {
+        pace(length);
         vector_loop(length, [out, in = line.data() + tap * dilation, weight = weights[channel * taps + tap]](
                                 int64_t i) { out[i] += weight * in[i]; });
       }

@@ -6,6 +6,7 @@
 
 #include "core/budget.h"
 #include "core/strided_copy.h"
+#include "core/watch.h"
 #include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
@@ -48,7 +49,7 @@ void concat(Kernel& k) {
   Tensor tails(DType::kString, heads.shape());
   broadcast_into(k.input(0), heads);
   broadcast_into(k.input(1), tails);
-  for (int64_t i = 0; i < heads.size(); ++i) heads.data<std::string>()[i] += tails.data<std::string>()[i];
+  paced_loop(heads.size(), [&](int64_t i) { heads.data<std::string>()[i] += tails.data<std::string>()[i]; });
 }
 
 void infer_split(Inference& in) {
@@ -62,6 +63,7 @@ using Pieces = std::vector<std::string_view>;
 Pieces split_at(std::string_view text, std::string_view delimiter, size_t most_splits) {
   Pieces pieces;
   for (size_t at; pieces.size() < most_splits && (at = text.find(delimiter)) != std::string_view::npos;) {
+    pace(16);
     pieces.push_back(text.substr(0, at));
     text.remove_prefix(at + delimiter.size());
   }
@@ -74,6 +76,7 @@ Pieces split_at_spaces(std::string_view text, size_t most_splits) {
   text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
   Pieces pieces;
   while (!text.empty()) {
+    pace(16);
     text.remove_prefix(text.find_first_not_of(kSpaces));
     pieces.push_back(pieces.size() < most_splits ? text.substr(0, text.find_first_of(kSpaces)) : text);
     text.remove_prefix(pieces.back().size());
@@ -88,6 +91,7 @@ void split(Kernel& k) {
   std::vector<Pieces> rows;
   int64_t width = 0;
   for (const std::string& text : strings_of(k)) {
+    pace(32 + std::ssize(text));
     rows.push_back(delimiter.empty() ? split_at_spaces(text, most_splits)
                                      : split_at(text, delimiter, most_splits));
     width = std::max<int64_t>(width, std::ssize(rows.back()));
@@ -97,6 +101,7 @@ void split(Kernel& k) {
   Tensor pieces(DType::kString, std::move(shape));
   Tensor counts = k.allocate(1);
   for (size_t i = 0; i < rows.size(); ++i) {
+    pace(16 * width);
     std::copy(rows[i].begin(), rows[i].end(), pieces.data<std::string>().begin() + i * width);
     counts.data<int64_t>()[i] = std::ssize(rows[i]);
   }
@@ -129,6 +134,7 @@ void normalizer(Kernel& k) {
   }
   std::vector<std::string> kept;
   for (const std::string& text : strings_of(k)) {
+    pace(32 + std::ssize(text));
     if (!stop_words.empty() && stop_words.contains(key(text))) continue;
     kept.push_back(action == 0 ? text : with_case(text, action == 1 ? to_lower : to_upper));
   }
@@ -143,7 +149,6 @@ void full_match(Kernel& k) {
   const std::span<const std::string> texts = strings_of(k);
   const std::span<bool> out = k.output_as<bool>();
   for (size_t i = 0; i < texts.size(); ++i) {
-    k.host().poll();
     out[i] = regex.matches(texts[i]);
   }
 }
@@ -185,6 +190,7 @@ std::unordered_map<std::string, size_t> read_pool(const Kernel& k) {
       std::string key;
       for (int64_t i = 0; i < n; ++i) append_token(key, pool[at + i]);
       positions[key] = count++;
+      pace(64 * n);
     }
   }
   for (const size_t size :
@@ -215,6 +221,7 @@ void tf_idf(Kernel& k) {
     announce_work(16 * static_cast<double>(widest_step * longest));
     const int64_t row = start / length;
     for (int64_t step = 1; step <= widest_step; ++step) {
+      pace(16 * longest);
       key.clear();
       for (int64_t n = 1, at = start; n <= longest && at < (row + 1) * length; ++n, at += step) {
         append_token(key, tokens[at]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -41,6 +42,7 @@ void max_unpool(Kernel& k) {
     const std::span<T> y = k.output_as<T>();
     std::fill(y.begin(), y.end(), T{});
     for (size_t i = 0; i < x.size(); ++i) {
+      pace(4);
       if (indices[i] < 0 || indices[i] >= std::ssize(y)) {
         fail("index {} is out of range for an output of {} elements", indices[i], y.size());
       }
@@ -79,6 +81,7 @@ void col2im(Kernel& k) {
                                const int64_t count = std::min(piece, blocks - first);
                                taps.select(first, count);
                                for (int64_t row = begin * taps.taps(); row < end * taps.taps(); ++row) {
+                                 pace(count);
                                  T* plane = &y[row / taps.taps() * area];
                                  const int64_t* offsets = taps.offsets(row % taps.taps());
                                  for (int64_t i = 0; i < count; ++i) {

@@ -120,7 +120,7 @@ double longest_text(const Node& node) {
 std::vector<Datum> run_on_constants(const Node& node, double result_bytes, FoldingBudget& budget) {
   // Some results cannot be foreseen. A kernel may widen each byte that it reads or writes to eight.
   const double most_bytes = kFreeScratchBytes + 16 * (input_bytes(node, false) + result_bytes);
-  const auto memory = std::make_shared<Budget>(static_cast<size_t>(most_bytes), std::nullopt);
+  const auto memory = std::make_shared<Budget>(static_cast<size_t>(most_bytes));
   const BudgetScope scope(memory.get());
   const WorkLimit limit(budget.work_left());
   std::vector<Datum> results;
