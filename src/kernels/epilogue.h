@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "kernels/activation.h"
+#include "core/activation.h"
 
 namespace tensorgraft {
 

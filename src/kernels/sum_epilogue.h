@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernels/activation.h"
+#include "core/activation.h"
 #include "kernels/quantise_math.h"
 
 namespace tensorgraft {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "kernels/activation.h"
+#include "core/activation.h"
 
 namespace tensorgraft {
 

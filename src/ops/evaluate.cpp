@@ -6,6 +6,7 @@
 #include "ir/block.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
+#include "ops/routines.h"
 
 namespace tensorgraft {
 
@@ -31,6 +32,12 @@ std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, H
   } catch (...) {
     rethrow_at(node);
   }
+}
+
+const Routines& Host::routines() const {
+  // Never destroyed, as another thread may be running a model when the process exits.
+  static const Routines* const plain = new Routines;
+  return *plain;
 }
 
 std::vector<Datum> Host::run_block(const Block& block, std::vector<Datum> arguments) {

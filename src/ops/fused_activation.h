@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/activation.h"
+#include "core/activation.h"
 #include "ops/call.h"
 
 namespace tensorgraft {

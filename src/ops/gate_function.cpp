@@ -4,8 +4,6 @@
 #include <cctype>
 #include <cmath>
 
-#include "kernels/vector_math.h"
-
 namespace tensorgraft {
 namespace {
 
@@ -74,14 +72,14 @@ double value_at(const GateFunction& f, double x) {
 
 }  // namespace
 
-void GateFunction::operator()(float* values, int64_t count) const {
-  if (kind == Kind::kSigmoid) return activate({Activation::Kind::kSigmoid}, values, values, count);
-  if (kind == Kind::kTanh) return activate({Activation::Kind::kTanh}, values, values, count);
-  if (kind == Kind::kRelu) return activate({Activation::Kind::kRelu}, values, values, count);
+void GateFunction::operator()(float* values, int64_t count, const Routines& routines) const {
+  if (kind == Kind::kSigmoid) return routines.activate({Activation::Kind::kSigmoid}, values, count);
+  if (kind == Kind::kTanh) return routines.activate({Activation::Kind::kTanh}, values, count);
+  if (kind == Kind::kRelu) return routines.activate({Activation::Kind::kRelu}, values, count);
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(value_at(*this, values[i]));
 }
 
-void GateFunction::operator()(double* values, int64_t count) const {
+void GateFunction::operator()(double* values, int64_t count, const Routines& /*routines*/) const {
   for (int64_t i = 0; i < count; ++i) values[i] = value_at(*this, values[i]);
 }
 

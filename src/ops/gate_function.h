@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ops/call.h"
+#include "ops/routines.h"
 
 namespace tensorgraft {
 
@@ -23,8 +24,8 @@ struct GateFunction {
   };
 
   /// Each works in place.
-  void operator()(float* values, int64_t count) const;
-  void operator()(double* values, int64_t count) const;
+  void operator()(float* values, int64_t count, const Routines& routines) const;
+  void operator()(double* values, int64_t count, const Routines& routines) const;
 
   Kind kind = Kind::kTanh;
   double alpha = 0;

@@ -11,6 +11,8 @@
 
 namespace tensorgraft {
 
+class Routines;
+
 /// What an engine lends to kernels. This base class is the reference engine: it runs bodies node by node.
 class Host {
  public:
@@ -20,6 +22,7 @@ class Host {
   virtual ~Host() = default;
 
   const Threads& threads() const { return threads_; }
+  virtual const Routines& routines() const;
 
   /// Runs a block on its inputs followed by its captures. The results may share memory with those.
   virtual std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments);
@@ -62,6 +65,7 @@ class Kernel : public Call {
 
   Host& host() const { return *host_; }
   const Threads& threads() const { return host_->threads(); }
+  const Routines& routines() const { return host_->routines(); }
   /// Runs one of the node's bodies, with its captures.
   std::vector<Datum> run_body(std::string_view name, std::vector<Datum> inputs);
 

@@ -1,6 +1,7 @@
 #include "ops/matrix_product.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "core/fail.h"
 #include "core/vector_loop.h"
@@ -62,6 +63,29 @@ void add_block(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* c,
   }
 }
 
+/// A block of the result, at any depth. Each level of sums takes a few terms of the level below, so the
+/// rounding error grows only with the logarithm of the depth.
+template <class T>
+void add_deep_block(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* c, int64_t c_row_stride) {
+  constexpr int64_t kTerms = 16;
+  int64_t step = kBlockDepth;
+  while (step * kTerms < sizes.depth) step *= kTerms;
+  std::vector<T> sums;
+  for (int64_t k = 0; k < sizes.depth; k += step) {
+    const ProductSizes part = {sizes.rows, sizes.columns, std::min(step, sizes.depth - k)};
+    if (step == kBlockDepth) {
+      pace(part.rows * part.columns * part.depth / kTileColumns);
+      add_block(part, a.from(0, k), b.from(k, 0), c, c_row_stride);
+      continue;
+    }
+    sums.assign(sizes.rows * sizes.columns, T{});
+    add_deep_block(part, a.from(0, k), b.from(k, 0), sums.data(), sizes.columns);
+    for (int64_t i = 0; i < sizes.rows; ++i) {
+      for (int64_t j = 0; j < sizes.columns; ++j) c[i * c_row_stride + j] += sums[i * sizes.columns + j];
+    }
+  }
+}
+
 }  // namespace
 
 Dims matmul_shape(const Type& a, const Type& b) {
@@ -99,12 +123,9 @@ void add_product(ProductSizes sizes, StridedMatrix<T> a, StridedMatrix<T> b, T* 
     for (int64_t block = begin; block < end; ++block) {
       const int64_t row = block / column_blocks * kBlockRows;
       const int64_t column = block % column_blocks * kBlockColumns;
-      for (int64_t k = 0; k < sizes.depth; k += kBlockDepth) {
-        pace(std::min(kBlockRows, sizes.rows - row) * kBlockDepth * kTileColumns);
-        add_block<T>({std::min(kBlockRows, sizes.rows - row), std::min(kBlockColumns, sizes.columns - column),
-                      std::min(kBlockDepth, sizes.depth - k)},
-                     a.from(row, k), b.from(k, column), c + row * c_row_stride + column, c_row_stride);
-      }
+      add_deep_block<T>({std::min(kBlockRows, sizes.rows - row),
+                         std::min(kBlockColumns, sizes.columns - column), sizes.depth},
+                        a.from(row, 0), b.from(0, column), c + row * c_row_stride + column, c_row_stride);
     }
   });
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/activation.h"
+#include "core/activation.h"
 #include "runtime/step.h"
 #include "runtime/weight_store.h"
 

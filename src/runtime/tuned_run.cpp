@@ -5,6 +5,7 @@
 
 #include "core/watch.h"
 #include "runtime/loop_body.h"
+#include "runtime/tuned_routines.h"
 
 namespace tensorgraft {
 namespace {
@@ -31,6 +32,8 @@ std::optional<LoopTrips::Ending> take_over_trips(const Node& loop, std::vector<D
 Recorder::Clock::time_point TunedRun::now() const {
   return recorder_ != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
 }
+
+const Routines& TunedRun::routines() const { return tuned_routines(); }
 
 std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> arguments) {
   const auto found = plans_->find(&block);

@@ -12,6 +12,7 @@ class TunedRun final : public Host {
   TunedRun(const Plans& plans, Arena& arena, Threads threads, Recorder* recorder)
       : Host(threads), plans_(&plans), arena_(&arena), recorder_(recorder) {}
 
+  const Routines& routines() const override;
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
 
  private:

@@ -8,8 +8,8 @@
 #include "ops/infer_types.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/linear_map.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 
 namespace tensorgraft {
 namespace {
@@ -76,10 +76,9 @@ Tensor multiply_heads(const Kernel& k, const Tensor& left, const Tensor& right, 
   const int64_t rows = left.shape()[1] / shape[1] * left.shape()[2];
   for (int64_t head = 0; head < shape[0] * shape[1]; ++head) {
     const T* matrix = right.data<T>().data() + head * depth * columns;
-    LinearMap<T>({rows, columns, depth}, {matrix, transposed ? 1 : columns, transposed ? depth : 1},
-                 k.threads())
-        .apply(left.data<T>().data() + head * rows * depth, rows, &result.data<T>()[head * rows * columns],
-               columns);
+    const StridedMatrix<T> view{matrix, transposed ? 1 : columns, transposed ? depth : 1};
+    const LinearMap<T> map = k.routines().linear_map({rows, columns, depth}, view, k.threads());
+    map(left.data<T>().data() + head * rows * depth, rows, &result.data<T>()[head * rows * columns], columns);
   }
   return result;
 }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/integer_gemm.h"
 #include "ops/convolution.h"
 #include "ops/integer_operands.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 #include "ops/window.h"
 
 namespace tensorgraft {
@@ -66,17 +66,18 @@ void conv_integer(Kernel& k) {
       gather_patches(bytes_of(x) + plane * channels * channel_size, channels, channel_size, taps, count,
                      x_zero, patches.data());
       const int64_t filter = plane % groups * filters;
-      IntegerProduct product = {
-          .a = bytes_of(w) + filter * depth,
-          .is_a_signed = w.dtype() == DType::kInt8,
-          .b_zero = {&x_zero},
-          .epilogue = {
-              .out = &y[plane * filters * positions + first], .stride = positions, .keeps_sums = true}};
-      if (k.has_input(3)) {
-        product.a_zero = {bytes_of(k.input(3)) + (has_zero_per_filter ? filter : 0), !has_zero_per_filter};
-      }
-      integer_gemm(product, {{filters}, {depth}},
-                   PackedByteMatrix({patches.data(), x.dtype() == DType::kInt8, depth, count}), inner);
+      const uint8_t* zeros = k.has_input(3) ? bytes_of(k.input(3)) : nullptr;
+      k.routines().multiply({.sizes = {filters, count, depth},
+                             .a = bytes_of(w) + filter * depth,
+                             .is_a_signed = w.dtype() == DType::kInt8,
+                             .a_zeros = has_zero_per_filter ? zeros + filter : zeros,
+                             .has_zero_per_row = has_zero_per_filter,
+                             .b = patches.data(),
+                             .is_b_signed = x.dtype() == DType::kInt8,
+                             .b_zero = x_zero,
+                             .sums = &y[plane * filters * positions + first],
+                             .sums_stride = positions},
+                            inner);
     }
   });
 }

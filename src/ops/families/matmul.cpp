@@ -9,9 +9,9 @@
 #include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/linear_map.h"
 #include "ops/matrix_product.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 
 namespace tensorgraft {
 namespace {
@@ -188,8 +188,8 @@ void multiply_groups(Kernel& k) {
       std::copy_n(x + slots[i] / choices * depth, depth, gathered.data() + i * depth);
     const StridedMatrix<T> matrix{weights + group * depth * columns, transposed ? 1 : columns,
                                   transposed ? depth : 1};
-    LinearMap<T>({rows, columns, depth}, matrix, k.threads())
-        .apply(gathered.data(), rows, products.data(), columns);
+    const LinearMap<T> map = k.routines().linear_map({rows, columns, depth}, matrix, k.threads());
+    map(gathered.data(), rows, products.data(), columns);
     for (int64_t i = 0; i < rows; ++i) {
       T* out = &y[slots[i] * columns];
       std::copy_n(&products[i * columns], columns, out);

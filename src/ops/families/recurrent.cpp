@@ -7,8 +7,8 @@
 #include "ops/gate_function.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/linear_map.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 
 namespace tensorgraft {
 namespace {
@@ -55,7 +55,8 @@ void infer_recurrent(Inference& in) {
 /// What a node asks for, whatever its element type.
 struct Recurrence {
   explicit Recurrence(const Kernel& k)
-      : cell(cell_of(k)),
+      : routines(&k.routines()),
+        cell(cell_of(k)),
         direction(direction_of(k)),
         batch_first(k.get_bool("layout")),
         steps(k.input(kX).shape()[batch_first ? 1 : 0]),
@@ -89,6 +90,7 @@ struct Recurrence {
            hidden;
   }
 
+  const Routines* routines;
   Cell cell;
   Direction direction;
   bool batch_first;
@@ -134,8 +136,7 @@ class Pass {
     for (int64_t done = 0; done < n_.steps; done += block) {
       const int64_t count = std::min(block, n_.steps - done);
       const int64_t first = reverse ? n_.steps - done - count : done;
-      from_input_.apply(tensors_.x + first * n_.batch * n_.features, count * n_.batch, projected.data(),
-                        n_.gates);
+      from_input_(tensors_.x + first * n_.batch * n_.features, count * n_.batch, projected.data(), n_.gates);
       for (int64_t i = 0; i < count; ++i) {
         const int64_t index = reverse ? count - 1 - i : i;
         advance(first + index, &projected[index * n_.batch * n_.gates]);
@@ -150,7 +151,8 @@ class Pass {
   LinearMap<T> map_of(const T* weights, int64_t depth, int64_t first, int64_t count,
                       const Threads& threads) const {
     const T* start = count == 0 ? nullptr : weights + (side_ * n_.gates + first) * depth;
-    return {{n_.steps * n_.batch, count, depth}, {start, 1, depth}, threads};
+    return n_.routines->linear_map({n_.steps * n_.batch, count, depth}, StridedMatrix<T>{start, 1, depth},
+                                   threads);
   }
 
   std::vector<T> initial_state(const T* given) const {
@@ -171,7 +173,7 @@ class Pass {
 
   void advance(int64_t step, T* projected) {
     const int64_t size = n_.hidden;
-    from_hidden_.apply(hidden_.data(), n_.batch, gates_.data(), n_.gates);
+    from_hidden_(hidden_.data(), n_.batch, gates_.data(), n_.gates);
     if (n_.cell == kGru) open_gru_gates(projected);
     for (int64_t row = 0; row < n_.batch; ++row) {
       T* hidden = &hidden_[row * size];
@@ -197,7 +199,7 @@ class Pass {
 
   void activate_gates(int function, T* values, int64_t count) const {
     for (int64_t i = 0; n_.clip && i < count; ++i) values[i] = std::clamp<T>(values[i], -*n_.clip, *n_.clip);
-    functions_[function](values, count);
+    functions_[function](values, count, *n_.routines);
   }
 
   void update_rnn(const T* input, T* gates, T* hidden) const {
@@ -218,7 +220,7 @@ class Pass {
       vector_loop(size, [out = &cell_[row * size], hidden = &hidden_[row * size],
                          reset = gates + size](int64_t i) { out[i] = reset[i] * hidden[i]; });
     }
-    if (n_.resets_first) from_reset_.apply(cell_.data(), n_.batch, &gates_[2 * size], n_.gates);
+    if (n_.resets_first) from_reset_(cell_.data(), n_.batch, &gates_[2 * size], n_.gates);
   }
 
   void update_gru(const T* input, T* gates, T* hidden) const {
@@ -254,7 +256,7 @@ class Pass {
     vector_loop(size, [=](int64_t i) { hidden[i] = cell[i] = keep[i] * cell[i] + admit[i] * candidate[i]; });
     const T* emit = open(1);
     // As in ONNX Runtime, `clip` bounds the gates and not the cell state.
-    functions_[2](hidden, size);
+    functions_[2](hidden, size, *n_.routines);
     vector_loop(size, [=](int64_t i) { hidden[i] *= emit[i]; });
   }
 

@@ -9,8 +9,8 @@
 #include "ops/input_checks.h"
 #include "ops/interpolation.h"
 #include "ops/kernel.h"
-#include "ops/linear_map.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 #include "ops/window.h"
 
 namespace tensorgraft {
@@ -252,8 +252,9 @@ void convolve_deformed(Kernel& k) {
           }
           T* out = &y[image * groups * filters * points + first];
           for (int64_t group = 0; group < groups; ++group) {
-            LinearMap<T>({filters, count, depth}, {columns.data() + group * depth * count, count}, Threads())
-                .apply(w + group * filters * depth, filters, out + group * filters * points, points);
+            const StridedMatrix<T> patches{columns.data() + group * depth * count, count};
+            const LinearMap<T> map = k.routines().linear_map({filters, count, depth}, patches, Threads());
+            map(w + group * filters * depth, filters, out + group * filters * points, points);
           }
           for (int64_t filter = 0; bias != nullptr && filter < groups * filters; ++filter) {
             for (T& value : std::span(out + filter * points, count)) value += bias[filter];

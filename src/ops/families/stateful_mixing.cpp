@@ -5,10 +5,10 @@
 
 #include "core/vector_loop.h"
 #include "core/watch.h"
-#include "kernels/vector_math.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
+#include "ops/routines.h"
 
 namespace tensorgraft {
 namespace {
@@ -201,7 +201,7 @@ void causal_conv(Kernel& k) {
       std::copy_n(line.data() + length, kept, present + row * kept);
     }
     float* written = y + begin * length;
-    if (has_activation) activate({Activation::Kind::kSwish, 1}, written, written, (end - begin) * length);
+    if (has_activation) k.routines().activate({Activation::Kind::kSwish, 1}, written, (end - begin) * length);
   });
 }
 
