@@ -1,6 +1,10 @@
-"""A model that runs for as long as it is told to, for tests that stop a run."""
+"""A model that runs for as long as it is told to, and signals, for tests that stop a run."""
+
+import contextlib
+import signal
 
 import numpy as np
+import pytest
 
 from harness import parse_model
 
@@ -19,3 +23,25 @@ def counting_model():
         zero=np.float32([0]),
         one=np.float32([1]),
     )
+
+
+@contextlib.contextmanager
+def signals_calling(handler):
+    """Calls the handler whenever the process has used a little more CPU time."""
+    previous = signal.signal(signal.SIGVTALRM, lambda *_: handler())
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+@contextlib.contextmanager
+def stopped_by_a_signal():
+    def interrupt():
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), signals_calling(interrupt):
+        yield

@@ -64,6 +64,7 @@ nb::object strings_to_array(const Tensor& tensor) {
   auto* slot = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
   for (const std::string& text : tensor.data<std::string>()) {
     Py_XDECREF(std::exchange(*slot++, to_python(text).release().ptr()));
+    if (PyErr_CheckSignals() < 0) throw nb::python_error();
   }
   return array;
 }

@@ -16,7 +16,8 @@ Tensor::Tensor(DType dtype, Shape shape)
   if (dtype == DType::kUndefined) fail("a tensor needs an element type");
   if (dtype == DType::kString) {
     Charge charge(byte_size());
-    auto strings = std::make_shared<std::pair<Charge, std::vector<std::string>>>(std::move(charge), size_);
+    auto strings = std::make_shared<std::pair<Charge, std::vector<std::string>>>(
+        std::move(charge), paced_vector<std::string>(size_));
     data_ = reinterpret_cast<std::byte*>(strings->second.data());
     owner_ = std::move(strings);
   } else {

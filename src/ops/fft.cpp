@@ -144,6 +144,7 @@ void Fft::by_half_length(Complex* signal, Complex* scratch) const {
   signal[0] = {scratch[0].re + scratch[0].im, 0};
   signal[half] = {scratch[0].re - scratch[0].im, 0};
   for (int64_t k = 1; k < half; ++k) {
+    if (half > kPace) pace(4);
     const Complex mirror = scratch[half - k].conjugate();
     signal[k] = (scratch[k] + mirror + times_minus_i(scratch[k] - mirror) * factors_[k]) * 0.5;
     signal[length_ - k] = signal[k].conjugate();

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import Const, check_op, check_op_error, random
+from harness import Const, assert_close, check_op, check_op_error, random, run_op
 
 
 def wide(*arrays):
@@ -130,3 +130,11 @@ def test_errors(op, shapes, attributes, message):
 def test_group_out_of_range():
     inputs = [random(1, 2), random(3, 2, 2), np.array([[-1]])]
     check_op_error("GroupedMatMul", inputs, "group -1 is out of range for 3 groups", opset=29)
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+@pytest.mark.parametrize("depth", [4097, 70_000, 3_000_001])
+def test_the_reference_product_keeps_the_terms_of_a_long_sum(rows, depth):
+    a, b = np.full((rows, depth), 0.1, np.float32), np.ones((depth, 2), np.float32)
+    (actual,) = run_op("MatMul", [a, b], engine="reference")
+    assert_close(actual, np.full((rows, 2), depth * np.float64(a[0, 0]), np.float32), rtol=4e-6, atol=0)

@@ -94,7 +94,9 @@ void run_mod(Kernel& k) {
   if (truncate != 0 && truncate != 1)
     fail(ErrorKind::kInvalidModel, "attribute 'fmod' must be 0 or 1 but is {}", truncate);
   with_number_lanes(k.input().dtype(), [&]<class T>(T) {
-    map_binary<T>(k, kDivisionCost, [=](T a, T b) { return remainder_of(a, b, truncate == 1); });
+    // The remainder of floats takes a step for each power of two between them.
+    const int64_t cost = std::is_integral_v<T> ? kDivisionCost : 8 * kLibraryCallCost;
+    map_binary<T>(k, cost, [=](T a, T b) { return remainder_of(a, b, truncate == 1); });
   });
 }
 

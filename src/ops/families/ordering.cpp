@@ -73,9 +73,14 @@ uint64_t sort_key(T x) {
 /// A key and its index. Pairs sort by key and then by index, which is how ties are broken.
 using Keyed = std::pair<uint64_t, int64_t>;
 
+/// Whether a sort takes so long that it must be one that can be stopped, which is a quarter slower.
+bool is_long(const std::vector<Keyed>& entries) { return entries.size() > 2 * kPace; }
+
 /// Keeps the first `count` in sorted order, with the last of them at the back.
 void keep_lowest(std::vector<Keyed>& entries, int64_t count) {
-  std::nth_element(entries.begin(), entries.begin() + count - 1, entries.end(), paced());
+  const auto last = entries.begin() + count - 1;
+  is_long(entries) ? std::nth_element(entries.begin(), last, entries.end(), paced())
+                   : std::nth_element(entries.begin(), last, entries.end());
   entries.resize(count);
 }
 
@@ -97,7 +102,7 @@ void select_lowest(const T* in, int64_t size, int64_t stride, uint64_t flip, int
     worst = best.back().first;
   });
   keep_lowest(best, count);
-  std::sort(best.begin(), best.end(), paced());
+  is_long(best) ? std::sort(best.begin(), best.end(), paced()) : std::sort(best.begin(), best.end());
 }
 
 Dim top_count(const Inference& in) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/watch.h"
 #include "ops/axes.h"
 #include "ops/element_moves.h"
 #include "ops/input_checks.h"
@@ -90,12 +91,21 @@ class Padder {
     const PaddedAxis axis = axes_.back();
     const int64_t block = strides_[axes_.size() - 1];
     const auto write_margin = [&](int64_t begin, int64_t end) {
-      if (mode_ == PadMode::kConstant) return std::fill(out + begin * block, out + end * block, fill);
-      for (int64_t i = begin; i < end; ++i)
+      if (mode_ == PadMode::kConstant) {
+        return in_paced_ranges((end - begin) * block,
+                               [&, margin = out + begin * block](int64_t from, int64_t to) {
+                                 std::fill(margin + from, margin + to, fill);
+                               });
+      }
+      for (int64_t i = begin; i < end; ++i) {
+        pace(block + 8);
         std::copy_n(in + axis.source(i, mode_) * block, block, out + i * block);
+      }
     };
     write_margin(0, axis.before);
-    std::copy_n(in + axis.first * block, axis.kept * block, out + axis.before * block);
+    in_paced_ranges(axis.kept * block, [&](int64_t from, int64_t to) {
+      std::copy_n(in + axis.first * block + from, to - from, out + axis.before * block + from);
+    });
     write_margin(axis.before + axis.kept, output_.shape()[axes_.size() - 1]);
   }
 

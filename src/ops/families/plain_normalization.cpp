@@ -34,11 +34,12 @@ void lp_normalization(Kernel& k) {
     k.threads().for_ranges(std::ssize(y) / size, 4 * size, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const int64_t start = line / stride * size * stride + line % stride;
-        const int64_t stop = start + size * stride;
+        const auto at = [&](int64_t i) { return start + i * stride; };
         double norm = 0;
-        for (int64_t i = start; i < stop; i += stride) norm += squares ? double{x[i]} * x[i] : std::abs(x[i]);
+        paced_loop(size,
+                   [&](int64_t i) { norm += squares ? double{x[at(i)]} * x[at(i)] : std::abs(x[at(i)]); });
         if (squares) norm = std::sqrt(norm);
-        for (int64_t i = start; i < stop; i += stride) y[i] = norm == 0 ? 0 : static_cast<T>(x[i] / norm);
+        paced_loop(size, [&](int64_t i) { y[at(i)] = norm == 0 ? 0 : static_cast<T>(x[at(i)] / norm); });
       }
     });
   });

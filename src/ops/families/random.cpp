@@ -10,6 +10,7 @@
 #include <numbers>
 #include <random>
 
+#include "core/watch.h"
 #include "ops/expansion.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
@@ -125,9 +126,10 @@ void multinomial(Kernel& k) {
       const std::span<const double> line = logits.subspan(row * classes, classes);
       const double peak = classes > 0 ? *std::max_element(line.begin(), line.end()) : 0;
       double total = 0;
-      for (int64_t i = 0; i < classes; ++i) cumulative[i] = total += std::exp(line[i] - peak);
+      paced_loop(classes, [&](int64_t i) { cumulative[i] = total += std::exp(line[i] - peak); });
       if (!(total > 0)) fail("row {} has no finite log-probability, or has NaN or +inf", row);
       for (int64_t i = row * samples; i < (row + 1) * samples; ++i) {
+        pace(32);
         const double draw = total * stream.uniform<double>(i);
         out[i] = std::upper_bound(cumulative.begin(), cumulative.end() - 1, draw) - cumulative.begin();
       }
@@ -168,6 +170,7 @@ void draw_mask(const Kernel& k, double ratio, std::span<bool> kept) {
   }
   std::mt19937 twister(static_cast<uint32_t>(k.get_int("seed")));
   for (bool& keep : kept) {
+    pace(16);
     const uint64_t high = twister() >> 5;
     keep = static_cast<double>(high << 26 | twister() >> 6) * 0x1p-53 >= ratio;
   }
@@ -188,7 +191,7 @@ void dropout(Kernel& k) {
       const std::span<const T> in = k.input_as<T>();
       const std::span<T> out = k.output_as<T>();
       const T scale = static_cast<T>(1 / (1 - ratio));
-      for (size_t i = 0; i < in.size(); ++i) out[i] = in[i] * static_cast<T>(kept[i]) * scale;
+      paced_loop(std::ssize(in), [&](int64_t i) { out[i] = in[i] * static_cast<T>(kept[i]) * scale; });
     });
   }
   if (k.has_output(1)) k.set_output(1, convert(mask, k.output_type(1).dtype));

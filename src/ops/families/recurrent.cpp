@@ -126,13 +126,13 @@ class Pass {
                   : std::vector<T>(2 * n.gates)),
         hidden_(initial_state(tensors.initial_hidden)),
         cell_(initial_state(tensors.initial_cell)),
-        gates_(n.batch * n.gates) {}
+        gates_(paced_vector<T>(n.batch * n.gates)) {}
 
   void run() {
     // Enough rows for the GEMM to reach its speed, and few enough for their projections to stay in the cache.
     const int64_t block = std::min(n_.steps, divide_up(96, n_.batch));
     const bool reverse = side_ == 1 || n_.direction == Direction::kReverse;
-    std::vector<T> projected(block * n_.batch * n_.gates);
+    std::vector<T> projected = paced_vector<T>(block * n_.batch * n_.gates);
     for (int64_t done = 0; done < n_.steps; done += block) {
       const int64_t count = std::min(block, n_.steps - done);
       const int64_t first = reverse ? n_.steps - done - count : done;
@@ -156,7 +156,7 @@ class Pass {
   }
 
   std::vector<T> initial_state(const T* given) const {
-    std::vector<T> state(n_.batch * n_.hidden);
+    std::vector<T> state = paced_vector<T>(n_.batch * n_.hidden);
     for (int64_t row = 0; given != nullptr && row < n_.batch; ++row) {
       // An empty sequence ends in zeros, as in ONNX Runtime; the specification leaves it open.
       if (n_.lengths[row] > 0)
@@ -279,6 +279,7 @@ void recur(Kernel& k, const Recurrence& n) {
   if (n.batch_first) {
     for (int64_t i = 0; i < n.steps * n.batch; ++i) {
       const T* row = tensors.x + (i % n.batch * n.steps + i / n.batch) * n.features;
+      pace(n.features);
       steps_first.insert(steps_first.end(), row, row + n.features);
     }
     tensors.x = steps_first.data();

@@ -81,16 +81,22 @@ Total reduce_row(const T* in, int64_t size) {
   int64_t done = 0;
   if (size >= 2 * kLanes) {
     std::array<Total, kLanes> lanes;
-    in_paced_ranges(size / kLanes * kLanes, [&](int64_t /*begin*/, int64_t end) {
-      for (; done < end; done += kLanes) {
-        // Unrolled by the number of vectors, so that the totals stay in registers.
+    for (; done + kLanes <= size; done += kLanes) {
+      // Unrolled by the number of vectors, so that the totals stay in registers.
 #pragma GCC unroll 4
-        for (int64_t i = 0; i < kLanes; ++i) lanes[i].add(in[done + i]);
-      }
-    });
+      for (int64_t i = 0; i < kLanes; ++i) lanes[i].add(in[done + i]);
+    }
     for (const Total& lane : lanes) total.merge(lane);
   }
   for (; done < size; ++done) total.add(in[done]);
+  return total;
+}
+
+template <class Total, class T>
+Total reduce_long_row(const T* in, int64_t size) {
+  Total total;
+  in_paced_ranges(
+      size, [&](int64_t begin, int64_t end) { total.merge(reduce_row<Total>(in + begin, end - begin)); });
   return total;
 }
 
@@ -104,7 +110,10 @@ void reduce(Kernel& k, T (*finish)(const Total&, int64_t)) {
   k.threads().for_ranges(extents.lines(), extents.size + 1, [&](int64_t begin, int64_t end) {
     if (extents.inner == 1) {
       for (int64_t row = begin; row < end; ++row) {
-        out[row] = finish(reduce_row<Total>(in + row * extents.size, extents.size), extents.size);
+        const T* first = in + row * extents.size;
+        out[row] = finish(extents.size > kPace ? reduce_long_row<Total>(first, extents.size)
+                                               : reduce_row<Total>(first, extents.size),
+                          extents.size);
       }
       return;
     }

@@ -94,6 +94,7 @@ void dft(Kernel& k) {
     const auto load = [&](int64_t line, Complex* signal) {
       const T* at = in + (line / inner * size * inner + line % inner) * parts;
       for (int64_t i = 0; i < std::min(size, to_real ? length / 2 + 1 : length); ++i, at += inner * parts) {
+        pace(1);
         signal[i] = {at[0], parts == 2 ? sign * at[1] : 0};
         if (to_real && i > 0) signal[length - i] = signal[i].conjugate();
       }
@@ -101,6 +102,7 @@ void dft(Kernel& k) {
     const auto store = [&](int64_t line, const Complex* spectrum) {
       T* at = &out[(line / inner * bins * inner + line % inner) * output_parts];
       for (int64_t i = 0; i < bins; ++i, at += inner * output_parts) {
+        pace(1);
         at[0] = static_cast<T>(spectrum[i].re * scale);
         if (!to_real) at[1] = static_cast<T>(spectrum[i].im * sign * scale);
       }
