@@ -1,6 +1,6 @@
 """Embeds sentences with all-MiniLM-L6-v2, and finds the nearest neighbour of each.
 
-Needs huggingface_hub and tokenizers 1.0 or newer, and downloads 90 MB the first time.
+Needs huggingface_hub and tokenizers 0.20 or newer, and downloads 90 MB the first time.
 """
 
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 from huggingface_hub import hf_hub_download
-from tokenizers import CompiledTokenizer, Padding, Tokenizer
+from tokenizers import Tokenizer
 
 import tensorgraft as tg
 
@@ -24,19 +24,25 @@ BATCHES = [
 ]
 
 
-def download() -> tuple[str, CompiledTokenizer]:
+def download() -> tuple[str, Any]:
     """The model's path, and its tokenizer."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    tokenizer: Any = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # From tokenizers 1.0 on.
+        tokenizer.padding = None
+        tokenizer = tokenizer.compile()
+    else:
+        tokenizer.no_padding()
     return hf_hub_download(REPOSITORY, "onnx/model.onnx"), tokenizer
 
 
-def tokenize(tokenizer: CompiledTokenizer, sentences: list[str]) -> dict[str, npt.NDArray[np.int64]]:
-    encodings = tokenizer.encode_batch(sentences, padding=Padding())
-    return {
-        "input_ids": np.array([encoding.ids for encoding in encodings], np.int64),
-        "attention_mask": np.array([encoding.attention_mask for encoding in encodings], np.int64),
-        "token_type_ids": np.array([encoding.type_ids for encoding in encodings], np.int64),
-    }
+def tokenize(tokenizer: Any, sentences: list[str]) -> dict[str, npt.NDArray[np.int64]]:
+    """The sentences, padded with zeros to the length of the longest."""
+    rows = [encoding.ids for encoding in tokenizer.encode_batch(sentences)]
+    ids, mask = np.zeros((2, len(rows), max(map(len, rows))), np.int64)
+    for index, row in enumerate(rows):
+        ids[index, : len(row)] = row
+        mask[index, : len(row)] = 1
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
 def embed(session: tg.Session, feeds: dict[str, npt.NDArray[np.int64]]) -> Any:
