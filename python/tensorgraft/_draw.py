@@ -8,6 +8,7 @@ from tensorgraft import _native
 from tensorgraft._errors import InvalidArgumentError
 from tensorgraft._native import Graph, Node, Picture, Value
 from tensorgraft._profile import Profile
+from tensorgraft._settings import as_flag
 
 if TYPE_CHECKING:
     from tensorgraft._native import _Source
@@ -60,7 +61,7 @@ def draw(
         raise InvalidArgumentError(f"profile must come from Session.profile but is {profile!r}")
     if against is not None and profile is not None:
         raise InvalidArgumentError("profile and against both set the colours; give one of them")
-    view = (name or "", operator.index(depth), bool(unfold))
+    view = (name or "", operator.index(depth), as_flag("unfold", unfold))
     # Importing `flow` to ask for the type would slow down those who have no pipeline.
     source: Any = subject
     if not hasattr(source, "_wired"):

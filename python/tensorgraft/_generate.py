@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tensorgraft import _native
+from tensorgraft._settings import as_flag
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Generator:
             drafts=drafts if drafts != "auto" else "model" if self._has_draft else None,
             draft_tokens=draft_tokens,
             ngram_size=ngram_size,
-            back_off=bool(back_off),
+            back_off=as_flag("back_off", back_off),
         )
         return Generation(started)
 

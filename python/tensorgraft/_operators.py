@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorgraft import _native
 from tensorgraft._errors import InvalidArgumentError
+from tensorgraft._settings import as_flag
 from tensorgraft._sizes import TensorType, UndeterminedError, unwrap, wrap
 
 Function = Callable[..., Any]
@@ -64,11 +65,21 @@ def as_results(returned: Any, count: int, source: str) -> list[Any]:
     return results
 
 
-def _adapt_infer(infer: Function, inputs: int, results: int, defaults: dict[str, Any]) -> Function:
+def _with_flags(attributes: dict[str, Any], flags: list[str]) -> dict[str, Any]:
+    """A node may hold a flag as text, which the function would take for true."""
+    texts = [name for name in flags if isinstance(attributes.get(name), str)]
+    return attributes | {name: as_flag(name, attributes[name]) for name in texts}
+
+
+def _adapt_infer(
+    infer: Function, inputs: int, results: int, defaults: dict[str, Any], flags: list[str]
+) -> Function:
     def run(known: list[Any], attributes: dict[str, Any]) -> list[Any]:
         types = [entry and TensorType(entry[0], tuple(map(wrap, entry[1]))) for entry in known]
         try:
-            returned = infer(*types, *[None] * (inputs - len(types)), **defaults | attributes)
+            returned = infer(
+                *types, *[None] * (inputs - len(types)), **defaults | _with_flags(attributes, flags)
+            )
         except UndeterminedError:
             return []
         found = as_results(returned, results, "infer")
@@ -79,9 +90,9 @@ def _adapt_infer(infer: Function, inputs: int, results: int, defaults: dict[str,
     return run
 
 
-def _adapt_compute(function: Function, results: int, updated: list[int]) -> Function:
+def _adapt_compute(function: Function, results: int, updated: list[int], flags: list[str]) -> Function:
     def run(arrays: list[Any], attributes: dict[str, Any]) -> list[Any]:
-        made = as_results(function(*arrays, **attributes), results, "the operator")
+        made = as_results(function(*arrays, **_with_flags(attributes, flags)), results, "the operator")
         # Copying a strided array later would release the GIL, which is not safe while Python exits.
         return [np.asarray(array, order="C") for array in [*made, *(arrays[index] for index in updated)]]
 
@@ -134,6 +145,11 @@ def operator(
         if unknown := set(updates) - inputs.keys():
             raise InvalidArgumentError(f"{name} has no input {min(unknown)} to update")
         updated = [index for index, key in enumerate(inputs) if key in updates]
+        flags = [
+            key
+            for key, parameter in inspect.signature(function).parameters.items()
+            if isinstance(parameter.default, bool) or parameter.annotation in (bool, "bool")
+        ]
         _native.define_operator(
             name,
             domain,
@@ -142,10 +158,10 @@ def operator(
             required,
             [key for key, value in defaults.items() if value is None],
             count,
-            infer and _adapt_infer(infer, len(inputs), count, defaults),
-            _adapt_compute(function, count, updated),
-            pure,
-            replace,
+            infer and _adapt_infer(infer, len(inputs), count, defaults, flags),
+            _adapt_compute(function, count, updated, flags),
+            as_flag("pure", pure),
+            as_flag("replace", replace),
         )
         defined = Operator(name, domain)
         defined.attributes = [key for key in inspect.signature(function).parameters if key not in inputs]

@@ -12,8 +12,11 @@ import onnx
 from onnx.backend import base
 
 import tensorgraft as tg
+from tensorgraft._settings import refuse_misspelt
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
+_SESSION_OPTIONS = ("threads", "engine", "precision")
 
 
 class BackendRep(base.BackendRep):
@@ -38,7 +41,8 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise tg.UnsupportedError(f"the device must be 'CPU' but is {device!r}")
         # The onnx test runner passes its own keywords, such as `rtol`, through here.
-        options = {key: kwargs[key] for key in ("threads", "engine", "precision") if key in kwargs}
+        refuse_misspelt("option", kwargs, [*_SESSION_OPTIONS, "opset_version"])
+        options = {key: kwargs[key] for key in _SESSION_OPTIONS if key in kwargs}
         return BackendRep(tg.Session(model, **options))
 
     @classmethod

@@ -10,6 +10,7 @@ import numpy as np
 
 import tensorgraft as tg
 from tensorgraft import InvalidArgumentError, Value, ops
+from tensorgraft._settings import as_flag
 
 from .graph import Graph, Node
 from .graph._node import INPUT_TYPES
@@ -80,6 +81,9 @@ def _needed(sink: Node) -> Iterator[Node]:
 def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None]) -> list[Value]:
     prototype = PROTOTYPES[node.type]
     arguments: dict[str, Any] = {name: node._attrs[name] for name in prototype.attributes}
+    # `set_attr` takes any value, so a flag may have been given as text.
+    flags = [name for name in arguments if prototype.signature.parameters[name].annotation is bool]
+    arguments |= {name: as_flag(f"attribute '{name}' of {node.name}", arguments[name]) for name in flags}
     arguments |= {name: inputs[name] for name in prototype.named(Value, Value | None)}
     for name in prototype.named(list[Value]):
         arguments[name] = [value for port, value in inputs.items() if port.rstrip("0123456789") == name]

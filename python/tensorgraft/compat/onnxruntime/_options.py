@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import tensorgraft as tg
 from tensorgraft._native import StopFlag
+from tensorgraft._settings import as_flag, refuse_misspelt
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -27,17 +28,18 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
+_OFF = ("0", "false", "False")
 # The configuration entries that do more than tune, each with the values that ask for nothing.
 _MEANINGFUL_ENTRIES = {
-    "ep.context_enable": ("0",),
+    "ep.context_enable": _OFF,
     "session.collect_node_memory_stats_to_file": ("",),
-    "session.compile_only": ("0",),
-    "session.disable_cpu_ep_fallback": ("0",),
-    "session.enable_profiling": ("0",),
+    "session.compile_only": _OFF,
+    "session.disable_cpu_ep_fallback": _OFF,
+    "session.enable_profiling": _OFF,
     "session.load_model_format": ("", "ONNX"),
     "session.model_external_initializers_file_folder_path": ("",),
     "session.optimized_model_filepath": ("",),
-    "session.strict_shape_type_inference": ("0",),
+    "session.strict_shape_type_inference": _OFF,
 }
 
 
@@ -75,6 +77,8 @@ class SessionOptions:
     _fixed_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
+        # ONNX Runtime's many keys are much alike, so only a letter or two may differ.
+        refuse_misspelt("configuration entry", [key], _MEANINGFUL_ENTRIES, likeness=0.93)
         if value not in _MEANINGFUL_ENTRIES.get(key, (value,)):
             _refuse(f"the configuration entry {key}={value}")
         self._entries[key] = value
@@ -98,7 +102,7 @@ class SessionOptions:
         _refuse("ONNX Runtime's libraries of custom operators")
 
     def _check(self) -> None:
-        if self.enable_profiling:
+        if as_flag("enable_profiling", self.enable_profiling):
             _refuse("enable_profiling")
         if self.optimized_model_filepath:
             _refuse("optimized_model_filepath")
@@ -121,7 +125,7 @@ class RunOptions:
 
     @terminate.setter
     def terminate(self, value: bool) -> None:
-        self._stop.raised = bool(value)
+        self._stop.raised = as_flag("terminate", value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value

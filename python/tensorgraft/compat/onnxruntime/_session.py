@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import tensorgraft as tg
+from tensorgraft._settings import refuse_misspelt
 
 from ._binding import IOBinding
 from ._options import RunOptions, SessionOptions
@@ -42,8 +43,11 @@ class InferenceSession:
         provider_options: ProviderOptions = None,
         **kwargs: Any,
     ) -> None:
+        refuse_misspelt(
+            "argument", kwargs, [*_IGNORED_KEYWORDS, "sess_options", "providers", "provider_options"]
+        )
         for keyword in kwargs.keys() - _IGNORED_KEYWORDS:
-            if kwargs[keyword]:
+            if kwargs[keyword] and kwargs[keyword] not in ("0", "false", "False"):
                 raise tg.UnsupportedError(f"TensorGraft does not support the argument {keyword}")
         self._options = sess_options or SessionOptions()
         if not isinstance(self._options, SessionOptions):

@@ -69,7 +69,7 @@ def _record(op_type: str, prototype: Prototype, arguments: dict[str, Any]) -> li
     }
     operands = {name: builder._operand(checked[name]) if name in checked else None for name in inputs}
     results = builder._add_node(op_type, operands, outputs, attrs)
-    builder._graph._nodes[-1]._bodies = bodies
+    next(reversed(builder._graph._nodes))._bodies = bodies
     for body in bodies.values():
         builder._graph._adopt(body)
     return results

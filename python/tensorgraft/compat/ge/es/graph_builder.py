@@ -213,7 +213,7 @@ class GraphBuilder(Uncopyable):
         _check_no_gaps("input", self._inputs)
         _check_no_gaps("output", results)
         ports = [self._reader(f"output_{index}", results[index]) for index in sorted(results)]
-        graph._nodes.append(Node(graph, f"NetOutput_{graph.name}", "NetOutput", ports, []))
+        graph._add(Node(graph, f"NetOutput_{graph.name}", "NetOutput", ports, []))
         self._is_built = True
         return graph
 
@@ -263,7 +263,7 @@ class GraphBuilder(Uncopyable):
         node._attrs = dict(_scoped_attrs.get()) | (attrs or {})
         # A subgraph may be built inside a scope of its parent's.
         node._run_after([tensor._node for tensor in _scoped_dependencies.get() if tensor._builder is self])
-        graph._nodes.append(node)
+        graph._add(node)
         holders = [object.__new__(TensorHolder) for _ in outputs]
         for index, holder in enumerate(holders):
             holder._builder, holder._node, holder._index = self, node, index

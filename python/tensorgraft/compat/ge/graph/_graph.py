@@ -11,9 +11,11 @@ class Graph(Uncopyable):
     def __init__(self, name: str = "graph") -> None:
         expect("name", name, str)
         self._name = name
-        self._nodes: list[Node] = []
+        self._nodes: dict[Node, int] = {}  # Each with a number that rises in their order.
+        self._named: dict[str, dict[Node, None]] = {}
+        self._count = 0
         self._attrs: dict[str, Any] = {}
-        self._subgraphs: list[Graph] = []
+        self._subgraphs: dict[Graph, None] = {}
         self._parent: Graph | None = None
         self._revision = 0
 
@@ -29,9 +31,11 @@ class Graph(Uncopyable):
 
     def find_node_by_name(self, name: str) -> Node:
         expect("name", name, str)
-        for node in self.get_all_nodes():
-            if node.name == name:
-                return node
+        if self._named.get(name):
+            return next(iter(self._named[name]))
+        for graph in self.get_all_subgraphs():
+            if graph._named.get(name):
+                return next(iter(graph._named[name]))
         raise RuntimeError(f"graph '{self._name}' has no node named '{name}'")
 
     def get_attr(self, key: str) -> Any:
@@ -44,13 +48,20 @@ class Graph(Uncopyable):
     def remove_node(self, node: Node) -> None:
         """The inputs that read it are left unconnected."""
         self._check_own(node)
-        self._nodes.remove(node)
-        for other in self._nodes:
-            other._after = [earlier for earlier in other._after if earlier is not node]
-            for port in other._inputs:
-                if port.source and port.source[0] is node:
-                    port.source = None
-        self._subgraphs = [graph for graph in self._subgraphs if graph not in node._bodies.values()]
+        del self._nodes[node], self._named[node.name][node]
+        for later in node._before:
+            del later._after[node]
+        for earlier in node._after:
+            earlier._before.pop(node, None)
+        for index, port in enumerate(node._inputs):
+            if port.source:
+                del port.source[0]._outputs[port.source[1]].readers[node, index]
+        for port in node._outputs:
+            for reader, index in list(port.readers):
+                reader._connect(index, None)
+        node._before.clear()
+        for body in node._bodies.values():
+            self._subgraphs.pop(body, None)
         self._touch()
 
     def add_data_edge(self, src_node: Node, src_port_index: int, dst_node: Node, dst_port_index: int) -> None:
@@ -61,7 +72,7 @@ class Graph(Uncopyable):
             raise RuntimeError(
                 f"input {dst_port_index} of {dst_node.name} already reads {port.source[0].name}"
             )
-        port.source = src_node, src_port_index
+        dst_node._connect(dst_port_index, (src_node, src_port_index))
         self._touch()
 
     def add_control_edge(self, src_node: Node, dst_node: Node) -> None:
@@ -73,9 +84,9 @@ class Graph(Uncopyable):
         self._check_own(src_node, dst_node)
         is_control = src_port_index == dst_port_index == -1
         if is_control and src_node in dst_node._after:
-            dst_node._after.remove(src_node)
+            del dst_node._after[src_node], src_node._before[dst_node]
         elif not is_control and dst_node._input(dst_port_index).source == (src_node, src_port_index):
-            dst_node._input(dst_port_index).source = None
+            dst_node._connect(dst_port_index, None)
             self._touch()
         else:
             edge = f"{src_node.name}:{src_port_index} to {dst_node.name}:{dst_port_index}"
@@ -99,7 +110,7 @@ class Graph(Uncopyable):
         if subgraph is None or subgraph._parent is None:
             raise RuntimeError(f"graph '{self._name}' has no subgraph named '{name}'")
         subgraph._touch()
-        subgraph._parent._subgraphs.remove(subgraph)
+        del subgraph._parent._subgraphs[subgraph]
         subgraph._parent = None
 
     def dump_to_stream(self, format: DumpFormat = DumpFormat.kReadable) -> str:
@@ -113,6 +124,11 @@ class Graph(Uncopyable):
 
     def load_from_air(self, file_path: str) -> NoReturn:
         unsupported(".air files")
+
+    def _add(self, node: Node) -> None:
+        self._count += 1
+        self._nodes[node] = self._count
+        self._named.setdefault(node.name, {})[node] = None
 
     def _check_own(self, *nodes: Node) -> None:
         for node in nodes:
@@ -129,7 +145,7 @@ class Graph(Uncopyable):
 
     def _adopt(self, subgraph: "Graph") -> None:
         subgraph._parent = self
-        self._subgraphs.append(subgraph)
+        self._subgraphs[subgraph] = None
         self._touch()
 
     def _touch(self) -> None:

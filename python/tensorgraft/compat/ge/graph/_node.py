@@ -14,12 +14,15 @@ INPUT_TYPES = ("Data", "RefData", "AippData", "AnyData")
 
 @dataclass
 class Port:
-    """An input or an output. `source` is the node and output that an input reads, unless it is left out."""
+    """An input or an output. `source` is the node and output that an input reads, unless it is left out,
+    and `readers` are the nodes and inputs that read an output.
+    """
 
     name: str
     source: "tuple[Node, int] | None" = None
     desc: TensorDesc = field(default_factory=TensorDesc)
     attrs: dict[str, Any] = field(default_factory=dict)
+    readers: "dict[tuple[Node, int], None]" = field(default_factory=dict)
 
 
 def read_attr(attrs: dict[str, Any], key: str, owner: str) -> Any:
@@ -37,8 +40,12 @@ class Node(Uncopyable):
         self._inputs = inputs
         self._outputs = outputs
         self._attrs: dict[str, Any] = {}
-        self._after: list[Node] = []
+        # Its control edges: the nodes that it runs after, and those that it runs before.
+        self._after: dict[Node, None] = {}
+        self._before: dict[Node, None] = {}
         self._bodies: dict[str, Graph] = {}
+        for index, port in enumerate(inputs):
+            self._connect(index, port.source)
 
     @property
     def name(self) -> str:
@@ -73,17 +80,14 @@ class Node(Uncopyable):
         return source
 
     def get_out_data_nodes_and_port_indexes(self, out_index: int) -> "list[tuple[Node, int]]":
-        self._output(out_index)
-        source = (self, out_index)
-        return [
-            (n, i) for n in self._graph._nodes for i, port in enumerate(n._inputs) if port.source == source
-        ]
+        readers = self._output(out_index).readers
+        return sorted(readers, key=lambda reader: (self._graph._nodes[reader[0]], reader[1]))
 
     def get_in_control_nodes(self) -> "list[Node]":
         return list(self._after)
 
     def get_out_control_nodes(self) -> "list[Node]":
-        return [node for node in self._graph._nodes if self in node._after]
+        return sorted(self._before, key=self._graph._nodes.__getitem__)
 
     def get_input_desc(self, index: int) -> TensorDesc:
         return self._input(index).desc._copy()
@@ -129,7 +133,16 @@ class Node(Uncopyable):
         return ports[index]
 
     def _run_after(self, others: "list[Node]") -> None:
-        self._after = list(dict.fromkeys([*self._after, *others]))
+        for other in others:
+            self._after[other] = other._before[self] = None
+
+    def _connect(self, index: int, source: "tuple[Node, int] | None") -> None:
+        port = self._inputs[index]
+        if port.source:
+            port.source[0]._outputs[port.source[1]].readers.pop((self, index), None)
+        port.source = source
+        if source:
+            source[0]._outputs[source[1]].readers[self, index] = None
 
     def __repr__(self) -> str:
         return f"<Node {self._name}: {self._type}>"

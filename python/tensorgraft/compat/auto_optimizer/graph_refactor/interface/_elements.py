@@ -1,16 +1,36 @@
 """The lists of a graph's elements, and the maps that find them."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any, Generic
 
+from ._wiring import Element, ElementList, Wiring
 from .base_node import BaseNode, Initializer, Node, PlaceHolder
 
-Element = TypeVar("Element", bound=BaseNode)
+
+class _Listed(Generic[Element]):
+    """One of a graph's lists. A list that is assigned to it is copied."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._field = f"_{name}"
+
+    def __get__(self, graph: "Elements", owner: type) -> list[Element]:
+        elements: list[Element] = getattr(graph, self._field)
+        return elements
+
+    def __set__(self, graph: "Elements", elements: Iterable[Element]) -> None:
+        if elements is not getattr(graph, self._field, None):
+            setattr(graph, self._field, ElementList(elements))
 
 
 class Elements:
-    """Scripts edit the elements behind its back, so the maps are caches, which `update_map` rebuilds."""
+    """Scripts edit the elements behind its back, so the maps are caches. `update_map` rebuilds them, and
+    `_catch_up` looks only at what has been touched."""
+
+    nodes = _Listed[Node]()
+    inputs = _Listed[PlaceHolder]()
+    outputs = _Listed[PlaceHolder]()
+    initializers = _Listed[Initializer]()
 
     def __init__(
         self,
@@ -22,51 +42,88 @@ class Elements:
         value_infos: list[PlaceHolder] | None = None,
     ) -> None:
         self.name = name
-        self.nodes = [] if nodes is None else nodes
-        self.inputs = [] if inputs is None else inputs
-        self.outputs = [] if outputs is None else outputs
-        self.initializers = [] if initializers is None else initializers
+        self.nodes = nodes or []
+        self.inputs = inputs or []
+        self.outputs = outputs or []
+        self.initializers = initializers or []
         self.value_infos = [] if value_infos is None else value_infos
-        self.node_map: dict[str, BaseNode] = {}
-        self._value_map: dict[str, PlaceHolder] = {}
-        self._edges: tuple[dict[str, Node], dict[str, list[Node]]] | None = None
+        self._touched: dict[int, BaseNode] = {}
         self.update_map()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The caches go by the elements' addresses, which a copy does not share."""
+        return self.__dict__ | {"_touched": {}, "_wiring": None, "_is_behind": True}
+
+    def _lists(self) -> list[Any]:
+        return [self.inputs, self.outputs, self.nodes, self.initializers]
 
     def update_map(self) -> None:
         constants = {initializer.name for initializer in self.initializers}
         for ports in (self.inputs, self.outputs):
             ports[:] = [port for port in ports if port.name not in constants]
-        elements: dict[str, BaseNode] = {}
+        names: set[str] = set()
         for element in (*self.inputs, *self.outputs, *self.nodes, *self.initializers):
-            if element.name in elements:
+            if element.name in names:
                 raise RuntimeError(
                     f"two elements of the graph are named '{element.name}'; "
                     "a file's operators can be set apart by parse(..., add_name_suffix=True)"
                 )
-            elements[element.name] = element
-        self.node_map = elements
+            names.add(element.name)
         self._value_map = {info.name: info for info in self.value_infos}
-        self._edges = self._find_edges()
+        self._rebuild()
 
-    def _find_edges(self) -> tuple[dict[str, Node], dict[str, list[Node]]]:
-        producers: dict[str, Node] = {}
-        consumers: dict[str, list[Node]] = {}
-        for node in self.nodes:
-            for tensor in filter(None, node.outputs):
-                producers.setdefault(tensor, node)
-            for tensor in filter(None, dict.fromkeys(node.inputs)):
-                consumers.setdefault(tensor, []).append(node)
-        return producers, consumers
+    def _rebuild(self) -> None:
+        self.node_map: dict[str, BaseNode] = {}
+        self._wiring = Wiring()
+        self._touched.clear()
+        self._has_clash = False
+        for elements in self._lists():
+            elements.is_changed, elements.known = False, 0
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Brings the maps up to date. Two elements may share a name until the next `update_map`."""
+        if self._wiring is None or any(elements.is_changed for elements in self._lists()):
+            return self._rebuild()
+        for elements in self._lists():
+            for element in elements[elements.known :]:
+                if self._has(element):
+                    raise RuntimeError(f"two elements of the graph are named '{element.name}'")
+                self._wiring.add(element, elements)
+                elements.known += 1
+                if all(touched is not self._touched for touched in element._watchers):
+                    element._watchers.append(self._touched)
+                self._touched[id(element)] = element
+        touched = [element for element in self._touched.values() if self._has(element)]
+        self._touched.clear()
+        for element in touched:
+            entry = self._wiring.entries[id(element)]
+            if entry.name != element.name and self.node_map.get(entry.name) is element:
+                del self.node_map[entry.name]
+            entry.name = element.name
+            self._has_clash |= self.node_map.setdefault(element.name, element) is not element
+            if isinstance(element, Node):
+                self._wiring.refresh(element)
+                if element._is_lent():
+                    self._touched[id(element)] = element
+        self._is_behind = False
+
+    def _has(self, element: BaseNode) -> bool:
+        return id(element) in self._wiring.entries
+
+    def _edges(self) -> Wiring:
+        """As the last rebuild or edit of ours left them."""
+        if self._is_behind:
+            self._catch_up()
+        return self._wiring
 
     @property
     def prev_map(self) -> dict[str, Node]:
-        self._edges = self._edges or self._find_edges()
-        return self._edges[0]
+        return self._edges().producer
 
     @property
     def next_map(self) -> dict[str, list[Node]]:
-        self._edges = self._edges or self._find_edges()
-        return self._edges[1]
+        return self._edges().consumers
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.node_map:
@@ -99,13 +156,14 @@ class Elements:
         self.node_map[element.name] = element
         return element
 
-    def _drop(self, dropped: Sequence[BaseNode]) -> None:
-        gone = {id(element) for element in dropped}
-        lists: list[list[Any]] = [self.inputs, self.outputs, self.nodes, self.initializers]
-        for elements in lists:
-            elements[:] = [element for element in elements if id(element) not in gone]
-        self.node_map = {name: element for name, element in self.node_map.items() if id(element) not in gone}
-        self._edges = None
+    def _drop(self, element: BaseNode) -> None:
+        self._catch_up()
+        if self._has(element):
+            self._wiring.drop(element)
+            self.node_map.pop(element.name, None)
+        if self._has_clash:
+            self._rebuild()
+        self._is_behind = True
 
     def remove_unused_nodes(self) -> None:
         """Also removes the initializers and inputs that nothing then reads."""
@@ -117,9 +175,10 @@ class Elements:
                 unused.append(node)
             else:
                 needed.update(filter(None, node._reads()))
-        self._drop(
-            unused + [source for source in (*self.inputs, *self.initializers) if source.name not in needed]
-        )
+        unused += [source for source in (*self.inputs, *self.initializers) if source.name not in needed]
+        gone = {id(element) for element in unused}
+        for elements in self._lists():
+            elements[:] = [element for element in elements if id(element) not in gone]
         self.update_map()
 
     def toposort(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ._elements import Elements
+from ._wiring import Wiring
 from .base_node import BaseNode, Node
 
 
@@ -13,18 +14,27 @@ def _rename(names: list[str], old: str, new: str) -> None:
 
 
 class BaseGraph(Elements):
-    def _is_output(self, element: BaseNode) -> bool:
-        return any(output is element for output in self.outputs)
+    def _current(self) -> Wiring:
+        self._catch_up()
+        self._is_behind = True
+        return self._wiring
 
-    def _consumers(self, tensor: str, but: Node) -> list[Node]:
-        return [node for node in self.nodes if node is not but and tensor in node.inputs]
+    def _is_output(self, element: BaseNode | None) -> bool:
+        entry = self._current().entries.get(id(element))
+        return entry is not None and entry.home is self.outputs
+
+    def _consumers(self, tensor: str, but: Node | None) -> list[Node]:
+        """With those whose bodies read it."""
+        wiring = self._current()
+        readers = (*wiring.consumers.get(tensor, ()), *wiring.capturers.get(tensor, ()))
+        return list({id(node): node for node in readers if node is not but}.values())
 
     def _producer(self, tensor: str, but: Node) -> Node | None:
-        return next((node for node in self.nodes if node is not but and tensor in node.outputs), None)
+        return next((node for node in self._current().producers.get(tensor, ()) if node is not but), None)
 
-    def _redirect(self, old: str, new: str, but: Node) -> None:
+    def _redirect(self, old: str, new: str, but: Node | None) -> None:
         for consumer in self._consumers(old, but):
-            _rename(consumer.inputs, old, new)
+            consumer._rename_reads({old: new})
 
     def _rename_tensor(self, old: str, new: str, but: Node) -> None:
         if producer := self._producer(old, but):
@@ -64,7 +74,7 @@ class BaseGraph(Elements):
             source, result = refer_name, f"{insert_node.name}/{consumers[0].name}"
             self._redirect(source, result, insert_node)
         insert_node.inputs, insert_node.outputs = [source], [result]
-        self._edges = None
+        self._is_behind = True
 
     def connect_node(
         self, insert_node: Node, prev_nodes_info: Sequence[str], next_nodes_info: Sequence[str]
@@ -106,7 +116,7 @@ class BaseGraph(Elements):
                     for slot in slots:
                         target.inputs[slot] = output
         insert_node.inputs, insert_node.outputs = inputs, outputs
-        self._edges = None
+        self._is_behind = True
 
     def remove(self, name: str, mapping: Mapping[int, int] | None = None) -> bool:
         """`mapping` joins inputs to outputs by position. It is {0: 0} by default, and {} joins nothing."""
@@ -115,12 +125,15 @@ class BaseGraph(Elements):
             for input_index, output_index in ({0: 0} if mapping is None else mapping).items():
                 if input_index < len(element.inputs) and output_index < len(element.outputs):
                     self._join(element.inputs[input_index], element.outputs[output_index], element)
-        self._drop([element])
+        self._drop(element)
         return True
 
     def _join(self, source: str, result: str, removed: Node) -> None:
-        outputs = {output.name for output in self.outputs}
-        if result in outputs and source not in outputs and self._producer(source, removed):
+        self._catch_up()
+        is_source_output, is_result_output = (
+            self._is_output(self.node_map.get(name)) for name in (source, result)
+        )
+        if is_result_output and not is_source_output and self._producer(source, removed):
             self._rename_tensor(source, result, removed)
         elif result:
             self._redirect(result, source, removed)
@@ -128,17 +141,17 @@ class BaseGraph(Elements):
     def __setitem__(self, name: str, replacement: BaseNode) -> None:
         """Puts an element that was added already in the place of an operator or an initializer."""
         element = self[name]
-        is_input = any(port is replacement for port in self.inputs)
+        entry = self._current().entries.get(id(replacement))
+        is_input = entry is not None and entry.home is self.inputs
         if replacement is element:
             return
         if isinstance(element, Node) and isinstance(replacement, Node):
-            replacement.inputs, replacement.outputs = element.inputs, element.outputs
+            replacement.inputs, replacement.outputs = list(element.inputs), list(element.outputs)
         elif is_input and element.op_type != "PlaceHolder":
             tensor = element.outputs[0] if isinstance(element, Node) else name
-            for node in self.nodes:
-                _rename(node.inputs, tensor, replacement.name)
+            self._redirect(tensor, replacement.name, None)
         else:
             raise RuntimeError(
                 f"{element.op_type} '{name}' cannot be replaced by {replacement.op_type} '{replacement.name}'"
             )
-        self._drop([element])
+        self._drop(element)

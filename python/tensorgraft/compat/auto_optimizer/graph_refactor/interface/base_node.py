@@ -1,11 +1,15 @@
 """The elements of a graph: plain records that refer to tensors by name."""
 
+import sys
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
+
+Part = TypeVar("Part")
 
 
 def _same(left: Any, right: Any) -> bool:
@@ -18,8 +22,26 @@ def _same(left: Any, right: Any) -> bool:
 
 class BaseNode:
     def __init__(self, name: str, op_type: str) -> None:
-        self.name = name
+        self._name = name
         self._op_type = op_type
+        # For each graph that has it, where that graph collects the elements that may have changed.
+        self._watchers: list[dict[int, BaseNode]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_watchers": []}
+
+    def _touch(self) -> None:
+        for touched in self._watchers:
+            touched[id(self)] = self
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+        self._touch()
 
     @property
     def op_type(self) -> str:
@@ -41,6 +63,28 @@ class BaseNode:
         return f"{self.op_type}({self.name!r}{fields})"
 
 
+class _Lent(Generic[Part]):
+    """A node's list or dict. Whoever asks for it may edit it, so the node's graphs are told."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._field = f"_{name}"
+
+    def __get__(self, node: BaseNode, owner: type) -> Part:
+        if node is None:
+            raise AttributeError(f"only a node has {self._field[1:]}")
+        node._touch()
+        return cast(Part, getattr(node, self._field))
+
+    def __set__(self, node: BaseNode, part: Part) -> None:
+        node._touch()
+        setattr(node, self._field, part)
+
+
+# What is counted for a list that only its owner holds, which differs between versions of Python.
+_OWNER = SimpleNamespace(part=[])
+_SOLE = sys.getrefcount(_OWNER.part)
+
+
 class Node(BaseNode):
     """An operator. Its lists and its dict are the caller's own, and may be edited in place."""
 
@@ -54,17 +98,32 @@ class Node(BaseNode):
         domain: str = "",
     ) -> None:
         super().__init__(name, op_type)
-        self.inputs = [] if inputs is None else inputs
-        self.outputs = [] if outputs is None else outputs
-        self.attrs = {} if attrs is None else attrs
+        self._inputs = [] if inputs is None else inputs
+        self._outputs = [] if outputs is None else outputs
+        self._attrs = {} if attrs is None else attrs
         self.domain = domain
+
+    inputs = _Lent[list[str]]()
+    outputs = _Lent[list[str]]()
+    attrs = _Lent[dict[str, Any]]()
+
+    def _is_lent(self) -> bool:
+        """Whether a script still holds one of its lists, and so may change that at any time."""
+        return sys.getrefcount(self._inputs) > _SOLE or sys.getrefcount(self._outputs) > _SOLE
 
     def _contents(self) -> dict[str, Any]:
         return {"inputs": self.inputs, "outputs": self.outputs, "attrs": self.attrs, "domain": self.domain}
 
+    def _captures(self) -> list[str]:
+        """The tensors that its bodies read from outside."""
+        return []
+
     def _reads(self) -> list[str]:
         """The tensors that must exist before it can run."""
-        return self.inputs
+        return [*self._inputs, *self._captures()]
+
+    def _rename_reads(self, names: Mapping[str, str]) -> None:
+        self.inputs[:] = [names.get(tensor, tensor) for tensor in self._inputs]
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.attrs:

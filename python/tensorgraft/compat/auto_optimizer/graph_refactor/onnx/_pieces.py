@@ -1,9 +1,10 @@
 """Choosing a part of a graph by its operators' names, and joining two graphs by their tensors' names."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
+import onnx
 
 from ..interface import BaseGraph, Node, PlaceHolder
 from .node import OnnxPlaceHolder
@@ -31,7 +32,7 @@ def _reached(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]
 
 def operators_between(graph: BaseGraph, starts: list[Node], ends: list[Node]) -> list[Node]:
     after = _reached(
-        starts, lambda node: (user for name in node.outputs for user in graph.get_next_nodes(name))
+        starts, lambda node: (user for name in node.outputs for user in graph._consumers(name, None))
     )
     before = _reached(ends, lambda node: filter(None, map(graph.get_prev_node, node._reads())))
     nodes = [node for node in graph.nodes if node.name in after and node.name in before]
@@ -72,23 +73,42 @@ def names_by_kind(graph: BaseGraph, ignored: Iterable[str] = ()) -> dict[str, se
     }
 
 
-def _rename_in_body(body: Any, names: dict[str, str]) -> None:
-    for port in (*body.input, *body.output, *body.initializer, *body.value_info):
-        port.name = names.get(port.name, port.name)
-    for node in body.node:
-        for tensors in (node.input, node.output):
-            tensors[:] = [names.get(tensor, tensor) for tensor in tensors]
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                _rename_in_body(attribute.g, names)
-
-
 def rename_tensors(graph: BaseGraph, names: dict[str, str]) -> None:
     for element in (*graph.inputs, *graph.outputs, *graph.initializers, *graph.value_infos):
         element.name = names.get(element.name, element.name)
     for node in graph.nodes:
-        node.inputs = [names.get(tensor, tensor) for tensor in node.inputs]
+        node._rename_reads(names)
         node.outputs = [names.get(tensor, tensor) for tensor in node.outputs]
+
+
+def _rename_calls(nodes: Iterable[onnx.NodeProto], names: dict[tuple[str, str], str]) -> None:
+    for node in nodes:
+        node.op_type = names.get((node.domain, node.op_type), node.op_type)
+        for attribute in node.attribute:
+            _rename_calls(attribute.g.node, names)
+
+
+def set_functions_apart(
+    kept: list[onnx.FunctionProto], functions: list[onnx.FunctionProto], nodes: list[Node]
+) -> list[onnx.FunctionProto]:
+    """Both lists as one. Unless those that share a name are all the same, `functions` get other names for
+    them, which the calls among `nodes` follow."""
+    namesakes = {(function.domain, function.name, function.overload): function for function in kept}
+    twins = [namesakes.get((function.domain, function.name, function.overload)) for function in functions]
+    if all(twin is None or twin == function for twin, function in zip(twins, functions)):
+        return kept + [function for twin, function in zip(twins, functions) if twin is None]
+    taken = {function.name for function in (*kept, *functions)}
+    names = {}
+    for domain, name in sorted({(twin.domain, twin.name) for twin in twins if twin is not None}):
+        names[domain, name] = next(
+            new for count in itertools.count(1) if (new := f"{name}_{count}") not in taken
+        )
+        taken.add(names[domain, name])
+    for function in functions:
+        function.name = names.get((function.domain, function.name), function.name)
+        _rename_calls(function.node, names)
+    for node in nodes:
+        node._op_type = names.get((node.domain, node.op_type), node.op_type)
         for value in node.attrs.values():
-            if hasattr(value, "value_info"):
-                _rename_in_body(value, names)
+            _rename_calls(value.node if isinstance(value, onnx.GraphProto) else (), names)
+    return kept + functions

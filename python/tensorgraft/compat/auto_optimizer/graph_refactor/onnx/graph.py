@@ -16,6 +16,7 @@ import onnx
 from onnx import helper
 
 import tensorgraft as tg
+from tensorgraft._settings import as_flag, refuse_misspelt
 
 from ..interface import BaseGraph, Initializer, Node, PlaceHolder
 from . import _pieces
@@ -43,13 +44,13 @@ def _is_tensor_constant(node: onnx.NodeProto) -> bool:
     return node.op_type == "Constant" and [attribute.name for attribute in node.attribute] == ["value"]
 
 
-def _default_opset(imports: int | Sequence[onnx.OperatorSetIdProto] | None) -> int:
+def _versions(imports: int | Sequence[onnx.OperatorSetIdProto] | None) -> dict[str, int]:
     if imports is None or isinstance(imports, int):
-        return imports or _DEFAULT_OPSET
-    versions = {entry.domain.removeprefix("ai.onnx"): entry.version for entry in imports}
+        return {"": imports or _DEFAULT_OPSET}
+    versions = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
     if versions.keys() - {""}:
-        warnings.warn("only the default domain's operator set is kept", stacklevel=3)
-    return versions.get("", _DEFAULT_OPSET)
+        warnings.warn("opset_imports lists only the default domain; the others are saved too", stacklevel=3)
+    return {"": _DEFAULT_OPSET} | versions
 
 
 class OnnxGraph(BaseGraph):
@@ -63,9 +64,11 @@ class OnnxGraph(BaseGraph):
         value_infos: list[PlaceHolder] | None = None,
         **meta: Any,
     ) -> None:
+        refuse_misspelt("keyword", meta, [*_META, "opset_imports"])
         super().__init__(name, nodes, inputs, outputs, initializers, value_infos)
         self._meta: dict[str, Any] = {key: meta.get(key, default) for key, default in _META.items()}
-        self._opset = _default_opset(meta.get("opset_imports"))
+        self._opsets = _versions(meta.get("opset_imports"))
+        self._functions: list[onnx.FunctionProto] = []
 
     @classmethod
     def parse(
@@ -75,17 +78,18 @@ class OnnxGraph(BaseGraph):
         if isinstance(source, str | os.PathLike):
             tg.load(source)  # For its word on what is wrong with a bad file.
             source = onnx.load(source, format="protobuf")
+        add_name_suffix = as_flag("add_name_suffix", add_name_suffix)
         meta: dict[str, Any] = {}
+        functions = []
         if isinstance(source, onnx.ModelProto):
             meta = {key: getattr(source, key) for key in ("ir_version", "domain", "model_version")}
             meta["opset_imports"] = source.opset_import
-            if source.functions:
-                warnings.warn("the model's local functions are lost", stacklevel=2)
+            functions = copy.deepcopy(list(source.functions))
             source = source.graph
         if not isinstance(source, onnx.GraphProto):
             raise TypeError(f"expected a path, a ModelProto or a GraphProto but got {type(source).__name__}")
         constants: list[Any] = [*source.initializer, *filter(_is_tensor_constant, source.node)]
-        return cls(
+        graph = cls(
             source.name,
             [OnnxNode.parse(node, add_name_suffix) for node in source.node if not _is_tensor_constant(node)],
             [OnnxPlaceHolder.parse(port) for port in source.input],
@@ -93,15 +97,17 @@ class OnnxGraph(BaseGraph):
             [OnnxInitializer.parse(constant) for constant in constants],
             **meta,
         )
+        graph._functions = functions
+        return graph
 
     @property
     def opset_imports(self) -> list[onnx.OperatorSetIdProto]:
-        return [helper.make_opsetid("", self._opset)]
+        return [helper.make_opsetid("", self._opsets[""])]
 
     @opset_imports.setter
     def opset_imports(self, opset: int | None) -> None:
         """Only the number changes: no node is converted."""
-        self._opset = _default_opset(opset)
+        self._opsets |= _versions(opset)
 
     def add_input(
         self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str] | None
@@ -125,7 +131,9 @@ class OnnxGraph(BaseGraph):
         attrs: dict[str, Any] | None = None,
         domain: str = "",
     ) -> OnnxNode:
-        self.update_map()
+        self._catch_up()
+        if self._has_clash:
+            self.update_map()
         return self._append(OnnxNode(name, op_type, inputs, outputs, attrs, domain), self.nodes)
 
     def _proto_with(self, initializers: list[Initializer]) -> onnx.GraphProto:
@@ -139,7 +147,8 @@ class OnnxGraph(BaseGraph):
         )
 
     def _model_of(self, graph: onnx.GraphProto) -> onnx.ModelProto:
-        return helper.make_model(graph, opset_imports=self.opset_imports, **self._meta)
+        imports = [helper.make_opsetid(*opset) for opset in self._opsets.items()]
+        return helper.make_model(graph, opset_imports=imports, functions=self._functions, **self._meta)
 
     def proto(self) -> onnx.GraphProto:
         self.toposort()
@@ -179,8 +188,8 @@ class OnnxGraph(BaseGraph):
     ) -> None:
         """Raises, and leaves the file as it was, if a tensor has no producer or has two."""
         size = sum(np.asarray(initializer.value).nbytes for initializer in self.initializers)
-        is_external = save_as_external_data or size > _MOST_EMBEDDED_BYTES
-        if is_external and not all_tensors_to_one_file:
+        is_external = as_flag("save_as_external_data", save_as_external_data) or size > _MOST_EMBEDDED_BYTES
+        if is_external and not as_flag("all_tensors_to_one_file", all_tensors_to_one_file):
             raise tg.UnsupportedError(
                 "a file for each tensor is not supported; leave all_tensors_to_one_file on"
             )
@@ -210,7 +219,7 @@ class OnnxGraph(BaseGraph):
         enable_model_check: bool = True,
     ) -> "OnnxGraph":
         part = self._native().extract(input_name_list, output_name_list)
-        if enable_model_check:
+        if as_flag("enable_model_check", enable_model_check):
             part.check()
         return self._through_file(part, new_model_save_path)
 
@@ -236,7 +245,7 @@ class OnnxGraph(BaseGraph):
         with contextlib.suppress(tg.Error):
             self.infer_shape()
         starts = _pieces.operators_named(self, start_node_names or ())
-        starts = starts or [node for port in self.inputs for node in self.get_next_nodes(port.name)]
+        starts = starts or [node for port in self.inputs for node in self._consumers(port.name, None)]
         ends = _pieces.operators_named(self, end_node_names or ())
         ends = ends or [self.prev_map[port.name] for port in self.outputs if port.name in self.prev_map]
         nodes = _pieces.operators_between(self, starts, ends)
@@ -254,10 +263,9 @@ class OnnxGraph(BaseGraph):
         _pieces.override_inputs(inputs, input_shape, input_dtype)
         outputs = [_pieces.port_for(self, tensor) for tensor in leaving]
         initializers = [initializer for initializer in self.initializers if initializer.name in entering]
-        part = OnnxGraph(
-            self.name, nodes, inputs, outputs, initializers, opset_imports=self._opset, **self._meta
-        )
-        if is_check_subgraph:
+        part = OnnxGraph(self.name, nodes, inputs, outputs, initializers, **self._meta)
+        part._opsets, part._functions = dict(self._opsets), list(self._functions)
+        if as_flag("is_check_subgraph", is_check_subgraph):
             try:
                 part._native().check()
             except tg.Error as error:
@@ -280,7 +288,7 @@ class OnnxGraph(BaseGraph):
         cls, graph: "OnnxGraph", prefix: str, inplace: bool = False, name_map: dict[str, str] | None = None
     ) -> "OnnxGraph":
         """`name_map`, if given, gains each tensor's new name."""
-        graph = graph if inplace else copy.deepcopy(graph)
+        graph = graph if as_flag("inplace", inplace) else copy.deepcopy(graph)
         names = {} if name_map is None else name_map
         kinds = _pieces.names_by_kind(graph)
         names.update((name, prefix + name) for name in kinds["edges"] | kinds["initializer"])
@@ -310,12 +318,17 @@ class OnnxGraph(BaseGraph):
         sources = {fed: prefix + output for output, fed in io_map}
         second.inputs = [port for port in second.inputs if port.name not in sources]
         _pieces.rename_tensors(second, sources)
-        return cls(
+        functions = _pieces.set_functions_apart(first._functions, second._functions, second.nodes)
+        joined = cls(
             graph_name or f"{graph1.name}_{graph2.name}",
             first.nodes + second.nodes,
             first.inputs + second.inputs,
             [port for port in first.outputs if port.name not in sources.values()] + second.outputs,
             first.initializers + second.initializers,
-            opset_imports=max(graph1._opset, graph2._opset),
             ir_version=max(graph1._meta["ir_version"], graph2._meta["ir_version"]),
         )
+        joined._functions = functions
+        joined._opsets = graph1._opsets | {
+            domain: max(version, graph1._opsets.get(domain, 0)) for domain, version in graph2._opsets.items()
+        }
+        return joined
