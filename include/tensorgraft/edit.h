@@ -4,6 +4,8 @@
 // changes nothing. After each edit the types are inferred again, and declarations follow them. An edit may
 // leave types that do not fit, as the next one may mend them: `check` finds those. Tensors are copied.
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -97,8 +99,16 @@ Graph merge(const Graph& first, const Graph& second,
 void declare(const ValueRef& value, DType dtype, const std::optional<std::vector<Dimension>>& shape);
 /// Gives a size to the dynamic dimension of this name.
 void fix_dimension(const Graph& graph, const std::string& name, int64_t size);
-/// Makes the inputs' constant first size dynamic, and mends the shapes into which it was baked. Throws if a
-/// node would still refuse another size.
-void free_batch(const Graph& graph, const std::string& name = "batch");
+
+struct FreeBatchOptions {
+  /// Feeds for the graph as it is, for inputs that made-up numbers do not suit. Each names the same inputs.
+  std::vector<std::map<std::string, Datum>> samples;
+  /// Asked during the runs, as `RunOptions::interrupted` is.
+  std::function<bool()> interrupted;
+};
+
+/// Makes the inputs' constant first size dynamic, and mends the shapes into which it was baked. It first runs
+/// the result on batches, and throws with the node at which one does not give what its rows give.
+void free_batch(const Graph& graph, const std::string& name = "batch", const FreeBatchOptions& options = {});
 
 }  // namespace tensorgraft

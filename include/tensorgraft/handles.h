@@ -1,8 +1,8 @@
 #pragma once
 
 // Handles to the parts of a Graph. Each keeps its model alive and stays valid through edits of other parts.
-// Once its own part is removed it is stale, and all but `is_alive`, `graph` and comparison throw. A graph and
-// its handles are for one thread at a time.
+// Once its own part is removed it is stale, and all but `is_alive`, `graph` and comparison throw. Any
+// threads may share a graph and its handles: their calls take turns.
 
 #include <cstdint>
 #include <functional>

@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "verify/compare_sides.h"
 
 namespace tensorgraft::python {
@@ -91,7 +92,11 @@ Feeds feeds_for(const Graph& graph, const nb::dict& given, Borrower& borrower) {
     const std::string name = text_from(key);
     const auto input =
         std::find_if(inputs.begin(), inputs.end(), [&](const ValueInfo& i) { return i.name == name; });
-    if (input == inputs.end()) fail("the reference has no input '{}'", name);
+    if (input == inputs.end()) {
+      std::vector<std::string> names;
+      for (const ValueInfo& info : inputs) names.push_back(info.name);
+      fail("the reference has no input '{}'{}", name, nearest_names(name, names));
+    }
     feeds[name] = borrower.datum(value, &*input);
   }
   return feeds;

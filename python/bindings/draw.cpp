@@ -58,7 +58,10 @@ nb::dict bundle_if_small(const Picture& picture) {
 
 nb::dict graph_bundle(const Graph& graph, const nb::args& /*unused*/, const nb::kwargs& /*unused*/) {
   size_t nodes = 0;
-  graph.model().main.for_each_node([&](const Node& node) { nodes += node.is("Constant") ? 0 : 1; });
+  {
+    const ModelLock lock(graph.model(), ModelLock::kRead);
+    graph.model().main.for_each_node([&](const Node& node) { nodes += node.is("Constant") ? 0 : 1; });
+  }
   return nodes <= kMostShown ? bundle_if_small(Picture(draw::diagram_of(graph))) : nb::dict();
 }
 

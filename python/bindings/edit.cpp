@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "core/fail.h"
+#include "gil.h"
 #include "handles.h"
 #include "ir/model.h"
 
@@ -63,9 +64,10 @@ std::vector<std::string> texts_from(Object list) {
 
 /// Negative positions count from the end.
 size_t input_position(const NodeRef& node, int64_t index) {
-  const auto count = static_cast<int64_t>(node.get().inputs().size());
+  if (index >= 0) return index;
+  const auto count = static_cast<int64_t>(node.inputs().size());
   if (index < -count) fail("{} has no input {}", node.path(), index);
-  return index < 0 ? index + count : index;
+  return index + count;
 }
 
 nb::list chains(const Graph& graph, Object op_types) {
@@ -84,15 +86,23 @@ NodeRef add_node_to(const Graph& graph, Object op_type, Object inputs, Object at
     options.outputs = texts_from(outputs);
   }
   if (body != nullptr) options.body = *body;
+  // Python's code, such as a generator's, has run before the lock is taken.
+  std::vector<std::variant<std::optional<ValueRef>, Tensor>> given;
+  for (const nb::object& input : items_of(inputs)) {
+    is_constant(input) ? given.emplace_back(tensor_from(input))
+                       : given.emplace_back(operand_from(graph, input));
+  }
+  const AttributeMap settings = attributes_from(attributes);
+  const ModelLock lock(graph.model());
   Operands operands;
   Values constants;
   try {
-    for (const nb::object& input : items_of(inputs)) {
-      operands.push_back(is_constant(input) ? add_constant(graph, tensor_from(input))
-                                            : operand_from(graph, input));
-      if (is_constant(input)) constants.push_back(&operands.back()->get());
+    for (const auto& input : given) {
+      const Tensor* tensor = std::get_if<Tensor>(&input);
+      operands.push_back(tensor != nullptr ? add_constant(graph, *tensor) : std::get<0>(input));
+      if (tensor != nullptr) constants.push_back(&operands.back()->get());
     }
-    return add_node(graph, text_from(op_type), operands, attributes_from(attributes), options);
+    return add_node(graph, text_from(op_type), operands, settings, options);
   } catch (...) {
     for (Value* constant : constants) constant->block().erase(constant);
     throw;
@@ -103,7 +113,9 @@ void set_input_of(const Graph& graph, Object node, int64_t index, Object value) 
   const NodeRef reader = node_from(graph, node);
   const size_t position = input_position(reader, index);
   if (!is_constant(value)) return set_input(reader, position, operand_from(graph, value));
-  const ValueRef constant = add_constant(graph, tensor_from(value));
+  const Tensor tensor = tensor_from(value);
+  const ModelLock lock(graph.model());
+  const ValueRef constant = add_constant(graph, tensor);
   try {
     set_input(reader, position, constant);
   } catch (...) {
@@ -136,6 +148,36 @@ ValueRef pin_value(const Graph& graph, Object value, Object array) {
 void replace_weight_of(const Graph& graph, Object weight, Object array) {
   const ValueRef target = value_from(graph, weight);
   replace_weight(target, tensor_from(array, target.dtype()));
+}
+
+void free_batch_of(const Graph& graph, Object name, Object samples) {
+  const std::string dimension = text_from(name);
+  const std::vector<ValueInfo> inputs = graph.inputs();
+  Borrower borrower;
+  FreeBatchOptions options;
+  for (const nb::object& sample :
+       nb::hasattr(samples, "items") ? std::vector{nb::borrow(samples)} : items_of(samples)) {
+    if (!nb::hasattr(sample, "items"))
+      fail("a sample must be a dict of arrays by input name, not {}", kind_of(sample));
+    auto& feeds = options.samples.emplace_back();
+    for (const Object item : sample.attr("items")()) {
+      const std::string key = text_from(nb::object(item[0]));
+      const auto input =
+          std::find_if(inputs.begin(), inputs.end(), [&](const ValueInfo& i) { return i.name == key; });
+      feeds[key] = borrower.datum(nb::object(item[1]), input != inputs.end() ? &*input : nullptr);
+    }
+  }
+  options.interrupted = [] {
+    const HeldGil acquired;
+    return PyErr_Occurred() != nullptr || PyErr_CheckSignals() < 0;
+  };
+  try {
+    const ReleasedGil released;
+    free_batch(graph, dimension, options);
+  } catch (const Error&) {
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    throw;
+  }
 }
 
 Graph merge_sources(Object first, Object second, Object connections) {
@@ -241,10 +283,10 @@ void bind_value_edits() {
           "fix_dimension",
           [](const Graph& graph, Object name, int64_t size) { fix_dimension(graph, text_from(name), size); },
           "name"_a, "size"_a, "Gives a size to a dynamic dimension.")
-      .def(
-          "free_batch", [](const Graph& graph, Object name) { free_batch(graph, text_from(name)); },
-          "name"_a = "batch",
-          "Makes the inputs' constant first size dynamic, and mends the shapes into which it was baked.");
+      .def("free_batch", free_batch_of, "name"_a = "batch", nb::kw_only(), "samples"_a = nb::none(),
+           "Makes the inputs' constant first size dynamic, and mends the shapes into which it was baked. "
+           "Raises "
+           "unless a batch then gives what its rows give. `samples` is a list of feeds to check that with.");
 }
 
 }  // namespace

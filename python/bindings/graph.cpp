@@ -69,6 +69,7 @@ std::string description_of(const Block& block) {
 }
 
 nb::dict metadata_of(const Graph& graph) {
+  const ModelLock lock(graph.model(), ModelLock::kRead);
   const ModelInfo& info = graph.model().info;
   nb::dict custom;
   for (const auto& [key, value] : info.metadata) custom[to_python(key)] = to_python(value);
@@ -97,6 +98,7 @@ nb::bytes to_bytes(const Graph& graph) {
 nb::object text(const Graph& graph) { return to_python(graph.text()); }
 
 nb::object summary(const Graph& graph) {
+  const ModelLock lock(graph.model(), ModelLock::kRead);
   const Block& main = graph.model().main;
   return to_python(
       printable(fmt::format("<tensorgraft.Graph '{}': {} nodes>", main.name, main.node_count())));
@@ -130,6 +132,12 @@ nb::list to_python(const std::vector<ValueInfo>& infos) {
 }
 
 void bind_graph(nb::module_& module) {
+  // The thread that has the graph may need the GIL to finish.
+  wrap_model_waits([](FunctionRef<void()> wait) {
+    std::optional<ReleasedGil> released;
+    if (PyGILState_Check() != 0) released.emplace();
+    wait();
+  });
   nb::class_<Graph>(module, "Graph", "A model: its graph, weights and metadata. `load` makes one.")
       .def_prop_ro(
           "inputs", [](const Graph& graph) { return to_python(graph.inputs()); },

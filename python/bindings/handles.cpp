@@ -34,6 +34,7 @@ nb::object constant_of(const ValueRef& value) {
 }
 
 nb::object value_summary(const ValueRef& value) {
+  const ModelLock lock(value.graph().model());
   if (!value.is_alive()) return to_python("<tensorgraft.Value: removed>");
   ensure_types(value.graph().model());
   return to_python(
@@ -63,6 +64,7 @@ nb::object node_summary(const NodeRef& node) {
 }
 
 nb::object body_summary(const BodyRef& body) {
+  const ModelLock lock(body.graph().model(), ModelLock::kRead);
   if (!body.is_alive()) return to_python("<tensorgraft.Body: removed>");
   const std::string owner = body.owner() ? body.owner()->path() : "the graph";
   return to_python(

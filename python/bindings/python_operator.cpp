@@ -8,6 +8,7 @@
 #include "edit/attributes.h"
 #include "gil.h"
 #include "handles.h"
+#include "ir/model_lock.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "ops/named_op.h"
@@ -22,6 +23,7 @@ nb::object call_for(const Call& call, nb::handle function, const nb::list& input
     if (const auto value = attribute_value(attribute))
       attributes[to_python(attribute.name)] = attribute_to_python(*value);
   }
+  const Busy busy;
   try {
     return checked(outliving_exit([&] {
       return PyObject_CallFunctionObjArgs(function.ptr(), inputs.ptr(), attributes.ptr(), nullptr);

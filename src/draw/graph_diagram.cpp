@@ -186,6 +186,7 @@ class Describer {
 }  // namespace
 
 Diagram diagram_of(const Graph& graph) {
+  const ModelLock lock(graph.model());
   Model& model = graph.model();
   ensure_types(model);
   Diagram diagram;

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "edit/name_index.h"
 #include "edit/prune.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
@@ -48,7 +49,7 @@ ValueSet values_behind(const Values& outputs, const ValueSet& cut) {
 /// Flattens the needed parts of nested blocks into one.
 class Extractor {
  public:
-  Extractor(Block& to, ValueSet needed) : to_(to), needed_(std::move(needed)) {}
+  Extractor(Block& to, ValueSet needed) : to_(to), names_(to), needed_(std::move(needed)) {}
 
   void add_input(const Value& value, const WeightPtr& fallback) {
     const bool is_declared = value.kind() == Value::Kind::kInput && value.block().owner() == nullptr;
@@ -57,10 +58,10 @@ class Extractor {
     if (!is_declared && declared->type.dtype == DType::kUndefined) {
       fail("{} cannot become an input, as its element type is unknown; declare it first", quoted(value));
     }
-    Value* input = to_.add_input(free_name(to_, value.name.empty() ? "input" : value.name),
+    Value* input = to_.add_input(names_.free_name(to_, value.name.empty() ? "input" : value.name),
                                  declared ? declared->type : Type(), fallback);
     input->declared = declared;
-    map_[&value] = input;
+    map_[&value] = names_.note(input);
   }
 
   void add_needed(const Block& from) {
@@ -71,7 +72,8 @@ class Extractor {
       if (needed_.contains(capture)) map_[capture] = map_.at(capture->outer());
     }
     for (const Value* constant : from.constants()) {
-      if (needed_.contains(constant)) map_[constant] = to_.add_constant(constant->name, constant->weight());
+      if (needed_.contains(constant))
+        map_[constant] = names_.note(to_.add_constant(constant->name, constant->weight()));
     }
     for (const Node* node : from.nodes()) {
       const auto is_needed = [&](const Value* result) { return needed_.contains(result); };
@@ -81,10 +83,11 @@ class Extractor {
 
   void add_output(const Value& value, Port port) {
     Value* copy = map_.at(&value);
-    if (port.name.empty() || is_port(port.name) || is_other_input(port.name, copy)) {
-      port.name = free_name(to_, port.name.empty() ? "output" : port.name);
+    if (port.name.empty() || !names_.outputs(to_, port.name).empty() || is_other_input(port.name, copy)) {
+      port.name = names_.free_name(to_, port.name.empty() ? "output" : port.name);
     }
     to_.add_output(copy, std::move(port));
+    names_.note_output(to_, to_.ports().size() - 1);
   }
 
  private:
@@ -94,21 +97,19 @@ class Extractor {
     for (const Value* result : node.outputs()) {
       if (map_.contains(result)) cut[result] = map_[result];
     }
-    copy_node(node, to_, map_);
+    names_.note(*copy_node(node, to_, map_));
     for (const auto& [result, input] : cut) std::exchange(map_[result], input)->name.clear();
   }
 
-  bool is_port(const std::string& name) const {
-    return std::any_of(to_.ports().begin(), to_.ports().end(),
-                       [&](const Port& port) { return port.name == name; });
-  }
-
-  bool is_other_input(const std::string& name, const Value* value) const {
-    return std::any_of(to_.inputs().begin(), to_.inputs().end(),
-                       [&](const Value* input) { return input != value && input->name == name; });
+  bool is_other_input(const std::string& name, const Value* value) {
+    const Values named = names_.values(&to_, name);
+    return std::any_of(named.begin(), named.end(), [&](const Value* other) {
+      return other != value && other->kind() == Value::Kind::kInput;
+    });
   }
 
   Block& to_;
+  NameIndex names_;
   ValueSet needed_;
   ValueMap map_;
 };
@@ -133,12 +134,14 @@ Values distinct_values(const Graph& graph, const std::vector<ValueRef>& handles)
 }  // namespace
 
 Graph copy(const Graph& graph) {
+  const ModelLock lock(graph.model(), ModelLock::kRead);
   Graph copied(clone(graph.model()));
   copied.model().is_inferred = graph.model().is_inferred;
   return copied;
 }
 
 Graph extract(const Graph& graph, const std::vector<ValueRef>& inputs, const std::vector<ValueRef>& outputs) {
+  const ModelLock lock(graph.model());
   Model& source = graph.model();
   const Values cut = distinct_values(graph, inputs);
   const Values wanted = outputs.empty() ? source.main.outputs() : distinct_values(graph, outputs);

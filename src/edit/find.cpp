@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/nearest.h"
+#include "edit/edit_cache.h"
 #include "edit/scopes.h"
 #include "ir/model.h"
 #include "tensorgraft/edit.h"
@@ -20,12 +21,18 @@ std::string place_of(const Value& value) {
   return value.block().owner() != nullptr ? value.block().owner()->path() : "the main graph";
 }
 
-/// The main graph's part if it has one, and otherwise the only one.
+bool is_plain(const std::string& pattern) {
+  return !pattern.empty() && pattern.find_first_of("*?[\\") == std::string::npos;
+}
+
 template <class Part>
-Part& only_one(std::vector<Part*> found, const char* kind, const std::string& name) {
-  std::vector<Part*> of_main = found;
-  std::erase_if(of_main, [](const Part* part) { return part->block().owner() != nullptr; });
-  if (!of_main.empty()) found = of_main;
+std::vector<Part*> joined(std::vector<Part*> first, const std::vector<Part*>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+template <class Part>
+Part& only_one(const std::vector<Part*>& found, const char* kind, const std::string& name) {
   if (found.size() == 1) return *found[0];
   std::vector<std::string> places;
   places.reserve(found.size());
@@ -36,15 +43,15 @@ Part& only_one(std::vector<Part*> found, const char* kind, const std::string& na
 }  // namespace
 
 ValueRef find_value(const Graph& graph, const std::string& name) {
+  const ModelLock lock(graph.model());
   const Block& main = graph.model().main;
   if (name.empty()) fail("a value cannot be found by an empty name");
-  for (size_t i = 0; i < main.ports().size(); ++i) {
-    if (main.ports()[i].name == name) return {graph, *main.outputs()[i]};
+  NameIndex& index = names_of(graph.model());
+  if (const std::vector<size_t> ports = index.outputs(main, name); !ports.empty()) {
+    return {graph, *main.outputs()[ports[0]]};
   }
-  Values found;
-  for_each_value(main, [&](Value& value) {
-    if (value.name == name) found.push_back(&value);
-  });
+  Values found = index.values(&main, name);
+  if (found.empty()) found = index.values(nullptr, name);
   if (!found.empty()) return {graph, only_one(found, "value", name)};
 
   std::vector<std::string> names;
@@ -54,13 +61,12 @@ ValueRef find_value(const Graph& graph, const std::string& name) {
 }
 
 NodeRef find_node(const Graph& graph, const std::string& name) {
+  const ModelLock lock(graph.model());
   const Block& main = graph.model().main;
   if (name.empty()) fail("a node cannot be found by an empty name");
-  std::vector<Node*> found;
-  main.for_each_node([&](Node& node) {
-    const std::string label = node.label();
-    if (name == label || (name.ends_with(label) && name == node.path())) found.push_back(&node);
-  });
+  NameIndex& index = names_of(graph.model());
+  std::vector<Node*> found = index.nodes(&main, name);
+  if (found.empty()) found = joined(index.nodes(nullptr, name), index.nodes_at(name));
   if (!found.empty()) return {graph, only_one(found, "node", name)};
 
   std::vector<std::string> names;
@@ -69,7 +75,15 @@ NodeRef find_node(const Graph& graph, const std::string& name) {
 }
 
 std::vector<ValueRef> find_values(const Graph& graph, const std::string& name) {
+  const ModelLock lock(graph.model());
   std::vector<ValueRef> found;
+  if (is_plain(name)) {
+    NameIndex& index = names_of(graph.model());
+    const Values named = joined(index.values(&graph.model().main, name), index.values(nullptr, name));
+    if (named.size() == 1) found.emplace_back(graph, *named[0]);
+    // The index does not know the order of several.
+    if (named.size() <= 1) return found;
+  }
   for_each_value(graph.model().main, [&](Value& value) {
     if (matches(name, value.name)) found.emplace_back(graph, value);
   });
@@ -77,14 +91,24 @@ std::vector<ValueRef> find_values(const Graph& graph, const std::string& name) {
 }
 
 std::vector<NodeRef> find_nodes(const Graph& graph, const std::string& op_type, const std::string& name) {
+  const ModelLock lock(graph.model());
   std::vector<NodeRef> found;
-  graph.model().main.for_each_node([&](Node& node) {
+  const auto visit = [&](Node& node) {
     if (matches(op_type, node.op.type) && matches(name, node.name)) found.emplace_back(graph, node);
-  });
+  };
+  if (is_plain(name)) {
+    NameIndex& index = names_of(graph.model());
+    const std::vector<Node*> named =
+        joined(index.nodes(&graph.model().main, name), index.nodes(nullptr, name));
+    if (named.size() == 1) visit(*named[0]);
+    if (named.size() <= 1) return found;
+  }
+  graph.model().main.for_each_node(visit);
   return found;
 }
 
 std::vector<std::vector<NodeRef>> find_chains(const Graph& graph, const std::vector<std::string>& op_types) {
+  const ModelLock lock(graph.model());
   if (op_types.empty()) fail("a chain needs at least one operator type");
   std::vector<std::vector<NodeRef>> chains;
   for (const NodeRef& start : find_nodes(graph, op_types[0])) chains.push_back({start});

@@ -4,13 +4,13 @@
 
 #include "core/fail.h"
 #include "core/nearest.h"
+#include "edit/merge_functions.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
 #include "ir/clone.h"
 #include "ir/names.h"
-#include "ir/text.h"
 #include "tensorgraft/edit.h"
 
 namespace tensorgraft {
@@ -30,23 +30,10 @@ void merge_info(const ModelInfo& from, ModelInfo& to) {
   }
 }
 
-void merge_functions(const Model& from, Model& to) {
-  for (const auto& function : from.functions) {
-    const FunctionInfo& info = function->info;
-    const auto found = std::find_if(to.functions.begin(), to.functions.end(), [&](const auto& own) {
-      return own->info.domain == info.domain && own->info.name == info.name &&
-             own->info.overload == info.overload;
-    });
-    if (found == to.functions.end()) {
-      copy_function(*function, to);
-    } else if (to_text((*found)->body) != to_text(function->body)) {
-      fail("cannot merge the graphs: each has its own function named '{}'", info.name);
-    }
-  }
-}
-
-void check_is_among(const std::string& name, const std::vector<std::string>& names, const char* lack) {
-  if (std::find(names.begin(), names.end(), name) != names.end()) return;
+Value* named(const std::string& name, const std::map<std::string, Value*>& values, const char* lack) {
+  if (const auto found = values.find(name); found != values.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& entry : values) names.push_back(entry.first);
   fail("{} named '{}'{}", lack, name, nearest_names(name, names));
 }
 
@@ -54,15 +41,15 @@ void check_is_among(const std::string& name, const std::vector<std::string>& nam
 std::map<std::string, Value*> sources_for(
     const Block& first, const Block& second,
     const std::vector<std::pair<std::string, std::string>>& connections) {
-  std::vector<std::string> outputs;
-  std::vector<std::string> inputs;
-  for (const Port& port : first.ports()) outputs.push_back(port.name);
-  for (const Value* input : second.inputs()) inputs.push_back(input->name);
+  std::map<std::string, Value*> outputs;
+  std::map<std::string, Value*> inputs;
+  for (size_t i = 0; i < first.ports().size(); ++i)
+    outputs.emplace(first.ports()[i].name, first.outputs()[i]);
+  for (Value* input : second.inputs()) inputs.emplace(input->name, input);
   std::map<std::string, Value*> sources;
   for (const auto& [output, input] : connections) {
-    check_is_among(output, outputs, "the first graph has no output");
-    check_is_among(input, inputs, "the second graph has no input");
-    Value* source = first.outputs()[std::find(outputs.begin(), outputs.end(), output) - outputs.begin()];
+    Value* source = named(output, outputs, "the first graph has no output");
+    named(input, inputs, "the second graph has no input");
     if (!sources.emplace(input, source).second) fail("input '{}' is connected twice", input);
   }
   // An input with a default is a weight, which two graphs do not share by naming it alike.
@@ -99,18 +86,23 @@ void separate_names(Block& main) {
 
 Graph merge(const Graph& first, const Graph& second,
             const std::vector<std::pair<std::string, std::string>>& connections) {
-  ensure_types(first.model());
-  ensure_types(second.model());
   Graph merged = copy(first);
+  const Graph added = copy(second);
+  ensure_types(merged.model());
+  ensure_types(added.model());
   Model& model = merged.model();
   Block& main = model.main;
-  const Block& tail = second.model().main;
+  const Block& tail = added.model().main;
   const std::map<std::string, Value*> sources = sources_for(main, tail, connections);
-  merge_info(second.model().info, model.info);
-  merge_functions(second.model(), model);
+  const std::vector<Opset> opsets = model.info.opsets;
+  merge_info(added.model().info, model.info);
+  merge_functions(added.model(), model, opsets);
+  model.edit_cache.reset();
   std::set<std::string> connected;
   for (const auto& [output, input] : connections) connected.insert(output);
-  for (const std::string& output : connected) remove_output(merged, output);
+  for (size_t i = main.ports().size(); i-- > 0;) {
+    if (connected.contains(main.ports()[i].name)) main.remove_output(i);
+  }
 
   ValueMap map;
   for (const Value* input : tail.inputs()) {
@@ -128,11 +120,17 @@ Graph merge(const Graph& first, const Graph& second,
       fail("{} is {} and cannot feed input '{}', which is {}", quoted(source), type.text(), input->name,
            input->type.text());
     }
-    redirect(reads_of(*map[input]), source);
+    redirect(model, reads_of(*map[input]), source);
     main.erase(map[input]);
+  }
+  // What the second graph declares still holds where inference cannot see through the first.
+  for (size_t i = 0; i < tail.ports().size(); ++i) {
+    std::optional<Declaration>& declared = main.port(main.ports().size() - tail.ports().size() + i).declared;
+    if (declared && !declared->type.shape) declared = tail.ports()[i].declared;
   }
   check_interface(main);
   separate_names(main);
+  model.edit_cache.reset();
   return merged;
 }
 

@@ -6,6 +6,8 @@
 #include "core/nearest.h"
 #include "edit/attributes.h"
 #include "edit/builder/signature.h"
+#include "edit/edit_cache.h"
+#include "edit/function_types.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"
@@ -51,12 +53,13 @@ Block& block_for(const Graph& graph, const Values& inputs, const std::optional<B
 }
 
 /// The node that follows the last producer of these values of the block.
-Node* place_behind(const Block& block, const Values& inputs) {
-  NodeSet producers;
+Node* place_behind(NodeOrder& order, const Block& block, const Values& inputs) {
+  const Node* last = nullptr;
   for (const Value* input : inputs) {
-    if (input != nullptr && input->producer() != nullptr) producers.insert(input->producer());
+    const Node* producer = input != nullptr ? input->producer() : nullptr;
+    if (producer != nullptr && (last == nullptr || order.precedes(last, producer))) last = producer;
   }
-  return producers.empty() ? block.first_node() : extent_of(producers).second->next();
+  return last == nullptr ? block.first_node() : last->next();
 }
 
 void check_attribute_name(const OpId& id, const std::string& name) {
@@ -69,9 +72,9 @@ void check_attribute_name(const OpId& id, const std::string& name) {
   fail("{} of opset {} has no attribute '{}'{}", id.type, id.version, name, nearest_names(name, names));
 }
 
-void check_node_name(const Block& block, const std::string& name, const Node* except) {
+void check_node_name(NameIndex& names, const Block& block, const std::string& name, const Node* except) {
   if (name.empty()) return;
-  for (const Node* node : block.nodes()) {
+  for (const Node* node : names.nodes(&block, name)) {
     if (node != except && node->name == name) fail("the graph already has a node named '{}'", name);
   }
 }
@@ -103,16 +106,21 @@ void check_against_signature(const Node& node) {
   }
 }
 
-/// The nodes of the result's own block that compute it, as far back as `source`.
-NodeSet nodes_behind(const Value& result, const Value& source) {
+/// The nodes of the result's own block that compute it, as far back as the first of these reads.
+NodeSet nodes_behind(NodeOrder& order, const Value& result, const std::vector<Use>& reads) {
+  const Node* first = nullptr;
+  for (const Use& read : reads) {
+    const Node* reader = ancestor_in(result.block(), *read.node);
+    if (reader == nullptr || reader->is_return()) continue;
+    if (first == nullptr || order.precedes(reader, first)) first = reader;
+  }
   NodeSet nodes;
   std::vector<const Value*> pending = {&result};
-  while (!pending.empty()) {
-    const Value* value = pending.back();
+  while (first != nullptr && !pending.empty()) {
+    Node* producer = pending.back() != nullptr ? pending.back()->producer() : nullptr;
     pending.pop_back();
-    if (value == nullptr || value == &source || value->producer() == nullptr) continue;
-    if (!nodes.insert(value->producer()).second) continue;
-    for (const Value* operand : value->producer()->operands()) pending.push_back(operand);
+    if (producer == nullptr || order.precedes(producer, first) || !nodes.insert(producer).second) continue;
+    for (const Value* operand : producer->operands()) pending.push_back(operand);
   }
   return nodes;
 }
@@ -121,43 +129,48 @@ NodeSet nodes_behind(const Value& result, const Value& source) {
 
 NodeRef add_node(const Graph& graph, const std::string& op_type, const Operands& inputs,
                  const AttributeMap& attributes, const NodeOptions& options) {
+  Model& model = graph.model();
+  const ModelLock lock(model);
+  NameIndex& names = names_of(model);
   Values values;
   for (const std::optional<ValueRef>& input : inputs)
     values.push_back(input ? &value_in(graph, *input) : nullptr);
   while (!values.empty() && values.back() == nullptr) values.pop_back();
   Block& block = block_for(graph, values, options.body);
-  const OpId id = operator_in(graph.model(), options.domain, op_type);
+  const OpId id = operator_in(model, options.domain, op_type);
   for (const auto& [name, value] : attributes) check_attribute_name(id, name);
   Attributes converted = to_attributes(id, attributes);
-  check_node_name(block, options.name, nullptr);
+  check_node_name(names, block, options.name, nullptr);
   for (const std::string& name : options.outputs) {
-    check_name_is_free(block, name);
+    names.check_is_free(block, name);
     if (!name.empty() && std::count(options.outputs.begin(), options.outputs.end(), name) > 1) {
       fail("two results of the new {} are named '{}'", op_type, name);
     }
   }
   Values outer = values;
   std::erase_if(outer, [&](const Value* value) { return value == nullptr || &value->block() == &block; });
-  for (const Value* value : outer) check_readable(*value, {block.owner()});
+  for (const Value* value : outer) check_readable(model, *value, {block.owner()});
 
-  ensure_types(graph.model());
+  ensure_types(model);
   for (Value*& value : values) value = value != nullptr ? block.capture(value) : nullptr;
-  Node* node = block.add_node(id, values, 0, place_behind(block, values));
+  Node* node = block.add_node(id, values, 0, place_behind(cache_of(model).order, block, values));
   node->name = options.name;
   node->attributes = std::move(converted);
   for (const std::string& name : options.outputs) node->add_output(name);
   try {
-    infer_or_throw(*node);
+    if (!FunctionTypes(model).infer(*node)) infer_or_throw(*node);
     check_against_signature(*node);
   } catch (...) {
     erase_node(*node);
     throw;
   }
-  for (const Value* value : outer) order_behind(*value, {node});
+  for (const Value* value : outer) order_behind(model, *value, {node});
+  names.note(*node);
   return {graph, *node};
 }
 
 void set_input(const NodeRef& node, size_t index, const std::optional<ValueRef>& value) {
+  const ModelLock lock(node.graph().model());
   Node& reader = node.get();
   const Op* op = find_op(reader);
   const size_t count = reader.inputs().size();
@@ -165,7 +178,9 @@ void set_input(const NodeRef& node, size_t index, const std::optional<ValueRef>&
   const size_t limit = is_open_ended ? count + 1 : std::max(count, static_cast<size_t>(op->most_inputs));
   if (index >= limit) fail("{} cannot have an input {}: it has {} inputs", reader.path(), index, count);
   ensure_types(node.graph().model());
-  if (value) return redirect({{&reader, static_cast<int>(index)}}, value_in(node.graph(), *value));
+  if (value)
+    return redirect(node.graph().model(), {{&reader, static_cast<int>(index)}},
+                    value_in(node.graph(), *value));
 
   if (op != nullptr && index < static_cast<size_t>(op->least_inputs)) {
     fail("{}: input {} of {} cannot be left out", reader.path(), index, op->type);
@@ -176,10 +191,11 @@ void set_input(const NodeRef& node, size_t index, const std::optional<ValueRef>&
   if (index + 1 == count && !reader.is("Loop")) inputs.pop_back();
   reader.set_inputs(inputs);
   release(before);
-  retype({&reader});
+  retype(node.graph().model(), {&reader});
 }
 
 void set_attribute(const NodeRef& node, const std::string& name, const std::optional<AttributeValue>& value) {
+  const ModelLock lock(node.graph().model());
   Node& target = node.get();
   if (target.body(name) != nullptr) fail("'{}' is a body of {}; edit its nodes instead", name, target.path());
   if (target.attribute(name) == nullptr) check_attribute_name(target.op, name);
@@ -191,43 +207,50 @@ void set_attribute(const NodeRef& node, const std::string& name, const std::opti
   }
   std::vector<Node*> changed = {&target};
   if (target.is("Constant") && target.output() != nullptr) {
-    for (const Use& use : target.output()->uses()) changed.push_back(use.node);
+    for (const Use& use : reads_of(*target.output())) changed.push_back(use.node);
   }
-  retype(changed);
+  retype(node.graph().model(), changed);
 }
 
 void replace(const ValueRef& value, const ValueRef& replacement) {
+  const ModelLock lock(value.graph().model());
   Value& to = value_in(value.graph(), replacement);
   const std::vector<Use> reads = reads_of(value.get());
   ensure_types(value.graph().model());
-  redirect(reads, to);
+  redirect(value.graph().model(), reads, to);
 }
 
 void insert_after(const ValueRef& value, const ValueRef& result) {
+  const ModelLock lock(value.graph().model());
   Value& to = value_in(value.graph(), result);
-  const NodeSet computing = nodes_behind(to, value.get());
   std::vector<Use> reads = reads_of(value.get());
+  const NodeSet computing = nodes_behind(cache_of(value.graph().model()).order, to, reads);
   const size_t kept = std::erase_if(
       reads, [&](const Use& read) { return computing.contains(ancestor_in(to.block(), *read.node)); });
   if (kept == 0) fail("{} is not computed from {}; use replace", quoted(to), quoted(value.get()));
   ensure_types(value.graph().model());
-  redirect(reads, to);
+  redirect(value.graph().model(), reads, to);
 }
 
 void remove(const NodeRef& node) {
+  const ModelLock lock(node.graph().model());
   check_unread(node.get(), 0);
   erase_node(node.get());
 }
 
 void bypass(const NodeRef& node, size_t input) {
+  const ModelLock lock(node.graph().model());
   check_unread(node.get(), 1);
   replace(node.output(), node.input(input));
   erase_node(node.get());
 }
 
 void rename(const NodeRef& node, const std::string& name) {
-  check_node_name(node.get().block(), name, &node.get());
+  const ModelLock lock(node.graph().model());
+  NameIndex& names = names_of(node.graph().model());
+  check_node_name(names, node.get().block(), name, &node.get());
   node.get().name = name;
+  names.note(node.get());
 }
 
 }  // namespace tensorgraft

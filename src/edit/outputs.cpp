@@ -2,10 +2,12 @@
 
 #include "core/fail.h"
 #include "core/nearest.h"
+#include "edit/edit_cache.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
+#include "ops/iteration.h"
 #include "tensorgraft/edit.h"
 
 namespace tensorgraft {
@@ -27,22 +29,23 @@ void check_can_leave(const Value& value, const Type& type) {
   }
 }
 
-void add_body_output(Value& value, const Type& type) {
+void add_body_output(NameIndex& names, Value& value, const Type& type) {
   // Other runtimes want each output of a body to be a result of its own, which a new name brings about.
   const bool is_plain = value.producer() != nullptr && !value.is_output();
   value.block().add_output(
-      &value, {is_plain ? value.name : free_name(value.block(), "exposed"), declaration_of(type)});
+      &value, {is_plain ? value.name : names.free_name(value.block(), "exposed"), declaration_of(type)});
+  names.note_output(value.block(), value.block().ports().size() - 1);
 }
 
 /// Gives the owner of the value's body one more result, which holds the value. `type` becomes that result's.
-Value& lift(Value& value, Type& type) {
+Value& lift(NameIndex& names, Value& value, Type& type) {
   Node& owner = *value.block().owner();
-  add_body_output(value, type);
+  add_body_output(names, value, type);
   if (owner.is("If")) {
     const Tensor empty(type.dtype, Shape(std::max(type.rank(), 1), 0));
     for (const Body& body : owner.bodies()) {
       if (body.block.get() == &value.block()) continue;
-      add_body_output(*body.block->add_constant("", make_weight(empty)), Type::of(Datum(empty)));
+      add_body_output(names, *body.block->add_constant("", make_weight(empty)), Type::of(Datum(empty)));
     }
     type = either(type, Type::of(Datum(empty)));
   } else if (owner.is("SequenceMap")) {
@@ -57,39 +60,66 @@ Value& lift(Value& value, Type& type) {
   return *owner.add_output();
 }
 
+/// The type of the result that `lift` has just made for a value of the node's own body, where that follows
+/// without inferring the whole body again.
+std::optional<Type> lifted_type(const Node& owner, const Value& value) {
+  if (value.block().owner() != &owner || !value.type.shape) return std::nullopt;
+  if (owner.is("If") && owner.bodies().size() == 2 && owner.input(0) != nullptr) {
+    if (const auto& known = owner.input(0)->type.contents; known && all_constant(*known)) return std::nullopt;
+    return either(owner.bodies()[0].block->outputs().back()->type,
+                  owner.bodies()[1].block->outputs().back()->type);
+  }
+  // All that a Loop stacks has one count of trips, and its states come first among its results.
+  const size_t count = owner.outputs().size();
+  if (!owner.is("Loop") || count < 2 || count < owner.inputs().size()) return std::nullopt;
+  const Value* stacked = owner.output(count - 2);
+  if (stacked == nullptr || stacked->type.rank() < 1) return std::nullopt;
+  Type type = any_one_of(value.type);
+  type.shape->insert(type.shape->begin(), stacked->type.shape->front());
+  return type;
+}
+
 }  // namespace
 
 ValueRef expose(const ValueRef& value, const std::string& name) {
+  Model& model = value.graph().model();
+  const ModelLock lock(model);
+  NameIndex& names = names_of(model);
   Value* current = &value.get();
-  Block& main = value.graph().model().main;
+  Block& main = model.main;
   const std::string port = !name.empty()            ? name
                            : !current->name.empty() ? current->name
-                                                    : free_name(main, "output");
-  for (size_t i = 0; i < main.ports().size(); ++i) {
-    if (main.ports()[i].name == port && main.outputs()[i] == current) return value;
+                                                    : names.free_name(main, "output");
+  for (const size_t position : names.outputs(main, port)) {
+    if (main.outputs()[position] == current) return value;
   }
-  check_name_is_free(main, port, current);
-  ensure_types(value.graph().model());
+  names.check_is_free(main, port, current);
+  ensure_types(model);
   Type type = known_type(*current);
   check_can_leave(*current, type);
 
   if (&current->block() != &main) {
-    while (&current->block() != &main) current = &lift(*current, type);
-    retype({current->producer()});
+    while (&current->block() != &main) current = &lift(names, *current, type);
+    if (std::optional<Type> known = lifted_type(*current->producer(), value.get())) {
+      current->type = std::move(*known);
+    } else {
+      retype(model, {current->producer()});
+    }
     if (current->type.shape) type = current->type;
   }
-  if (current->name.empty()) current->name = port;
+  if (current->name.empty()) names.rename(*current, port);
   main.add_output(current, {port, declaration_of(type)});
+  names.note_output(main, main.ports().size() - 1);
   return {value.graph(), *current};
 }
 
 void remove_output(const Graph& graph, const std::string& name) {
+  const ModelLock lock(graph.model());
   Block& main = graph.model().main;
+  const std::vector<size_t> found = names_of(graph.model()).outputs(main, name);
+  if (!found.empty()) return main.remove_output(found[0]);
   std::vector<std::string> names;
-  for (const Port& port : main.ports()) {
-    if (port.name == name) return main.remove_output(names.size());
-    names.push_back(port.name);
-  }
+  for (const Port& port : main.ports()) names.push_back(port.name);
   fail("the graph has no output named '{}'{}", name, nearest_names(name, names));
 }
 

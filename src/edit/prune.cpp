@@ -188,7 +188,10 @@ size_t prune(Block& block) {
 }
 
 size_t prune(const Graph& graph, const PruneOptions& options) {
+  const ModelLock lock(graph.model());
   Block& main = graph.model().main;
+  // A node without a name goes by its first result, which may be removed.
+  graph.model().edit_cache.reset();
   const size_t removed = prune(main);
   for (Value* input : Values(main.inputs())) {
     if (input->uses().empty() && options.inputs) main.erase(input);

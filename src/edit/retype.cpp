@@ -1,5 +1,9 @@
 #include "edit/retype.h"
 
+#include <set>
+
+#include "edit/edit_cache.h"
+#include "edit/function_types.h"
 #include "edit/scopes.h"
 #include "ops/infer_types.h"
 
@@ -29,8 +33,8 @@ void update_declarations(Value& value, const Type& before) {
   }
 }
 
-/// Infers one node, and adds the nodes that read a changed result to `pending`.
-void infer_again(Node& node, NodeSet& pending) {
+/// Infers one node, and returns the results whose readers must follow.
+Values infer_again(Node& node, EditCache& cache) {
   std::vector<std::pair<Value*, Type>> earlier;
   const auto forget = [&](Value& value) {
     if (value.kind() != Value::Kind::kConstant) earlier.emplace_back(&value, std::exchange(value.type, {}));
@@ -49,36 +53,64 @@ void infer_again(Node& node, NodeSet& pending) {
   } catch (const Error&) {
     // The results stay unknown until another edit mends the node.
   }
+  Values changed;
   for (const auto& [value, before] : earlier) {
     update_declarations(*value, before);
     if (value->producer() != &node || is_unchanged(before, value->type)) continue;
-    for (const Use& use : value->uses()) {
-      if (!use.node->is_return()) pending.insert(use.node);
-    }
+    if (before != value->type || cache.doubted.insert(value).second) changed.push_back(value);
   }
+  return changed;
+}
+
+/// Whether the types of a node's results are still what its operands give.
+bool keeps_types(Node& node) {
+  if (node.is_return() || !node.bodies().empty()) return false;
+  std::vector<std::pair<Value*, Type>> earlier;
+  for (Value* result : node.outputs()) {
+    if (result != nullptr) earlier.emplace_back(result, std::exchange(result->type, {}));
+  }
+  try {
+    infer_node(node);
+  } catch (const Error&) {
+    // The types are left unknown, and so count as changed.
+  }
+  bool is_kept = true;
+  for (auto& [result, before] : earlier) {
+    is_kept &= is_unchanged(before, result->type);
+    result->type = std::move(before);
+  }
+  return is_kept;
 }
 
 }  // namespace
 
-void retype(const std::vector<Node*>& changed) {
-  // A change inside a Loop can reach any part of it through a state, so the whole of it is inferred.
-  NodeSet pending;
+void retype(Model& model, const std::vector<Node*>& changed) {
+  EditCache& cache = cache_of(model);
+  FunctionTypes calls(model);
+  std::set<Node*, decltype(cache.order.comparer())> pending(cache.order.comparer());
   for (Node* node : changed) {
+    if (node->block().owner() != nullptr && keeps_types(*node)) continue;
+    // A change inside a Loop can reach any part of it through a state, so the whole of it is inferred.
     while (node->block().owner() != nullptr) node = node->block().owner();
     if (!node->is_return()) pending.insert(node);
   }
-  if (pending.empty()) return;
-  for (Node* node = extent_of(pending).first; node != nullptr && !pending.empty(); node = node->next()) {
-    if (pending.erase(node) > 0) infer_again(*node, pending);
+  while (!pending.empty()) {
+    for (const Value* result : infer_again(*pending.extract(pending.begin()).value(), cache)) {
+      for (const Use& use : result->uses()) {
+        if (!use.node->is_return()) pending.insert(use.node);
+      }
+    }
   }
 }
 
-void retype_readers(Value& value, const Type& before) {
+void retype_readers(Model& model, Value& value, const Type& before) {
   if (is_unchanged(before, value.type) && !may_decide_shapes(value)) return;
   update_declarations(value, before);
   std::vector<Node*> readers;
-  for (const Use& use : value.uses()) readers.push_back(use.node);
-  retype(readers);
+  // A capture holds a copy of the type, which only its body's owner renews.
+  for (const Use& use : is_unchanged(before, value.type) ? reads_of(value) : value.uses())
+    readers.push_back(use.node);
+  retype(model, readers);
 }
 
 void redeclare(std::optional<Declaration>& declared, const Type& before, const Type& now) {

@@ -11,10 +11,10 @@ namespace tensorgraft {
 
 /// Infers these nodes of any depth again, and all that depends on a type that changes. The model's types were
 /// current before the edit.
-void retype(const std::vector<Node*>& changed);
+void retype(Model& model, const std::vector<Node*>& changed);
 
 /// The same for the readers of a value whose type or elements have changed, and whose type was `before`.
-void retype_readers(Value& value, const Type& before);
+void retype_readers(Model& model, Value& value, const Type& before);
 
 /// Makes a declaration true of a value whose type was `before` and is `now`.
 void redeclare(std::optional<Declaration>& declared, const Type& before, const Type& now);

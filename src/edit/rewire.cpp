@@ -3,55 +3,93 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "edit/edit_cache.h"
 #include "edit/retype.h"
 #include "edit/scopes.h"
 
 namespace tensorgraft {
 namespace {
 
-bool reads_any(const Node& node, const NodeSet& producers) {
-  const Values operands = node.operands();
-  return std::any_of(operands.begin(), operands.end(), [&](const Value* operand) {
-    return operand != nullptr && producers.contains(operand->producer());
-  });
+/// Nodes, in their order, that are to stand ahead of `before`.
+struct Move {
+  std::vector<Node*> nodes;
+  Node* before = nullptr;
+};
+
+/// `nodes` and all that `follow` leads to from them, or nothing if that is over `most`.
+std::optional<NodeSet> reach(NodeSet nodes, size_t most,
+                             FunctionRef<void(Node&, FunctionRef<void(Node*)>)> follow) {
+  std::vector<Node*> pending(nodes.begin(), nodes.end());
+  while (!pending.empty()) {
+    if (nodes.size() > most) return std::nullopt;
+    Node* node = pending.back();
+    pending.pop_back();
+    follow(*node, [&](Node* next) {
+      if (nodes.insert(next).second) pending.push_back(next);
+    });
+  }
+  return nodes;
 }
 
-/// The readers that come ahead of the value's producer, and the nodes there that depend on them, in order.
-std::vector<Node*> early_readers(const Value& value, const std::vector<Node*>& readers) {
-  NodeSet affected;
+/// The nodes of the value's block that are or hold the readers, and do not come after its producer.
+NodeSet early_readers(NodeOrder& order, const Value& value, const std::vector<Node*>& readers) {
+  NodeSet early;
   for (Node* reader : readers) {
     Node* ancestor = ancestor_in(value.block(), *reader);
     if (ancestor == nullptr) {
       fail("{} cannot read {}, which exists only inside a body of {}",
            reader->is_return() ? "an output" : reader->path(), quoted(value), value.block().owner()->path());
     }
-    if (!ancestor->is_return()) affected.insert(ancestor);
-  }
-  Node* producer = value.producer();
-  if (producer == nullptr) return {};
-  NodeSet involved = affected;
-  involved.insert(producer);
-  std::vector<Node*> early;
-  for (Node* node = extent_of(involved).first; node != producer; node = node->next()) {
-    if (!affected.contains(node) && !reads_any(*node, affected)) continue;
-    affected.insert(node);
-    early.push_back(node);
-  }
-  if (affected.contains(producer) || reads_any(*producer, affected)) {
-    fail("this would make a cycle: {} comes from {}, which would then depend on itself", quoted(value),
-         producer->path());
+    if (ancestor->is_return() || value.producer() == nullptr) continue;
+    if (!order.precedes(value.producer(), ancestor)) early.insert(ancestor);
   }
   return early;
 }
 
+/// Either the early readers go behind the producer with all that depends on them, or the producer goes ahead
+/// of them with all that it needs. One of the two may be most of the graph, so both are sought in turn.
+Move plan_move(NodeOrder& order, const Value& value, const std::vector<Node*>& readers) {
+  const NodeSet early = early_readers(order, value, readers);
+  if (early.empty()) return {};
+  Node* producer = value.producer();
+  Node* first = *std::min_element(early.begin(), early.end(), order.comparer());
+  const auto users = [&](Node& node, FunctionRef<void(Node*)> add) {
+    for (const Value* result : node.outputs()) {
+      if (result == nullptr) continue;
+      for (const Use& use : result->uses()) {
+        if (!use.node->is_return() && !order.precedes(producer, use.node)) add(use.node);
+      }
+    }
+  };
+  const auto sources = [&](Node& node, FunctionRef<void(Node*)> add) {
+    for (const Value* operand : node.operands()) {
+      Node* source = operand != nullptr ? operand->producer() : nullptr;
+      if (source != nullptr && !order.precedes(source, first)) add(source);
+    }
+  };
+  for (size_t most = 8;; most *= 2) {
+    const std::optional<NodeSet> behind = reach(early, most, users);
+    const std::optional<NodeSet> moved = behind ? behind : reach({producer}, most, sources);
+    if (!moved) continue;
+    if (moved->contains(producer) &&
+        std::any_of(early.begin(), early.end(), [&](Node* node) { return moved->contains(node); })) {
+      fail("this would make a cycle: {} comes from {}, which would then depend on itself", quoted(value),
+           producer->path());
+    }
+    Move move{{moved->begin(), moved->end()}, behind ? producer->next() : first};
+    std::sort(move.nodes.begin(), move.nodes.end(), order.comparer());
+    return move;
+  }
+}
+
 /// An output keeps its name when its value changes, so the value that leaves must give that name up.
-void hand_over_output(Block& block, size_t index, Value& from, Value& to) {
+void hand_over_output(NameIndex& names, Block& block, size_t index, Value& from, Value& to) {
   Port& port = block.port(index);
   if (port.name.empty()) port.name = from.name;
   if (from.name == port.name && from.producer() != nullptr && !from.name.empty()) {
-    from.name = free_name(block, from.name);
+    names.rename(from, names.free_name(block, from.name));
   }
-  if (to.name.empty() && to.kind() != Value::Kind::kCapture) to.name = port.name;
+  if (to.name.empty() && to.kind() != Value::Kind::kCapture) names.rename(to, port.name);
   redeclare(port.declared, from.type, to.type);
   if (port.declared && !to.type.shape) port.declared->type.shape.reset();
 }
@@ -59,24 +97,31 @@ void hand_over_output(Block& block, size_t index, Value& from, Value& to) {
 }  // namespace
 
 Value& value_in(const Graph& graph, const ValueRef& value) {
-  if (&value.graph().model() != &graph.model()) fail("{} belongs to another graph", quoted(value.get()));
+  if (&value.graph().model() != &graph.model()) {
+    const ModelLock lock(value.graph().model(), ModelLock::kRead);
+    fail("{} belongs to another graph", quoted(value.get()));
+  }
   return value.get();
 }
 
-void check_readable(const Value& value, const std::vector<Node*>& readers) { early_readers(value, readers); }
-
-void order_behind(const Value& value, const std::vector<Node*>& readers) {
-  const std::vector<Node*> early = early_readers(value, readers);
-  if (early.empty()) return;
-  Node* following = value.producer()->next();
-  for (Node* node : early) value.block().move_node(node, following);
+void check_readable(Model& model, const Value& value, const std::vector<Node*>& readers) {
+  plan_move(cache_of(model).order, value, readers);
 }
 
-void redirect(const std::vector<Use>& reads, Value& value) {
+void order_behind(Model& model, const Value& value, const std::vector<Node*>& readers) {
+  NodeOrder& order = cache_of(model).order;
+  const Move move = plan_move(order, value, readers);
+  for (Node* node : move.nodes) {
+    value.block().move_node(node, move.before);
+    order.forget(node);
+  }
+}
+
+void redirect(Model& model, const std::vector<Use>& reads, Value& value) {
   std::vector<Node*> readers;
   readers.reserve(reads.size());
   for (const Use& read : reads) readers.push_back(read.node);
-  order_behind(value, readers);
+  order_behind(model, value, readers);
 
   std::vector<Node*> changed;
   // From the back, where a value's list of uses is cheapest to shorten.
@@ -88,11 +133,13 @@ void redirect(const std::vector<Use>& reads, Value& value) {
     const bool is_alike = before != nullptr && before->type == now->type && now->type.shape &&
                           !may_decide_shapes(*before) && !may_decide_shapes(*now);
     if (!is_alike) changed.push_back(read->node);
-    if (before != nullptr && read->node->is_return()) hand_over_output(block, read->index, *before, *now);
+    if (before != nullptr && read->node->is_return())
+      hand_over_output(names_of(model), block, read->index, *before, *now);
     read->node->set_input(read->index, now);
+    if (read->node->is_return()) names_of(model).note_output(block, read->index);
     release(before);
   }
-  retype(changed);
+  retype(model, changed);
 }
 
 void release(Value* value) {
@@ -107,33 +154,6 @@ void erase_node(Node& node) {
   const Values operands = node.operands();
   node.block().erase(&node);
   for (Value* operand : operands) release(operand);
-}
-
-bool is_name_taken(const Block& block, const std::string& name, const Value* except) {
-  const auto has_name = [&](const Values& values) {
-    return std::any_of(values.begin(), values.end(), [&](const Value* value) {
-      return value != nullptr && value != except && value->name == name;
-    });
-  };
-  for (size_t i = 0; i < block.ports().size(); ++i) {
-    if (block.ports()[i].name == name && block.outputs()[i] != except) return true;
-  }
-  if (has_name(block.inputs()) || has_name(block.constants())) return true;
-  for (const Node* node : block.nodes()) {
-    if (has_name(node->outputs())) return true;
-  }
-  return block.owner() != nullptr && is_name_taken(block.owner()->block(), name, except);
-}
-
-void check_name_is_free(const Block& block, const std::string& name, const Value* except) {
-  if (!name.empty() && is_name_taken(block, name, except))
-    fail("the graph already has a value named '{}'", name);
-}
-
-std::string free_name(const Block& block, const std::string& stem) {
-  std::string name = stem;
-  for (int count = 1; is_name_taken(block, name); ++count) name = fmt::format("{}_{}", stem, count);
-  return name;
 }
 
 }  // namespace tensorgraft

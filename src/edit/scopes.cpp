@@ -30,26 +30,6 @@ WeightPtr weight_of(const Attribute& attribute) {
 
 }  // namespace
 
-std::pair<Node*, Node*> extent_of(const NodeSet& nodes) {
-  Node* first = *nodes.begin();
-  Node* last = first;
-  Node* back = first->previous();
-  Node* ahead = first->next();
-  for (size_t missing = nodes.size() - 1; missing > 0 && (back != nullptr || ahead != nullptr);) {
-    if (nodes.contains(back)) {
-      first = back;
-      --missing;
-    }
-    if (nodes.contains(ahead)) {
-      last = ahead;
-      --missing;
-    }
-    if (back != nullptr) back = back->previous();
-    if (ahead != nullptr) ahead = ahead->next();
-  }
-  return {first, last};
-}
-
 Value& origin_of(Value& value) { return value.outer() != nullptr ? origin_of(*value.outer()) : value; }
 
 bool encloses(const Block& outer, const Block& inner) {

@@ -4,7 +4,6 @@
 
 #include <string>
 #include <unordered_set>
-#include <utility>
 #include <vector>
 
 #include "core/function_ref.h"
@@ -13,9 +12,6 @@
 namespace tensorgraft {
 
 using NodeSet = std::unordered_set<Node*>;
-
-/// The first and the last of some nodes of one block. It takes time in proportion to their distance.
-std::pair<Node*, Node*> extent_of(const NodeSet& nodes);
 
 /// The value that a capture stands for, through any number of bodies. Any other value is its own origin.
 Value& origin_of(Value& value);

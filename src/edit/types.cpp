@@ -1,12 +1,14 @@
 #include "edit/types.h"
 
 #include "core/fail.h"
+#include "edit/function_types.h"
 #include "ops/infer_types.h"
 
 namespace tensorgraft {
 
 void ensure_types(Model& model) {
   if (model.is_inferred) return;
+  FunctionTypes calls(model);
   infer_types(model.main);
   model.is_inferred = true;
 }

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/nearest.h"
 #include "core/strided_copy.h"
+#include "edit/edit_cache.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"
@@ -33,17 +34,17 @@ Tensor filled(const Tensor& scalar, const Shape& shape) {
 }
 
 /// Makes an input or a constant the constant `weight`, so that its handles stay valid.
-void set_weight(Value& value, WeightPtr weight) {
+void set_weight(Model& model, Value& value, WeightPtr weight) {
   const Type before = value.type;
   value.block().freeze_input(&value, std::move(weight));
   value.declared.reset();
-  retype_readers(value, before);
+  retype_readers(model, value, before);
 }
 
-void set_input_type(Value& input, Type type) {
+void set_input_type(Model& model, Value& input, Type type) {
   const Type before = std::exchange(input.type, std::move(type));
   input.declared = Declaration{input.type, "", input.declared ? input.declared->extras : ""};
-  retype_readers(input, before);
+  retype_readers(model, input, before);
 }
 
 /// Whether the type had the symbol.
@@ -58,41 +59,50 @@ bool substitute(Type& type, const std::string& name, int64_t size) {
 
 ValueRef add_input(const Graph& graph, const std::string& name, DType dtype,
                    const std::optional<std::vector<Dimension>>& shape) {
+  const ModelLock lock(graph.model());
   if (name.empty() || dtype == DType::kUndefined) fail("an input needs a name and an element type");
   Block& main = graph.model().main;
-  check_name_is_free(main, name);
-  Value* input = main.add_input(name, {dtype, from_dimensions(shape)});
+  NameIndex& names = names_of(graph.model());
+  names.check_is_free(main, name);
+  Value* input = names.note(main.add_input(name, {dtype, from_dimensions(shape)}));
   input->declared = Declaration{input->type};
   return {graph, *input};
 }
 
 ValueRef add_constant(const Graph& graph, const Tensor& tensor, const std::string& name) {
+  const ModelLock lock(graph.model());
   Block& main = graph.model().main;
-  check_name_is_free(main, name);
-  return {graph, *main.add_constant(name, weight_from(tensor))};
+  NameIndex& names = names_of(graph.model());
+  names.check_is_free(main, name);
+  return {graph, *names.note(main.add_constant(name, weight_from(tensor)))};
 }
 
 void rename(const ValueRef& value, const std::string& name) {
+  const ModelLock lock(value.graph().model());
   Value& target = value.get();
   Block& block = target.block();
   if (name.empty()) fail("{} cannot be given an empty name", quoted(target));
-  check_name_is_free(block, name, &target);
+  NameIndex& names = names_of(value.graph().model());
+  names.check_is_free(block, name, &target);
   // Of several outputs that hold the value, the one that shares its name is meant.
-  Port* renamed = nullptr;
+  int renamed = -1;
   for (const Use& use : target.uses()) {
     if (!use.node->is_return()) continue;
-    Port& port = block.port(use.index);
+    const Port& port = block.port(use.index);
     if (port.name == name) {
-      renamed = &port;
+      renamed = use.index;
       break;
     }
-    if (port.name == target.name || (renamed == nullptr && !is_graph_input(target))) renamed = &port;
+    if (port.name == target.name || (renamed < 0 && !is_graph_input(target))) renamed = use.index;
   }
-  if (renamed != nullptr) renamed->name = name;
-  target.name = name;
+  names.rename(target, name);
+  if (renamed < 0) return;
+  block.port(renamed).name = name;
+  names.note_output(block, renamed);
 }
 
 ValueRef pin(const ValueRef& value, const Tensor& tensor) {
+  const ModelLock lock(value.graph().model());
   Value& target = value.get();
   ensure_types(value.graph().model());
   const Type type = known_type(target);
@@ -102,17 +112,20 @@ ValueRef pin(const ValueRef& value, const Tensor& tensor) {
     fail("cannot pin {}, which is {}, to {}", quoted(target), type.text(), Type::of(Datum(tensor)).text());
   }
   if (is_graph_input(target) || target.kind() == Value::Kind::kConstant) {
-    set_weight(target, std::move(weight));
+    set_weight(value.graph().model(), target, std::move(weight));
     return value;
   }
   // A body's input stays in use by its owner, and so keeps its name.
-  const std::string name = target.producer() != nullptr ? std::exchange(target.name, "") : "";
-  Value* constant = target.block().add_constant(name, std::move(weight));
-  redirect(reads_of(target), *constant);
+  const std::string name = target.producer() != nullptr ? target.name : "";
+  NameIndex& names = names_of(value.graph().model());
+  if (!name.empty()) names.rename(target, "");
+  Value* constant = names.note(target.block().add_constant(name, std::move(weight)));
+  redirect(value.graph().model(), reads_of(target), *constant);
   return {value.graph(), *constant};
 }
 
 void replace_weight(const ValueRef& weight, const Tensor& tensor) {
+  const ModelLock lock(weight.graph().model());
   Value& target = weight.get();
   const WeightPtr before = target.weight() ? target.weight() : weight_behind(target);
   if (!before) fail("{} is not a weight; use pin to make it a constant", quoted(target));
@@ -122,13 +135,14 @@ void replace_weight(const ValueRef& weight, const Tensor& tensor) {
   }
   ensure_types(weight.graph().model());
   Node* node = target.producer();
-  if (node == nullptr) return set_weight(target, weight_from(tensor));
+  if (node == nullptr) return set_weight(weight.graph().model(), target, weight_from(tensor));
   node->attributes = {Attribute("value", weight_from(tensor))};
-  retype({node});
-  retype_readers(target, target.type);
+  retype(weight.graph().model(), {node});
+  retype_readers(weight.graph().model(), target, target.type);
 }
 
 void declare(const ValueRef& value, DType dtype, const std::optional<std::vector<Dimension>>& shape) {
+  const ModelLock lock(value.graph().model());
   Value& target = value.get();
   if (dtype == DType::kUndefined) fail("{} cannot be declared without an element type", quoted(target));
   ensure_types(value.graph().model());
@@ -139,8 +153,9 @@ void declare(const ValueRef& value, DType dtype, const std::optional<std::vector
   if (!is_free && contradict(fixed, type)) {
     fail("cannot declare {} as {}: it is {}", quoted(target), type.text(), fixed.text());
   }
-  if (is_graph_input(target)) return set_input_type(target, std::move(type));
+  if (is_graph_input(target)) return set_input_type(value.graph().model(), target, std::move(type));
   if (target.producer() == nullptr) fail("{} is neither an input of the graph nor a result", quoted(target));
+  cache_of(value.graph().model()).doubted.clear();
   if (!target.is_output()) target.declared = Declaration{type};
   for (const Use& use : target.uses()) {
     if (use.node->is_return()) target.block().port(use.index).declared = Declaration{type};
@@ -148,6 +163,7 @@ void declare(const ValueRef& value, DType dtype, const std::optional<std::vector
 }
 
 void fix_dimension(const Graph& graph, const std::string& name, int64_t size) {
+  const ModelLock lock(graph.model());
   if (size < 0) fail("dimension '{}' cannot have the size {}", name, size);
   Block& main = graph.model().main;
   std::vector<std::string> names;
@@ -160,7 +176,7 @@ void fix_dimension(const Graph& graph, const std::string& name, int64_t size) {
   ensure_types(graph.model());
   for (Value* input : main.inputs()) {
     Type type = input->type;
-    if (substitute(type, name, size)) set_input_type(*input, std::move(type));
+    if (substitute(type, name, size)) set_input_type(graph.model(), *input, std::move(type));
   }
   // An output may go by the name where inference cannot follow it.
   for (size_t i = 0; i < main.ports().size(); ++i) {

@@ -22,6 +22,7 @@ ValueInfo info_of(const std::string& name, const std::optional<Declaration>& dec
 }  // namespace
 
 std::vector<ValueInfo> Graph::inputs() const {
+  const ModelLock lock(*model_, ModelLock::kRead);
   std::vector<ValueInfo> infos;
   for (const Value* input : model_->main.inputs()) {
     infos.push_back(info_of(input->name, input->declared, input->type));
@@ -31,6 +32,7 @@ std::vector<ValueInfo> Graph::inputs() const {
 }
 
 std::vector<ValueInfo> Graph::outputs() const {
+  const ModelLock lock(*model_, ModelLock::kRead);
   const Block& block = model_->main;
   std::vector<ValueInfo> infos;
   for (size_t i = 0; i < block.ports().size(); ++i) {

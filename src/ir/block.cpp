@@ -1,5 +1,7 @@
 #include "ir/block.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 
 namespace tensorgraft {
@@ -32,7 +34,7 @@ Value* Block::add_input(std::string name, Type type, WeightPtr fallback) {
 void Block::freeze_input(Value* input, WeightPtr weight) {
   if (weight) input->weight_ = std::move(weight);
   if (!input->weight_) fail("input '{}' has no default to be fixed at", input->name);
-  std::erase(inputs_, input);
+  if (input->kind_ == Value::Kind::kInput) std::erase(inputs_, input);
   input->kind_ = Value::Kind::kConstant;
   input->type = Type::of(input->weight_->dtype(), to_dims(input->weight_->shape()));
 }
@@ -56,9 +58,11 @@ Value* Block::capture(Value* value) {
   if (value->block_ == this) return value;
   if (owner_ == nullptr) fail("'{}' is not visible from this graph", value->name);
   Value* outer = owner_->block().capture(value);
-  // From the back, where the capture of a body that is being built is.
-  for (auto use = outer->uses_.rbegin(); use != outer->uses_.rend(); ++use) {
-    if (use->capture != nullptr && use->capture->block_ == this) return use->capture;
+  // A capture is in both lists, so the shorter is enough. That of a body being built is at the back.
+  for (size_t back = 1; back <= std::min(outer->uses_.size(), captures_.size()); ++back) {
+    Value* of_outer = outer->uses_[outer->uses_.size() - back].capture;
+    if (of_outer != nullptr && of_outer->block_ == this) return of_outer;
+    if (Value* own = captures_[captures_.size() - back]; own->outer_ == outer) return own;
   }
   Value* capture = new_value(Value::Kind::kCapture, outer->name);
   capture->type = outer->type;
@@ -151,9 +155,14 @@ void Block::add_output(Value* value, Port port) {
 }
 
 void Block::remove_output(size_t index) {
-  Values kept = outputs();
-  kept.erase(kept.begin() + static_cast<ptrdiff_t>(index));
-  return_->set_inputs(kept);
+  Values& outputs = return_->inputs_;
+  return_->set_input(index, nullptr);
+  for (size_t i = index + 1; i < outputs.size(); ++i) {
+    if (outputs[i] == nullptr) continue;
+    std::vector<Use>& uses = outputs[i]->uses_;
+    --std::find(uses.rbegin(), uses.rend(), Use{return_.get(), static_cast<int>(i)})->index;
+  }
+  outputs.erase(outputs.begin() + static_cast<ptrdiff_t>(index));
   ports_.erase(ports_.begin() + static_cast<ptrdiff_t>(index));
 }
 

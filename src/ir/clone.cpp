@@ -52,6 +52,7 @@ void copy_function(const Function& function, Model& to) {
 }
 
 std::unique_ptr<Model> clone(const Model& model) {
+  const ModelLock lock(model, ModelLock::kRead);
   auto copy = std::make_unique<Model>();
   copy->info = model.info;
   ValueMap map;

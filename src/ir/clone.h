@@ -23,7 +23,7 @@ void copy_block(const Block& from, Block& to, ValueMap& map);
 /// Adds a copy of the function to a model.
 void copy_function(const Function& function, Model& to);
 
-/// A deep copy that shares the weights.
+/// A deep copy that shares the weights. It locks the model, so the copy is of one moment.
 std::unique_ptr<Model> clone(const Model& model);
 
 }  // namespace tensorgraft

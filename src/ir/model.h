@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/block.h"
+#include "ir/model_lock.h"
 
 namespace tensorgraft {
 
@@ -42,12 +43,17 @@ struct ModelInfo {
   std::string extras;
 };
 
+struct EditCache;
+
 struct Model {
   ModelInfo info;
   Block main;
   std::vector<std::unique_ptr<Function>> functions;
   /// Whether the types in `main` are inferred and current. Code that leaves them otherwise clears it.
   bool is_inferred = false;
+  /// The edits keep it current. Code that names or moves parts of `main` by other means resets it.
+  std::shared_ptr<EditCache> edit_cache;
+  mutable ModelMutex mutex;
 };
 
 }  // namespace tensorgraft

@@ -43,8 +43,7 @@ bool is_slower_than_float32(DotInstructions instructions) {
 std::atomic<DotInstructions>& chosen_instructions() {
   static std::atomic<DotInstructions> chosen = [] {
     using enum DotInstructions;
-    const char* variable = std::getenv("TENSORGRAFT_SIMD");
-    const std::string_view limit = variable != nullptr ? variable : "";
+    const std::string_view limit = simd_limit();
     if (limit == "avx512") return kNone;
     if (limit == "avx512_emulated_bf16") return best_up_to(kEmulatedBFloat16);
     const DotInstructions best = best_up_to(limit == "avx512_vnni"   ? kBytes

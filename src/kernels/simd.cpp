@@ -6,15 +6,18 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "core/fail.h"
+#include "core/nearest.h"
+
 namespace tensorgraft {
 namespace {
 
 std::atomic<SimdTarget>& chosen_target() {
   static std::atomic<SimdTarget> chosen = [] {
-    const char* limit = std::getenv("TENSORGRAFT_SIMD");
+    const std::string_view limit = simd_limit();
     const std::vector<SimdTarget> targets = supported_simd_targets();
     for (const SimdTarget target : targets) {
-      if (limit != nullptr && name_of(target) == limit) return target;
+      if (name_of(target) == limit) return target;
     }
     return targets.back();
   }();
@@ -22,6 +25,15 @@ std::atomic<SimdTarget>& chosen_target() {
 }
 
 }  // namespace
+
+std::string_view simd_limit() {
+  const char* variable = std::getenv("TENSORGRAFT_SIMD");
+  if (variable == nullptr || *variable == '\0') return {};
+  const std::vector<std::string> words = {
+      "baseline", "avx2", "avx512", "avx512_vnni", "avx512_emulated_bf16", "avx512_bf16"};
+  if (std::find(words.begin(), words.end(), variable) != words.end()) return variable;
+  fail("TENSORGRAFT_SIMD cannot be '{}'{}", variable, nearest_names(variable, words));
+}
 
 std::string_view name_of(SimdTarget target) {
   return target == SimdTarget::kAvx512 ? "avx512" : target == SimdTarget::kAvx2 ? "avx2" : "baseline";

@@ -14,7 +14,10 @@ std::string_view name_of(SimdTarget target);
 /// The targets that this CPU can run, best last.
 std::vector<SimdTarget> supported_simd_targets();
 
-/// The best target, or the best up to the one that the environment variable TENSORGRAFT_SIMD names.
+/// The environment variable TENSORGRAFT_SIMD; empty if it is not set. Throws at a word that it does not have.
+std::string_view simd_limit();
+
+/// The best target, or the best up to the one that `simd_limit` names.
 SimdTarget simd_target();
 
 /// For tests. A matrix packed under one target must not be used under another.

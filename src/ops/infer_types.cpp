@@ -2,9 +2,12 @@
 
 #include "core/watch.h"
 #include "ops/inference.h"
+#include "ops/inference_hook.h"
 
 namespace tensorgraft {
 namespace {
+
+thread_local InferenceHook* current_hook = nullptr;
 
 bool is_worth_tracking(const Type& type) {
   if (!type.is_static() || type.contents) return false;
@@ -23,7 +26,11 @@ WeightPtr known_weight(const Value& value) {
 
 }  // namespace
 
+InferenceHook::InferenceHook() : outer_(std::exchange(current_hook, this)) {}
+InferenceHook::~InferenceHook() { current_hook = outer_; }
+
 void infer_node(Node& node) {
+  if (current_hook != nullptr && current_hook->infer(node)) return;
   const Call call(node);
   check_signature(call);
   std::vector<const Type*> types;

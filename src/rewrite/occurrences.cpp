@@ -51,6 +51,7 @@ ValueRef Occurrence::operator[](const Pattern& part) const {
 }
 
 std::vector<Occurrence> find_occurrences(const Graph& graph, const Pattern& pattern) {
+  const ModelLock lock(graph.model());
   const auto searched = std::make_shared<const Searched>(graph, pattern);
   std::vector<Occurrence> found;
   searched->main().for_each_node([&](Node& node) {

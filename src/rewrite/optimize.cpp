@@ -69,6 +69,7 @@ class CheckedInputTypes {
   ~CheckedInputTypes() {
     for (auto& [input, type] : saved_) input->type = std::move(type);
     model_.is_inferred = false;
+    model_.edit_cache.reset();
   }
 
  private:
@@ -131,6 +132,7 @@ void count_operators(const Block& block, const UniqueNames* outer, std::map<std:
 }  // namespace
 
 void optimize_model(const Graph& graph, const OptimizeOptions& options, RewriteReport& report) {
+  const ModelLock lock(graph.model());
   Model& model = graph.model();
   check_pass_names(options);
   validate(model.main);
@@ -166,6 +168,7 @@ void optimize_model(const Graph& graph, const OptimizeOptions& options, RewriteR
 }
 
 OptimizeReport optimize(const Graph& graph, const OptimizeOptions& options) {
+  const ModelLock lock(graph.model());
   Model& model = graph.model();
   OptimizeReport result = {.options = options};
   count_operators(model.main, nullptr, result.before);

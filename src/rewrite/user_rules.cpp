@@ -89,11 +89,13 @@ Replacement apply(const Graph& graph, const RewriteRule& rule, Match& match) {
   Node& root = match.root();
   // The driver has inferred all that comes before the root.
   graph.model().is_inferred = true;
+  graph.model().edit_cache.reset();
   const MatchRef handle(graph, rule.pattern, match);
   Additions additions(root, rule.name);
   RewriteRule::Result result = nullptr;
   try {
     const Builder::Scope scope = open_body(graph, root.block());
+    const Busy busy;
     result = rule.replace(handle, Builder(graph));
   } catch (...) {
     additions.move_ahead_of_root();
@@ -120,11 +122,15 @@ NodeRef MatchRef::root() const { return {graph_, match_->root()}; }
 bool MatchRef::has(const Pattern& part) const { return (*match_)[part] != nullptr; }
 
 ValueRef MatchRef::operator[](const Pattern& part) const {
+  const ModelLock lock(graph_.model(), ModelLock::kRead);
   if (!has(part)) fail("the pattern that was looked up is not a part of this match");
   return {graph_, *(*match_)[part]};
 }
 
-std::nullptr_t MatchRef::refuse(std::string reason) const { return match_->refuse(std::move(reason)); }
+std::nullptr_t MatchRef::refuse(std::string reason) const {
+  const ModelLock lock(graph_.model());
+  return match_->refuse(std::move(reason));
+}
 
 Rule adapt_rule(const Graph& graph, const RewriteRule& rule) {
   if (rule.name.empty() || !rule.replace) fail("a rule needs a name and a function");

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/watch.h"
 #include "ir/clone.h"
+#include "kernels/simd.h"
 #include "runtime/feeds.h"
 #include "runtime/profiler.h"
 #include "runtime/program.h"
@@ -39,13 +40,14 @@ Threads threads_for(const SessionOptions& options) {
 
 class Session::State {
  public:
-  State(const Graph& graph, const SessionOptions& options)
-      : inputs(graph.inputs()),
-        outputs(graph.outputs()),
+  State(std::shared_ptr<Model> model, const SessionOptions& options)
+      : inputs(Graph(model).inputs()),
+        outputs(Graph(model).outputs()),
         threads(threads_for(options)),
         engine(options.engine),
         given_options(options),
-        model_(clone(graph.model())) {
+        model_(std::move(model)) {
+    simd_limit();  // A misspelt one would otherwise be blamed on the first node that asks.
     usual_ = std::make_shared<const Program>(*model_, Variant{}, given_options, threads);
   }
 
@@ -103,13 +105,13 @@ class Session::State {
     return others_.add(std::make_shared<const Program>(*model_, variant, given_options, threads));
   }
 
-  std::unique_ptr<Model> model_;
+  std::shared_ptr<Model> model_;
   std::shared_ptr<const Program> usual_;
   RecentlyUsed<Program, 3> others_;
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
-    : state_(std::make_shared<State>(graph, options)) {}
+    : state_(std::make_shared<State>(clone(graph.model()), options)) {}
 
 const std::vector<ValueInfo>& Session::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Session::outputs() const { return state_->outputs; }

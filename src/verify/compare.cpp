@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/shape.h"
 #include "core/watch.h"
+#include "tensorgraft/edit.h"
 #include "verify/compare_cases.h"
 #include "verify/compare_locate.h"
 #include "verify/compare_weights.h"
@@ -157,7 +158,11 @@ Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& int
   return {graph, compile, engine == Engine::kTuned};
 }
 
-Comparison compare_sides(const Side& reference, const Side& candidate, const CompareOptions& options) {
+Comparison compare_sides(Side reference, Side candidate, const CompareOptions& options) {
+  // Other threads may edit the graphs meanwhile.
+  const bool is_one_model = &reference.graph.model() == &candidate.graph.model();
+  reference.graph = copy(reference.graph);
+  candidate.graph = is_one_model ? reference.graph : copy(candidate.graph);
   check_tolerance("rtol", options.rtol);
   check_tolerance("atol", options.atol);
   const Watch watch(options.interrupted);
@@ -170,9 +175,7 @@ Comparison compare_sides(const Side& reference, const Side& candidate, const Com
     fail("the reference fails at every size that was tried, so give it inputs or shapes: {}",
          comparison.cases.back().reference_error);
   }
-  if (&reference.graph.model() != &candidate.graph.model()) {
-    comparison.weights = match_weights(reference.graph, candidate.graph);
-  }
+  if (!is_one_model) comparison.weights = match_weights(reference.graph, candidate.graph);
   return comparison;
 }
 

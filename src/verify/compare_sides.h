@@ -24,7 +24,7 @@ struct Side {
 Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& interrupted);
 
 /// `compare`, with any engines.
-Comparison compare_sides(const Side& reference, const Side& candidate, const CompareOptions& options);
+Comparison compare_sides(Side reference, Side candidate, const CompareOptions& options);
 
 /// The message of a failure that a comparison can outlive. An interruption is thrown on.
 std::string failure_text(const Error& error);

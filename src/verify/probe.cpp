@@ -166,7 +166,8 @@ void run_control(const Feeds& all_feeds, const ProbeOptions& options, ProbeResul
 
 }  // namespace
 
-ProbeResult probe(const Graph& graph, const ProbeOptions& options) {
+ProbeResult probe(const Graph& original, const ProbeOptions& options) {
+  const Graph graph = copy(original);
   ProbeResult result{copy(graph)};
   const Graph& control = result.control;
   const NodeRef argmax = choose_argmax(control, options.argmax);

@@ -4,6 +4,8 @@
 #include "edit/builder/draft.h"
 #include "edit/builder/literals.h"
 #include "edit/builder/place.h"
+#include "edit/edit_cache.h"
+#include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
 #include "ops/op.h"
@@ -41,12 +43,12 @@ void check_new_port(const Graph& graph, std::string_view kind, const std::string
   if (name.empty()) fail("an {}'s name cannot be empty", kind);
   if (current_body(graph) != nullptr) fail("{} '{}' cannot be added while a body is being built", kind, name);
   const Block& main = graph.model().main;
-  for (const Value* input : main.inputs()) {
-    if (input->name == name && input != value) fail("the graph already has an input named '{}'", name);
+  NameIndex& names = names_of(graph.model());
+  for (const Value* other : names.values(&main, name)) {
+    if (other->kind() == Value::Kind::kInput && other != value)
+      fail("the graph already has an input named '{}'", name);
   }
-  for (const Port& port : main.ports()) {
-    if (port.name == name) fail("the graph already has an output named '{}'", name);
-  }
+  if (!names.outputs(main, name).empty()) fail("the graph already has an output named '{}'", name);
 }
 
 bool contradicts(const Dims& a, const Dims& b) {
@@ -61,22 +63,26 @@ bool contradicts(const Dims& a, const Dims& b) {
 Builder::Builder(const std::string& name, int opset) : graph_(empty_graph(name, opset)) {}
 
 ValueRef Builder::input(const std::string& name, DType dtype, const std::vector<Dimension>& shape) const {
+  const ModelLock lock(graph_.model());
   check_new_port(graph_, "input", name, nullptr);
   if (dtype == DType::kUndefined) fail("input '{}' needs an element type", name);
   const Type type{dtype, from_dimensions(shape)};
-  Value* value = graph_.model().main.add_input(name, type);
+  Value* value = names_of(graph_.model()).note(graph_.model().main.add_input(name, type));
   value->declared = Declaration{type};
   return {graph_, *value};
 }
 
 ValueRef Builder::constant(const Argument& elements, const std::string& name) const {
+  const ModelLock lock(graph_.model());
   const std::string label = name.empty() ? name : name_prefix(graph_) + name;
-  return {graph_, *block_for(graph_, {}).add_constant(label, make_weight(constant_from(elements)))};
+  Value* value = block_for(graph_, {}).add_constant(label, make_weight(constant_from(elements)));
+  return {graph_, *names_of(graph_.model()).note(value)};
 }
 
 void Builder::output(const std::string& name, const ValueRef& value,
                      const std::optional<std::vector<Dimension>>& shape) const {
-  check_new_port(graph_, "output", name, &value.get());
+  const ModelLock lock(graph_.model());
+  check_new_port(graph_, "output", name, &value_in(graph_, value));
   Block& main = graph_.model().main;
   Value* result = bring_into(main, graph_, value);
   Port port{name};
@@ -89,8 +95,10 @@ void Builder::output(const std::string& name, const ValueRef& value,
     type.shape = declared;
     type.contents.reset();
     port.declared = Declaration{type};
+    cache_of(graph_.model()).doubted.clear();
   }
   main.add_output(result, std::move(port));
+  names_of(graph_.model()).note_output(main, main.ports().size() - 1);
 }
 
 std::vector<ValueRef> Builder::node(const std::string& op_type, const Arguments& inputs,

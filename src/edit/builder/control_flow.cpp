@@ -5,6 +5,7 @@
 #include "edit/builder/draft.h"
 #include "edit/builder/literals.h"
 #include "edit/builder/place.h"
+#include "edit/edit_cache.h"
 #include "ops/call.h"
 #include "ops/iteration.h"
 #include "tensorgraft/ops.h"
@@ -19,6 +20,12 @@ auto at(const Node& node, Step step) {
   } catch (const Error&) {
     rethrow_at(node);
   }
+}
+
+template <class Callback, class... Given>
+auto call_user(const Callback& callback, const Given&... given) {
+  const Busy busy;
+  return callback(given...);
 }
 
 Arguments joined(Arguments first, const Arguments& second) {
@@ -65,7 +72,7 @@ class BodyWriter {
 
   ValueRef input(const std::string& name, Type type) {
     type.contents.reset();
-    return {graph_, *block_.add_input(prefix_ + name, std::move(type))};
+    return {graph_, *names_of(graph_.model()).note(block_.add_input(prefix_ + name, std::move(type)))};
   }
 
   /// An input for each of the owner's from `first` up to `end`, whose types `adapt` may change.
@@ -141,7 +148,7 @@ Results if_(const ValueRef& condition, const std::function<Arguments()>& then_br
   BodyWriter else_body(draft.graph(), node, "else_branch");
   const auto build = [](const BodyWriter& body, const std::function<Arguments()>& branch) {
     const Builder::Scope scope = body.open();
-    return branch();
+    return call_user(branch);
   };
   const Arguments if_true = build(then_body, then_branch);
   const Arguments if_false = build(else_body, else_branch);
@@ -184,7 +191,7 @@ Results loop(const std::function<Arguments(const ValueRef&, const Results&)>& bo
   const Results current = writer.inputs("state", 2, node.inputs().size());
 
   Builder::Scope scope = writer.open();
-  Arguments results = body(trip, current);
+  Arguments results = call_user(body, trip, current);
   Results next;
   at(node, [&] {
     check_state_count(results, current);
@@ -194,7 +201,7 @@ Results loop(const std::function<Arguments(const ValueRef&, const Results&)>& bo
     }
     inner.commit();
   });
-  if (options.while_) goes_on = options.while_(next);
+  if (options.while_) goes_on = call_user(options.while_, next);
   scope.reset();
   at(node, [&] {
     check_scalar("the condition", writer.output(goes_on), DType::kBool);
@@ -214,7 +221,7 @@ Results scan(const std::function<Arguments(const Results&, const Results&)>& bod
   const Results current = writer.inputs("state", 0, states.size());
   const Results rows = at(node, [&] { return writer.inputs("row", states.size(), all.size(), row_of); });
   Builder::Scope scope = writer.open();
-  const Arguments results = body(current, rows);
+  const Arguments results = call_user(body, current, rows);
   scope.reset();
   at(node, [&] {
     check_state_count(results, current);
@@ -230,7 +237,7 @@ Results sequence_map(const std::function<Arguments(const Results&)>& body, const
   BodyWriter writer(draft.graph(), node, "body");
   const Results items = writer.inputs("item", 0, inputs.size(), item_of);
   Builder::Scope scope = writer.open();
-  const Arguments results = body(items);
+  const Arguments results = call_user(body, items);
   scope.reset();
   at(node, [&] { writer.outputs(results, {}); });
   return finish_owner(draft, node, results.size());

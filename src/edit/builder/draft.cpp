@@ -7,6 +7,8 @@
 #include "edit/attributes.h"
 #include "edit/builder/literals.h"
 #include "edit/builder/place.h"
+#include "edit/edit_cache.h"
+#include "edit/function_types.h"
 #include "edit/types.h"
 #include "ops/call.h"
 #include "ops/infer_types.h"
@@ -100,7 +102,7 @@ const Graph& graph_of(std::string_view what, const Arguments& arguments) {
 }
 
 Draft::Draft(Graph graph, const Arguments& arguments)
-    : graph_(std::move(graph)), block_(&block_for(graph_, arguments)) {
+    : graph_(std::move(graph)), lock_(graph_.model()), block_(&block_for(graph_, arguments)) {
   ensure_types(graph_.model());
 }
 
@@ -147,6 +149,7 @@ void Draft::adopt(FunctionRef<void()> callback) {
   const bool is_open = block_->owner() == nullptr || current_body(graph_) == block_;
   const Builder::Scope scope = is_open ? nullptr : open_body(graph_, *block_);
   try {
+    const Busy busy;
     callback();
   } catch (...) {
     collect();
@@ -183,8 +186,10 @@ std::vector<ValueRef> Draft::finish(Node& node, size_t outputs) {
   for (size_t i = 0; i < outputs; ++i) {
     results.emplace_back(graph_, *node.add_output(outputs == 1 ? path : fmt::format("{}:{}", path, i)));
   }
+  names_of(graph_.model()).note(node);
   // Another domain's operator may be one that only some other runtime has.
-  if (node.op.domain.empty() || find_op(node) != nullptr) infer_node(node);
+  FunctionTypes calls(graph_.model());
+  if (!calls.infer(node) && (node.op.domain.empty() || find_op(node) != nullptr)) infer_node(node);
   return results;
 }
 

@@ -13,7 +13,7 @@ namespace tensorgraft {
 const Graph& graph_of(std::string_view what, const Arguments& arguments);
 
 /// What one call of the builder adds to a graph. All of it is taken out again unless the call gets as far
-/// as `keep`.
+/// as `keep`. It holds the graph's lock.
 class Draft {
  public:
   /// The arguments decide which block the nodes go in.
@@ -55,6 +55,7 @@ class Draft {
   void undo();
 
   Graph graph_;
+  ModelLock lock_;
   Block* block_;
   std::vector<Node*> nodes_;
   Values constants_;

@@ -44,6 +44,7 @@ Argument Argument::literal(Tensor elements) {
 
 Type type_of_argument(const Argument& argument) {
   if (argument.value()) {
+    const ModelLock lock(argument.value()->graph().model());
     ensure_types(argument.value()->graph().model());
     return known_type(argument.value()->get());
   }

@@ -4,6 +4,8 @@
 #include <mutex>
 
 #include "core/fail.h"
+#include "core/fork_safe_mutex.h"
+#include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "ir/model.h"
 
@@ -17,25 +19,22 @@ struct Opening {
   std::string name;
 };
 
-struct Openings {
-  std::mutex mutex;
-  std::list<Opening> list;
-};
-
-Openings& openings() {
+std::list<Opening>& openings() {
   // Never destroyed: a scope may be dropped while the process exits.
-  static auto* const all = new Openings;
+  static auto* const all = new std::list<Opening>;
   return *all;
 }
 
+std::mutex& openings_mutex() { return fork_safe_mutex(&openings()); }
+
 Builder::Scope open(const Graph& graph, Block* body, const std::string& name) {
-  std::unique_lock lock(openings().mutex);
-  const auto entry = openings().list.insert(openings().list.end(), {&graph.model(), body, name});
+  std::unique_lock lock(openings_mutex());
+  const auto entry = openings().insert(openings().end(), {&graph.model(), body, name});
   lock.unlock();
   // The deleter holds the graph, so that no other model can come to have its address.
   return {&*entry, [entry, graph](const void*) {
-            const std::lock_guard closing(openings().mutex);
-            openings().list.erase(entry);
+            const std::lock_guard closing(openings_mutex());
+            openings().erase(entry);
           }};
 }
 
@@ -56,18 +55,18 @@ Builder::Scope open_name_scope(const Graph& graph, const std::string& name) {
 }
 
 Block* current_body(const Graph& graph) {
-  const std::lock_guard lock(openings().mutex);
+  const std::lock_guard lock(openings_mutex());
   Block* body = nullptr;
-  for (const Opening& opening : openings().list) {
+  for (const Opening& opening : openings()) {
     if (opening.model == &graph.model() && opening.body != nullptr) body = opening.body;
   }
   return body;
 }
 
 std::string name_prefix(const Graph& graph) {
-  const std::lock_guard lock(openings().mutex);
+  const std::lock_guard lock(openings_mutex());
   std::string prefix;
-  for (const Opening& opening : openings().list) {
+  for (const Opening& opening : openings()) {
     if (opening.model != &graph.model()) continue;
     prefix = opening.body != nullptr ? "" : fmt::format("{}{}/", prefix, opening.name);
   }
@@ -78,7 +77,7 @@ Block& block_for(const Graph& graph, const Arguments& arguments) {
   if (Block* body = current_body(graph)) return BodyRef(graph, *body).get();
   Block* block = &graph.model().main;
   for (const Argument& argument : arguments) {
-    if (!argument.value()) continue;
+    if (!argument.value() || &argument.value()->graph().model() != &graph.model()) continue;
     Block& home = argument.value()->get().block();
     if (encloses(*block, home)) block = &home;
   }
@@ -86,8 +85,7 @@ Block& block_for(const Graph& graph, const Arguments& arguments) {
 }
 
 Value* bring_into(Block& block, const Graph& graph, const ValueRef& handle) {
-  Value& value = handle.get();
-  if (&handle.graph().model() != &graph.model()) fail("{} belongs to another graph", quoted(value));
+  Value& value = value_in(graph, handle);
   if (&value.block() == &block) return &value;
   if (!encloses(value.block(), block)) {
     fail("{} is inside a body and cannot be used outside it; return it from the body", quoted(value));

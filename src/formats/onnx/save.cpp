@@ -64,6 +64,7 @@ void save_with_data(const Model& model, const fs::path& path, AtomicFile& file) 
 }  // namespace onnx
 
 void Graph::save(const std::filesystem::path& path, const SaveOptions& options) const {
+  const ModelLock lock(*model_, ModelLock::kRead);
   AtomicFile file(path);
   if (!options.external_data) {
     const onnx::Message whole = onnx::write_model(*model_, nullptr);
@@ -76,6 +77,7 @@ void Graph::save(const std::filesystem::path& path, const SaveOptions& options) 
 }
 
 std::string Graph::to_bytes() const {
+  const ModelLock lock(*model_, ModelLock::kRead);
   const onnx::Message message = onnx::write_model(*model_, nullptr);
   if (message.size() > onnx::kLargestMessage) {
     fail(ErrorKind::kUnsupported,

@@ -2,6 +2,8 @@
 // indices of Gather, and the constants that are joined to each row. This finds those by where the inferred
 // sizes turn dynamic.
 
+#include "edit/mend_batch.h"
+
 #include <algorithm>
 #include <unordered_map>
 
@@ -51,7 +53,7 @@ class BatchFreer {
  public:
   explicit BatchFreer(Graph graph) : graph_(std::move(graph)) {}
 
-  void run(const std::string& name) {
+  int64_t run(const std::string& name) {
     Block& main = graph_.model().main;
     const Values inputs = batched_inputs(main);
     batch_ = inputs[0]->type.shape->front().value();
@@ -74,6 +76,7 @@ class BatchFreer {
       if (node.get().is("Resize")) mend_resize(node, *axis);
       if (node.get().is("Gather") && *axis == 0) mend_gather(node);
     }
+    return batch_;
   }
 
  private:
@@ -212,20 +215,6 @@ class BatchFreer {
   std::unordered_map<const Value*, Type> before_;
 };
 
-/// An inferred copy in which the batch is `batch`, and every other dynamic size is one number.
-Graph at_batch(const Graph& graph, const std::string& name, int64_t batch) {
-  constexpr int64_t kOtherSize = 64;
-  Graph sized(clone(graph.model()));
-  for (Value* input : sized.model().main.inputs()) {
-    if (!input->type.shape) continue;
-    for (Dim& size : *input->type.shape) {
-      if (!size.is_constant()) size = size.symbol_name() == name ? batch : kOtherSize;
-    }
-  }
-  ensure_types(sized.model());
-  return sized;
-}
-
 /// Why the operator refuses the node's inputs; empty if it does not.
 std::string refusal(Node& node) {
   try {
@@ -245,8 +234,7 @@ bool drops_rows(const Node& before, const Node& after) {
          output.shape == after.output()->type.shape;
 }
 
-void check_other_batch(const Graph& freed, const std::string& name, int64_t batch) {
-  const int64_t other = batch == 3 ? 5 : 3;
+void check_step(const Graph& freed, const std::string& name, int64_t batch, int64_t other) {
   const std::vector<NodeRef> before = find_nodes(at_batch(freed, name, batch));
   const std::vector<NodeRef> after = find_nodes(at_batch(freed, name, other));
   for (size_t i = 0; i < after.size(); ++i) {
@@ -260,13 +248,27 @@ void check_other_batch(const Graph& freed, const std::string& name, int64_t batc
 
 }  // namespace
 
-void free_batch(const Graph& graph, const std::string& name) {
-  if (name.empty()) fail("the batch dimension needs a name");
-  const int64_t batch = batched_inputs(graph.model().main)[0]->type.shape->front().value();
-  const Graph trial = copy(graph);
-  BatchFreer(trial).run(name);
-  check_other_batch(trial, name, batch);
-  BatchFreer(graph).run(name);
+int64_t mend_batch(const Graph& graph, const std::string& name) { return BatchFreer(graph).run(name); }
+
+Graph at_batch(const Graph& graph, const std::string& name, int64_t batch) {
+  constexpr int64_t kOtherSize = 64;
+  Graph sized(clone(graph.model()));
+  for (Value* input : sized.model().main.inputs()) {
+    if (!input->type.shape) continue;
+    for (Dim& size : *input->type.shape) {
+      if (!size.is_constant()) size = size.symbol_name() == name ? batch : kOtherSize;
+    }
+  }
+  ensure_types(sized.model());
+  return sized;
+}
+
+void check_batch_shapes(const Graph& freed, const std::string& name, int64_t batch) {
+  check_step(freed, name, batch, batch == 3 ? 5 : 3);
+  // Some limits, such as the end of a Slice, lie beyond the batches that can be run to check them.
+  constexpr int64_t kLarge = 1009;
+  check_step(freed, name, batch, batch * kLarge);
+  check_step(freed, name, batch * kLarge, batch * (kLarge + 1));
 }
 
 }  // namespace tensorgraft
