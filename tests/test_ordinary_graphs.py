@@ -219,8 +219,8 @@ def test_one_name_for_two_operators(check):
     check(graph(text, 23, **constants), {"x": f32([[[1, 2], [3, 4]]])}, mean, mean, turned, turned)
 
 
-def test_a_file_newer_than_we_know(check):
-    model = graph("(float[n] x) => (y) { t = Relu(x) y = Add(t, x) }", 99)
+def test_an_ir_version_newer_than_we_know(check):
+    model = graph("(float[n] x) => (y) { t = Relu(x) y = Add(t, x) }", 23)
     model.ir_version = 99
     x = random(5)
     check(model, {"x": x}, np.maximum(x, 0) + x)

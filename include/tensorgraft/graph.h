@@ -57,7 +57,7 @@ class Graph {
   std::shared_ptr<Model> model_;
 };
 
-/// Opens an ONNX file. It is mapped, and its weights are read only when something needs them.
+/// Reads an ONNX file. Nothing that happens to the file afterwards reaches the graph.
 Graph load(const std::filesystem::path& path);
 
 /// Reads a serialised ModelProto, which is copied.

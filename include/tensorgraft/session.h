@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -65,6 +66,8 @@ class Outputs : public std::vector<std::pair<std::string, Datum>> {
 class Session {
  public:
   explicit Session(const Graph& graph, const SessionOptions& options = {});
+  /// The same as loading the file first, but it starts sooner, as it packs weights straight from the file.
+  explicit Session(const std::filesystem::path& path, const SessionOptions& options = {});
 
   const std::vector<ValueInfo>& inputs() const;
   const std::vector<ValueInfo>& outputs() const;

@@ -44,8 +44,8 @@ std::vector<std::pair<std::string, nb::object>> entries_of(nb::handle mapping, c
 }
 
 Graph load_with_options(nb::handle source, nb::handle input_types, nb::handle input_shapes,
-                        nb::handle outputs) {
-  LoadOptions options;
+                        nb::handle outputs, bool mapped, bool allow_newer_opset) {
+  LoadOptions options = {.mapped = mapped, .allow_newer_opset = allow_newer_opset};
   for (const auto& [name, dtype] : entries_of(input_types, "input_types")) {
     options.input_types[name] = dtype_from(dtype);
   }
@@ -156,10 +156,13 @@ void bind_graph(nb::module_& module) {
       .def("_metadata", metadata_of);
   module.def(
       "load", load_with_options, "source"_a.none(), nb::kw_only(), "input_types"_a = nb::none(),
-      "input_shapes"_a = nb::none(), "outputs"_a = nb::none(),
-      "Reads an ONNX model or a frozen TensorFlow graph from a path, bytes or a protobuf message. A file "
-      "is mapped, and its weights are read only when something needs them. The options are for "
-      "TensorFlow: they replace its inputs' types and shapes, and name its outputs.");
+      "input_shapes"_a = nb::none(), "outputs"_a = nb::none(), "mapped"_a = false,
+      "allow_newer_opset"_a = false,
+      "Reads an ONNX model or a frozen TensorFlow graph from a path, bytes or a protobuf message. The first "
+      "three options are for TensorFlow: they replace its inputs' types and shapes, and name its outputs. "
+      "The "
+      "graph does not depend on its files, unless `mapped` leaves the weights there. `allow_newer_opset` "
+      "reads an opset that is newer than we know as the newest that we do.");
 }
 
 }  // namespace tensorgraft::python

@@ -23,16 +23,21 @@ struct StopFlag {
 
 bool is_text(nb::handle object, const char* text) { return nb::str(text).equal(object); }
 
-void compile_into(Session* self, const Graph& graph, const SessionOptions& options) {
+/// `model` is a Graph or a path.
+template <class Source>
+void compile_into(Session* self, const Source& model, const SessionOptions& options) {
   std::optional<Session> session;
-  run_interruptibly([&] { session.emplace(graph, options); });
+  run_interruptibly([&] { session.emplace(model, options); });
   new (self) Session(std::move(*session));
 }
 
 void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision) {
   const SessionOptions options = session_options_from(threads, engine, precision);
-  const Graph graph = graph_from(model);
-  compile_into(self, graph, options);
+  if (PyUnicode_Check(model.ptr()) || nb::hasattr(model, "__fspath__")) {
+    compile_into(self, path_from(model), options);
+  } else {
+    compile_into(self, graph_from(model), options);
+  }
 }
 
 const ValueInfo* find_input(const Session& session, std::string_view name) {

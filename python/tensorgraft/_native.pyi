@@ -288,11 +288,14 @@ def load(
     input_types: Mapping[str, npt.DTypeLike] | None = None,
     input_shapes: Mapping[str, _Shape] | None = None,
     outputs: Iterable[str] | str | None = None,
+    mapped: bool = False,
+    allow_newer_opset: bool = False,
 ) -> Graph:
     """Reads an ONNX model or a frozen TensorFlow graph.
 
-    A file is mapped, and its weights are read only when something needs them. The options are for TensorFlow:
-    they replace its inputs' types and shapes, and name its outputs.
+    The first three options are for TensorFlow: they replace its inputs' types and shapes, and name its
+    outputs. The graph does not depend on its files, unless `mapped` leaves the weights there.
+    `allow_newer_opset` reads an opset that is newer than we know as the newest that we do.
     """
 
 def merge(

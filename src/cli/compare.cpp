@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/comparison.h"
+#include "cli/import_arguments.h"
 #include "cli/terminal.h"
 #include "core/fail.h"
 
@@ -10,6 +11,7 @@ namespace {
 struct Arguments : ComparisonArguments {
   std::vector<std::string> models;
   std::string engines;
+  bool allow_newer_opset = false;
   bool json = false;
 };
 
@@ -34,8 +36,9 @@ int run(const Arguments& arguments) {
   {
     const InterruptScope interrupt_scope;
     const Progress progress("Comparing");
-    const Graph reference = load(models[0]);
-    const Graph candidate = models.size() == 2 ? load(models[1]) : reference;
+    const LoadOptions loading = command_load_options(arguments.allow_newer_opset);
+    const Graph reference = load(models[0], loading);
+    const Graph candidate = models.size() == 2 ? load(models[1], loading) : reference;
     CompareOptions options = arguments.compare_options(reference);
     const char* usual = models.size() == 2 ? "reference" : "reference,tuned";
     choose_engines(arguments.engines.empty() ? usual : arguments.engines, options);
@@ -57,6 +60,7 @@ Command compare_command() {
                             {"--engines", "NAMES",
                              "For each side (default: reference for two models, reference,tuned for one)",
                              &arguments->engines},
+                            newer_opset_option(&arguments->allow_newer_opset),
                             {"--json", "", "Print JSON", &arguments->json}}),
           [arguments] { return run(*arguments); }};
 }

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/command.h"
+#include "cli/import_arguments.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "core/fail.h"
@@ -46,7 +47,7 @@ int run(const Arguments& arguments) {
   if (arguments.from.empty() && arguments.to.empty())
     fail("extract needs a value to cut at; give --from or --to");
   const InterruptScope interrupt_scope;
-  const Graph graph = load(arguments.model);
+  const Graph graph = load(arguments.model, command_load_options());
   const Graph part = extract(graph, values_named(graph, arguments.from), values_named(graph, arguments.to));
   for (const ValueRef& input : BodyRef(part).inputs()) {
     if (input.get().uses().empty()) fail("no output depends on '{}'; does it come after them?", input.name());

@@ -40,7 +40,16 @@ std::vector<Dimension> parse_dimensions(std::string_view text, const std::string
 
 }  // namespace
 
+LoadOptions command_load_options(bool allow_newer_opset) {
+  return {.mapped = true, .allow_newer_opset = allow_newer_opset};
+}
+
+Option newer_opset_option(bool* target) {
+  return {"--allow-newer-opset", "", "Read an opset that is too new as the newest known", target};
+}
+
 std::vector<Option> ImportArguments::options(std::vector<Option> own) {
+  own.push_back(newer_opset_option(&allow_newer_opset));
   own.push_back({"--tf-input", "NAME=TYPE",
                  "A TensorFlow input's type, shape or both: x=float32[batch,224,224,3]", &inputs});
   own.push_back(
@@ -49,7 +58,8 @@ std::vector<Option> ImportArguments::options(std::vector<Option> own) {
 }
 
 LoadOptions ImportArguments::parse() const {
-  LoadOptions parsed{.outputs = outputs};
+  LoadOptions parsed = command_load_options(allow_newer_opset);
+  parsed.outputs = outputs;
   for (const std::string& argument : inputs) {
     const size_t equals = argument.find('=');
     if (equals == std::string::npos || equals == 0 || equals + 1 == argument.size()) refuse(argument);

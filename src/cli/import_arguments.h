@@ -8,10 +8,15 @@
 
 namespace tensorgraft::cli {
 
-/// The options that say how to import a TensorFlow graph.
+/// A command ends by itself, so it leaves the weights in their files.
+LoadOptions command_load_options(bool allow_newer_opset = false);
+Option newer_opset_option(bool* target);
+
+/// The options that say how to read a model, and how to import a TensorFlow graph.
 struct ImportArguments {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  bool allow_newer_opset = false;
 
   /// The command's own options, followed by those that set these members.
   std::vector<Option> options(std::vector<Option> own);

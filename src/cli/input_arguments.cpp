@@ -6,6 +6,7 @@
 #include "core/convert.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "formats/file_contents.h"
 #include "formats/npy/npy.h"
 #include "formats/npy/npz.h"
 
@@ -35,15 +36,34 @@ size_t name_end(const std::string& argument, const std::vector<ValueInfo>& input
   return std::filesystem::exists(argument, error) ? std::string::npos : argument.find('=');
 }
 
+/// Whether the arrays are those of `numpy.savez(file, x, y)`, which makes up their names.
+bool are_unnamed(const NamedTensors& arrays, const std::vector<ValueInfo>& inputs) {
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const std::string& name = arrays[i].first;
+    if (name != fmt::format("arr_{}", i) || find_input(inputs, name) != nullptr) return false;
+  }
+  return !arrays.empty();
+}
+
 NamedTensors read_argument(const std::string& argument, const std::vector<ValueInfo>& inputs) {
   const size_t end = name_end(argument, inputs);
   const std::string path = end == std::string::npos ? argument : argument.substr(end + 1);
-  if (path.ends_with(".npz")) {
-    if (end != std::string::npos) fail("{} names its own arrays, so give it without a name", path);
-    return read_npz(path);
+  Tensor tensor;
+  if (has_extension(path, ".npz")) {
+    NamedTensors arrays = read_npz(path);
+    if (!are_unnamed(arrays, inputs)) {
+      if (end != std::string::npos) fail("{} names its own arrays, so give it without a name", path);
+      return arrays;
+    }
+    if (arrays.size() > 1) {
+      fail("the {} arrays in {} have no names; write it with numpy.savez(file, NAME=array, ...)",
+           arrays.size(), path);
+    }
+    tensor = std::move(arrays[0].second);
+  } else {
+    tensor = read_npy(path);
   }
-  if (end != std::string::npos) return {{argument.substr(0, end), read_npy(path)}};
-  Tensor tensor = read_npy(path);
+  if (end != std::string::npos) return {{argument.substr(0, end), std::move(tensor)}};
   const std::vector<std::string> names = required_names(inputs);
   if (names.size() != 1) {
     fail("the model has {} inputs, so say which one {} is for: NAME={}", names.size(), path, path);

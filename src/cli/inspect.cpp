@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "ir/clone.h"
 #include "ir/text.h"
+#include "ops/known_opsets.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
 #include "tensorgraft/graph.h"
@@ -191,6 +192,8 @@ int inspect(const Arguments& arguments) {
     print_overview(arguments.model, graph.model(), census);
     print_interface(graph.model().main);
     print_operators(census);
+    if (const std::optional<std::string> newer = find_newer_opset(graph.model()))
+      print_line(fmt::format("It runs only with --allow-newer-opset: {}.", *newer));
   }
   return kSuccess;
 }

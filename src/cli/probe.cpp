@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/command.h"
+#include "cli/import_arguments.h"
 #include "cli/input_arguments.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
@@ -23,6 +24,7 @@ struct Arguments {
   int most_tokens = static_cast<int>(ProbeOptions().most_tokens);
   std::vector<std::string> shapes;
   std::string save;
+  bool allow_newer_opset = false;
   bool json = false;
 };
 
@@ -65,7 +67,7 @@ int run(const Arguments& arguments) {
   options.most_tokens = arguments.most_tokens;
   options.shapes = parse_shapes(arguments.shapes);
   options.interrupted = InterruptScope::is_interrupted;
-  const Graph graph = load(arguments.model);
+  const Graph graph = load(arguments.model, command_load_options(arguments.allow_newer_opset));
   const ProbeResult result = probe(graph, options);
   InterruptScope::check();
   if (!arguments.save.empty()) result.control.save(arguments.save);
@@ -93,6 +95,7 @@ Command probe_command() {
        {"--shape", "NAME=SIZES", "An input's shape or a dimension's size (default: 1)", &arguments->shapes},
        {"--max-tokens", "N", "Give up after this many tokens (default: 20000)", &arguments->most_tokens},
        {"--save", "FILE", "Write the graph that is left", &arguments->save},
+       newer_opset_option(&arguments->allow_newer_opset),
        {"--json", "", "Print JSON", &arguments->json}},
       [arguments] { return run(*arguments); }};
 }

@@ -5,6 +5,7 @@
 #include "cli/workload.h"
 #include "core/fail.h"
 #include "formats/atomic_file.h"
+#include "formats/file_contents.h"
 #include "formats/npy/npy.h"
 #include "formats/npy/npz.h"
 
@@ -17,7 +18,7 @@ struct Arguments : WorkloadArguments {
 
 /// Finds out before a long run that its results would have nowhere to go.
 void check_destination(const std::string& path) {
-  if (!path.ends_with(".npz") && !path.ends_with(".npy")) {
+  if (!has_extension(path, ".npz") && !has_extension(path, ".npy")) {
     fail("--save {} must end in .npz, or in .npy for a single tensor", path);
   }
   const AtomicFile never_committed(path);
@@ -33,7 +34,7 @@ void save(const std::string& path, const Outputs& outputs) {
       arrays.emplace_back(fmt::format("{}[{}]", name, i), datum.sequence()[i]);
     }
   }
-  if (path.ends_with(".npz")) return write_npz(path, arrays);
+  if (has_extension(path, ".npz")) return write_npz(path, arrays);
   if (arrays.size() != 1) {
     fail("{} can hold one tensor but there are {}; save to .npz or choose one with --output", path,
          arrays.size());

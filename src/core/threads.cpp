@@ -185,6 +185,7 @@ class Pool {
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS);  // A fault cannot wait, and a BusErrorGuard may mend it.
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     try {
       for (; started_ < wanted; ++started_) std::thread(&Worker::serve, &workers_[started_]).detach();

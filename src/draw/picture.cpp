@@ -7,14 +7,14 @@
 #include "draw/sheet.h"
 #include "draw/svg.h"
 #include "formats/atomic_file.h"
+#include "formats/file_contents.h"
 
 namespace tensorgraft::draw {
 
 Format format_of(const std::filesystem::path& path) {
-  const std::string extension = path.extension().string();
-  if (extension == ".html") return Format::kHtml;
-  if (extension == ".svg") return Format::kSvg;
-  if (extension == ".dot" || extension == ".gv") return Format::kDot;
+  if (has_extension(path, ".html")) return Format::kHtml;
+  if (has_extension(path, ".svg")) return Format::kSvg;
+  if (has_extension(path, ".dot") || has_extension(path, ".gv")) return Format::kDot;
   fail("the name of a picture must end in .html, .svg or .dot, but is '{}'", path.string());
 }
 

@@ -28,12 +28,17 @@ void sync_folder_of(const std::filesystem::path& file) {
   close(folder);
 }
 
-}  // namespace
-
+/// A name beside `target` that no other writer will choose.
 std::filesystem::path temporary_beside(const std::filesystem::path& target) {
   uint64_t random = 0;
   if (getentropy(&random, sizeof random) != 0) random = getpid();
   return target.parent_path() / fmt::format("tensorgraft-{:016x}.tmp", random);
+}
+
+}  // namespace
+
+bool is_temporary(const std::filesystem::path& path) {
+  return path.filename().string().starts_with("tensorgraft-") && path.extension() == ".tmp";
 }
 
 AtomicFile::AtomicFile(std::filesystem::path target)
@@ -85,9 +90,9 @@ void AtomicFile::finish() {
   if (close(std::exchange(descriptor_, -1)) != 0) cannot_write();
 }
 
-void AtomicFile::commit() {
+void AtomicFile::commit_as(const std::filesystem::path& name) {
   finish();
-  if (rename(temporary_.c_str(), target_.c_str()) != 0) cannot_write();
+  if (rename(temporary_.c_str(), name.c_str()) != 0) cannot_write();
   is_committed_ = true;
   sync_folder_of(target_);
 }

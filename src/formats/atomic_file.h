@@ -27,7 +27,9 @@ class AtomicFile {
   /// Waits for the contents to reach the disk. Nothing may be written afterwards.
   void finish();
   /// Finishes the file if need be, and puts it in the target's place.
-  void commit();
+  void commit() { commit_as(target_); }
+  /// The same for another name in the target's folder.
+  void commit_as(const std::filesystem::path& name);
 
  private:
   [[noreturn]] void cannot_write() const;
@@ -39,7 +41,7 @@ class AtomicFile {
   bool is_committed_ = false;
 };
 
-/// A name beside `target` that no other writer will choose.
-std::filesystem::path temporary_beside(const std::filesystem::path& target);
+/// Whether an AtomicFile is being written under this name, or was when its process was killed.
+bool is_temporary(const std::filesystem::path& path);
 
 }  // namespace tensorgraft

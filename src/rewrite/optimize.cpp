@@ -11,6 +11,7 @@
 #include "ir/names.h"
 #include "ir/validate.h"
 #include "ops/call.h"
+#include "ops/known_opsets.h"
 #include "ops/registry.h"
 #include "rewrite/fused_functions.h"
 #include "rewrite/inline_functions.h"
@@ -170,6 +171,7 @@ void optimize_model(const Graph& graph, const OptimizeOptions& options, RewriteR
 OptimizeReport optimize(const Graph& graph, const OptimizeOptions& options) {
   const ModelLock lock(graph.model());
   Model& model = graph.model();
+  refuse_newer_opsets(model);
   OptimizeReport result = {.options = options};
   count_operators(model.main, nullptr, result.before);
   RewriteReport report;

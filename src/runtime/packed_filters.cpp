@@ -142,6 +142,8 @@ PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, cons
   auto* memory = reinterpret_cast<float*>(store.reserve(bytes()));
   pack(filters, memory, threads);
   floats_.constant = memory;
+  if (form_ == Form::kPanels && groups_ == 1 && filters.strides == dense_strides(filters.shape))
+    store.note_packing(filters.data, {{memory, depth_, outputs_}, true, depth_ / inputs_});
 }
 
 PackedFilters::PackedFilters(const FilterView& filters, Binder& binder, std::optional<Form> form)

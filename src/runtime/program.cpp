@@ -79,7 +79,8 @@ Program::Program(const Model& model, Variant variant, const SessionOptions& opti
 
 Program::~Program() = default;
 
-size_t Program::packed_bytes() const { return tuned_ ? tuned_->packed_bytes() : 0; }
+size_t Program::packed_bytes() const { return tuned_ ? tuned_->store().bytes() : 0; }
+const WeightStore* Program::store() const { return tuned_ ? &tuned_->store() : nullptr; }
 
 void Program::choose_outputs() {
   if (variant_.outputs.empty()) return;

@@ -11,6 +11,7 @@
 namespace tensorgraft {
 
 class TunedEngine;
+class WeightStore;
 struct Recorder;
 
 /// What a Program is compiled for. A run that needs another Variant gets another Program.
@@ -36,6 +37,8 @@ class Program {
 
   /// The memory of the weights that the tuned engine has packed.
   size_t packed_bytes() const;
+  /// Those weights; null on the reference engine.
+  const WeightStore* store() const;
 
  private:
   void choose_outputs();

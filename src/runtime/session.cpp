@@ -6,9 +6,12 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/watch.h"
+#include "formats/load.h"
 #include "ir/clone.h"
 #include "kernels/simd.h"
+#include "ops/known_opsets.h"
 #include "runtime/feeds.h"
+#include "runtime/packed_originals.h"
 #include "runtime/profiler.h"
 #include "runtime/program.h"
 #include "runtime/recently_used.h"
@@ -48,7 +51,14 @@ class Session::State {
         given_options(options),
         model_(std::move(model)) {
     simd_limit();  // A misspelt one would otherwise be blamed on the first node that asks.
+    refuse_newer_opsets(*model_);
     usual_ = std::make_shared<const Program>(*model_, Variant{}, given_options, threads);
+  }
+
+  /// Ends all use of the files that the model was read from. No other graph may share its weights.
+  void let_go_of(OpenFiles& files) {
+    if (usual_->store() == nullptr) return files.detach();
+    files.detach(originals_.emplace(*model_, *usual_->store()).owners());
   }
 
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) {
@@ -87,7 +97,7 @@ class Session::State {
     return named;
   }
 
-  Graph graph() const { return Graph(clone(*model_)); }
+  Graph graph() { return Graph(clone(whole_model())); }
 
   const std::vector<ValueInfo> inputs;
   const std::vector<ValueInfo> outputs;
@@ -96,22 +106,44 @@ class Session::State {
   const SessionOptions given_options;
 
  private:
+  /// The model, with every weight readable.
+  const Model& whole_model() {
+    if (originals_) originals_->restore(threads);
+    return *model_;
+  }
+
   std::shared_ptr<const Program> program(const Variant& variant) {
     if (variant == usual_->variant()) return usual_;
     if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
       return found;
     // A memory limit met while compiling would be taken for a node that cannot be folded.
     const BudgetScope unlimited(nullptr);
-    return others_.add(std::make_shared<const Program>(*model_, variant, given_options, threads));
+    return others_.add(std::make_shared<const Program>(whole_model(), variant, given_options, threads));
   }
 
   std::shared_ptr<Model> model_;
   std::shared_ptr<const Program> usual_;
+  std::optional<PackedOriginals> originals_;
   RecentlyUsed<Program, 3> others_;
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
     : state_(std::make_shared<State>(clone(graph.model()), options)) {}
+
+Session::Session(const std::filesystem::path& path, const SessionOptions& options) {
+  const bool is_made = try_reading([&](OpenFiles& files) {
+    {
+      const Graph graph = read_model(files, path, {});
+      files.copy_ahead(never_packed_whole(graph.model()));
+      state_ = std::make_shared<State>(clone(graph.model()), options);
+    }
+    state_->let_go_of(files);
+  });
+  if (is_made) return;
+  // A file that changes often may still rest for as long as it takes to copy it.
+  state_.reset();
+  state_ = std::make_shared<State>(clone(load(path).model()), options);
+}
 
 const std::vector<ValueInfo>& Session::inputs() const { return state_->inputs; }
 const std::vector<ValueInfo>& Session::outputs() const { return state_->outputs; }

@@ -16,7 +16,7 @@ class TunedEngine {
   /// The recorder may be null.
   std::vector<Datum> run(std::vector<Datum> arguments, Recorder* recorder);
 
-  size_t packed_bytes() const { return store_.bytes(); }
+  const WeightStore& store() const { return store_; }
 
  private:
   void lower(Block& block);

@@ -4,8 +4,28 @@
 
 #include "core/memory.h"
 #include "core/shape.h"
+#include "core/strided_copy.h"
 
 namespace tensorgraft {
+
+void WeightStore::Packing::unpack(std::byte* to) const {
+  const int64_t depth = matrix.depth();
+  const int64_t columns = matrix.columns();
+  const int64_t width = matrix.panel(0, 1) - matrix.panel(0);
+  const Ints from_strides = {depth / taps * width, width, 1};
+  const Ints to_strides = is_transposed ? Ints{1, taps, depth} : Ints{0, columns, 1};
+  for (int64_t column = 0; column < columns; column += width) {
+    const Ints shape = {taps, depth / taps, std::min(width, columns - column)};
+    StridedCopy(DType::kFloat32, shape, from_strides, to_strides)(
+        reinterpret_cast<const std::byte*>(matrix.panel(column)),
+        to + column * to_strides[2] * sizeof(float));
+  }
+}
+
+const WeightStore::Packing* WeightStore::packing_at(const void* source) const {
+  const auto found = packings_.find(source);
+  return found != packings_.end() ? &found->second : nullptr;
+}
 
 std::byte* WeightStore::reserve(size_t bytes) {
   // What a slab has to spare is never touched, and so costs only addresses.
@@ -41,7 +61,11 @@ void WeightStore::fault_in(const std::byte* start, const Threads& threads) {
 PackedMatrix WeightStore::pack(const MatrixView& matrix, const Threads& threads) {
   std::byte* memory = reserve(PackedMatrix::floats_needed(matrix.rows, matrix.columns) * sizeof(float));
   fault_in(memory, threads);
-  return {matrix, reinterpret_cast<float*>(memory), threads};
+  PackedMatrix packed(matrix, reinterpret_cast<float*>(memory), threads);
+  const bool is_plain = matrix.column_stride == 1 && matrix.row_stride == matrix.columns;
+  const bool is_transposed = matrix.row_stride == 1 && matrix.column_stride == matrix.rows;
+  if (is_plain || is_transposed) note_packing(matrix.data, {packed, is_transposed});
+  return packed;
 }
 
 PackedMatrix WeightStore::pack(const WeightPtr& weight, bool transposed, const Threads& threads) {

@@ -13,6 +13,18 @@ namespace tensorgraft {
 /// ones share huge pages too.
 class WeightStore {
  public:
+  /// A packed matrix that holds every bit of a dense array: one of [depth, columns], or if `is_transposed` of
+  /// [columns, depth / taps, taps], whose taps come first in the packed depth.
+  struct Packing {
+    PackedMatrix matrix;
+    bool is_transposed = false;
+    int64_t taps = 1;
+
+    size_t bytes() const { return matrix.depth() * matrix.columns() * sizeof(float); }
+    /// Writes the array again.
+    void unpack(std::byte* to) const;
+  };
+
   explicit WeightStore(bool allows_bfloat16 = false) : allows_bfloat16_(allows_bfloat16) {}
 
   /// Whether a step may round its weights, and what it multiplies them by, to bfloat16.
@@ -25,6 +37,11 @@ class WeightStore {
 
   /// Packs a float32 matrix straight from its file, or its transpose, once however many nodes share it.
   PackedMatrix pack(const WeightPtr& weight, bool transposed, const Threads& threads);
+
+  /// Says that the array at `source` need not be kept. `pack` does so itself.
+  void note_packing(const void* source, const Packing& packing) { packings_[source] = packing; }
+  /// That of the last array that started at `source`, or null.
+  const Packing* packing_at(const void* source) const;
 
   size_t bytes() const { return total_bytes_; }
 
@@ -44,6 +61,7 @@ class WeightStore {
   size_t faulted_bytes_ = 0;
   size_t total_bytes_ = 0;
   std::map<std::pair<const Weight*, bool>, Packed> packed_;
+  std::map<const void*, Packing> packings_;
 };
 
 }  // namespace tensorgraft

@@ -1,4 +1,4 @@
-"""A save that is killed at each of its steps, and one that falls at each step of a load."""
+"""A save that is killed at each of its steps, and writes that fall at each step of a load."""
 
 import ctypes
 import itertools
@@ -53,7 +53,11 @@ def kill_at_each_step():
                 version(2).save("model.onnx", external_data=external_data)
                 os._exit(0)
             _, status = os.wait()
+            for temporary in Path().glob("*.tmp"):
+                temporary.unlink()
             found.append(version_in("model.onnx"))
+            for file in Path().iterdir():
+                file.unlink()
             if not os.WIFSIGNALED(status):
                 break
         assert found == sorted(found)
@@ -73,6 +77,37 @@ def save_at_each_step_of_a_load():
     assert found == [2, 2, 1]
 
 
+def layer(number):
+    """Large enough to be mapped, with a weight that is packed and one that is not."""
+    b = tg.Builder()
+    x = b.input("x", "float32", [1, 512])
+    b.output("y", x @ np.full((512, 1024), number, np.float32) + np.full(1024, number, np.float32))
+    return b.graph
+
+
+def write_in_place_during_a_load():
+    """The model's file is mapped when its data file is opened, and its weights when the snapshot is."""
+    feeds = {"x": np.ones((1, 512), np.float32)}
+    padding = b"\x32\x80\x80\x80\x01" + bytes(2**21)  # A doc_string.
+    for make in (tg.Session, lambda path: tg.Session(tg.load(path))):
+        for step in range(3):
+            for name in ("model.onnx", "model.onnx.data"):
+                layer(1).save("model.onnx", external_data=True)
+                Path("model.onnx").write_bytes(Path("model.onnx").read_bytes() + padding)
+                at_call(step, lambda name=name: os.truncate(name, 0))
+                with pytest.raises(tg.InvalidModelError, match=f"{name} is empty"):
+                    make("model.onnx")
+                set_hook(None)
+                for file in Path().iterdir():
+                    file.unlink()
+        for step in range(2):
+            layer(1).save("model.onnx")
+            at_call(step, lambda: Path("model.onnx").write_bytes(layer(2).to_bytes()))
+            session = make("model.onnx")
+            set_hook(None)
+            assert (session.run(feeds)["y"] == 2 * 513).all()
+
+
 @pytest.fixture(scope="module")
 def hooks(tmp_path_factory):
     library = tmp_path_factory.mktemp("hooks") / "hooks.so"
@@ -81,7 +116,9 @@ def hooks(tmp_path_factory):
     return library
 
 
-@pytest.mark.parametrize("scenario", [kill_at_each_step, save_at_each_step_of_a_load])
+@pytest.mark.parametrize(
+    "scenario", [kill_at_each_step, save_at_each_step_of_a_load, write_in_place_during_a_load]
+)
 def test_a_model_never_meets_the_data_of_another(scenario, hooks, tmp_path):
     environment = os.environ | {"LD_PRELOAD": str(hooks), "PYTHONPATH": str(Path(tg.__file__).parents[1])}
     subprocess.run([sys.executable, __file__, scenario.__name__], cwd=tmp_path, env=environment, check=True)

@@ -39,6 +39,31 @@ def test_archives_of_every_type(tmp_path, save):
             np.testing.assert_array_equal(results[name], array, name)
 
 
+def test_an_unnamed_array_feeds_the_one_input(tmp_path):
+    np.savez(tmp_path / "in.npz", NUMBERS)
+    command("run", echo_model(tmp_path, {"x": NUMBERS}), tmp_path / "in.npz", "--save", tmp_path / "y.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), NUMBERS)
+
+    model = echo_model(tmp_path, {"x": NUMBERS, "z": NUMBERS})
+    assert "say which one" in command_error("run", model, tmp_path / "in.npz")
+    command("run", model, f"z={tmp_path}/in.npz", "--output", "z", "--save", tmp_path / "z.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "z.npy"), NUMBERS)
+    np.savez(tmp_path / "in.npz", NUMBERS, NUMBERS)
+    assert "have no names" in command_error("run", model, tmp_path / "in.npz")
+    command("run", echo_model(tmp_path, {"arr_0": NUMBERS, "arr_1": NUMBERS}), tmp_path / "in.npz")
+
+
+def test_extensions_in_any_case(tmp_path):
+    model = echo_model(tmp_path, {"x": NUMBERS})
+    with open(tmp_path / "IN.NPZ", "wb") as file:
+        np.savez(file, x=NUMBERS)
+    command("run", model, tmp_path / "IN.NPZ", "--save", tmp_path / "out.Npz")
+    command("run", model, tmp_path / "out.Npz", "--save", tmp_path / "OUT.NPY")
+    np.testing.assert_array_equal(np.load(tmp_path / "OUT.NPY"), NUMBERS)
+    command("draw", model, "-o", tmp_path / "MODEL.DOT")
+    assert "digraph" in (tmp_path / "MODEL.DOT").read_text()
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_every_version_of_npy(tmp_path, version):
     with open(tmp_path / "x.npy", "wb") as file:

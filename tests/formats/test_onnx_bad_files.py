@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -103,6 +104,22 @@ def test_broken_sparse_tensors(indices, shape, message):
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, shape))
     with pytest.raises(tg.Error, match=message):
         tg.load(model)
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
+@pytest.mark.parametrize(
+    ("name", "form", "description"),
+    [
+        ("m.json", "json", "JSON text"),
+        ("m.textproto", "textproto", "protobuf text"),
+        ("m.onnxtxt", "onnxtxt", "text in ONNX's own syntax"),
+        ("m.onnx", "textproto", "protobuf text"),
+    ],
+)
+def test_a_model_saved_as_text(tmp_path, name, form, description):
+    onnx.save(sound_model(), tmp_path / name, format=form)
+    with pytest.raises(tg.InvalidModelError, match=f'ONNX model written as {description}.*format="{form}"'):
+        tg.load(tmp_path / name)
 
 
 def test_a_model_without_an_operator_set():

@@ -2,8 +2,10 @@
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +73,52 @@ def test_the_hugging_face_cache(tmp_path):
     before = blob.read_bytes()
     graph.save(snapshot / "model.onnx")
     assert blob.read_bytes() == before
+
+
+def cached(cache, name, content, digit, is_shared, repository="models--a--b"):
+    """Adds a file to a snapshot, as huggingface_hub does."""
+    (cache / "blobs").mkdir(exist_ok=True)
+    (cache / "blobs/.huggingface-shared-blobs").write_text("1\n")
+    blob, link = cache / repository / "blobs" / digit, cache / repository / "snapshots/main" / name
+    real = cache / "blobs" / (digit * 32)[:2] / (digit * 64)[:64] if is_shared else blob
+    for path in (blob, link, real):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    real.write_bytes(content)
+    if is_shared:
+        blob.symlink_to(os.path.relpath(real, blob.parent))
+    link.symlink_to(os.path.relpath(blob, link.parent))
+    return link
+
+
+@pytest.mark.parametrize("model_is_shared", [False, True])
+@pytest.mark.parametrize("data_is_shared", [False, True])
+def test_the_cache_with_shared_blobs(tmp_path, model_is_shared, data_is_shared):
+    content = external_model(tmp_path, location="model.onnx_data").read_bytes()
+    model = cached(tmp_path, "onnx/model.onnx", content, "a", model_is_shared)
+    cached(tmp_path, "onnx/model.onnx_data", WEIGHT.tobytes(), "b", data_is_shared)
+    (tmp_path / "link.onnx").symlink_to(model)
+    for path in (model, tmp_path / "link.onnx"):
+        assert output_of(path).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("fault", ["no marker", "leaves the store", "other repository", "neighbour"])
+def test_the_shared_store_leads_nowhere_else(tmp_path, fault):
+    foreign = cached(tmp_path, "private", WEIGHT.tobytes(), "aaab", True, "models--c--d")
+    location = foreign.resolve().name if fault == "neighbour" else "data"
+    model = cached(
+        tmp_path, "model.onnx", external_model(tmp_path, location=location).read_bytes(), "a", True
+    )
+    data = cached(tmp_path, "data", WEIGHT.tobytes(), "b", True)
+    if fault == "no marker":
+        (tmp_path / "blobs/.huggingface-shared-blobs").unlink()
+    elif fault == "leaves the store":
+        blob = data.resolve()
+        blob.symlink_to(blob.rename(tmp_path / "outside"))
+    elif fault == "other repository":
+        data.unlink()
+        data.symlink_to(tmp_path / "models--c--d/blobs/aaab")
+    with pytest.raises(tg.Error, match="outside the model's folder|is missing"):
+        tg.load(model)
 
 
 def test_a_link_to_a_model_finds_the_data_beside_the_real_one(tmp_path):
@@ -154,6 +202,64 @@ def test_a_save_that_runs_out_of_room_changes_nothing(tmp_path, external_data):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def save_scaling(path, seed):
+    model, weight = scaling_model(seed)
+    tg.load(model).save(path, external_data=True)
+    return weight
+
+
+@pytest.mark.parametrize(
+    ("keep", "name"),
+    [(os.rename, "old.onnx"), (shutil.copy, "old.onnx"), (shutil.copy, "model.onnx.bak"), (os.link, "old")],
+)
+def test_a_save_keeps_the_data_of_another_model(tmp_path, keep, name):
+    path = tmp_path / "model.onnx"
+    first = save_scaling(path, 1)
+    keep(path, tmp_path / name)
+    for seed in (2, 3, 4):
+        newest = save_scaling(path, seed)
+        np.testing.assert_array_equal(output_of(path, x=np.float32(1)), newest)
+        np.testing.assert_array_equal(output_of(tmp_path / name, x=np.float32(1)), first)
+        assert len(os.listdir(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(("name", "location"), [("other.onnx", "sub/"), ("sub/other.json", "")])
+def test_a_save_keeps_data_that_is_read_from_above_or_by_a_model_in_text(tmp_path, name, location):
+    path = tmp_path / "sub/model.onnx"
+    path.parent.mkdir()
+    first = save_scaling(path, 1)
+    other = onnx.load(path, load_external_data=False)
+    other.graph.initializer[0].external_data[0].value = location + "model.onnx.data"
+    onnx.save(other, tmp_path / name)
+    save_scaling(path, 2)
+    np.testing.assert_array_equal(
+        numpy_helper.to_array(onnx.load(tmp_path / name).graph.initializer[0]), first
+    )
+
+
+def test_a_save_keeps_a_file_that_is_not_its_models(tmp_path):
+    (tmp_path / "model.onnx.data").write_text("notes")
+    for seed in (1, 2):
+        save_scaling(tmp_path / "model.onnx", seed)
+    assert (tmp_path / "model.onnx.data").read_text() == "notes"
+
+
+def test_a_link_to_the_model_does_not_keep_its_old_data(tmp_path):
+    save_scaling(tmp_path / "model.onnx", 1)
+    (tmp_path / "latest.onnx").symlink_to("model.onnx")
+    weight = save_scaling(tmp_path / "model.onnx", 2)
+    np.testing.assert_array_equal(output_of(tmp_path / "latest.onnx", x=np.float32(1)), weight)
+    assert sorted(os.listdir(tmp_path)) == ["latest.onnx", "model.onnx", "model.onnx.data"]
+
+
+def test_saves_that_overlap_leave_one_whole_model(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        weights = list(pool.map(lambda seed: save_scaling(tmp_path / "model.onnx", seed), range(8)))
+    result = output_of(tmp_path / "model.onnx", x=np.float32(1))
+    assert any(np.array_equal(result, weight) for weight in weights)
+    assert sorted(os.listdir(tmp_path)) == ["model.onnx", "model.onnx.data"]
 
 
 def test_places_that_cannot_be_saved_to(tmp_path):

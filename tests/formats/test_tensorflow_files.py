@@ -32,6 +32,17 @@ def test_placeholders_are_inputs_and_unread_nodes_are_outputs():
     }
 
 
+def test_a_large_graph_does_not_depend_on_its_file(tmp_path):
+    weight = np.arange(300_000, dtype=np.float32).reshape(-1, 3)
+    path = tmp_path / "graph.pb"
+    content = field(4, weight.tobytes())
+    path.write_bytes(X + constant("w", FLOAT, weight.shape, content) + node("y", "Mul", "x", "w"))
+    graph, session = tg.load(path), tg.Session(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    for each in (session, tg.Session(graph)):
+        np.testing.assert_array_equal(each.run({"x": np.float32([2, 2, 2])})["y"], 2 * weight)
+
+
 def test_types_and_shapes_can_be_replaced():
     graph = tg.load(ADD, input_types={"x": "int32", "y:0": np.int32}, input_shapes={"x": ["n", None, 3]})
     assert interface(graph.outputs) == [("add", np.int32, ("n", None, 3))]

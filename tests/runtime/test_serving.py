@@ -210,7 +210,7 @@ def test_outputs_outlive_their_session_and_its_file(engine, tmp_path):
 
 
 def lookup(seed):
-    """Large enough to be mapped, with a weight that each run reads from the file."""
+    """Large enough to be mapped, with a weight that is never packed."""
     table = random(5000, 64, seed=seed)
     text = "g (int64[n] i) => (y) { rows = Gather(table, i) y = MatMul(rows, w) }"
     return tg.load(parse_model(text, table=table, w=W)), table

@@ -11,8 +11,8 @@
 #include "core/strided_copy.h"
 #include "core/utf8.h"
 #include "formats/atomic_file.h"
-#include "formats/file_contents.h"
 #include "formats/npy/header.h"
+#include "formats/open_files.h"
 
 namespace tensorgraft {
 namespace {
@@ -171,9 +171,13 @@ void encode_npy(const Tensor& tensor, FunctionRef<void(std::string_view)> sink) 
 }
 
 Tensor read_npy(const std::filesystem::path& path) {
-  const FileContents file = FileContents::open(path);
-  refuse_placeholder(file.bytes(), path.string(), "an array");
-  return decode_npy(file.bytes(), path.string());
+  Tensor tensor;
+  read_steadily(path, [&](OpenFiles& files) {
+    const FileContents file = files.open(path);
+    refuse_placeholder(file.bytes(), path.string(), "an array");
+    tensor = decode_npy(file.bytes(), path.string());
+  });
+  return tensor;
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {

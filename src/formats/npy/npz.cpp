@@ -10,9 +10,9 @@
 
 #include "core/fail.h"
 #include "formats/atomic_file.h"
-#include "formats/file_contents.h"
 #include "formats/inflation.h"
 #include "formats/npy/npy.h"
+#include "formats/open_files.h"
 
 namespace tensorgraft {
 namespace {
@@ -56,10 +56,7 @@ int open_member(zipFile archive, const std::string& name) {
                                  /*password=*/nullptr, 0, /*versionMadeBy=*/0, kUtf8Flag, /*zip64=*/1);
 }
 
-}  // namespace
-
-NamedTensors read_npz(const std::filesystem::path& path) {
-  const FileContents file = FileContents::open(path);
+NamedTensors read_members(const FileContents& file, const std::filesystem::path& path) {
   refuse_placeholder(file.bytes(), path.string(), "an archive of arrays");
   if (!file.bytes().starts_with("PK")) {
     fail(ErrorKind::kFile, "{} is not an .npz file; write it with numpy.savez", path.string());
@@ -84,6 +81,14 @@ NamedTensors read_npz(const std::filesystem::path& path) {
     const std::string label = fmt::format("'{}' in {}", name, path.string());
     arrays.emplace_back(name, decode_npy(read_member(archive.get(), path, inflation), label));
   }
+  return arrays;
+}
+
+}  // namespace
+
+NamedTensors read_npz(const std::filesystem::path& path) {
+  NamedTensors arrays;
+  read_steadily(path, [&](OpenFiles& files) { arrays = read_members(files.open(path), path); });
   return arrays;
 }
 

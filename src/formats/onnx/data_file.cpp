@@ -8,8 +8,6 @@
 namespace tensorgraft::onnx {
 namespace {
 
-constexpr size_t kSmallestExternal = 1024;
-
 /// A large weight starts where any system can map it by itself: Windows maps in units of 64 KB.
 constexpr size_t kLarge = size_t{1} << 20;
 constexpr size_t kMappingUnit = size_t{1} << 16;
@@ -17,7 +15,7 @@ constexpr size_t kMappingUnit = size_t{1} << 16;
 }  // namespace
 
 bool DataFile::accepts(const Weight& weight) {
-  return weight.dtype() != DType::kString && raw_size(weight.dtype(), weight.size()) >= kSmallestExternal;
+  return weight.dtype() != DType::kString && raw_size(weight.dtype(), weight.size()) >= kSmallestWeight;
 }
 
 uint64_t DataFile::place(const WeightPtr& weight) {

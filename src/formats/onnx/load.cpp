@@ -1,6 +1,7 @@
 #include "formats/onnx/load.h"
 
 #include "core/fail.h"
+#include "formats/onnx/carried_tensors.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_graph.h"
 #include "formats/onnx/schema.h"
@@ -83,7 +84,7 @@ void read_model(Source& source, Model& model) {
         functions.push_back(field.bytes());
         break;
       default:
-        info.extras += field.wire();
+        info.extras += embed_data(Holder::kModel, field.wire(), source);
     }
   }
   if (graphs.size() != 1) throw Malformed(graphs.empty() ? "it has no graph" : "it has several main graphs");

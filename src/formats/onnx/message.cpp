@@ -72,6 +72,10 @@ void Message::end_piece(WeightPtr weight) {
 
 void Message::add_message(uint32_t field, const Message& message) {
   add_length(field, message.size());
+  add_fields(message);
+}
+
+void Message::add_fields(const Message& message) {
   for (const Piece& piece : message.pieces_) {
     tail_ += piece.head;
     end_piece(piece.weight);
@@ -104,6 +108,13 @@ void Message::stream(Sink sink) const {
     stream_weight(*piece.weight, sink);
   }
   sink(tail_);
+}
+
+std::string Message::bytes() const {
+  std::string whole;
+  whole.reserve(size());
+  stream([&](std::string_view part) { whole += part; });
+  return whole;
 }
 
 }  // namespace tensorgraft::onnx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,6 +10,9 @@
 #include "core/weight.h"
 
 namespace tensorgraft::onnx {
+
+/// Protobuf's parsers refuse a larger message, and some of them one that is within a few bytes of this.
+inline constexpr uint64_t kLargestMessage = INT_MAX - 1024;
 
 using Sink = FunctionRef<void(std::string_view)>;
 
@@ -26,11 +30,14 @@ class Message {
   void add_raw_data(uint32_t field, WeightPtr weight);
   /// Adds a StringStringEntryProto.
   void add_entry(uint32_t field, std::string_view key, std::string_view value);
+  /// Adds another message's fields as its own.
+  void add_fields(const Message& message);
   /// Adds fields that are encoded already.
   void add_wire(std::string_view fields) { tail_ += fields; }
 
   uint64_t size() const { return pieces_size_ + tail_.size(); }
   void stream(Sink sink) const;
+  std::string bytes() const;
 
  private:
   /// Encoded bytes, and then a weight's raw data.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <protozero/pbf_writer.hpp>
 
+#include "formats/onnx/carried_tensors.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_tensor.h"
 #include "formats/onnx/read_type.h"
@@ -142,7 +143,7 @@ AttributeOrBody read_attribute(std::string_view message, Source& source) {
     } else if (number == attribute_field::kType) {
       type_wire = field.wire();
     } else if (number != attribute_field::kName && number != attribute_field::kReference) {
-      attribute.extras += field.wire();
+      attribute.extras += embed_data(Holder::kAttribute, field.wire(), source);
     }
   }
   if (attribute.get<Attribute::Opaque>() != nullptr && !result.graph) attribute.extras += type_wire;

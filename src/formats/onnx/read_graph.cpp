@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/limits.h"
+#include "formats/onnx/carried_tensors.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_attribute.h"
 #include "formats/onnx/read_tensor.h"
@@ -302,7 +303,7 @@ Parts read_function_parts(std::string_view message, Source& source, FunctionInfo
       case kDefault:
         // A graph cannot be held outside a node, so such a default is only carried along.
         if (auto [attribute, graph] = read_attribute(field.bytes(), source); graph) {
-          info.extras += field.wire();
+          info.extras += embed_data(Holder::kFunction, field.wire(), source);
         } else {
           info.defaults.push_back(std::move(attribute));
         }

@@ -1,6 +1,9 @@
-#include <climits>
+#include <fcntl.h>
+#include <sys/file.h>
 
 #include "core/fail.h"
+#include "formats/file_contents.h"
+#include "formats/onnx/data_names.h"
 #include "formats/onnx/write_model.h"
 #include "tensorgraft/graph.h"
 
@@ -9,9 +12,6 @@ namespace onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Protobuf's parsers refuse a larger message, and some of them one that is within a few bytes of this.
-constexpr uint64_t kLargestMessage = INT_MAX - 1024;
 
 void write(const Message& message, AtomicFile& file) {
   if (message.size() > kLargestMessage) {
@@ -22,42 +22,73 @@ void write(const Message& message, AtomicFile& file) {
   file.finish();
 }
 
-/// No rename replaces two files at once, and the old model must never meet the new data. So the new data
-/// gets a second name, and a model that uses it stands in while the data file is replaced. Returns that
-/// name, or an empty one where the file system has no hard links.
-fs::path stand_in(const Model& model, const fs::path& path, DataFile& data, const AtomicFile& data_file) {
-  fs::path alias = temporary_beside(path);
-  data.location = alias.filename().string();
-  AtomicFile interim(path);
-  write(write_model(model, &data), interim);
-  std::error_code error;
-  fs::create_hard_link(data_file.temporary(), alias, error);
-  if (error) return {};
-  try {
-    interim.commit();
-  } catch (const Error&) {
-    fs::remove(alias, error);
-    throw;
+/// Makes saves into one folder take turns at its names, on a file system that has locks.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& file)
+      : folder_(open((file.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    flock(folder_.number, LOCK_EX);
   }
-  return alias;
+  // Closing would not do, as a child may have inherited the descriptor.
+  ~FolderLock() { flock(folder_.number, LOCK_UN); }
+
+ private:
+  Descriptor folder_;
+};
+
+/// The model as it is written when its data file is `data_path`.
+void write_for(const Model& model, const DataFile& plan, const fs::path& data_path, AtomicFile& file) {
+  DataFile data(data_path.filename().string(), plan.takes_all());
+  write(write_model(model, &data), file);
 }
 
-void save_with_data(const Model& model, const fs::path& path, AtomicFile& file) {
-  const fs::path data_path = path.string() + ".data";
-  DataFile data;
-  data.location = data_path.filename().string();
-  write(write_model(model, &data), file);
-  if (data.empty()) return file.commit();
+/// Moves the saved model's data from `from` to `to`, which nothing reads. The model is whole after each step,
+/// so where one fails, as on a file system without hard links, it is left as it is.
+void move_data(const Model& model, const DataFile& plan, const fs::path& path, const fs::path& from,
+               const fs::path& to) {
+  try {
+    AtomicFile file(path);
+    write_for(model, plan, to, file);
+    fs::create_hard_link(from, to);
+    file.commit();
+    fs::remove(from);
+  } catch (const std::runtime_error&) {
+    // The save has succeeded all the same.
+  }
+}
 
-  AtomicFile data_file(data_path);
-  data.write(data_file);
+/// No rename replaces two files at once. So the data gets a name that nothing has, and the model that refers
+/// to it then takes the old one's place. Only after that is the old data let go of.
+void save_with_data(const Model& model, const fs::path& path, AtomicFile& file) {
+  const fs::path usual = data_path(path, 0);
+  DataFile plan(usual.filename().string(), false);
+  if (write_model(model, &plan).size() > kLargestMessage) {
+    plan = DataFile(usual.filename().string(), true);
+    write_model(model, &plan);
+  }
+  if (plan.empty()) {
+    write_for(model, plan, usual, file);
+    return file.commit();
+  }
+  AtomicFile data_file(usual);
+  plan.write(data_file);
   data_file.finish();
+
+  const FolderLock lock(path);
+  const std::vector<fs::path> old_data = data_of_this_model_alone(path);
+  const fs::path claimed = claim_data_path(path);
   std::error_code error;
-  const bool replaces_pair = fs::exists(path, error) && fs::exists(data_path, error);
-  const fs::path alias = replaces_pair ? stand_in(model, path, data, data_file) : fs::path();
-  data_file.commit();
-  file.commit();
-  if (!alias.empty()) fs::remove(alias, error);
+  try {
+    write_for(model, plan, claimed, file);
+    data_file.commit_as(claimed);
+    file.commit();
+  } catch (...) {
+    fs::remove(claimed, error);
+    throw;
+  }
+  for (const fs::path& old : old_data) fs::remove(old, error);
+  if (claimed != usual && !fs::exists(fs::symlink_status(usual, error)))
+    move_data(model, plan, path, claimed, usual);
 }
 
 }  // namespace
@@ -83,10 +114,7 @@ std::string Graph::to_bytes() const {
     fail(ErrorKind::kUnsupported,
          "the model takes {} bytes, and ONNX allows 2 GB in one piece; save it to a file", message.size());
   }
-  std::string bytes;
-  bytes.reserve(message.size());
-  message.stream([&](std::string_view part) { bytes += part; });
-  return bytes;
+  return message.bytes();
 }
 
 }  // namespace tensorgraft

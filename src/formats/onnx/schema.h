@@ -12,7 +12,11 @@ inline constexpr int64_t kIrWithConstants = 4;
 // clang-format off
 namespace model_field {
 enum : uint32_t { kIrVersion = 1, kProducerName = 2, kProducerVersion = 3, kDomain = 4, kModelVersion = 5,
-                  kDocString = 6, kGraph = 7, kOpsetImport = 8, kMetadata = 14, kFunction = 25 };
+                  kDocString = 6, kGraph = 7, kOpsetImport = 8, kMetadata = 14, kTraining = 20,
+                  kFunction = 25 };
+}
+namespace training_field {
+enum : uint32_t { kInitialization = 1, kAlgorithm = 2 };
 }
 namespace opset_field {
 enum : uint32_t { kDomain = 1, kVersion = 2 };

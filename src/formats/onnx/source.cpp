@@ -1,25 +1,12 @@
 #include "formats/onnx/source.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "core/fail.h"
+#include "formats/onnx/data_location.h"
 
 namespace tensorgraft::onnx {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// Empty if there is no such file.
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  return fs::canonical(path.empty() ? "." : path, error);
-}
-
-bool is_within(const fs::path& file, const fs::path& folder) {
-  return !folder.empty() &&
-         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
-}
 
 size_t parse_size(const std::string& text, std::string_view key) {
   size_t value = 0;
@@ -33,40 +20,21 @@ size_t parse_size(const std::string& text, std::string_view key) {
 
 }  // namespace
 
-fs::path Source::locate(const std::string& location) const {
+const FileContents& Source::data_file(const std::string& location) {
+  if (const auto found = data_files_.find(location); found != data_files_.end()) return found->second;
   if (location.empty() || location.find('\0') != std::string::npos) {
     fail(ErrorKind::kInvalidModel, "its external data names no file");
   }
-  if (path_.empty()) {
+  if (files_ == nullptr) {
     fail(ErrorKind::kFile, "its data is in the file {}, so the model must be loaded by its path", location);
   }
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.is_absolute() || *relative.begin() == "..") {
-    fail(ErrorKind::kInvalidModel, "its data file {} is outside the model's folder", location);
-  }
-  // In the Hugging Face cache the model and its data are both links into one folder of blobs.
-  const fs::path link_folder = real_path(path_.parent_path());
-  const fs::path real_folder = real_path(path_).parent_path();
-  fs::path file = real_path(link_folder / relative);
-  if (file.empty() && !real_folder.empty()) file = real_path(real_folder / relative);
-  if (file.empty()) {
-    fail(ErrorKind::kFile, "its data file {} is missing; copy or download it along with the model",
-         (path_.parent_path() / relative).string());
-  }
-  if (!is_within(file, link_folder) && !is_within(file, real_folder)) {
-    fail(ErrorKind::kInvalidModel, "its data file {} is a link to {}, outside the model's folder", location,
-         file.string());
-  }
+  const FileContents& file = data_files_[location] = files_->open(locate_data(path_, location));
+  inflation_.credit(file.bytes().size());
   return file;
 }
 
 Weight::Stored Source::external(const ExternalData& data, size_t needed) {
-  auto found = data_files_.find(data.location);
-  if (found == data_files_.end()) {
-    found = data_files_.emplace(data.location, FileContents::open(locate(data.location))).first;
-    inflation_.credit(found->second.bytes().size());
-  }
-  const FileContents& file = found->second;
+  const FileContents& file = data_file(data.location);
   if (needed > 0) refuse_placeholder(file.bytes(), data.location, "a file of weights");
 
   const size_t offset = parse_size(data.offset, "offset");

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "core/limits.h"
-#include "formats/file_contents.h"
 #include "formats/inflation.h"
+#include "formats/open_files.h"
 
 namespace tensorgraft::onnx {
 
@@ -20,9 +20,12 @@ struct ExternalData {
 /// The bytes of a model, and the data files beside it.
 class Source {
  public:
-  /// `path` is empty for a model that came as bytes.
-  Source(FileContents model, std::filesystem::path path)
-      : model_(std::move(model)), path_(std::move(path)), inflation_(model_.bytes().size()) {}
+  /// For a model that came as bytes.
+  explicit Source(FileContents model) : model_(std::move(model)), inflation_(model_.bytes().size()) {}
+  Source(OpenFiles& files, const std::filesystem::path& path) : Source(files.open(path)) {
+    files_ = &files;
+    path_ = path;
+  }
 
   const FileContents& model() const { return model_; }
   Inflation& inflation() { return inflation_; }
@@ -34,9 +37,10 @@ class Source {
   Weight::Stored external(const ExternalData& data, size_t needed);
 
  private:
-  std::filesystem::path locate(const std::string& location) const;
+  const FileContents& data_file(const std::string& location);
 
   FileContents model_;
+  OpenFiles* files_ = nullptr;
   std::filesystem::path path_;
   std::map<std::string, FileContents> data_files_;
   Inflation inflation_;

@@ -1,6 +1,7 @@
 #include "formats/onnx/write_model.h"
 
 #include "core/fail.h"
+#include "formats/onnx/carried_tensors.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/write_values.h"
 #include "ir/names.h"
@@ -20,8 +21,8 @@ const Opset* find_opset(const std::vector<Opset>& opsets, const std::string& dom
 /// Writes the main graph or one function, with the bodies in it, and gathers the imports that it needs.
 class GraphWriter {
  public:
-  GraphWriter(const ModelInfo& info, std::vector<Opset> opsets, DataFile* data)
-      : info_(info), opsets_(std::move(opsets)), data_(data) {}
+  GraphWriter(const ModelInfo& info, std::vector<Opset> opsets, DataFile* data, DataFile* initializer_data)
+      : info_(info), opsets_(std::move(opsets)), data_(data), initializer_data_(initializer_data) {}
 
   Message write_graph(const Block& block, const UniqueNames& names);
   void add_nodes(uint32_t field, const Block& block, const UniqueNames& names, Message& message);
@@ -38,6 +39,7 @@ class GraphWriter {
   const ModelInfo& info_;
   std::vector<Opset> opsets_;
   DataFile* data_;
+  DataFile* initializer_data_;
 };
 
 /// The domain's version. One that is not imported yet gets the model's, or failing that `version`.
@@ -78,7 +80,9 @@ Message GraphWriter::write_node(const Node& node, const std::string& name, const
     message.add_message(kAttribute, attribute);
   }
   for (const Attribute& attribute : node.attributes) {
-    message.add_message(kAttribute, write_attribute(attribute, data_));
+    // One that is only carried may be a list of graphs, with their initializers.
+    DataFile* data = attribute.get<Attribute::Opaque>() != nullptr ? initializer_data_ : data_;
+    message.add_message(kAttribute, write_attribute(attribute, data));
   }
   message.add_unless_empty(kDomain, node.op.domain);
   message.add_unless_empty(kOverload, node.op.overload);
@@ -128,9 +132,9 @@ void GraphWriter::add_initializer(const Value& value, const std::string& name, M
   const WeightPtr& weight = value.weight();
   if (const SparseForm* form = sparse_form(*weight); form != nullptr && form->is_initializer) {
     graph.add_message(graph_field::kSparseInitializer,
-                      write_sparse_tensor(*form, weight->shape(), name, value.extras));
+                      write_sparse_tensor(*form, weight->shape(), name, value.extras, initializer_data_));
   } else {
-    graph.add_message(graph_field::kInitializer, write_tensor(weight, name, value.extras, data_));
+    graph.add_message(graph_field::kInitializer, write_tensor(weight, name, value.extras, initializer_data_));
   }
 }
 
@@ -186,7 +190,7 @@ Message write_function(const Function& function, const ModelInfo& model, DataFil
   const Block& body = function.body;
   validate(body);
   const UniqueNames names(body);
-  GraphWriter writer(model, info.opsets, data);
+  GraphWriter writer(model, info.opsets, data, DataFile::for_obscure_places(data));
   Message message;
   message.add_bytes(kName, info.name);
   for (const Value* input : body.inputs()) message.add_bytes(kInput, names.of(input));
@@ -197,11 +201,11 @@ Message write_function(const Function& function, const ModelInfo& model, DataFil
   writer.add_opsets(kOpsetImport, message);
   message.add_bytes(kDomain, info.domain);
   for (const Attribute& fallback : info.defaults)
-    message.add_message(kDefault, write_attribute(fallback, nullptr));
+    message.add_message(kDefault, write_attribute(fallback, DataFile::for_obscure_places(data)));
   add_declarations(kValueInfo, body.inputs(), names, message);
   for (const Node* node : body.nodes()) add_declarations(kValueInfo, node->outputs(), names, message);
   message.add_unless_empty(kOverload, info.overload);
-  message.add_wire(info.extras);
+  add_carried(Holder::kFunction, info.extras, data, message);
   return message;
 }
 
@@ -233,14 +237,14 @@ Message write_model(const Model& model, DataFile* data) {
   message.add_unless_empty(kDomain, info.domain);
   if (info.model_version != 0) message.add_integer(kModelVersion, info.model_version);
   message.add_unless_empty(kDocString, info.doc_string);
-  GraphWriter writer(info, info.opsets, data);
+  GraphWriter writer(info, info.opsets, data, data);
   message.add_message(kGraph, writer.write_graph(model.main, names));
   writer.add_opsets(kOpsetImport, message);
   for (const auto& [key, value] : info.metadata) message.add_entry(kMetadata, key, value);
   for (const auto& function : model.functions) {
     message.add_message(kFunction, write_function(*function, info, data));
   }
-  message.add_wire(info.extras);
+  add_carried(Holder::kModel, info.extras, data, message);
   return message;
 }
 

@@ -1,5 +1,6 @@
 #include "formats/onnx/write_values.h"
 
+#include "formats/onnx/carried_tensors.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_tensor.h"
 #include "formats/onnx/read_type.h"
@@ -66,7 +67,7 @@ int add_content(const Attribute& attribute, DataFile* data, Message& message) {
     // Constant has `sparse_value` for a sparse tensor; `value` is dense wherever its weight came from.
     if (const SparseForm* form = sparse_form(**weight); form != nullptr && attribute.name != "value") {
       message.add_message(attribute_field::kSparseTensor,
-                          write_sparse_tensor(*form, (*weight)->shape(), "", extras));
+                          write_sparse_tensor(*form, (*weight)->shape(), "", extras, data));
       return attribute_type::kSparseTensor;
     }
     message.add_message(attribute_field::kTensor, write_tensor(*weight, "", extras, data));
@@ -77,7 +78,7 @@ int add_content(const Attribute& attribute, DataFile* data, Message& message) {
     message.add_message(attribute_field::kTypeProto, write_type(*type, wire));
     return attribute_type::kTypeProto;
   }
-  message.add_wire(attribute.extras);
+  add_carried(Holder::kAttribute, attribute.extras, data, message);
   if (const auto* integer = attribute.get<int64_t>()) {
     message.add_integer(attribute_field::kInt, *integer);
     return attribute_type::kInt;
@@ -112,6 +113,14 @@ int add_content(const Attribute& attribute, DataFile* data, Message& message) {
 
 }  // namespace
 
+void add_external_data(const WeightPtr& weight, DataFile& data, Message& tensor) {
+  using namespace tensor_field;
+  tensor.add_entry(kExternalData, "location", data.location());
+  tensor.add_entry(kExternalData, "offset", std::to_string(data.place(weight)));
+  tensor.add_entry(kExternalData, "length", std::to_string(raw_size(weight->dtype(), weight->size())));
+  tensor.add_integer(kDataLocation, kExternalLocation);
+}
+
 Message write_tensor(const WeightPtr& weight, std::string_view name, std::string_view extras,
                      DataFile* data) {
   using namespace tensor_field;
@@ -123,10 +132,7 @@ Message write_tensor(const WeightPtr& weight, std::string_view name, std::string
     const Tensor strings = weight->tensor();
     for (const std::string& value : strings.data<std::string>()) message.add_bytes(kStringData, value);
   } else if (data != nullptr && DataFile::accepts(*weight)) {
-    message.add_entry(kExternalData, "location", data->location);
-    message.add_entry(kExternalData, "offset", std::to_string(data->place(weight)));
-    message.add_entry(kExternalData, "length", std::to_string(raw_size(weight->dtype(), weight->size())));
-    message.add_integer(kDataLocation, kExternalLocation);
+    add_external_data(weight, *data, message);
   } else {
     message.add_raw_data(kRawData, weight);
   }
@@ -135,10 +141,11 @@ Message write_tensor(const WeightPtr& weight, std::string_view name, std::string
 }
 
 Message write_sparse_tensor(const SparseForm& form, const Shape& shape, std::string_view name,
-                            std::string_view extras) {
+                            std::string_view extras, DataFile* data) {
+  data = DataFile::for_obscure_places(data);
   Message message;
-  message.add_message(sparse_field::kValues, write_tensor(form.values, name, extras, nullptr));
-  if (form.indices) message.add_message(sparse_field::kIndices, write_tensor(form.indices, "", "", nullptr));
+  message.add_message(sparse_field::kValues, write_tensor(form.values, name, extras, data));
+  if (form.indices) message.add_message(sparse_field::kIndices, write_tensor(form.indices, "", "", data));
   for (const int64_t size : shape) message.add_integer(sparse_field::kDims, size);
   return message;
 }

@@ -56,9 +56,11 @@ class InferenceSession:
             )
         self._options._check()
         check_providers(providers, provider_options)
-        graph = tg.load(path_or_bytes)
-        self._metadata = ModelMetadata(**graph._metadata())
-        self._session = tg.Session(graph, threads=self._options.intra_op_num_threads)
+        source: Any = tg.load(path_or_bytes, mapped=True)
+        self._metadata = ModelMetadata(**source._metadata())
+        if isinstance(path_or_bytes, str | os.PathLike):
+            source = path_or_bytes  # The Session must not depend on the mapped file.
+        self._session = tg.Session(source, threads=self._options.intra_op_num_threads)
         # Scripts ask for these at every run, so they are made once.
         fixed = self._options._fixed_sizes
         inputs = self._session.inputs

@@ -76,7 +76,7 @@ class OnnxGraph(BaseGraph):
     ) -> "OnnxGraph":
         source = path_or_bytes
         if isinstance(source, str | os.PathLike):
-            tg.load(source)  # For its word on what is wrong with a bad file.
+            tg.load(source, mapped=True)  # For its word on what is wrong with a bad file.
             source = onnx.load(source, format="protobuf")
         add_name_suffix = as_flag("add_name_suffix", add_name_suffix)
         meta: dict[str, Any] = {}
