@@ -97,9 +97,20 @@ class Datum {
   const Tensor& tensor() const;
   const std::vector<Tensor>& sequence() const;
 
+  /// A sequence's length, one of its tensors, and the sequence with one more or one fewer. None of these
+  /// copies the sequence. Each throws if the datum is of another kind or the position is out of range.
+  size_t length() const;
+  const Tensor& at(size_t position) const;
+  Datum inserted(size_t position, const Tensor& tensor) const;
+  Datum erased(size_t position) const;
+
  private:
+  struct Sequence;
+
+  const Sequence& checked_sequence() const;
+
   Tensor tensor_;
-  std::shared_ptr<const std::vector<Tensor>> sequence_;
+  std::shared_ptr<const Sequence> sequence_;
   DType sequence_dtype_ = DType::kUndefined;
 };
 

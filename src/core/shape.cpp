@@ -57,7 +57,7 @@ std::string describe(const Tensor& tensor) { return describe(tensor.dtype(), ten
 std::string describe(const Datum& datum) {
   if (datum.is_tensor()) return describe(datum.tensor());
   if (datum.is_none()) return "an empty optional";
-  return fmt::format("a sequence of {} {} tensors", datum.sequence().size(), name_of(datum.dtype()));
+  return fmt::format("a sequence of {} {} tensors", datum.length(), name_of(datum.dtype()));
 }
 
 }  // namespace tensorgraft

@@ -65,21 +65,4 @@ void Tensor::expect_size(size_t size) const {
   if (size != static_cast<size_t>(size_)) fail("{} values cannot fill {}", size, describe(*this));
 }
 
-Datum::Datum(std::vector<Tensor> sequence, DType dtype)
-    : sequence_(std::make_shared<const std::vector<Tensor>>(std::move(sequence))), sequence_dtype_(dtype) {
-  for (const Tensor& element : *sequence_) {
-    if (element.dtype() != dtype) fail("a sequence of {} cannot hold {}", name_of(dtype), describe(element));
-  }
-}
-
-const Tensor& Datum::tensor() const {
-  if (!is_tensor()) fail("expected a tensor but got {}", describe(*this));
-  return tensor_;
-}
-
-const std::vector<Tensor>& Datum::sequence() const {
-  if (!is_sequence()) fail("expected a sequence but got {}", describe(*this));
-  return *sequence_;
-}
-
 }  // namespace tensorgraft

@@ -18,6 +18,9 @@ def test_insert_and_erase(position):
         (None, {}),
         (None, {"axis": 1, "keepdims": 0}),
         (np.int64(2), {"axis": -2}),
+        (np.int64(1), {"axis": 1, "keepdims": 0}),
+        (np.int32(1), {"axis": 1}),
+        (np.array([1, 1]), {"keepdims": 0}),
         (np.array([1, 0, 4]), {"axis": 1, "keepdims": 0}),
     ],
 )
@@ -65,3 +68,35 @@ def test_elements_of_one_sequence_may_differ_in_size():
 )
 def test_errors(op, inputs, attributes, message):
     check_op_error(op, inputs, message, **attributes)
+
+
+@pytest.mark.parametrize("where", ["back", "front", "anywhere"])
+def test_a_long_list_that_a_loop_edits_and_reads(where):
+    """The list is read after each edit too, and copying it every time would take minutes."""
+    model = parse_model(
+        """g (int64[n] places, bool[n] adds) => (y, seen) {
+        start = SplitToSequence<keepdims = 0>(initial)
+        trips = Size(places)
+        list, seen = Loop(trips, "", start) <body = b (i, go, old) => (go, new, element) {
+            place = Gather(places, i)
+            add = Gather(adds, i)
+            new = If(add) <then_branch = t () => (longer) { longer = SequenceInsert(old, i, place) },
+                           else_branch = e () => (shorter) { shorter = SequenceErase(old, place) }>
+            element = SequenceAt(old, place)
+        }>
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(list)
+    }""",
+        initial=-np.arange(1000),
+    )
+    rng = np.random.default_rng(0)
+    adds = rng.random(40_000) < 0.8
+    expected, places, seen = (-np.arange(1000)).tolist(), [], []
+    for trip, adds_one in enumerate(adds):
+        place = {"back": -1, "front": 0, "anywhere": rng.integers(len(expected))}[where]
+        places.append(place)
+        seen.append(expected[place])
+        if adds_one:
+            expected.insert(place, trip)
+        else:
+            del expected[place]
+    check_model(model, {"places": np.array(places), "adds": adds}, (np.array(expected), np.array(seen)))

@@ -160,13 +160,13 @@ void infer_sequence_map(Inference& in) {
 
 void run_sequence_map(Kernel& k) {
   check_body(k, "body", k.input_count(), k.output_count());
-  const size_t length = k.datum(0).sequence().size();
+  const size_t length = k.datum(0).length();
   std::vector<Type> types;
   for (size_t i = 0; i < k.input_count(); ++i) {
     const Datum& input = k.datum(i);
-    if (input.is_sequence() && input.sequence().size() != length) {
+    if (input.is_sequence() && input.length() != length) {
       fail("the sequences must have one length, but input 0 has {} tensors and input {} has {}", length, i,
-           input.sequence().size());
+           input.length());
     }
     types.push_back(any_one_of(Type::of(input)));
   }
@@ -174,7 +174,7 @@ void run_sequence_map(Kernel& k) {
   for (size_t at = 0; at < length; ++at) {
     std::vector<Datum> arguments(k.input_count());
     for (size_t i = 0; i < arguments.size(); ++i) {
-      arguments[i] = k.datum(i).is_sequence() ? k.datum(i).sequence()[at] : k.input(i);
+      arguments[i] = k.datum(i).is_sequence() ? k.datum(i).at(at) : k.input(i);
     }
     const std::vector<Datum> results = k.run_body("body", std::move(arguments));
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(results[i].tensor());

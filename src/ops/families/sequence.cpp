@@ -12,12 +12,14 @@ namespace {
 
 Type sequence_of(const Type& element) { return {element.dtype, element.shape, true}; }
 
+int64_t length_of(const Kernel& k) { return static_cast<int64_t>(k.datum(0).length()); }
+
 /// The position that input `index` names, from the front. It may be `highest` at most.
 int64_t read_position(Kernel& k, size_t index, int64_t highest) {
   if (!is_integer(k.input(index).dtype()) || k.input(index).size() != 1) {
     fail("the position must be one integer but is {}", describe(k.input(index)));
   }
-  const int64_t length = std::ssize(k.datum(0).sequence());
+  const int64_t length = length_of(k);
   const int64_t position = k.input_as<int64_t>(index)[0];
   if (position < -length || position > highest) {
     fail("position {} is out of range for a sequence of {} tensors", position, length);
@@ -38,28 +40,16 @@ void construct(Kernel& k) {
 }
 
 void insert(Kernel& k) {
-  const std::vector<Tensor>& before = k.datum(0).sequence();
-  const int64_t length = std::ssize(before);
-  const auto at = before.begin() + (k.has_input(2) ? read_position(k, 2, length) : length);
-  std::vector<Tensor> elements;
-  elements.reserve(length + 1);
-  elements.insert(elements.end(), before.begin(), at);
-  elements.push_back(k.input(1));
-  elements.insert(elements.end(), at, before.end());
-  k.set_output(0, Datum(std::move(elements), k.datum(0).dtype()));
+  const int64_t end = length_of(k);
+  k.set_output(0, k.datum(0).inserted(k.has_input(2) ? read_position(k, 2, end) : end, k.input(1)));
 }
 
-void element_at(Kernel& k) {
-  const std::vector<Tensor>& elements = k.datum(0).sequence();
-  k.set_output(0, elements[read_position(k, 1, std::ssize(elements) - 1)]);
-}
+void element_at(Kernel& k) { k.set_output(0, k.datum(0).at(read_position(k, 1, length_of(k) - 1))); }
 
 void erase(Kernel& k) {
-  std::vector<Tensor> elements = k.datum(0).sequence();
-  if (elements.empty()) fail("cannot erase from an empty sequence");
-  const int64_t last = std::ssize(elements) - 1;
-  elements.erase(elements.begin() + (k.has_input(1) ? read_position(k, 1, last) : last));
-  k.set_output(0, Datum(std::move(elements), k.datum(0).dtype()));
+  const int64_t last = length_of(k) - 1;
+  if (last < 0) fail("cannot erase from an empty sequence");
+  k.set_output(0, k.datum(0).erased(k.has_input(1) ? read_position(k, 1, last) : last));
 }
 
 /// Copies `rows` runs of `run` elements. The runs start `from_step` and `to_step` elements apart.
@@ -71,7 +61,12 @@ void copy_runs(const Tensor& from, int64_t from_start, int64_t from_step, Tensor
       from.bytes() + from_start * width, to.bytes() + to_start * width, threads);
 }
 
-bool drops_split_axis(const Call& call) { return !call.has_input(1) && !call.get_bool("keepdims"); }
+/// A `split` of the scalar 1 is the default written out, which is how PyTorch exports `unbind`. Beside any
+/// other, `keepdims` is ignored.
+bool drops_split_axis(const Inference& in) {
+  if (in.get_bool("keepdims")) return false;
+  return !in.has_input(1) || (in.rank(1) == 0 && in.ints(1)[0] == 1);
+}
 
 void infer_split(Inference& in) {
   in.output() = sequence_of({in.type(0).dtype});
@@ -114,7 +109,7 @@ void split(Kernel& k) {
   const int axis = normalize_axis(k.get_int("axis"), input.rank());
   const int64_t rows = element_count(whole.first(axis));
   const int64_t inner = element_count(whole.subspan(axis + 1));
-  const bool drops_axis = drops_split_axis(k);
+  const bool drops_axis = k.output_type().rank() < input.rank();
   std::vector<Tensor> parts;
   int64_t start = 0;
   for (const int64_t size : part_sizes(k, whole[axis])) {
@@ -212,10 +207,9 @@ void add_sequence(Registry& registry) {
   registry.add(op("SequenceErase").inputs(1, 2).reference(erase).infer([](Inference& in) {
     in.output() = sequence_of(in.type(0));
   }));
-  registry.add(
-      op("SequenceLength")
-          .infer([](Inference& in) { in.set_output(0, DType::kInt64, {}); })
-          .reference([](Kernel& k) { k.output_as<int64_t>()[0] = std::ssize(k.datum(0).sequence()); }));
+  registry.add(op("SequenceLength")
+                   .infer([](Inference& in) { in.set_output(0, DType::kInt64, {}); })
+                   .reference([](Kernel& k) { k.output_as<int64_t>()[0] = length_of(k); }));
   registry.add(op("SplitToSequence")
                    .inputs(1, 2)
                    .attribute("axis", 0)
