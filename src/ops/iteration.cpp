@@ -6,6 +6,7 @@
 #include "core/strided_copy.h"
 #include "ir/clone.h"
 #include "ops/infer_types.h"
+#include "ops/registry.h"
 
 namespace tensorgraft {
 namespace {
@@ -64,19 +65,61 @@ class Widening {
   std::vector<Step> steps_;
 };
 
+/// Replaces a node whose inputs and results are small by its results, if its inputs are known. The tuned
+/// engine has folded the body, and the reference engine must learn as much of it.
+void fold_if_small(Node& node) {
+  const auto is_small = [](const Value* value) {
+    if (!value->type.is_static()) return false;
+    const Dim size = product(*value->type.shape);
+    return size.is_constant() && size.value() <= kMostTracked;
+  };
+  if (!node.bodies().empty() || node.outputs().size() != 1 || node.output() == nullptr) return;
+  if (!is_pure(node) || !is_small(node.output())) return;
+  std::vector<Datum> operands;
+  for (const Value* input : node.inputs()) {
+    Datum& operand = operands.emplace_back();
+    if (input == nullptr) continue;
+    if (!is_small(input)) return;
+    if (const Type& type = input->type; type.contents && all_constant(*type.contents)) {
+      operand = convert(Tensor::of(to_ints(*type.shape), to_ints(*type.contents)), type.dtype);
+    } else if (input->constant()) {
+      operand = input->constant()->tensor();
+    }
+    // A weight that a step has packed has no elements left.
+    if (operand.is_none() || (operand.tensor().size() > 0 && operand.tensor().bytes() == nullptr)) return;
+  }
+  Host host;
+  const Tensor result = evaluate(node, operands, host)[0].tensor();
+  node.output()->replace_uses_with(node.block().add_constant("", make_weight(result)));
+}
+
 /// Infers a copy of the body, as the body itself is shared between runs.
-std::vector<Type> output_types_for(const Block& body, std::span<const Type> inputs) {
+std::vector<Type> output_types_for(const Block& body, std::span<const Type> inputs,
+                                   std::span<const Datum> captured) {
   Block scratch;
   ValueMap map;
   for (size_t i = 0; i < inputs.size(); ++i) map[body.inputs()[i]] = scratch.add_input("", inputs[i]);
-  for (const Value* capture : body.captures()) {
-    map[capture] = capture->constant() ? scratch.add_constant("", capture->constant())
-                                       : scratch.add_input("", capture->outer()->type);
+  for (size_t i = 0; i < captured.size(); ++i) {
+    const Datum& datum = captured[i];
+    map[body.captures()[i]] = datum.is_tensor() ? scratch.add_constant("", make_weight(datum.tensor()))
+                                                : scratch.add_input("", Type::of(datum));
   }
   copy_nodes(body, scratch, map, nullptr);
-  infer_types(scratch);
+  for (Value* output : body.outputs()) scratch.add_output(map.at(output));
+  for (Node* node : scratch.nodes()) {
+    try {
+      infer_node(*node);
+      fold_if_small(*node);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kInterrupted) throw;
+      // The body does not run, so the node need not fit these inputs.
+      for (Value* result : node->outputs()) {
+        if (result != nullptr) result->type = {};
+      }
+    }
+  }
   std::vector<Type> types;
-  for (Value* output : body.outputs()) types.push_back(map.at(output)->type);
+  for (const Value* output : scratch.outputs()) types.push_back(output->type);
   return types;
 }
 
@@ -155,11 +198,11 @@ Tensor Stack::tensor() const {
   return Tensor::borrow(buffer_.dtype(), std::move(shape), buffer_.bytes(), buffer_.owner());
 }
 
-std::vector<Tensor> empty_stacks(const Call& call, std::span<const Type> inputs, size_t first_output) {
-  const Block& body = call.body("body");
+std::vector<Tensor> empty_stacks(const Kernel& k, std::span<const Type> inputs, size_t first_output) {
+  const Block& body = k.body("body");
   std::vector<Tensor> stacks;
   if (first_output == body.outputs().size()) return stacks;
-  const std::vector<Type> for_these_inputs = output_types_for(body, inputs);
+  const std::vector<Type> for_these_inputs = output_types_for(body, inputs, k.captured_by(body));
   for (size_t i = first_output; i < body.outputs().size(); ++i) {
     // What was proved while compiling comes first, since the rest of the graph may rely on it.
     Type type = body.outputs()[i]->type;

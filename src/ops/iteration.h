@@ -51,6 +51,6 @@ class Stack {
 
 /// For a "body" that never runs: what each output from `first_output` on would have stacked to, had it been
 /// given inputs of these types. The first size is 0, and so is any other that nothing tells.
-std::vector<Tensor> empty_stacks(const Call& call, std::span<const Type> inputs, size_t first_output);
+std::vector<Tensor> empty_stacks(const Kernel& k, std::span<const Type> inputs, size_t first_output);
 
 }  // namespace tensorgraft

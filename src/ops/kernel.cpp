@@ -89,18 +89,22 @@ void Kernel::set_output(size_t index, Datum datum) {
   if (index < outputs_.size()) outputs_[index] = std::move(datum);
 }
 
+std::span<const Datum> Kernel::captured_by(const Block& block) const {
+  size_t first = input_count();
+  for (const Body& earlier : node().bodies()) {
+    if (earlier.block.get() == &block) break;
+    first += earlier.block->captures().size();
+  }
+  return operands_.subspan(first, block.captures().size());
+}
+
 std::vector<Datum> Kernel::run_body(std::string_view name, std::vector<Datum> inputs) {
   const Block& block = body(name);
   if (inputs.size() != block.inputs().size()) {
     fail(ErrorKind::kInvalidModel, "'{}' must have {} inputs but has {}", name, inputs.size(),
          block.inputs().size());
   }
-  size_t first = input_count();
-  for (const Body& earlier : node().bodies()) {
-    if (earlier.block.get() == &block) break;
-    first += earlier.block->captures().size();
-  }
-  const std::span<const Datum> captured = operands_.subspan(first, block.captures().size());
+  const std::span<const Datum> captured = captured_by(block);
   inputs.insert(inputs.end(), captured.begin(), captured.end());
   Watch::check();
   return host_->run_block(block, std::move(inputs));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "core/convert.h"
@@ -27,8 +28,12 @@ class Host {
   /// Runs a block on its inputs followed by its captures. The results may share memory with those.
   virtual std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments);
 
+  /// Counts a draw of a random node, and returns how many it has made before in this run.
+  uint64_t count_draw(const Node& node) { return draws_[&node]++; }
+
  private:
   Threads threads_;
+  std::unordered_map<const Node*, uint64_t> draws_;
 };
 
 /// What an operator's `reference` works with. Its `infer` has already accepted these very inputs. A kernel
@@ -66,6 +71,8 @@ class Kernel : public Call {
   Host& host() const { return *host_; }
   const Threads& threads() const { return host_->threads(); }
   const Routines& routines() const { return host_->routines(); }
+  /// The values of the captures of one of the node's bodies.
+  std::span<const Datum> captured_by(const Block& block) const;
   /// Runs one of the node's bodies, with its captures.
   std::vector<Datum> run_body(std::string_view name, std::vector<Datum> inputs);
 

@@ -185,3 +185,25 @@ def test_optional_state_that_starts_empty():
 def test_errors(node, message):
     model = parse_model(f"g (int64 n, float[2] x) => (y) {{ {node} }}")
     check_error(model, {"n": i64(3), "x": f32(1, 2)}, message)
+
+
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        ("r = Neg(x)", (3, 2)),
+        ("r = Concat<axis = 0>(x, x)", (6, 2)),
+        ("r = Tile(x, repeats)", (3, 4)),
+        (
+            "s = Shape(x)  f = Cast<to = 1>(s)  g = Add(f, f)  t = Cast<to = 7>(g)  r = ConstantOfShape(t)",
+            (6, 4),
+        ),
+    ],
+)
+def test_an_undeclared_scan_output_of_no_trips_has_the_shape_that_a_trip_would_give(body, shape):
+    model = parse_model(
+        f"""g (int64 n, float[a, 2] x, int64[2] repeats) => (y) {{
+        y = Loop(n, "") <body = b (i, go) => (go, r) {{ {body} }}>
+    }}"""
+    )
+    feeds = {"n": np.int64(0), "x": np.ones((3, 2), np.float32), "repeats": np.array([1, 2])}
+    check_model(model, feeds, np.zeros((0, *shape), np.float32))

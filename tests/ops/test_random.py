@@ -1,6 +1,7 @@
 """Random operators are held to their distributions, within five standard errors."""
 
 import numpy as np
+import onnx.parser
 import pytest
 
 import tensorgraft as tg
@@ -81,3 +82,51 @@ def test_dropout_when_training(engine):
     np.testing.assert_array_equal(y, x * mask * 4)
     assert abs(mask.mean() - 0.25) < MARGIN
     check_op_error("Dropout", [x, np.float32(1), np.True_], r"ratio must lie in \[0, 1\)")
+
+
+DRAWS = {
+    "uniform": "r = RandomUniform<shape = [64], seed = 1.0>()",
+    "normal": "r = RandomNormal<shape = [64], seed = 1.0>()",
+    "uniform like": "r = RandomUniformLike<seed = 1.0>(half)",
+    "normal like": "r = RandomNormalLike<seed = 1.0>(half)",
+    "bernoulli": "r = Bernoulli<seed = 1.0>(half)",
+    "multinomial": "m = Multinomial<sample_size = 64, seed = 1.0>(logits)  r = Cast<to = 1>(m)",
+    "dropout": "r = Dropout<seed = 1>(half, ratio, yes)",
+    "function": "r = local.Draw(half)",
+}
+REPEATS = {
+    "loop": 'y = Loop(four, "") <body = b (i, go) => (go, r) { DRAW }>',
+    "carried": """s = Loop(one, "", half) <body = a (i, go, old) => (go, r) { DRAW }>
+        t = Loop(four, "", half) <body = b (i, go, old) => (go, r) { DRAW }>  y = Concat<axis = 0>(s, t)""",
+    "scan": "y = Scan(rows) <num_scan_inputs = 1, body = b (row) => (r) { DRAW }>",
+    "map": """s = SplitToSequence(rows)  t = SequenceMap(s) <body = b (row) => (r) { DRAW }>
+        y = ConcatFromSequence<axis = 0>(t)""",
+    "nested": """y = Loop(four, "") <body = b (i, go) => (go, inner) {
+        inner = Loop(one, "") <body = c (j, on) => (on, chosen) {
+            chosen = If(on) <then_branch = t () => (r) { DRAW }, else_branch = e () => (h) { h = Neg(half) }>
+        }> }>""",
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+@pytest.mark.parametrize("repeat", REPEATS)
+def test_a_seeded_node_moves_on_with_each_trip_and_starts_again_with_each_run(draw, repeat):
+    model = parse_model(
+        f"g () => (y) {{ {REPEATS[repeat].replace('DRAW', DRAWS[draw])} }}",
+        one=np.int64(1),
+        four=np.int64(4),
+        yes=np.True_,
+        ratio=np.float32(0.5),
+        half=np.full(64, 0.5, np.float32),
+        logits=np.zeros((1, 3), np.float32),
+        rows=np.zeros((4, 1), np.float32),
+    )
+    header = '<domain: "local", opset_import: ["" : 23]>'
+    function = header + " Draw (x) => (y) { y = RandomNormalLike<seed = 1.0>(x) }"
+    model.functions.append(onnx.parser.parse_function(function))
+    model.opset_import.add(domain="local", version=1)
+    sessions = [tg.Session(model, engine=engine) for engine in ENGINES]
+    first, *others = (session.run({})["y"].reshape(-1, 64) for session in sessions * 2)
+    assert len(np.unique(first, axis=0)) == len(first) > 1
+    for other in others:
+        np.testing.assert_array_equal(other, first)

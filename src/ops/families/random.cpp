@@ -1,5 +1,6 @@
-// Operators that draw random numbers. A node with a seed gives the same numbers whenever it runs, on any
-// count of threads; one without gives new ones.
+// Operators that draw random numbers. A node with a seed starts afresh in each run, moves on each time that a
+// loop comes back to it, and gives the same numbers on any count of threads. One without always gives new
+// ones.
 
 #include <unistd.h>
 
@@ -31,8 +32,12 @@ class Stream {
     return Stream(mix(entropy + getpid()) + count++);
   }
 
-  static Stream of(const Call& call) {
-    return call.has("seed") ? Stream(std::bit_cast<uint32_t>(call.get_float("seed"))) : unseeded();
+  /// For the draw that follows `earlier` others from the same seed.
+  static Stream seeded(uint32_t seed, uint64_t earlier) { return Stream(seed + (earlier << 32)); }
+
+  static Stream of(const Kernel& k) {
+    if (!k.has("seed")) return unseeded();
+    return seeded(std::bit_cast<uint32_t>(k.get_float("seed")), k.host().count_draw(k.node()));
   }
 
   /// In [0, 1), with as many bits as a `T` holds.
@@ -161,14 +166,15 @@ void expand_dropout(Expansion& e) {
   e.set_output(1, e("Expand", {e.scalar(1, mask_type(e, e.input()->type.dtype)), e("Shape", {e.input()})}));
 }
 
-/// With a seed, the draws are those of NumPy's RandomState, by which ONNX states the operator's results.
+/// With a seed, the first mask is that of NumPy's RandomState, by which ONNX states the operator's results.
 void draw_mask(const Kernel& k, double ratio, std::span<bool> kept) {
-  if (!k.has("seed")) {
-    const Stream stream = Stream::unseeded();
+  const auto seed = static_cast<uint32_t>(k.has("seed") ? k.get_int("seed") : 0);
+  if (const uint64_t earlier = k.host().count_draw(k.node()); earlier > 0 || !k.has("seed")) {
+    const Stream stream = k.has("seed") ? Stream::seeded(seed, earlier) : Stream::unseeded();
     for (int64_t i = 0; i < std::ssize(kept); ++i) kept[i] = stream.uniform<double>(i) >= ratio;
     return;
   }
-  std::mt19937 twister(static_cast<uint32_t>(k.get_int("seed")));
+  std::mt19937 twister(seed);
   for (bool& keep : kept) {
     pace(16);
     const uint64_t high = twister() >> 5;
