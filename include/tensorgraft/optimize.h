@@ -15,8 +15,8 @@ struct OptimizeOptions {
   bool fuse = false;
   /// Which operators the result may use. "onnx" keeps to the model's own operator sets.
   std::string target = "onnx";
-  /// Takes input dimensions of one name to be equal. The result may then be wrong for inputs where they
-  /// are not, and nothing in a saved file checks that.
+  /// Takes input dimensions of one name to be equal, and sizes that a Reshape computes not to be 0. The
+  /// result may then be wrong for inputs where they are not, and nothing in a saved file checks that.
   bool trust_dimensions = false;
   std::vector<std::string> skip;
   /// If not empty, the only passes that run.

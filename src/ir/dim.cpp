@@ -92,6 +92,18 @@ struct Polynomial {
            (atom->arguments[0] == whole || atom->arguments[1] == whole);
   }
 
+  static std::optional<Dim> substituted(const Atom& atom,
+                                        FunctionRef<std::optional<Dim>(const Dim&)> value_of) {
+    if (atom.arguments.empty()) return value_of(make(atom));
+    const std::optional<Dim> a = atom.arguments[0].substituted(value_of);
+    const std::optional<Dim> b = atom.arguments[1].substituted(value_of);
+    if (!a || !b) return std::nullopt;
+    if (atom.kind == Kind::kBroadcast) return broadcast(*a, *b);
+    return atom.key.starts_with("fmin(")   ? min(*a, *b)
+           : atom.key.starts_with("fmax(") ? max(*a, *b)
+                                           : floor_div(*a, *b);
+  }
+
   /// Whether broadcasting `whole` with `part` gives `whole` if it succeeds.
   static bool absorbs(const Dim& whole, const Dim& part) {
     if (is_capped(part, whole)) return true;
@@ -124,6 +136,21 @@ bool Dim::is_non_negative() const {
     }
   }
   return true;
+}
+
+std::optional<Dim> Dim::substituted(FunctionRef<std::optional<Dim>(const Dim&)> value_of) const {
+  if (!terms_) return *this;
+  Dim sum = 0;
+  for (const auto& [monomial, coefficient] : terms_->terms) {
+    Dim term = coefficient;
+    for (const Polynomial::Atom& atom : monomial) {
+      const std::optional<Dim> factor = Polynomial::substituted(atom, value_of);
+      if (!factor) return std::nullopt;
+      term = term * *factor;
+    }
+    sum = sum + term;
+  }
+  return sum;
 }
 
 std::string Dim::text() const {

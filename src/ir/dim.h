@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "core/shape.h"
 #include "tensorgraft/error.h"
 
@@ -42,6 +43,10 @@ class Dim {
   std::optional<std::string> symbol_name() const;
   /// Whether it is zero or more whatever the inputs are.
   bool is_non_negative() const;
+
+  /// The expression with each named or unknown symbol replaced by what `value_of` gives for it, or nothing if
+  /// that gives nothing for one of them. Throws an Error on dividing by zero.
+  std::optional<Dim> substituted(FunctionRef<std::optional<Dim>(const Dim& symbol)> value_of) const;
 
   /// "2*batch+1"; an unknown reads "?".
   std::string text() const;

@@ -4,6 +4,7 @@
 
 #include "ops/axes.h"
 #include "ops/kernel.h"
+#include "ops/size_assumptions.h"
 
 namespace tensorgraft {
 namespace {
@@ -64,16 +65,21 @@ std::vector<AxisSlice> slice_all(IntSpan shape, const Bounds& bounds) {
   return slices;
 }
 
-// Exporters write "to the end" as the limit of int32 or int64, and a symbolic size is taken to be below both.
-bool is_past_end(const Dim& bound) { return bound.is_constant() && bound.value() >= INT32_MAX; }
-bool is_before_start(const Dim& bound) { return bound.is_constant() && bound.value() <= -INT32_MAX; }
+/// Exporters write "to the end" as the limit of int32 or int64. No size comes near the latter.
+bool is_past_end(const Dim& bound, const Dim& size) {
+  if (!bound.is_constant() || bound.value() < INT32_MAX) return false;
+  return bound.value() >= INT64_MAX / 2 || assume_within(size, 0, INT32_MAX - 1);
+}
+bool is_before_start(const Dim& bound, const Dim& size) {
+  return bound.is_constant() && bound.value() < 0 && is_past_end(-std::max(bound.value(), -INT64_MAX), size);
+}
 bool is_negative(const Dim& bound) { return (-1 - bound).is_non_negative(); }
 
 /// The length of the part from `start` up to `end`.
 Dim forward_distance(const Dim& size, Dim start, const Dim& end) {
-  if (is_past_end(start) || is_before_start(end)) return 0;
-  if (is_before_start(start)) start = 0;
-  const bool to_the_end = is_past_end(end) || end == size;
+  if (is_past_end(start, size) || is_before_start(end, size)) return 0;
+  if (is_before_start(start, size)) start = 0;
+  const bool to_the_end = is_past_end(end, size) || end == size;
   if (to_the_end && is_negative(start)) return min(size, start * -1);
   if (!to_the_end && !is_negative(end) && !end.is_non_negative()) return Dim::unknown();
   const Dim stop = to_the_end ? size : is_negative(end) ? size + end : min(size, end);
@@ -87,9 +93,9 @@ Dim sliced_size(const Dim& size, const Dim& start, const Dim& end, const Dim& st
   if (size.is_constant() && start.is_constant() && end.is_constant()) {
     return slice_axis(size.value(), start.value(), end.value(), step.value()).count;
   }
-  if (is_past_end(step) || is_before_start(step)) return Dim::unknown();
+  if (step.value() >= INT32_MAX || step.value() <= -INT32_MAX) return Dim::unknown();
   if (step.value() > 0) return ceil_div(forward_distance(size, start, end), step);
-  const bool is_whole = (start == -1 || is_past_end(start)) && is_before_start(end);
+  const bool is_whole = (start == -1 || is_past_end(start, size)) && is_before_start(end, size);
   return is_whole ? ceil_div(size, step * -1) : Dim::unknown();
 }
 

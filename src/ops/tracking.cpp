@@ -4,6 +4,7 @@
 
 #include "core/loop_nest.h"
 #include "ops/kernel.h"
+#include "ops/size_assumptions.h"
 
 namespace tensorgraft {
 namespace {
@@ -19,7 +20,8 @@ Dims tracked_elements(const Inference& in, size_t input) {
 }  // namespace
 
 Dim unknown_element(DType dtype) {
-  return is_signed_integer(dtype) ? Dim::unknown_integer() : Dim::unknown();
+  // An unknown size is taken to fit int32, which a uint32 need not.
+  return is_signed_integer(dtype) || dtype == DType::kUInt32 ? Dim::unknown_integer() : Dim::unknown();
 }
 
 Dim stored_as(DType dtype, const Dim& value) {
@@ -27,7 +29,9 @@ Dim stored_as(DType dtype, const Dim& value) {
   if (value.is_constant())
     return to_vector<int64_t>(convert(Tensor::of<int64_t>({}, {value.value()}), dtype))[0];
   if (dtype == DType::kBool) return differ(value, 0) ? Dim(1) : Dim::unknown();
-  const bool fits = dtype == DType::kInt32 || (dtype == DType::kUInt32 && value.is_non_negative());
+  const bool fits = dtype == DType::kInt32 ? assume_within(value, INT32_MIN, INT32_MAX)
+                                           : dtype == DType::kUInt32 && value.is_non_negative() &&
+                                                 assume_within(value, 0, UINT32_MAX);
   return fits ? value : unknown_element(dtype);
 }
 

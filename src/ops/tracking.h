@@ -8,7 +8,7 @@ namespace tensorgraft {
 Dim unknown_element(DType dtype);
 
 /// What an element of `dtype` holds after a computation whose exact result is `value`. A number wraps. An
-/// expression over sizes is taken to fit 32 bits, and in a narrower type it becomes unknown.
+/// expression becomes unknown, unless the type has 32 bits and it can be assumed to fit.
 Dim stored_as(DType dtype, const Dim& value);
 
 /// The `track` of an operator whose output has the elements of its first input, in the same order.

@@ -13,6 +13,7 @@
 #include "ops/call.h"
 #include "ops/known_opsets.h"
 #include "ops/registry.h"
+#include "ops/size_assumptions.h"
 #include "rewrite/fused_functions.h"
 #include "rewrite/inline_functions.h"
 #include "rewrite/optimize_model.h"
@@ -57,6 +58,7 @@ Stages stages_for(const Graph& graph, const OptimizeOptions& options) {
 class CheckedInputTypes {
  public:
   CheckedInputTypes(Model& model, bool trust_dimensions) : model_(model) {
+    if (!trust_dimensions) scope_.emplace(assumed_);
     for (Value* input : model.main.inputs()) {
       saved_.emplace_back(input, input->type);
       std::optional<Dims>& shape = input->type.shape;
@@ -76,6 +78,8 @@ class CheckedInputTypes {
  private:
   Model& model_;
   std::vector<std::pair<Value*, Type>> saved_;
+  SizeAssumptions assumed_ = SizeAssumptions::for_file();
+  std::optional<SizeAssumptions::Scope> scope_;
 };
 
 void inline_user_functions(Model& model, RewriteReport& report) {

@@ -72,6 +72,8 @@ Program::Program(const Model& model, Variant variant, const SessionOptions& opti
   choose_inputs();
   check_operators(model_->main);
   if (options.engine != Engine::kTuned) return;
+  if (variant_.sizes_are_usual) assumed_ = SizeAssumptions(find_dynamic_axes());
+  const SizeAssumptions::Scope scope(assumed_);
   tuned_ = std::make_unique<TunedEngine>(model_->main, threads, options.precision == Precision::kBFloat16);
   // A rule that was stopped counts as one that did not apply, and such a program must not be kept.
   Watch::check();
@@ -107,6 +109,34 @@ void Program::choose_inputs() {
       for (Dim& size : *shape) size = size.is_constant() ? size : Dim::unknown();
     }
   }
+}
+
+Dims Program::find_dynamic_axes() {
+  Dims symbols;
+  for (size_t i = 0; i < feed_of_input_.size(); ++i) {
+    const Type& type = model_->main.inputs()[i]->type;
+    for (int axis = 0; type.is_tensor() && axis < type.rank(); ++axis) {
+      const Dim& size = (*type.shape)[axis];
+      if (size.is_constant() || std::find(symbols.begin(), symbols.end(), size) != symbols.end()) continue;
+      symbols.push_back(size);
+      dynamic_axes_.push_back({feed_of_input_[i], static_cast<size_t>(axis)});
+    }
+  }
+  return symbols;
+}
+
+bool Program::suits(const std::vector<const Datum*>& feeds) const {
+  if (assumed_.empty()) return true;
+  Ints sizes;
+  sizes.reserve(dynamic_axes_.size());
+  for (const Axis& axis : dynamic_axes_) {
+    if (feeds[axis.feed] == nullptr) return true;  // The run says which input is missing.
+    sizes.push_back(feeds[axis.feed]->tensor().shape()[axis.index]);
+  }
+  if (suitable_.find([&](const Ints& known) { return known == sizes; })) return true;
+  if (!assumed_.hold_for(sizes)) return false;
+  suitable_.add(std::make_shared<const Ints>(std::move(sizes)));
+  return true;
 }
 
 std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds, Recorder* recorder) const {

@@ -6,6 +6,8 @@
 
 #include "core/threads.h"
 #include "ir/model.h"
+#include "ops/size_assumptions.h"
+#include "runtime/recently_used.h"
 #include "tensorgraft/session.h"
 
 namespace tensorgraft {
@@ -19,6 +21,7 @@ struct Variant {
   std::vector<std::string> outputs;  ///< Empty for the graph's own.
   std::vector<size_t> overridden;    ///< The inputs that have a default and are fed.
   bool names_agree = true;           ///< Whether dimensions of one name may be taken to be equal.
+  bool sizes_are_usual = true;       ///< Whether inference may make assumptions about the inputs' sizes.
 
   bool operator==(const Variant& other) const = default;
 };
@@ -32,6 +35,9 @@ class Program {
 
   const Variant& variant() const { return variant_; }
 
+  /// Whether what was assumed of the inputs' sizes holds for these feeds, which are as for `run`.
+  bool suits(const std::vector<const Datum*>& feeds) const;
+
   /// `feeds` has an entry for each input of the model, null if it is not fed. Only the tuned engine records.
   std::vector<Datum> run(const std::vector<const Datum*>& feeds, Recorder* recorder = nullptr) const;
 
@@ -43,11 +49,22 @@ class Program {
  private:
   void choose_outputs();
   void choose_inputs();
+  /// Notes where the inputs have dynamic sizes, and returns their symbols.
+  Dims find_dynamic_axes();
+
+  struct Axis {
+    size_t feed;
+    size_t index;
+  };
 
   std::unique_ptr<Model> model_;
   Variant variant_;
   Threads threads_;
   std::vector<size_t> feed_of_input_;
+  std::vector<Axis> dynamic_axes_;
+  SizeAssumptions assumed_;
+  /// Sizes of the dynamic axes for which the assumptions were found to hold.
+  mutable RecentlyUsed<Ints, 8> suitable_;
   std::unique_ptr<TunedEngine> tuned_;
 };
 

@@ -80,7 +80,11 @@ class Session::State {
     }
     if (!variant.outputs.empty()) chosen.clear();
 
-    const std::shared_ptr<const Program> compiled = program(variant);
+    std::shared_ptr<const Program> compiled = program(variant);
+    if (!compiled->suits(matched)) {
+      variant.sizes_are_usual = false;
+      compiled = program(variant);
+    }
     const auto budget = options.memory_limit ? std::make_shared<Budget>(*options.memory_limit) : nullptr;
     const BudgetScope scope(budget ? budget.get() : Budget::current());
     const ScratchTrimmer trimmer;

@@ -103,7 +103,8 @@ def test_constant_forms():
 
 def test_range():
     check_op("Range", [np.int64(2**60), np.int64(2**60 - 5), np.int64(-2)], 2**60 - ints(0, 2, 4))
-    check_op("Range", [np.float32(0), np.float32(0.3), np.float32(0.1)], np.float32([0, 0.1, 0.2]))
+    for bounds in np.float32([[0, 0.3, 0.1], [1, -0.2, -0.3], [-1.7, 0.4, 0.7], [0.1, 2.5, 0.2]]):
+        check_op("Range", list(bounds), np.arange(*bounds.tolist()).astype(np.float32))
 
 
 def test_diagonals_far_outside():

@@ -6,6 +6,7 @@
 #include "core/watch.h"
 #include "ops/elementwise.h"
 #include "ops/registry.h"
+#include "ops/size_assumptions.h"
 #include "ops/tracking.h"
 
 namespace tensorgraft {
@@ -137,18 +138,26 @@ void track_sub(Inference& in) {
   track_fold(in, [](const Dim& a, const Dim& b) { return a - b; });
 }
 
+/// A product of sizes fits, but a large factor or an element of a tensor is the mark of a hash, which is
+/// meant to wrap.
 void track_mul(Inference& in) {
-  if (in.dtype(0) == DType::kInt64) return track_fold(in, [](const Dim& a, const Dim& b) { return a * b; });
-  // Sizes fit 32 bits, but a large factor is the mark of a hash, which is meant to wrap.
-  track_fold(in, [](const Dim& a, const Dim& b) {
-    const auto is_large = [](const Dim& x) { return x.is_constant() && std::abs(x.value()) > INT16_MAX; };
-    const Dim result = a * b;
-    return !result.is_constant() && (is_large(a) || is_large(b)) ? Dim::unknown_integer() : result;
+  const int64_t most = in.dtype(0) == DType::kInt64 ? INT32_MAX : INT16_MAX;
+  const auto may_wrap = [&](const Dim& x) {
+    return x.is_constant() ? x.value() > most || x.value() < -most : depends_on_elements(x);
+  };
+  track_elementwise(in, [&](const Dims& x) {
+    const Dim result = x[0] * x[1];
+    const bool is_safe =
+        result.is_constant() || x[0] == 1 || x[1] == 1 || !(may_wrap(x[0]) || may_wrap(x[1]));
+    return is_safe ? result : Dim::unknown_integer();
   });
 }
 
+/// Dividing by zero is an error, which must not be folded away.
+bool is_divisor(const Dim& x) { return x.is_constant() ? x != 0 : assume_within(x, 1, INT64_MAX); }
+
 Dim truncated_div(const Dim& a, const Dim& b) {
-  if (b == 0) return Dim::unknown_integer();
+  if (!is_divisor(b)) return Dim::unknown_integer();
   if (a.is_constant() && b.is_constant()) return quotient(a.value(), b.value());
   if (a.is_non_negative() && b.is_non_negative()) return floor_div(a, b);
   return exact_div(a, b).value_or(Dim::unknown_integer());
@@ -157,7 +166,7 @@ Dim truncated_div(const Dim& a, const Dim& b) {
 void track_mod(Inference& in) {
   const bool truncate = in.get_bool("fmod");
   track_elementwise(in, [&](const Dims& x) {
-    if (x[1] == 0) return Dim::unknown_integer();
+    if (!is_divisor(x[1])) return Dim::unknown_integer();
     return x[0] - x[1] * (truncate ? truncated_div(x[0], x[1]) : floor_div(x[0], x[1]));
   });
 }

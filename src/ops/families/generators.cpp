@@ -8,7 +8,9 @@
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
+#include "ops/size_assumptions.h"
 #include "ops/size_operands.h"
+#include "ops/tracking.h"
 
 namespace tensorgraft {
 namespace {
@@ -72,21 +74,21 @@ void run_constant_of_shape(Kernel& k) {
 Dim integer_range_size(const Inference& in) {
   const Dim delta = in.dims(2).at(0);
   if (delta == 0) fail("the step of a range cannot be zero");
+  if (!differ(delta, 0) && !assume_within(delta, 1, INT64_MAX)) return Dim::unknown();
   return max(ceil_div(in.dims(1).at(0) - in.dims(0).at(0), delta), 0);
 }
 
-/// Divides in `T`, as the operator's function does: a wider quotient would make Range(0, 0.3, 0.1) reach 0.3.
-template <class T>
+/// The quotient is taken in double for every type, as in NumPy: in float32 it could round to a whole number.
 Dim float_range_size(const Inference& in) {
-  std::array<T, 3> values{};
+  std::array<double, 3> values{};
   for (size_t i = 0; i < values.size(); ++i) {
     const std::optional<Tensor> known = in.constant(i);
     if (!known) return Dim::unknown();
-    values[i] = to_vector<T>(*known).at(0);
+    values[i] = to_vector<double>(*known).at(0);
   }
   const auto [start, limit, delta] = values;
   if (delta == 0) fail("the step of a range cannot be zero");
-  const T size = std::ceil((limit - start) / delta);
+  const double size = std::ceil((limit - start) / delta);
   if (!(size < 0x1p62))
     fail("the range from {} to {} in steps of {} has no finite length", start, limit, delta);
   return size > 0 ? static_cast<int64_t>(size) : 0;
@@ -100,10 +102,9 @@ void infer_range(Inference& in) {
     is_static = is_static && in.type(i).is_static();
   }
   in.set_output(0, dtype,
-                {!is_static                 ? Dim::unknown()
-                 : dtype == DType::kFloat64 ? float_range_size<double>(in)
-                 : is_float(dtype)          ? float_range_size<float>(in)
-                                            : integer_range_size(in)});
+                {!is_static        ? Dim::unknown()
+                 : is_float(dtype) ? float_range_size(in)
+                                   : integer_range_size(in)});
 }
 
 void track_range(Inference& in) {
@@ -111,7 +112,7 @@ void track_range(Inference& in) {
   const Dim delta = in.dims(2).at(0);
   const int64_t size = product(*in.output().shape).value();
   Dims& contents = in.output().contents.emplace();
-  for (int64_t i = 0; i < size; ++i) contents.push_back(start + delta * i);
+  for (int64_t i = 0; i < size; ++i) contents.push_back(stored_as(in.dtype(0), start + delta * i));
 }
 
 void run_range(Kernel& k) {

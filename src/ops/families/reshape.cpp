@@ -5,6 +5,7 @@
 #include "ops/axes.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
+#include "ops/size_assumptions.h"
 #include "ops/size_operands.h"
 #include "ops/tracking.h"
 
@@ -33,13 +34,18 @@ void run_shape(Kernel& k) {
   std::copy(sizes.begin(), sizes.end(), k.output_as<int64_t>().begin());
 }
 
-/// Whether an expression in Reshape's target can be taken for the size of `axis`. It cannot if it may be
-/// negative, or zero ("copy the input's size") while the input has elements.
+/// Whether an expression in Reshape's target can be taken for the size of `axis`. A negative one or a zero
+/// ("copy the input's size") means something else. It is assumed not to be zero only where the input would
+/// then be empty, as elsewhere a zero is nothing unusual.
 bool is_plain_size(const Dim& entry, size_t axis, const std::optional<Dims>& input, bool allow_zero) {
-  if (input && std::find(input->begin(), input->end(), entry) != input->end()) return true;
-  if (!entry.is_non_negative()) return false;
+  if (input && axis < input->size() && (*input)[axis] == entry) return true;
+  const bool is_input_size = input && std::find(input->begin(), input->end(), entry) != input->end();
+  if (!is_input_size && !entry.is_non_negative()) return false;
   if (allow_zero || differ(entry, 0)) return true;
-  return input && (axis >= input->size() || exact_div(product(*input), entry).has_value());
+  // If it is a factor of the size that it would copy, that is zero too.
+  if (input && axis < input->size() && exact_div((*input)[axis], entry)) return true;
+  return input && (is_input_size || axis >= input->size() || exact_div(product(*input), entry).has_value()) &&
+         assume_within(entry, 1, INT64_MAX);
 }
 
 [[noreturn]] void refuse_reshape(const Inference& in, const Dims& target, std::string_view reason) {
@@ -56,6 +62,7 @@ Dim remaining_size(const Inference& in, const Dims& target, Dims output, size_t 
   }
   const Dim divisor = product(output);
   if (divisor == 0) refuse_reshape(in, target, "-1 has no meaning beside a size of 0");
+  if (!divisor.is_constant() && !assume_within(divisor, 1, INT64_MAX)) return Dim::unknown();
   return floor_div(product(input), divisor);
 }
 

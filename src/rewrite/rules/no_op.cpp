@@ -24,6 +24,18 @@ bool keeps_dtype(const Node& node) {
          node.output()->type.dtype == node.input(0)->type.dtype;
 }
 
+/// A size of the target that is not known may fail to broadcast, and the node must then say so.
+bool expands_nothing(const Node& node) {
+  if (!keeps_shape(node)) return false;
+  if (node.input(1)->constant()) return true;
+  const std::optional<Dims>& target = node.input(1)->type.contents;
+  const Dims& shape = *node.input(0)->type.shape;
+  return target && target->size() <= shape.size() &&
+         std::equal(target->rbegin(), target->rend(), shape.rbegin(), [](const Dim& wanted, const Dim& size) {
+           return wanted.is_constant() || wanted == size;
+         });
+}
+
 bool slices_everything(const Node& node) {
   const std::optional<Ints> steps = list_of(node, "steps", 4);
   return keeps_shape(node) && steps &&
@@ -155,8 +167,9 @@ void add_no_op_rules(Rules& rules) {
   rules.push_back(no_op_if(op("Identity"), [](const Node&) { return true; }));
   rules.push_back(no_op_if(op("Cast") | op("CastLike"), keeps_dtype));
   rules.push_back(no_op_if(op("Dropout"), drops_nothing));
-  rules.push_back(no_op_if(op_with(kReshape) | op("Expand") | op("Tile"),
+  rules.push_back(no_op_if(op_with(kReshape) | op("Tile"),
                            [](const Node& node) { return keeps_shape(node) && keeps_dtype(node); }));
+  rules.push_back(no_op_if(op("Expand"), expands_nothing));
   rules.push_back(no_op_if(op("Concat"), [](const Node& node) { return node.inputs().size() == 1; }));
   rules.push_back(no_op_if(op("Slice"), slices_everything));
   rules.push_back(no_op_if(op("Pad"), pads_nothing));
