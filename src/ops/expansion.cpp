@@ -6,6 +6,13 @@
 #include "ops/registry.h"
 
 namespace tensorgraft {
+namespace {
+
+bool is_half(const Value* value) {
+  return value != nullptr && (value->type.dtype == DType::kFloat16 || value->type.dtype == DType::kBFloat16);
+}
+
+}  // namespace
 
 Expansion::Expansion(const Call& call, Emitter emitter, Values inputs)
     : Call(call), Emitter(std::move(emitter)), inputs_(std::move(inputs)), outputs_(call.output_count()) {}
@@ -27,11 +34,30 @@ const Dims& Expansion::shape(size_t input) const {
 }
 
 void Expansion::set_output(size_t index, Value* value) {
+  const bool rounds =
+      has_output(index) && narrow_ != DType::kUndefined && value->type.dtype == DType::kFloat32;
+  set_wide_output(index, rounds ? cast(value, narrow_) : value);
+}
+
+void Expansion::set_wide_output(size_t index, Value* value) {
   if (has_output(index)) outputs_[index] = value;
 }
 
+void Expansion::widen_inputs() {
+  const DType given = dtype(0);
+  if (!is_half(input())) return;
+  narrow_ = given;
+  for (Value*& value : inputs_) {
+    if (value != nullptr && value->type.dtype == DType::kUndefined) throw Undetermined();
+    if (is_half(value)) value = cast(value, DType::kFloat32);
+  }
+}
+
+bool widens_inputs(const Node& node) { return has_trait(node, kWidens) && is_half(node.input(0)); }
+
 void Expansion::run() {
   if (op().expand_function == nullptr) throw Undetermined();
+  if (op().has(kWidens)) widen_inputs();
   op().expand_function(*this);
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (has_output(i) && outputs_[i] == nullptr) {

@@ -18,8 +18,10 @@ class Expansion : public Call, public Emitter {
   const Dims& shape(size_t input) const;
   int rank(size_t input) const { return static_cast<int>(shape(input).size()); }
 
-  /// An output that the node does not have is dropped.
+  /// An output that the node does not have is dropped. If the inputs were widened, a float32 one is rounded.
   void set_output(size_t index, Value* value);
+  /// The same for an output that is never rounded to the inputs' type.
+  void set_wide_output(size_t index, Value* value);
   const Values& outputs() const { return outputs_; }
 
   /// Runs the operator's `expand`, and throws if it leaves out an output that the node has.
@@ -27,10 +29,16 @@ class Expansion : public Call, public Emitter {
 
  private:
   const Type& type(size_t input) const;
+  void widen_inputs();
 
   Values inputs_;
   Values outputs_;
+  /// The type that the first input had, if it was widened.
+  DType narrow_ = DType::kUndefined;
 };
+
+/// Whether the node has the trait `kWidens` and a first input to which that applies.
+bool widens_inputs(const Node& node);
 
 /// Replaces a node by its expansion. Changes nothing and returns false if it has none, or cannot be
 /// expanded before it runs.

@@ -28,6 +28,7 @@ enum Trait : unsigned {
   kReshape = 1U << 3,      ///< The first output has the first input's elements, in the same order.
   kShapeOnly = 1U << 4,    ///< Reads the shapes of its inputs and not their elements.
   kMovement = 1U << 5,     ///< Copies elements without computing on them, so any element type will do.
+  kWidens = 1U << 6,  ///< Its expansion gets float16 and bfloat16 as float32, and rounds only its results.
 };
 
 /// All that we know of one operator over a range of versions. It needs a `reference` with an `infer`, or

@@ -34,6 +34,12 @@ def test_a_short_mask_hides_the_other_keys():
     check_op("Attention", [q, k, k, np.ones((2, 3), bool)], attention(q, k[:, :, :3], k[:, :, :3]), opset=24)
 
 
+def test_before_version_24_a_short_mask_is_an_error():
+    q, k = random(1, 1, 2, 4), random(1, 1, 5, 4)
+    check_op_error("Attention", [q, k, k, np.ones((2, 3), bool)], "mask must broadcast", opset=23)
+    check_op("Attention", [q, k, k, np.ones((2, 1), bool)], attention(q, k, k), opset=23)
+
+
 def test_a_wholly_masked_row_is_zero():
     zeros, v = np.zeros((1, 1, 2, 2), np.float32), np.array([[[[1, 2], [3, 4]]]], np.float32)
     keep = np.array([[True, False], [False, False]])

@@ -178,7 +178,7 @@ def group_inputs(step):
     caches = [random(batch, 2, capacity, 16, seed=i) for i in range(2)]
     for cache in caches:
         for row, length in zip(cache, lengths):
-            row[:, length - tokens :] = 0
+            row[:, length - tokens :] = np.nan
     return [*qkv, *caches, i32(lengths) - 1, i32(max(lengths))]
 
 
@@ -219,10 +219,12 @@ def test_group_query_attention_with_positions_bias_and_sink(step):
     )
 
 
-def test_group_query_attention_on_a_padded_prompt_without_a_cache():
+@pytest.mark.parametrize("window", [-1, 1, 2])
+@pytest.mark.parametrize("attributes", [{}, {"softcap": 2.0}, {"smooth_softmax": 1}])
+def test_group_query_attention_on_a_padded_prompt_without_a_cache(window, attributes):
     inputs = group_inputs("prompt")
-    inputs[3:6] = [None, None, i32([4, 2])]
-    check("GroupQueryAttention", inputs, **GROUPS)
+    inputs[3:6] = [None, None, i32([4, 1])]
+    check("GroupQueryAttention", inputs, local_window_size=window, **GROUPS, **attributes)
 
 
 def test_group_query_attention_in_float16():

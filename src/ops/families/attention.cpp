@@ -16,6 +16,9 @@ enum Output { kResult, kPresentKey, kPresentValue, kScores };
 /// The values of `qk_matmul_output_mode`.
 enum Stage { kScaled, kCapped, kBiased, kNormalized };
 
+/// Before this version a mask must broadcast along the keys. From it on, a short one is padded.
+constexpr int kFirstWithShortMask = 24;
+
 const char* heads_attribute(size_t input) { return input == kQuery ? "q_num_heads" : "kv_num_heads"; }
 
 /// The shape of the queries, keys or values as [batch, heads, tokens, size].
@@ -67,7 +70,8 @@ void infer_attention(Inference& in) {
   in.output(kPresentValue).shape = {q[0], k[1], keys, v[3]};
   in.output(kScores).shape = {q[0], q[1], q[2], keys};
   if (in.has_input(kMask) && in.rank(kMask) > 0) {
-    expect_broadcast_to(in, kMask, "attn_mask", {q[0], q[1], q[2], min(keys, in.shape(kMask).back())});
+    const Dim covered = in.version() < kFirstWithShortMask ? keys : min(keys, in.shape(kMask).back());
+    expect_broadcast_to(in, kMask, "attn_mask", {q[0], q[1], q[2], covered});
   }
 }
 
@@ -131,9 +135,7 @@ class AttentionExpansion {
     if (e_.rank(kMask) == 0) return mask;
     const Dim& covered = e_.shape(kMask).back();
     const Dim& count = shape_of(keys_)[2];
-    // In version 23 a mask broadcasts along the keys.
-    if (covered == count || (e_.version() < 24 && !(differ(covered, 1) && differ(covered, count))))
-      return mask;
+    if (covered == count || e_.version() < kFirstWithShortMask) return mask;
     Value* missing = e_("Sub", {size_along(e_, keys_, 2), e_("Shape", {mask}, {{"start", -1}})});
     Value* shape = e_("Concat", {e_("Shape", {mask}, {{"end", -1}}), e_("Max", {missing, e_.integer(0)})},
                       {{"axis", 0}});

@@ -13,10 +13,10 @@ namespace tensorgraft {
 namespace {
 
 template <class T>
-void normalize_run(const T* x, T* y, int64_t size, Moments moments, double epsilon, T scale, T bias) {
-  const T mean = static_cast<T>(moments.mean);
-  const T factor = static_cast<T>(scale / std::sqrt(moments.variance + epsilon));
-  vector_loop(size, [=](int64_t i) { y[i] = (x[i] - mean) * factor + bias; });
+void normalize_run(const T* x, T* y, int64_t size, Moments moments, double epsilon, double scale,
+                   double bias) {
+  const double factor = scale / std::sqrt(moments.variance + epsilon);
+  vector_loop(size, [=](int64_t i) { y[i] = static_cast<T>(moments.deviation_of(x[i]) * factor + bias); });
 }
 
 bool is_training(const Call& call) {
@@ -69,8 +69,8 @@ void normalize_batch(Kernel& k) {
   const T* x = k.input_as<T>(0).data();
   const std::span<const T> scale = k.input_as<T>(1);
   const std::span<const T> bias = k.input_as<T>(2);
-  const std::span<const T> mean = k.input_as<T>(3);
-  const std::span<const T> variance = k.input_as<T>(4);
+  const std::span<const double> mean = k.input_as<double>(3);
+  const std::span<const double> variance = k.input_as<double>(4);
   const std::span<T> y = k.output_as<T>();
   const int64_t channels = std::ssize(scale);
   const int64_t runs = k.input().shape()[0] * channels;

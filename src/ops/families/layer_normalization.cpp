@@ -76,16 +76,16 @@ void normalize_rows(Kernel& k, bool centred) {
     for (int64_t row = begin; row < end; ++row) {
       const T* x = input + row * size;
       T* y = output + row * size;
-      const auto square = [x](int64_t i) { return x[i] * x[i]; };
+      const auto square = [x](int64_t i) { return double{x[i]} * x[i]; };
       const Moments moments =
-          centred ? moments_of(x, size) : Moments{0, vector_sum<T>(size, square) / static_cast<double>(size)};
-      const T mean = static_cast<T>(moments.mean);
-      const T factor = static_cast<T>(1 / std::sqrt(moments.variance + epsilon));
-      vector_loop(size,
-                  [=, scale = scales.row(row)](int64_t i) { y[i] = (x[i] - mean) * factor * scale[i]; });
+          centred ? moments_of(x, size) : Moments{0, vector_sum(size, square) / static_cast<double>(size)};
+      const double factor = 1 / std::sqrt(moments.variance + epsilon);
+      vector_loop(size, [=, scale = scales.row(row)](int64_t i) {
+        y[i] = static_cast<T>(moments.deviation_of(x[i]) * factor * scale[i]);
+      });
       if (biases) vector_loop(size, [y, bias = biases->row(row)](int64_t i) { y[i] += bias[i]; });
-      if (means != nullptr) means[row] = mean;
-      if (factors != nullptr) factors[row] = factor;
+      if (means != nullptr) means[row] = static_cast<T>(moments.mean);
+      if (factors != nullptr) factors[row] = static_cast<T>(factor);
     }
   });
 }

@@ -76,7 +76,7 @@ Op loss_op(const char* type) {
 
 void add_loss(Registry& registry) {
   registry.add(loss_op("NegativeLogLikelihoodLoss").reference(negative_log_likelihood));
-  registry.add(loss_op("SoftmaxCrossEntropyLoss").outputs(1, 2).expand(expand_cross_entropy));
+  registry.add(loss_op("SoftmaxCrossEntropyLoss").outputs(1, 2).traits(kWidens).expand(expand_cross_entropy));
 }
 
 }  // namespace tensorgraft

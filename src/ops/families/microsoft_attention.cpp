@@ -85,9 +85,11 @@ Value* kept_keys(Expansion& e, Value* mask, const Qkv& x) {
 Value* attend_with_masks(Expansion& e, const Qkv& x, Value* past, Value* mask, Value* bias) {
   if (bias != nullptr) check_covers_keys(bias, x.k, "attention_bias");
   if (mask != nullptr) {
-    Value* padding = e(
-        "Where", {kept_keys(e, mask, x), e.scalar(0, x.q), e.scalar(e.get_float("mask_filter_value"), x.q)});
-    bias = bias != nullptr ? e("Add", {bias, padding}) : padding;
+    // In a narrow type the filter could overflow, or swallow the bias.
+    const DType wide = x.q->type.dtype == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+    Value* padding = e("Where", {kept_keys(e, mask, x), e.scalar(0, wide),
+                                 e.scalar(e.get_float("mask_filter_value"), wide)});
+    bias = bias != nullptr ? e("Add", {e.cast(bias, wide), padding}) : padding;
   }
   if (!e.get_bool("unidirectional")) return attend(e, x, {.mask = bias});
   Value* tokens = size_along(e, x.q, 2);
@@ -237,9 +239,9 @@ class GroupQueryAttention {
     if (e_.has_input(kAttentionBias)) {
       in.mask = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, e_.ints({3})});
     }
-    limit_keys(in, positions, last);
     if (e_.get_int("smooth_softmax") == 1) in.sink = e_.scalar(0, x.q);
     if (e_.has_input(kSink)) in.sink = e_("Reshape", {e_.input(kSink), e_.ints({-1, 1, 1})});
+    limit_keys(in, positions, last);
     e_.set_output(0, attend(e_, x, in));
   }
 
@@ -313,6 +315,10 @@ class GroupQueryAttention {
     Value* axis = e_.ints({2});
     if (past == nullptr) past = e_("Slice", {x, e_.ints({0}), e_.ints({0}), axis});
     shape_of_rank(past, 4, "the cache");
+    // What lies beyond a sequence's own past is left over from elsewhere, and need not even be finite.
+    Value* is_past = e_("Less", {unsqueeze(e_, count_to(e_, size_along(e_, past, 2)), {1}),
+                                 unsqueeze(e_, starts, {1, 2, 3})});
+    past = e_("Where", {is_past, past, e_.scalar(0, past)});
     Value* growth = e_("Max", {e_("Sub", {total, size_along(e_, past, 2)}), e_.integer(0)});
     Value* grown = e_("Pad", {past, e_("Concat", {e_.ints({0}), growth}, {{"axis", 0}}), nullptr, axis});
     Value* present = e_("TensorScatter", {grown, x, starts}, {{"axis", 2}});
@@ -325,9 +331,14 @@ class GroupQueryAttention {
     const bool is_causal = e_.get_bool("causal");
     if (!is_causal && window != -1) fail("local_window_size must be -1 when causal is 0, but is {}", window);
     last = unsqueeze(e_, last, {1, 2, 3});
-    if (is_causal) last = e_("Min", {unsqueeze(e_, positions, {1, 3}), last});
+    Value* own = unsqueeze(e_, positions, {1, 3});
+    if (is_causal) last = e_("Min", {own, last});
     in.ends = e_("Add", {last, e_.integer(1)});
-    if (window >= 0) in.starts = e_("Sub", {in.ends, e_.integer(window)});
+    if (window < 0) return;
+    // Only ONNX Runtime defines the rows of a prompt's padding. In plain float32 attention it slides their
+    // window on past the last key, and otherwise it stops the window there.
+    const bool slides_on = e_.dtype(kQuery) == DType::kFloat32 && in.softcap == 0 && in.sink == nullptr;
+    in.starts = e_("Sub", {slides_on ? own : last, e_.integer(window - 1)});
   }
 
   Expansion& e_;
@@ -350,6 +361,7 @@ void add_microsoft_attention(Registry& registry) {
                    .optional("qkv_hidden_sizes")
                    .attribute("do_rotary", 0)
                    .attribute("past_present_share_buffer", 0)
+                   .traits(kWidens)
                    .expand(expand_attention));
   registry.add(masked_attention_op("MultiHeadAttention")
                    .inputs(1, 10)

@@ -71,7 +71,8 @@ void expand_skip_norm(Expansion& e) {
   const size_t count = e.has_output(1) || e.has_output(2) ? 3 : 1;
   const Values results = e.multiple("LayerNormalization", {skip_sum(e, 4), e.input(2), e.input(3)}, count,
                                     {{"epsilon", e.get_float("epsilon")}});
-  for (size_t i = 0; i < count; ++i) e.set_output(i, results[i]);
+  e.set_output(0, results[0]);
+  for (size_t i = 1; i < count; ++i) e.set_wide_output(i, results[i]);
 }
 
 void expand_skip_simplified_norm(Expansion& e) {
@@ -80,8 +81,8 @@ void expand_skip_simplified_norm(Expansion& e) {
   if (!e.has_output(1) && !e.has_output(2)) return;
   Value* inverse = inverse_root_mean_square(e, sum, {-1});
   // Nothing is subtracted, so the mean that was used is zero.
-  e.set_output(1, e("ConstantOfShape", {e("Shape", {inverse})}));
-  e.set_output(2, inverse);
+  e.set_wide_output(1, e("ConstantOfShape", {e("Shape", {inverse})}));
+  e.set_wide_output(2, inverse);
 }
 
 void expand_embed_norm(Expansion& e) {
@@ -95,12 +96,16 @@ void expand_embed_norm(Expansion& e) {
   Value* positions = e.has_input(kPositionIds)
                          ? e.input(kPositionIds)
                          : e("Range", {e.integer(0), e("Gather", {shape, e.integer(1)}), e.integer(1)});
-  Value* sum = e(
-      "Add", {e("Gather", {e.input(kWords), e.input(kIds)}), e("Gather", {e.input(kPositions), positions})});
-  if (e.has_input(kSegments)) sum = e("Add", {sum, e("Gather", {e.input(kSegments), e.input(kSegmentIds)})});
-  e.set_output(0, e("LayerNormalization", {sum, e.input(kGamma), e.input(kBeta)},
-                    {{"epsilon", e.get_float("epsilon")}}));
-  e.set_output(2, sum);
+  // Only the rows that are looked up are widened, and not the tables.
+  const DType given = e.dtype(kWords);
+  const auto wide = [&](Value* x) { return e.cast(x, given == DType::kFloat64 ? given : DType::kFloat32); };
+  const auto rows = [&](Input table, Value* ids) { return wide(e("Gather", {e.input(table), ids})); };
+  Value* sum = e("Add", {rows(kWords, e.input(kIds)), rows(kPositions, positions)});
+  if (e.has_input(kSegments)) sum = e("Add", {sum, rows(kSegments, e.input(kSegmentIds))});
+  Value* normalised = e("LayerNormalization", {sum, wide(e.input(kGamma)), wide(e.input(kBeta))},
+                        {{"epsilon", e.get_float("epsilon")}});
+  e.set_output(0, e.cast(normalised, given));
+  if (e.has_output(2)) e.set_output(2, e.cast(sum, given));
   if (!e.has_output(1)) return;
   Value* mask = e.has_input(kMask) ? e.input(kMask) : e("Expand", {e.scalar(0, DType::kInt32), shape});
   Value* kept = e.cast(e("Equal", {mask, e.scalar(1, mask)}), DType::kInt32);
@@ -110,7 +115,7 @@ void expand_embed_norm(Expansion& e) {
 }  // namespace
 
 void add_microsoft_layers(Registry& registry) {
-  const auto op = [](const char* type) { return Op(type, kMicrosoftDomain); };
+  const auto op = [](const char* type) { return Op(type, kMicrosoftDomain).traits(kWidens); };
   registry.add(op("Gelu").traits(kElementwise).infer(same_as_input).expand(expand_gelu));
   registry.add(op("BiasGelu").inputs(2).expand(expand_gelu));
   registry.add(op("FastGelu").inputs(1, 2).expand(expand_fast_gelu));
@@ -143,7 +148,8 @@ void add_microsoft_layers(Registry& registry) {
                    .inputs(3, 4)
                    .outputs(1, 4)
                    .expand(expand_skip_simplified_norm));
-  registry.add(norm("EmbedLayerNormalization")
+  registry.add(Op("EmbedLayerNormalization", kMicrosoftDomain)
+                   .attribute("epsilon", 1e-12)
                    .inputs(1, 9)
                    .outputs(1, 3)
                    .optional("mask_index_type")

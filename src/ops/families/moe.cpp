@@ -228,6 +228,7 @@ void add_moe(Registry& registry) {
                    .attribute("normalize", 0)
                    .attribute("epsilon", 0.0)
                    .attribute("scale", 1.0)
+                   .traits(kWidens)
                    .infer(infer_gate)
                    .expand(expand_gate));
   registry.add(Op("Experts", kOwnDomain)
@@ -236,6 +237,7 @@ void add_moe(Registry& registry) {
                    .attribute("alpha", 1.0)
                    .attribute("beta", 0.0)
                    .optional("limit")
+                   .traits(kWidens)
                    .infer(infer_experts)
                    .expand(expand_experts));
   registry.add(Op("MoeGatingTopK")

@@ -92,7 +92,9 @@ void lrn(Kernel& k) {
 void expand_mean_variance_normalization(Expansion& e) {
   Value* x = e.cast(e.input(), e.dtype(0) == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32);
   Value* axes = e.ints(e.get_ints("axes"));
-  Value* centred = e("Sub", {x, e("ReduceMean", {x, axes})});
+  const auto without_mean = [&](Value* value) { return e("Sub", {value, e("ReduceMean", {value, axes})}); };
+  // A large mean is rounded by as much as the elements differ, and the second pass takes that error out.
+  Value* centred = without_mean(without_mean(x));
   Value* deviation = e("Sqrt", {e("ReduceMean", {e("Mul", {centred, centred}), axes})});
   Value* divisor = e("Add", {deviation, e.scalar(e.get_float("epsilon"), x)});
   e.set_output(0, e.cast(e("Div", {centred, divisor}), e.dtype(0)));

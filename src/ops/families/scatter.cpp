@@ -79,11 +79,24 @@ void average_blocks(const AddressedBlocks& targets, const T* updates, std::span<
   }
 }
 
+/// Whether so many updates go to one place that a sum in float32 would lose the small ones.
+bool has_long_sum(const AddressedBlocks& targets, int64_t output_size) {
+  constexpr int kLong = 64;
+  if (std::ssize(targets.positions) < kLong) return false;
+  std::vector<uint8_t> counts = paced_vector<uint8_t>(output_size / targets.block);
+  return std::any_of(targets.positions.begin(), targets.positions.end(), [&](int64_t position) {
+    pace(4);
+    return ++counts[position] == kLong;
+  });
+}
+
 void scatter(Kernel& k, const AddressedBlocks& targets) {
   const Reduction reduction = reduction_of(k);
   if (reduction == Reduction::kNone || k.input(2).size() == 0) return replace_blocks(k, targets, k.input(2));
   if (reduction == Reduction::kMean && k.input().dtype() == DType::kBool) fail("bools have no mean");
-  with_number_type(k.input().dtype(), [&]<class T>(T) {
+  const bool is_widened =
+      reduction == Reduction::kAdd && is_float(k.input().dtype()) && has_long_sum(targets, k.input().size());
+  with_number_type(is_widened ? DType::kFloat64 : k.input().dtype(), [&]<class T>(T) {
     const std::span<T> out = k.output_as<T>();
     paced_loop(std::ssize(out), [out, in = k.input_as<T>()](int64_t i) { out[i] = in[i]; });
     const T* updates = k.input_as<T>(2).data();

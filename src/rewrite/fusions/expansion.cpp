@@ -34,6 +34,8 @@ bool has_step(const Op& op) {
 Replacement expand(Match& m, Emitter&) {
   const Call call(m.root());
   if (call.op().expand_function == nullptr || has_step(call.op())) return nullptr;
+  // It is widened whole at a later stage, which leaves no Cast between it and its neighbours.
+  if (widens_inputs(m.root())) return nullptr;
   Expansion expansion(call, Emitter(m.root()), m.root().inputs());
   expansion.run();
   return expansion.outputs();

@@ -75,7 +75,7 @@ class Widener {
     if (!is_half(node.output())) return false;
     // Moving data gains nothing by itself, and a table that is only gathered from should stay small.
     if (has_trait(node, kMovement) || has_trait(node, kReshape)) return follows_wide;
-    return has_trait(node, kElementwise) || is_among(node, kArithmetic);
+    return has_trait(node, kElementwise) || has_trait(node, kWidens) || is_among(node, kArithmetic);
   }
 
   std::unordered_set<const Value*> narrowed_;
