@@ -7,10 +7,13 @@ The folder gets model.onnx and tokenizer.json.
 """
 
 import argparse
+import inspect
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers as hf
+from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 
 class Step(torch.nn.Module):  # type: ignore[misc]
@@ -30,10 +33,34 @@ class Step(torch.nn.Module):  # type: ignore[misc]
         return result.logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
 
 
+def keep_choice_of_frequencies(rotary: Any) -> None:
+    """LongRoPE and dynamic scaling choose by length with an `if`, of which tracing would keep one side."""
+    unscaled = inspect.unwrap(type(rotary).forward)
+
+    def forward(x: torch.Tensor, position_ids: torch.Tensor) -> Any:
+        length = position_ids.max() + 1
+        compute = ROPE_INIT_FUNCTIONS[rotary.rope_type]
+        if rotary.rope_type == "longrope":
+            limit = rotary.config.rope_parameters["original_max_position_embeddings"]
+            long, _ = compute(rotary.config, x.device, seq_len=limit + 1)
+            rotary.inv_freq = torch.where(length > limit, long, rotary.original_inv_freq)
+        else:
+            rotary.inv_freq, _ = compute(rotary.config, x.device, seq_len=length)
+        return unscaled(rotary, x, position_ids)
+
+    rotary.forward = forward
+
+
 def export(repository: str, folder: Path) -> None:
     model = hf.AutoModelForCausalLM.from_pretrained(
         repository, attn_implementation="eager", dtype=torch.float32
     ).eval()
+    for module in model.modules():
+        scaling = getattr(module, "rope_type", None)
+        if scaling in ("longrope", "dynamic"):
+            keep_choice_of_frequencies(module)
+        elif isinstance(scaling, dict) and {"longrope", "dynamic"} & set(scaling.values()):
+            raise SystemExit(f"{repository} scales its rotary frequencies by layer, which cannot be traced")
     # Tracing several tokens after several others keeps the causal mask and the cache in the graph.
     layers = model(torch.tensor([[1, 2, 3]] * 2), use_cache=True).past_key_values.layers
     feeds = {

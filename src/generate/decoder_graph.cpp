@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "generate/length_choices.h"
 #include "ir/clone.h"
 #include "ir/dead_code.h"
 #include "ops/call.h"
@@ -58,11 +59,16 @@ CacheSlot slot_for(const Value& past) {
           (*type.shape)[3].value()};
 }
 
+bool is_group_query_attention(const Node* node) {
+  return node != nullptr && node->op.domain == kMicrosoftDomain && node->op.type == "GroupQueryAttention";
+}
+
 /// Makes the input `past` the cache's storage, and gives its readers a window on that.
 CacheSlot keep_in_place(Block& main, Value* past, Value* filled) {
   CacheSlot slot = slot_for(*past);
   const size_t present = output_index(main, slot.output);
   Node* append = find_append(past, main.outputs()[present]);
+  slot.closes_gaps = is_group_query_attention(source_of(main.outputs()[present])->producer());
   Type type = past->type;
   (*type.shape)[2] = Dim::unknown();
   Value* storage = main.add_input(past->name, std::move(type));
@@ -88,6 +94,22 @@ std::optional<int64_t> table_size(const Value& value) {
     }
   }
   return std::nullopt;
+}
+
+/// The table of cosines in which the node looks up positions, or null.
+const Value* rotary_table(const Node& node) {
+  if (is_group_query_attention(&node)) return Call(node).get_bool("do_rotary") ? node.input(7) : nullptr;
+  if (node.op.type != "RotaryEmbedding") return nullptr;
+  if (node.op.domain == kMicrosoftDomain) return node.input(2);
+  return node.op.domain.empty() && node.input(3) != nullptr ? node.input(1) : nullptr;
+}
+
+void limit_to_rotary_tables(const Block& main, std::optional<int64_t>& positions) {
+  for (const Node* node : main.nodes()) {
+    const Value* table = rotary_table(*node);
+    if (table == nullptr || table->type.rank() != 2 || !table->type.shape->front().is_constant()) continue;
+    positions = std::min(positions.value_or(INT64_MAX), table->type.shape->front().value());
+  }
 }
 
 /// Picks the wanted tokens ahead of the last product if it can: for a prompt, that is a third of the work.
@@ -136,6 +158,8 @@ DecoderGraph prepare_decoder(const Graph& original) {
     } else if (name == "input_ids" || name == "attention_mask" || name == "position_ids" ||
                name == "use_cache_branch") {
       decoder.inputs[name] = input->type.dtype;
+      if (name == "input_ids" && input->type.rank() > 0)
+        decoder.has_fixed_batch = input->type.shape->front().is_constant();
       if (name == "position_ids") decoder.positions = table_size(*input);
     } else if (!input->weight()) {
       fail(ErrorKind::kUnsupported,
@@ -149,12 +173,20 @@ DecoderGraph prepare_decoder(const Graph& original) {
          "a decoder needs the inputs input_ids and past_key_values.*; export it with its cache");
   }
   slot_for(*pasts[0]);
+  limit_to_rotary_tables(main, decoder.positions);
+  const LengthChoices found = find_length_choices(main);
+  decoder.has_hidden_choices = found.has_hidden;
   Value* filled = main.add_input(kFilledInput, Type::of(DType::kInt64, {(*pasts[0]->type.shape)[2], 0}));
   for (Value* past : pasts) decoder.cache.push_back(keep_in_place(main, past, filled));
   pick_logits(main);
   for (size_t i = main.ports().size(); i-- > 0;) {
     if (main.ports()[i].name != "logits" && !main.ports()[i].name.starts_with("present"))
       main.remove_output(i);
+  }
+  for (const LengthChoices::Choice& choice : found.choices) {
+    decoder.choices.push_back(
+        {fmt::format("tensorgraft.choice.{}", decoder.choices.size()), choice.is_for_each_row});
+    main.add_output(choice.value, {decoder.choices.back().name});
   }
   remove_dead_code(main);
   decoder.weight_bytes = streamed_bytes(main);

@@ -104,7 +104,7 @@ void Generation::State::propose_by_model(int64_t most) {
   batch_.begin_drafting(most);
   Tokens latest(rows_);
   for (int64_t ahead = 0;; ++ahead) {
-    std::vector<DecoderRun::Feed> feeds(rows_);
+    std::vector<RowFeed> feeds(rows_);
     std::vector<Place> places;
     for (int64_t row = 0; row < rows_; ++row) {
       if (!batch_.is_drafting(row)) continue;
@@ -127,13 +127,13 @@ std::vector<Tokens> Generation::State::step() {
     const int64_t most = proposals_wanted();
     most <= 0 ? batch_.propose_nothing() : draft_ ? propose_by_model(most) : batch_.propose_ngrams(most);
   }
-  std::vector<DecoderRun::Feed> feeds(rows_);
+  std::vector<RowFeed> feeds(rows_);
   std::vector<Place> places;
   std::vector<Tokens> proposals(rows_);
   for (int64_t row = 0; row < rows_; ++row) {
     if (!batch_.is_live(row)) continue;
-    feeds[row] = is_prefill ? DecoderRun::Feed{texts_[row], 1}
-                            : DecoderRun::Feed{batch_.drafted(row), std::ssize(batch_.drafted(row))};
+    feeds[row] =
+        is_prefill ? RowFeed{texts_[row], 1} : RowFeed{batch_.drafted(row), std::ssize(batch_.drafted(row))};
     if (!is_prefill) proposals[row].assign(feeds[row].tokens.begin() + 1, feeds[row].tokens.end());
     for (int64_t ahead = 0; ahead < feeds[row].wanted; ++ahead) places.push_back({row, ahead});
   }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "generate/batch_state.h"
-#include "generate/decoder.h"
+#include "generate/decoder_run.h"
 #include "generate/draft_policy.h"
 #include "generate/sampling.h"
 

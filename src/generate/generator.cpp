@@ -68,10 +68,6 @@ Generation Generator::start(const std::vector<Tokens>& prompts, const GenerateOp
   if (options.drafts == Drafts::kModel && !draft_)
     fail("drafts cannot come from a model, as this Generator has no draft");
   std::shared_ptr<const Decoder> draft = options.drafts == Drafts::kModel ? draft_ : nullptr;
-  if (prompts.size() > 1 && (!target_->takes_ragged_rows() || (draft && !draft->takes_ragged_rows()))) {
-    fail(ErrorKind::kUnsupported,
-         "a batch needs a model with the inputs attention_mask and position_ids; give one prompt at a time");
-  }
   return Generation(std::make_shared<Generation::State>(target_, std::move(draft), prompts, options));
 }
 

@@ -60,8 +60,8 @@ def test_a_sliding_window_is_never_shown_gaps(drafts):
     generator = tg.Generator(model.model, DRAFT.model)
     result = generator.generate(PROMPTS[1:2], drafts=drafts, back_off=False)
     assert result.tokens == [model.greedy(PROMPTS[1], 64)] != [TARGET.greedy(PROMPTS[1], 64)]
-    with pytest.raises(tg.UnsupportedError, match="rows of 1 and 30 tokens cannot share a batch"):
-        generator.generate(PROMPTS, drafts=drafts)
+    result = generator.generate(PROMPTS, max_new_tokens=20, drafts=drafts, back_off=False)
+    assert result.tokens == [model.greedy(prompt, 20) for prompt in PROMPTS]
 
 
 def test_streaming_gives_the_same_tokens_step_by_step():
