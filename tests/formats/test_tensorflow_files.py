@@ -6,7 +6,7 @@ import pytest
 
 import tensorgraft as tg
 from graph_defs import BOOL, FLOAT, INT32, RESOURCE, STRING, constant, field, ints, node, placeholder
-from harness import parse_model
+from harness import check_error, check_model, parse_model
 from programs import command, command_error
 
 X = placeholder("x")
@@ -19,7 +19,7 @@ def interface(values):
 
 
 def test_placeholders_are_inputs_and_unread_nodes_are_outputs():
-    extras = placeholder("unused") + node("check", "Assert", "x") + node("neg", "Neg", "x", "^check")
+    extras = placeholder("unused") + node("group", "NoOp", "^x") + node("neg", "Neg", "x", "^group")
     graph = tg.load(ADD + extras + node("parts", "Unpack", "x", num=field(3, 3)))
     assert [value.name for value in graph.inputs] == ["x", "y"]
     results = tg.Session(graph).run({"x": np.float32([1, 2, 3]), "y": np.float32([4, 5, 6])})
@@ -41,6 +41,20 @@ def test_a_large_graph_does_not_depend_on_its_file(tmp_path):
     path.write_bytes(bytes(path.stat().st_size))
     for each in (session, tg.Session(graph)):
         np.testing.assert_array_equal(each.run({"x": np.float32([2, 2, 2])})["y"], 2 * weight)
+
+
+@pytest.mark.parametrize("waits", [("^group",), ()], ids=["waited for", "on its own"])
+def test_an_assert_runs(waits):
+    graph = X + placeholder("ok", (1,), BOOL) + constant("text", STRING, (), field(8, "it must be so"))
+    graph += node("check", "Assert", "ok", "text", "x") + node("group", "NoOp", "^check")
+    graph += node("y", "Shape", "x", *waits)
+    feeds = {"x": np.float32([1, 2, 3]), "ok": np.array([True])}
+    optimized = tg.load(graph)
+    tg.optimize(optimized)
+    for model in (graph, optimized.to_bytes()):
+        check_model(model, feeds, np.int32([3]))
+        check_error(model, feeds | {"ok": np.array([False])}, r"check failed \(it must be so\)")
+    assert len(tg.load(graph, outputs=["y"]).inputs) == 1 + len(waits)
 
 
 def test_types_and_shapes_can_be_replaced():

@@ -11,11 +11,11 @@ namespace tensorgraft::tensorflow {
 namespace {
 
 constexpr const char* kSameName[] = {
-    "Abs",        "Acos",       "Acosh",   "Add",   "Asin",    "Asinh", "Atan", "Atanh", "BitwiseAnd",
-    "BitwiseOr",  "BitwiseXor", "Ceil",    "Cos",   "Cosh",    "Div",   "Elu",  "Equal", "Erf",
-    "Exp",        "Floor",      "Greater", "IsInf", "Less",    "Log",   "Mul",  "Neg",   "Pow",
-    "Reciprocal", "Relu",       "Round",   "Selu",  "Sigmoid", "Sign",  "Sin",  "Sinh",  "Softplus",
-    "Softsign",   "Sqrt",       "Sub",     "Tan",   "Tanh"};
+    "Abs",        "Acos",      "Acosh",      "Add",      "Asin",    "Asinh", "Atan",    "Atanh",
+    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Ceil",     "Cos",     "Cosh",  "Div",     "Elu",
+    "Equal",      "Erf",       "Exp",        "Floor",    "Greater", "IsInf", "Less",    "Log",
+    "Neg",        "Pow",       "Reciprocal", "Relu",     "Round",   "Selu",  "Sigmoid", "Sign",
+    "Sin",        "Sinh",      "Softplus",   "Softsign", "Sqrt",    "Sub",   "Tan",     "Tanh"};
 
 constexpr std::pair<const char*, const char*> kOtherName[] = {{"AddV2", "Add"},
                                                               {"GreaterEqual", "GreaterOrEqual"},
@@ -34,25 +34,6 @@ constexpr std::pair<const char*, const char*> kOtherName[] = {{"AddV2", "Add"},
 Value* square(Translation& t, Value* x) { return elementwise(t, "Mul", {x, x}); }
 Value* unequal(Translation& t, Value* a, Value* b) {
   return elementwise(t, "Not", {elementwise(t, "Equal", {a, b})});
-}
-
-/// Takes out a negation that is there already, so that Gelu's erfc(-x * c) becomes the usual 1 + erf(x * c).
-Value* negate(Translation& t, Value* x) {
-  if (const Node* negation = producer_of(x, "Neg")) return negation->input(0);
-  if (const Node* product = producer_of(x, "Mul")) {
-    for (const size_t side : {0, 1}) {
-      if (const Node* negation = producer_of(product->input(side), "Neg")) {
-        return t("Mul", {negation->input(0), product->input(1 - side)});
-      }
-    }
-  }
-  return t("Neg", {x});
-}
-
-Results erfc(Translation& t) {
-  const Untransposed moved(t, {t.input()});
-  Value* x = moved.operands()[0];
-  return moved.restore(t("Add", {t("Erf", {negate(t, x)}), t.scalar(1, x)}));
 }
 
 Results relu6(Translation& t) {
@@ -149,7 +130,6 @@ void add_arithmetic(Translators& translators) {
   translators["BiasAdd"] = bias_add;
   translators["Cast"] = cast;
   translators["DivNoNan"] = div_no_nan;
-  translators["Erfc"] = erfc;
   translators["FloorDiv"] = floor_div;
   translators["FloorMod"] = floor_mod;
   translators["LeakyRelu"] = [](Translation& t) {

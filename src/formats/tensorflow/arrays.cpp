@@ -1,5 +1,6 @@
 // Operators that make, measure, reshape, join and pad arrays.
 
+#include "core/dtypes.h"
 #include "core/fail.h"
 #include "formats/tensorflow/layout.h"
 #include "ops/axes.h"
@@ -7,10 +8,9 @@
 namespace tensorgraft::tensorflow {
 namespace {
 
-/// They matter only to training and debugging.
-constexpr const char* kIdentities[] = {
-    "CheckNumerics",   "EnsureShape", "Identity",    "PlaceholderWithDefault",
-    "PreventGradient", "Snapshot",    "StopGradient"};
+/// They matter only to training and to memory.
+constexpr const char* kIdentities[] = {"Identity", "PlaceholderWithDefault", "PreventGradient", "Snapshot",
+                                       "StopGradient"};
 
 Value* as_out_type(Translation& t, Value* sizes) {
   return t.cast(sizes, t.node().get_type("out_type", DType::kInt32));
@@ -18,6 +18,16 @@ Value* as_out_type(Translation& t, Value* sizes) {
 
 Value* filled_like(Translation& t, double value) {
   return t("Expand", {t.scalar(value, t.input()), t("Shape", {t.input()})});
+}
+
+/// TensorFlow counts the elements in the type of the numbers, where ONNX counts them exactly.
+Results range(Translation& t) {
+  Value* start = t.input(0);
+  Value* delta = t.input(2);
+  if (!is_float(start->type.dtype)) return t("Range", t.inputs());
+  Value* count = t("Ceil", {t("Div", {t("Sub", {t.input(1), start}), delta})});
+  Value* steps = t("Range", {t.scalar(0, start), count, t.scalar(1, start)});
+  return t("Add", {start, t("Mul", {steps, delta})});
 }
 
 Results squeeze(Translation& t) {
@@ -154,7 +164,7 @@ void add_arrays(Translators& translators) {
   translators["Fill"] = [](Translation& t) { return t("Expand", {t.input(1), t.as_list(t.input(0))}); };
   translators["ZerosLike"] = [](Translation& t) { return filled_like(t, 0); };
   translators["OnesLike"] = [](Translation& t) { return filled_like(t, 1); };
-  translators["Range"] = [](Translation& t) { return t("Range", t.inputs()); };
+  translators["Range"] = range;
   translators["OneHot"] = one_hot;
   translators["MatrixBandPart"] = band_part;
 

@@ -10,7 +10,10 @@ namespace {
 
 // Field numbers, from TensorFlow's .proto files.
 namespace graph_field {
-enum : uint32_t { kNode = 1, kVersions = 4 };
+enum : uint32_t { kNode = 1, kLibrary = 2, kVersions = 4 };
+}
+namespace function_field {
+enum : uint32_t { kFunction = 1, kSignature = 1, kName = 1, kArgument = 2, kNode = 3 };
 }
 namespace version_field {
 enum : uint32_t { kProducer = 1 };
@@ -22,7 +25,7 @@ namespace entry_field {
 enum : uint32_t { kKey = 1, kValue = 2 };
 }
 namespace value_field {
-enum : uint32_t { kList = 1, kString, kInt, kFloat, kBool, kType, kShape, kTensor };
+enum : uint32_t { kList = 1, kString, kInt, kFloat, kBool, kType, kShape, kTensor, kFunction = 10 };
 }
 namespace shape_field {
 enum : uint32_t { kSize = 1, kDim = 2, kUnknownRank = 3 };
@@ -132,12 +135,43 @@ std::string_view NodeDef::get_tensor(std::string_view key) const {
   return attribute(key, value_field::kTensor, "a tensor").bytes();
 }
 
+std::multimap<std::string_view, std::string_view> NodeDef::functions() const {
+  constexpr uint32_t kListedFunction = 9;
+  std::multimap<std::string_view, std::string_view> found;
+  for (const auto& [key, value] : attributes_) {
+    if (const std::optional<Fields> one = find_field(value, value_field::kFunction))
+      found.emplace(key, bytes_field(one->bytes(), function_field::kName));
+    for (Fields field(bytes_field(value, value_field::kList)); field.next();) {
+      if (field.number() == kListedFunction)
+        found.emplace(key, bytes_field(field.bytes(), function_field::kName));
+    }
+  }
+  return found;
+}
+
+FunctionDef::FunctionDef(std::string_view message) {
+  using namespace function_field;
+  for (Fields field(bytes_field(message, kSignature)); field.next();) {
+    if (field.number() == kArgument) arguments.push_back(bytes_field(field.bytes(), kName));
+  }
+  for (Fields field(message); field.next();) {
+    if (field.number() == kNode) nodes.emplace_back(field.bytes());
+    check_node_count(nodes.size());
+  }
+}
+
 GraphDef::GraphDef(std::string_view message) {
   for (Fields field(message); field.next();) {
     if (field.number() == graph_field::kNode) nodes.emplace_back(field.bytes());
     check_node_count(nodes.size());
     if (field.number() == graph_field::kVersions)
       producer = integer_field(field.bytes(), version_field::kProducer);
+    if (field.number() != graph_field::kLibrary) continue;
+    for (Fields entry(field.bytes()); entry.next();) {
+      using namespace function_field;
+      if (entry.number() == kFunction)
+        functions[bytes_field(bytes_field(entry.bytes(), kSignature), kName)] = entry.bytes();
+    }
   }
 }
 

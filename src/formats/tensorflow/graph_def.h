@@ -46,6 +46,9 @@ class NodeDef {
   /// The TensorProto's bytes.
   std::string_view get_tensor(std::string_view key) const;
 
+  /// The functions that its attributes name, by attribute.
+  std::multimap<std::string_view, std::string_view> functions() const;
+
   std::string_view name;
   std::string_view op;
   std::vector<TensorName> inputs;
@@ -58,10 +61,21 @@ class NodeDef {
   std::map<std::string_view, std::string_view> attributes_;
 };
 
+/// A function of the graph's library. Its nodes read an argument by its name, and each other as
+/// "node:result:index".
+struct FunctionDef {
+  explicit FunctionDef(std::string_view message);
+
+  std::vector<std::string_view> arguments;
+  std::vector<NodeDef> nodes;
+};
+
 struct GraphDef {
   explicit GraphDef(std::string_view message);
 
   std::vector<NodeDef> nodes;
+  /// The bytes of each FunctionDef, by its name.
+  std::map<std::string_view, std::string_view> functions;
   /// The version of the format that the writer knew.
   int64_t producer = 0;
 };

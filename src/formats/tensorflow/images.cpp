@@ -201,6 +201,8 @@ Results batch_norm(Translation& t) {
     Ints others = first_axes(format.rank());
     others.erase(others.begin() + 1);
     Value* axes = t.ints(others);
+    // A large mean is rounded by as much as the elements differ, so a second one is taken of what it leaves.
+    x = t("Sub", {x, t("ReduceMean", {x, axes})});
     Value* centre = t("ReduceMean", {x, axes});
     Value* centred = t("Sub", {x, centre});
     mean = t("Squeeze", {centre, axes});

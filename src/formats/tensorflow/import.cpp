@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "formats/tensorflow/assertions.h"
 #include "formats/tensorflow/tensor_reader.h"
 #include "formats/tensorflow/translation.h"
 #include "ir/dead_code.h"
@@ -24,7 +25,9 @@ bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) 
 const Translators& translators() {
   static const Translators all = [] {
     Translators made;
-    for (const auto add : {add_arithmetic, add_arrays, add_images, add_reductions, add_slices}) add(made);
+    for (const auto add :
+         {add_arithmetic, add_arrays, add_checks, add_error_function, add_images, add_reductions, add_slices})
+      add(made);
     return made;
   }();
   return all;
@@ -79,7 +82,7 @@ Declaration declaration_of(const Type& type) {
 class Importer {
  public:
   Importer(const FileContents& file, const LoadOptions& options, Block& block)
-      : file_(file), graph_(file.bytes()), inflation_(file.bytes().size()), block_(block) {
+      : file_(file), graph_(file.bytes()), block_(block), translated_{block, Inflation(file.bytes().size())} {
     for (const NodeDef& node : graph_.nodes) {
       if (!nodes_.emplace(node.name, &node).second) {
         fail(ErrorKind::kInvalidModel, "two nodes are named '{}'", node.name);
@@ -99,22 +102,27 @@ class Importer {
 
   void run() {
     const bool takes_leaves = outputs_.empty();
-    if (takes_leaves) find_leaves();
+    const Checks checks = find_checks(graph_, nodes_, takes_leaves ? find_leaves() : computed_outputs(),
+                                      [&](const TensorName& name) { return overrides_.contains(name); });
+    if (takes_leaves) leave_out_guards(checks);
+    // The checks come first, so that each fails before the nodes that it protects can.
+    for (const Assertion& assertion : checks.assertions) {
+      for (const Assertion::Term& term : assertion.failure) visit(term.tensor, assertion.node);
+      assertions_.emplace(order_.size(), &assertion);
+    }
+    for (const NodeDef* node : checks.nodes) visit({node->name});
     for (const TensorName& output : outputs_) visit(output);
     refuse_unsupported();
     if (on_cycle_ != nullptr) fail(ErrorKind::kInvalidModel, "node '{}' depends on itself", on_cycle_->name);
 
     add_inputs();
-    for (const NodeDef* node : order_) {
-      try {
-        translate(*node);
-      } catch (const Error&) {
-        blame(*node);
-      }
+    for (size_t done = 0; done <= order_.size(); ++done) {
+      for (auto [due, end] = assertions_.equal_range(done); due != end; ++due) translate(*due->second);
+      if (done < order_.size()) translate(*order_[done]);
     }
     for (TensorName output : outputs_) {
       do {
-        Value* value = value_of(output);
+        Value* value = Translation(*nodes_.at(output.node), {}, translated_).after_checks(value_of(output));
         block_.add_output(value, {output.text(), declaration_of(value->type)});
         ++output.index;
       } while (takes_leaves && values_.contains(output));
@@ -136,29 +144,55 @@ class Importer {
     fail("the graph has no node '{}' to take as an {}{}", name.node, role, placeholders);
   }
 
-  void find_leaves() {
+  /// Takes the outputs from the nodes that nothing reads, and returns those that are to run.
+  std::vector<std::string_view> find_leaves() {
     std::unordered_set<std::string_view> read;
     for (const NodeDef& node : graph_.nodes) {
       for (const TensorName& input : node.inputs) read.insert(input.node);
       read.insert(node.control_inputs.begin(), node.control_inputs.end());
     }
+    std::vector<std::string_view> groups;
     for (const NodeDef& node : graph_.nodes) {
-      if (!read.contains(node.name) && !is_among(node.op, {"Assert", "Const", "NoOp", "Placeholder"})) {
-        outputs_.push_back({node.name});
-      }
+      if (read.contains(node.name) || is_among(node.op, {"Const", "Placeholder"})) continue;
+      is_among(node.op, {"Assert", "NoOp"}) ? groups.push_back(node.name) : outputs_.push_back({node.name});
     }
+    std::vector<std::string_view> leaves = computed_outputs();
+    // Where the caller has cut the graph, they may belong to the part that is left out.
+    const auto is_cut = [&](const auto& input) { return nodes_.at(input.first.node)->op != "Placeholder"; };
+    if (std::none_of(overrides_.begin(), overrides_.end(), is_cut))
+      leaves.insert(leaves.end(), groups.begin(), groups.end());
+    return leaves;
+  }
+
+  /// The If around an assertion gives a bool, which only an Identity in its own scope reads.
+  void leave_out_guards(const Checks& checks) {
+    std::unordered_set<std::string_view> guards;
+    for (const Assertion& assertion : checks.assertions) guards.insert(assertion.node->name);
+    std::erase_if(outputs_, [&](const TensorName& output) {
+      const NodeDef& node = *nodes_.at(output.node);
+      return node.op == "Identity" && node.inputs.size() == 1 && guards.contains(node.inputs[0].node) &&
+             node.name.starts_with(fmt::format("{}/", node.inputs[0].node));
+    });
     if (outputs_.empty()) fail(ErrorKind::kInvalidModel, "no node looks like an output; name the outputs");
   }
 
+  std::vector<std::string_view> computed_outputs() const {
+    std::vector<std::string_view> names;
+    for (const TensorName& output : outputs_) {
+      if (!overrides_.contains(output)) names.push_back(output.node);
+    }
+    return names;
+  }
+
   /// Adds what `root` needs to the order. The stack is explicit, as a graph may be a very long chain.
-  void visit(const TensorName& root) {
+  void visit(const TensorName& root, const NodeDef* reader = nullptr) {
     std::vector<std::pair<const NodeDef*, size_t>> stack;
     const auto enter = [&](const TensorName& name) {
       if (overrides_.contains(name)) return;
       const auto found = nodes_.find(name.node);
       if (found == nodes_.end()) {
         fail(ErrorKind::kInvalidModel, "node '{}' reads '{}', which the graph lacks",
-             stack.back().first->name, name.node);
+             (stack.empty() ? reader : stack.back().first)->name, name.node);
       }
       const auto [state, is_new] = is_ordered_.emplace(found->second, false);
       if (is_new) stack.emplace_back(found->second, 0);
@@ -239,34 +273,69 @@ class Importer {
     return found->second;
   }
 
-  void translate(const NodeDef& node) {
+  /// The strings among the constants that a failed assertion would print.
+  std::string message_of(const Assertion& assertion) {
+    constexpr size_t kLongest = 500;
+    std::string message;
+    for (const NodeDef& constant : assertion.printed) {
+      const WeightPtr weight = read_tensor(constant.get_tensor("value"), file_, translated_.inflation);
+      if (weight->dtype() != DType::kString || weight->size() != 1) continue;
+      const std::string text = weight->tensor().data<std::string>()[0];
+      if (!text.empty() && message.size() + text.size() <= kLongest)
+        message += (message.empty() ? "" : " ") + text;
+    }
+    return message.empty() ? "its condition is false" : message;
+  }
+
+  void translate(const Assertion& assertion) try {
+    Translation t(*assertion.node, {}, translated_);
+    Value* fails = nullptr;
+    for (const Assertion::Term& term : assertion.failure) {
+      Value* flag = value_of(term.tensor);
+      if (flag->type.dtype != DType::kBool) fail("its condition must be a bool but is {}", flag->type.text());
+      if (!term.value) flag = t("Not", {flag});
+      fails = fails != nullptr ? t("And", {fails, flag}) : flag;
+    }
+    t.fail_if(fails, message_of(assertion));
+  } catch (const Error&) {
+    blame(*assertion.node);
+  }
+
+  void translate(const NodeDef& node) try {
     if (node.op == "Placeholder") return;
     Values results;
     if (node.op == "Const") {
-      results = {block_.add_constant("", read_tensor(node.get_tensor("value"), file_, inflation_))};
+      results = {
+          block_.add_constant("", read_tensor(node.get_tensor("value"), file_, translated_.inflation))};
     } else {
       Values inputs;
       for (const TensorName& input : node.inputs) inputs.push_back(value_of(input));
-      Translation translation(node, std::move(inputs), block_, inflation_);
+      Translation translation(node, inputs, translated_);
       results = translators().at(node.op)(translation).values;
+      if (results.size() == 1)
+        translated_.origins.try_emplace(results[0], Origin{node.op, std::move(inputs)});
     }
     for (size_t i = 0; i < results.size(); ++i) {
       const TensorName name{node.name, i};
       if (values_.emplace(name, results[i]).second && results[i]->name.empty())
         results[i]->name = name.text();
     }
+  } catch (const Error&) {
+    blame(node);
   }
 
   const FileContents& file_;
   const GraphDef graph_;
-  Inflation inflation_;
   Block& block_;
-  std::unordered_map<std::string_view, const NodeDef*> nodes_;
+  Translated translated_;
+  NodesByName nodes_;
   std::map<TensorName, Override> overrides_;
   std::vector<TensorName> outputs_;
   /// The nodes that the outputs need. One is false while its inputs are being visited.
   std::unordered_map<const NodeDef*, bool> is_ordered_;
   std::vector<const NodeDef*> order_;
+  /// By how many nodes of the order each needs.
+  std::multimap<size_t, const Assertion*> assertions_;
   const NodeDef* on_cycle_ = nullptr;
   std::map<TensorName, Value*> values_;
 };

@@ -26,11 +26,11 @@ bool is_small(const Value* value) {
 
 }  // namespace
 
-Translation::Translation(const NodeDef& node, Values inputs, Block& block, Inflation& inflation)
+Translation::Translation(const NodeDef& node, Values inputs, Translated& translated)
     : node_(node),
       inputs_(std::move(inputs)),
-      emitter_(block, nullptr, std::string(node.name)),
-      inflation_(inflation) {}
+      emitter_(translated.block, nullptr, std::string(node.name)),
+      translated_(translated) {}
 
 Value* Translation::input(size_t index) const {
   if (index >= inputs_.size()) fail("it has {} inputs, which is too few", inputs_.size());
@@ -54,13 +54,18 @@ int64_t Translation::known_int(size_t index) const {
   return values[0];
 }
 
+const Origin* Translation::origin_of(const Value* value) const {
+  const auto found = translated_.origins.find(value);
+  return found != translated_.origins.end() ? &found->second : nullptr;
+}
+
 Value* Translation::operator()(std::string_view type, const Values& inputs, Attributes attributes) {
   return multiple(type, inputs, 1, std::move(attributes))[0];
 }
 
 Values Translation::multiple(std::string_view type, const Values& inputs, size_t outputs,
                              Attributes attributes) {
-  inflation_.take(static_cast<double>(outputs * (kValueBytes + node_.name.size())));
+  translated_.inflation.take(static_cast<double>(outputs * (kValueBytes + node_.name.size())));
   Node* node = emitter_.add({"", std::string(type), kOpset}, inputs, outputs, std::move(attributes));
   Values constants = fold(*node);
   return constants.empty() ? node->outputs() : constants;
@@ -92,8 +97,8 @@ Values Translation::fold(const Node& node) {
   }
   Values constants;
   for (const Datum& result : results) {
-    if (!inflation_.can_take(static_cast<double>(result.tensor().byte_size()))) return {};
-    inflation_.take(static_cast<double>(result.tensor().byte_size()));
+    if (!translated_.inflation.can_take(static_cast<double>(result.tensor().byte_size()))) return {};
+    translated_.inflation.take(static_cast<double>(result.tensor().byte_size()));
     constants.push_back(emitter_.constant(result.tensor()));
   }
   return constants;
@@ -144,6 +149,22 @@ Value* Translation::transpose(Value* value, Ints order) {
   }
   if (std::is_sorted(order.begin(), order.end())) return value;
   return (*this)("Transpose", {value}, {{"perm", std::move(order)}});
+}
+
+// ONNX has no assertion, but every runtime refuses an index that is out of range, and names the node.
+void Translation::fail_if(Value* flags, std::string_view message) {
+  Value* count = (*this)("ReduceSum", {cast(flags, DType::kInt64)}, {{"keepdims", 0}});
+  Value* zero = (*this)("Gather", {ints({0}), count});
+  if (zero->constant()) return;
+  translated_.inflation.take(static_cast<double>(message.size()));
+  zero->producer()->name = fmt::format("{} failed ({})", node_.name, message);
+  Value*& passed = translated_.passed;
+  passed = passed != nullptr ? (*this)("Add", {passed, zero}) : zero;
+}
+
+Value* Translation::after_checks(Value* value) {
+  if (translated_.passed == nullptr) return value;
+  return (*this)("Gather", {unsqueeze(value, {0}), translated_.passed});
 }
 
 const Dims& shape_of(const Value* value) {

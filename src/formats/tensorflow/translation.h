@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <unordered_map>
 
 #include "formats/inflation.h"
 #include "formats/tensorflow/graph_def.h"
@@ -13,11 +14,26 @@ namespace tensorgraft::tensorflow {
 inline constexpr int kOpset = 21;
 inline constexpr int kIrVersion = 10;
 
+/// The TensorFlow operator that made a value, and its inputs.
+struct Origin {
+  std::string_view op;
+  Values inputs;
+};
+
+/// What the translations of a graph's nodes share.
+struct Translated {
+  Block& block;
+  Inflation inflation;
+  std::unordered_map<const Value*, Origin> origins;
+  /// An int64 zero that cannot be computed if a check fails; null while there is no check.
+  Value* passed = nullptr;
+};
+
 /// The work on one TensorFlow node: its inputs, and a place to emit ONNX nodes. Each is inferred as it comes,
 /// and becomes a constant if it is small and its value is known.
 class Translation {
  public:
-  Translation(const NodeDef& node, Values inputs, Block& block, Inflation& inflation);
+  Translation(const NodeDef& node, Values inputs, Translated& translated);
 
   const NodeDef& node() const { return node_; }
   const Values& inputs() const { return inputs_; }
@@ -26,6 +42,8 @@ class Translation {
   /// The elements of an integer input. Each throws unless they are known before a run.
   Ints known_ints(size_t index) const;
   int64_t known_int(size_t index) const;
+  /// Null if no operator made it.
+  const Origin* origin_of(const Value* value) const;
 
   Value* operator()(std::string_view type, const Values& inputs, Attributes attributes = {});
   Values multiple(std::string_view type, const Values& inputs, size_t outputs, Attributes attributes = {});
@@ -44,13 +62,18 @@ class Translation {
   /// Merges with a Transpose that made `value`.
   Value* transpose(Value* value, Ints order);
 
+  /// Makes a run fail with the message if any of the bools is true.
+  void fail_if(Value* flags, std::string_view message);
+  /// The same value, which cannot be had unless all the checks so far have passed.
+  Value* after_checks(Value* value);
+
  private:
   Values fold(const Node& node);
 
   const NodeDef& node_;
   Values inputs_;
   Emitter emitter_;
-  Inflation& inflation_;
+  Translated& translated_;
 };
 
 /// Each throws Undetermined if the rank is unknown.
@@ -80,6 +103,8 @@ using Translators = std::map<std::string_view, std::function<Results(Translation
 /// Each is defined in the file of its name.
 void add_arithmetic(Translators& translators);
 void add_arrays(Translators& translators);
+void add_checks(Translators& translators);
+void add_error_function(Translators& translators);
 void add_images(Translators& translators);
 void add_reductions(Translators& translators);
 void add_slices(Translators& translators);
