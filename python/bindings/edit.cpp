@@ -4,9 +4,9 @@
 
 #include "arrays.h"
 #include "core/fail.h"
-#include "gil.h"
 #include "handles.h"
 #include "ir/model.h"
+#include "signals.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -167,17 +167,9 @@ void free_batch_of(const Graph& graph, Object name, Object samples) {
       feeds[key] = borrower.datum(nb::object(item[1]), input != inputs.end() ? &*input : nullptr);
     }
   }
-  options.interrupted = [] {
-    const HeldGil acquired;
-    return PyErr_Occurred() != nullptr || PyErr_CheckSignals() < 0;
-  };
-  try {
-    const ReleasedGil released;
-    free_batch(graph, dimension, options);
-  } catch (const Error&) {
-    if (PyErr_Occurred() != nullptr) throw nb::python_error();
-    throw;
-  }
+  SignalWatch signals;
+  options.interrupted = [&signals] { return signals.raised(); };
+  run_released(signals, [&] { free_batch(graph, dimension, options); });
 }
 
 Graph merge_sources(Object first, Object second, Object connections) {

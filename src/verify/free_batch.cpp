@@ -6,6 +6,7 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/watch.h"
 #include "edit/mend_batch.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
@@ -303,7 +304,12 @@ void free_batch(const Graph& graph, const std::string& name, const FreeBatchOpti
   const Graph freed = copy(fixed);
   const int64_t batch = mend_batch(freed, name);
   check_batch_shapes(freed, name, batch);
-  BatchCheck(fixed, freed, name, batch, options).run();
+  {
+    const Watch watch(options.interrupted);
+    BatchCheck(fixed, freed, name, batch, options).run();
+  }
+  // An edit that stopped half way would leave a wrong graph.
+  const WatchScope unwatched(nullptr);
   const ModelLock editing(graph.model());
   mend_batch(graph, name);
 }

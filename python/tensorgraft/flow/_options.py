@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tensorgraft._errors import InvalidArgumentError
 from tensorgraft.flow._json import nearest
 
@@ -34,15 +32,6 @@ class Patience(NamedTuple):
 def check_count(name: str, count: Any) -> None:
     if type(count) is not int or not 1 <= count <= LARGEST_COUNT:
         raise InvalidArgumentError(f"{name} must be a whole number from 1 up but is {count!r}")
-
-
-def as_flag(name: str, value: Any) -> bool:
-    """Reads "false" as it is meant, where `bool` would make it true."""
-    if isinstance(value, str) and value.strip().lower() in ("true", "false", "1", "0"):
-        return value.strip().lower() in ("true", "1")
-    if not isinstance(value, int | np.bool_ | np.integer | None):
-        raise InvalidArgumentError(f"{name} must be true or false but is {value!r}")
-    return bool(value)
 
 
 def _check_amount(name: str, amount: Any) -> None:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from tensorgraft._draw import draw
 from tensorgraft._errors import InvalidArgumentError
 from tensorgraft._native import _Stream
+from tensorgraft._settings import as_flag
 from tensorgraft.flow._crew import Crew, items_of
 from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError
-from tensorgraft.flow._options import as_flag
 from tensorgraft.flow._placement import Placement
 from tensorgraft.flow._source import Reader, is_bound_to_thread, is_in_memory
 from tensorgraft.flow._wiring import Port, Stage, Wiring

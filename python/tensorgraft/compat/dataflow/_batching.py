@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tensorgraft._settings import as_flag
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._messages import FlowFlag, Packet, Tensor, array_of, check_codes
 from tensorgraft.flow import NOTHING, Port
-from tensorgraft.flow._options import Options, as_flag
+from tensorgraft.flow._options import Options
 
 _CLOSING = FlowFlag.DATA_FLOW_FLAG_EOS | FlowFlag.DATA_FLOW_FLAG_SEG
 # A window that is never closed must not grow for ever.

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from tensorgraft._settings import as_flag
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._settings import check_keys
 from tensorgraft.flow._json import hint, read_json
-from tensorgraft.flow._options import as_flag
 
 _FLAGS = ("dynamic_schedule_enable", "keep_logic_device_order")
 _DEVICES = ("logic_device_list", "redundant_logic_device_list")

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tensorgraft._settings import as_flag
 from tensorgraft.compat.dataflow import _codes, _registry, _state
 from tensorgraft.compat.dataflow._codes import DfAbortException, DfException
 from tensorgraft.compat.dataflow._deploy import read_deployment
@@ -16,7 +17,7 @@ from tensorgraft.compat.dataflow._translate import Translation, walk_back
 from tensorgraft.compat.dataflow.flow_func import logger
 from tensorgraft.flow import NOTHING, Port, StageError
 from tensorgraft.flow._crew import Crew, items_of
-from tensorgraft.flow._options import Join, Options, Patience, as_flag
+from tensorgraft.flow._options import Join, Options, Patience
 from tensorgraft.flow._wiring import Wiring
 
 _DEPLOY_OPTION = "ge.experiment.data_flow_deploy_info_path"
