@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "formats/onnx/data_names.h"
 #include "gil.h"
 #include "ops/registry.h"
 
@@ -26,6 +27,13 @@ nb::list operators() {
   return records;
 }
 
+nb::list own_data_files(nb::handle model) {
+  nb::list paths;
+  for (const auto& path : onnx::data_of_this_model_alone(path_from(model)))
+    paths.append(to_python(path.string()));
+  return paths;
+}
+
 int command(const nb::list& encoded) {
   std::vector<std::string> arguments;
   for (const nb::handle argument : encoded) {
@@ -43,6 +51,7 @@ void bind_internals(nb::module_& module) {
   module.def("bits_of_code", [](int64_t code) { return bits_of(dtype_numbered(code)); });
   module.def("code_of_array",
              [](nb::handle array) { return static_cast<int>(Borrower().datum(array, nullptr).dtype()); });
+  module.def("own_data_files", own_data_files);
   module.def("operators", operators);
   module.def("run_command", command);
 }

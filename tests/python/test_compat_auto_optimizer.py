@@ -232,6 +232,11 @@ def test_large_weights_and_external_data(g, tmp_path):
         again = OnnxGraph.parse(path)
         assert (again["w"], names(again.inputs)) == (g["w"], ["x"])
 
+    g.save(path, save_as_external_data=True)
+    (tmp_path / "backup.onnx").write_bytes(path.read_bytes())
+    g.save(path)
+    assert OnnxGraph.parse(tmp_path / "backup.onnx")["w"] == g["w"]
+
 
 def test_inference_is_strict(g):
     g["w"].value = W[:3]

@@ -16,6 +16,7 @@ import onnx
 from onnx import helper
 
 import tensorgraft as tg
+from tensorgraft._native import own_data_files
 from tensorgraft._settings import as_flag, refuse_misspelt
 
 from ..interface import BaseGraph, Initializer, Node, PlaceHolder
@@ -193,9 +194,10 @@ class OnnxGraph(BaseGraph):
             raise tg.UnsupportedError(
                 "a file for each tensor is not supported; leave all_tensors_to_one_file on"
             )
+        old_data = [] if is_external else own_data_files(path)
         self._native().save(path, external_data=is_external)
-        if not is_external:
-            Path(f"{os.fspath(path)}.data").unlink(missing_ok=True)
+        for file in old_data:
+            Path(file).unlink(missing_ok=True)
 
     def infer_shape(self) -> None:
         self.value_infos.clear()
