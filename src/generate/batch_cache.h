@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "generate/decoder.h"
@@ -15,8 +14,7 @@ struct RowFeed {
 /// A batch's key/value cache, and single runs of the model on it. Each row's entries start at 0.
 class BatchCache {
  public:
-  BatchCache(const Decoder& decoder, size_t rows)
-      : decoder_(&decoder), lengths_(rows), storage_(decoder.layout.cache.size()) {}
+  BatchCache(const Decoder& decoder, size_t rows);
 
   /// One run on neighbouring rows. The model sees `past` entries of each, masked beyond the row's own, and
   /// then its tokens padded to `width`.
@@ -38,22 +36,17 @@ class BatchCache {
   /// Adds the tokens of the latest run to their rows.
   void keep(const Result& result);
 
-  int64_t length(size_t row) const { return lengths_[row]; }
+  int64_t length(size_t row) const { return states_[0].length(static_cast<int64_t>(row)); }
   /// Forgets all but the first `length` tokens of a row. Nothing is copied.
-  void roll_back(size_t row, int64_t length) { lengths_[row] = std::min(lengths_[row], length); }
+  void roll_back(size_t row, int64_t length);
   /// A copy of the keys and values of a row's last token.
   std::vector<Tensor> last_entries(size_t row) const;
 
  private:
-  void reserve(int64_t needed);
-  Tensor rows_of(size_t slot, const Request& request) const;
   Feeds feeds_for(const Request& request) const;
-  void settle(size_t slot, const Result& result);
 
   const Decoder* decoder_;
-  std::vector<int64_t> lengths_;
-  std::vector<Tensor> storage_;
-  int64_t capacity_ = 0;
+  std::vector<State> states_;  ///< For each of the decoder's CacheSlots.
 };
 
 }  // namespace tensorgraft

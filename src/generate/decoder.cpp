@@ -48,10 +48,16 @@ bool try_gap(const Decoder& decoder, int64_t entries, bool is_padded) {
   }
 }
 
+std::vector<StatePorts> ports_of(const DecoderGraph& layout) {
+  std::vector<StatePorts> ports;
+  for (const CacheSlot& slot : layout.cache) ports.push_back(slot.ports);
+  return ports;
+}
+
 }  // namespace
 
 Decoder::Decoder(const Graph& graph, const GeneratorOptions& options)
-    : layout(prepare_decoder(graph)), session(layout.graph, options.session) {
+    : layout(prepare_decoder(graph)), session(layout.graph, ports_of(layout), options.session) {
   if (options.positions > 0)
     layout.positions = std::min(options.positions, layout.positions.value_or(INT64_MAX));
   // What a file declares for its logits is only a hint, and often a name.

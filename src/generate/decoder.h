@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "generate/decoder_graph.h"
+#include "runtime/state/stateful_session.h"
 #include "tensorgraft/generate.h"
 
 namespace tensorgraft {
@@ -19,7 +20,7 @@ class Decoder {
   bool ignores_gaps(int64_t entries, bool is_padded) const;
 
   DecoderGraph layout;
-  Session session;
+  StatefulSession session;
   int64_t vocabulary_size = 0;
 
  private:

@@ -10,7 +10,6 @@
 #include "ops/infer_types.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
-#include "runtime/cache_window.h"
 
 namespace tensorgraft {
 namespace {
@@ -36,17 +35,11 @@ Value* source_of(Value* value) {
   return value;
 }
 
-/// The Concat that makes `present` by adding to the end of `past`, or null.
-Node* find_append(const Value* past, Value* present) {
-  Node* node = source_of(present)->producer();
-  if (node == nullptr || !node->is("Concat") || node->inputs().size() != 2) return nullptr;
-  if (node->input(0) == nullptr || node->input(1) == nullptr || source_of(node->input(0)) != past)
-    return nullptr;
-  const int64_t axis = Call(*node).get_int("axis");
-  return axis == 2 || axis == -2 ? node : nullptr;
+bool is_group_query_attention(const Node* node) {
+  return node != nullptr && node->op.domain == kMicrosoftDomain && node->op.type == "GroupQueryAttention";
 }
 
-CacheSlot slot_for(const Value& past) {
+CacheSlot slot_for(const Block& main, const Value& past) {
   const Type& type = past.type;
   const bool fits = type.is_tensor() && type.rank() == 4 && (*type.shape)[1].is_constant() &&
                     !(*type.shape)[2].is_constant() && (*type.shape)[3].is_constant();
@@ -55,31 +48,12 @@ CacheSlot slot_for(const Value& past) {
          "input '{}' must be [batch,heads,past,size] with fixed heads and size and a dynamic past, but is {}",
          past.name, type.text());
   }
-  return {past.name, "present" + past.name.substr(past.name.find('.')), type.dtype, (*type.shape)[1].value(),
-          (*type.shape)[3].value()};
-}
-
-bool is_group_query_attention(const Node* node) {
-  return node != nullptr && node->op.domain == kMicrosoftDomain && node->op.type == "GroupQueryAttention";
-}
-
-/// Makes the input `past` the cache's storage, and gives its readers a window on that.
-CacheSlot keep_in_place(Block& main, Value* past, Value* filled) {
-  CacheSlot slot = slot_for(*past);
-  const size_t present = output_index(main, slot.output);
-  Node* append = find_append(past, main.outputs()[present]);
-  slot.closes_gaps = is_group_query_attention(source_of(main.outputs()[present])->producer());
-  Type type = past->type;
-  (*type.shape)[2] = Dim::unknown();
-  Value* storage = main.add_input(past->name, std::move(type));
-  past->replace_uses_with(add_cache_window(main, storage, filled, nullptr, main.first_node()).output());
-  main.erase(past);
-  if (append == nullptr) return slot;
-  const Node& window = add_cache_window(main, storage, filled, append->input(1), append);
-  append->output()->replace_uses_with(window.output(0));
-  main.set_output(present, window.output(1));
-  slot.output.clear();
-  return slot;
+  const std::string present = "present" + past.name.substr(past.name.find('.'));
+  return {{past.name, present},
+          type.dtype,
+          (*type.shape)[1].value(),
+          (*type.shape)[3].value(),
+          is_group_query_attention(source_of(main.outputs()[output_index(main, present)])->producer())};
 }
 
 /// The rows of the table that `value`, perhaps reshaped, picks from.
@@ -172,12 +146,15 @@ DecoderGraph prepare_decoder(const Graph& original) {
     fail(ErrorKind::kUnsupported,
          "a decoder needs the inputs input_ids and past_key_values.*; export it with its cache");
   }
-  slot_for(*pasts[0]);
+  for (const Value* past : pasts) decoder.cache.push_back(slot_for(main, *past));
   limit_to_rotary_tables(main, decoder.positions);
   const LengthChoices found = find_length_choices(main);
   decoder.has_hidden_choices = found.has_hidden;
-  Value* filled = main.add_input(kFilledInput, Type::of(DType::kInt64, {(*pasts[0]->type.shape)[2], 0}));
-  for (Value* past : pasts) decoder.cache.push_back(keep_in_place(main, past, filled));
+  // The engine appends in place only where it sees `past` itself extended.
+  for (const Node* node : main.nodes()) {
+    Value* joined = node->is("Concat") ? node->output() : nullptr;
+    if (joined != nullptr && source_of(joined) != joined) joined->replace_uses_with(source_of(joined));
+  }
   pick_logits(main);
   for (size_t i = main.ports().size(); i-- > 0;) {
     if (main.ports()[i].name != "logits" && !main.ports()[i].name.starts_with("present"))

@@ -5,20 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "runtime/state/fed_states.h"
 #include "tensorgraft/graph.h"
 
 namespace tensorgraft {
 
-/// The inputs that `prepare_decoder` adds: an empty tensor [length of the cache, 0], and the (row, token)
-/// pairs whose logits are wanted.
-inline constexpr const char* kFilledInput = "tensorgraft.filled";
+/// The input that `prepare_decoder` adds: the (row, token) pairs whose logits are wanted.
 inline constexpr const char* kWantedInput = "tensorgraft.wanted";
 
-/// One layer's keys or values. The input takes the whole storage, [batch, heads, capacity, size].
+/// One layer's keys or values, [batch, heads, length, size].
 struct CacheSlot {
-  std::string input;
-  /// Empty if the graph writes the storage itself. Otherwise the output that ends in the new entries.
-  std::string output;
+  StatePorts ports;
   DType dtype = DType::kUndefined;
   int64_t heads = 0;
   int64_t size = 0;
@@ -45,7 +42,7 @@ struct DecoderGraph {
   double weight_bytes = 0;
 };
 
-/// A copy of a decoder that keeps its cache in place, and whose "logits" are [wanted, vocabulary].
+/// A copy of a decoder whose "logits" are [wanted, vocabulary].
 DecoderGraph prepare_decoder(const Graph& original);
 
 }  // namespace tensorgraft

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "kernels/row_math.h"
 
 namespace tensorgraft {
 namespace {
@@ -35,12 +34,17 @@ void keep_nucleus(Distribution& probs, double top_p) {
 Distribution distribution_of(std::span<const float> logits, double temperature, double top_p) {
   // Taking the peak off first keeps a tiny temperature from making infinities.
   const double peak = *std::max_element(logits.begin(), logits.end());
-  constexpr double kVanishing = -200;
+  // Below this the weight would be a denormal float.
+  constexpr float kVanishing = -87;
   Distribution probs(logits.size());
-  for (size_t i = 0; i < probs.size(); ++i)
-    probs[i] = static_cast<float>(std::max((logits[i] - peak) / temperature, kVanishing));
-  if (std::isnan(sum_of(probs))) fail("the model's logits are not finite");
-  softmax_rows(probs.data(), probs.data(), 1, std::ssize(probs));
+  double sum = 0;
+  for (size_t i = 0; i < probs.size(); ++i) {
+    const auto exponent = static_cast<float>((logits[i] - peak) / temperature);
+    sum += probs[i] = exponent < kVanishing ? 0 : std::exp(exponent);
+  }
+  if (std::isnan(sum)) fail("the model's logits are not finite");
+  const auto factor = static_cast<float>(1 / sum);
+  for (float& prob : probs) prob *= factor;
   if (top_p < 1) keep_nucleus(probs, top_p);
   return probs;
 }

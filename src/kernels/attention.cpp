@@ -52,7 +52,7 @@ struct LoneQuery {
 
   void score(const Attention& a, const Interval& part) const {
     const float* q = head.q + query * a.q.row;
-    const float* k = head.k + part.start * a.k.row;
+    const float* k = keys_of(a, head).at(part.start);
     float* to = scores + part.start;
     const float scale = product_scale(a);
     if (a.k.column == 1) return dot_rows(q, k, part.size(), a.head_size, a.k.row, scale, to);
@@ -63,7 +63,7 @@ struct LoneQuery {
   void weigh(const Attention& a, const Interval& part, float* spare) const {
     float* out = head.out + query * a.out.row;
     const bool is_first = part.start == keys.start;
-    weigh_rows(scores + part.start, head.v + part.start * a.v.row, part.size(), a.value_size, a.v.row,
+    weigh_rows(scores + part.start, values_of(a, head).at(part.start), part.size(), a.value_size, a.v.row,
                is_first ? out : spare);
     if (!is_first) combine(Arithmetic::kAdd, {out}, {spare}, out, a.value_size);
   }
@@ -86,22 +86,21 @@ void attend_in_place(const Attention& a, FunctionRef<Head(int64_t)> locate, int6
     all = hull(all, row.keys);
     skipped.add(row.head, {row.query, row.query + 1}, row.keys);
   }
-  const auto for_each_part = [&](auto visit) {
-    const int64_t step = rows.size() == 1 ? kLongestSum : kSharedKeys;
-    for (int64_t key = all.start; key < all.end; key += step) {
+  const auto in_turns = [&](auto visit) {
+    for_each_part(a, all, rows.size() == 1 ? kLongestSum : kSharedKeys, [&](const Interval& keys) {
       for (const LoneQuery& row : rows) {
-        if (const Interval part = overlap({key, key + step}, row.keys); part.size() > 0) visit(row, part);
+        if (const Interval part = overlap(keys, row.keys); part.size() > 0) visit(row, part);
       }
-    }
+    });
   };
-  for_each_part([&](const LoneQuery& row, const Interval& part) { row.score(a, part); });
+  in_turns([&](const LoneQuery& row, const Interval& part) { row.score(a, part); });
   for (LoneQuery& row : rows) {
     if (row.keys.size() == 0) continue;
     float* scores = row.scores + row.keys.start;
     adjust_scores(a, row.head, row.query, row.keys, scores);
     row.state = exponentiate_row(scores, row.keys.size());
   }
-  for_each_part([&](const LoneQuery& row, const Interval& part) { row.weigh(a, part, memory); });
+  in_turns([&](const LoneQuery& row, const Interval& part) { row.weigh(a, part, memory); });
   const bool may_skip = skipped.are_harmless(rows[0].head);
   for (const LoneQuery& row : rows) {
     const bool is_tame =

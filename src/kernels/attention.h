@@ -30,6 +30,16 @@ struct Attention {
     const int64_t* starts;  ///< [queries, 1]: the keys before this one are hidden.
     const int64_t* ends;    ///< [queries, 1]: the keys from this one on are hidden.
     const float* sink;      ///< [queries, 1]: the score of one more key, whose value is zero.
+    /// The numbers of the pieces that hold the keys, and the values, in order. `k` and `v` are then piece 0.
+    const int64_t* k_pieces;
+    const int64_t* v_pieces;
+  };
+
+  /// How keys and values lie in their pools, if they are lists of pieces.
+  struct Pieces {
+    int64_t length = 0;  ///< 0 if they are not.
+    int64_t k_stride = 0;
+    int64_t v_stride = 0;
   };
 
   /// Which rows give zeros in place of NaN.
@@ -51,6 +61,7 @@ struct Attention {
   int64_t group = 1;
   /// Whether both products may round their operands to bfloat16. The CPU must have the instructions.
   bool allows_bfloat16 = false;
+  Pieces pieces;
 
   /// The keys before every query's start, and from every query's end on, are not read. A NaN or an infinity
   /// in any other does what it does in the formula, even if it has no weight. `keys` must not be 0. Uses

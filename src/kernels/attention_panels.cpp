@@ -133,17 +133,20 @@ class PanelBatch {
     }
     if (!skipped.are_harmless(panels[0].head)) return false;
     const int64_t blocks = std::max<int64_t>(1, divide_up(all.size(), kKeyBlock));
-    const int64_t step =
-        round_up(divide_up(all.size(), blocks), narrow_ ? NarrowScores::kRowStep : kScoreRows);
-    for (int64_t key = all.start; key < all.end; key += step) {
-      const Interval block = overlap({key, key + step}, all);
+    const bool has_short_pieces = a_.pieces.length > 0 && a_.pieces.length < all.end;
+    const int64_t step = has_short_pieces ? kKeyBlock
+                                          : round_up(divide_up(all.size(), blocks),
+                                                     narrow_ ? NarrowScores::kRowStep : kScoreRows);
+    for (Interval block = part_from(a_, all.start, all.end, step), next; block.size() > 0; block = next) {
+      next = part_from(a_, block.end, all.end, step);
       pace(count_ * block.size() * (a_.head_size + a_.value_size));
       load(panels[0].head, block);
-      if (!are_tame(panels[0].head.v, a_.v, block, a_.value_size)) return false;
+      if (!are_tame(values_of(a_, panels[0].head).at(block.start), a_.v, {0, block.size()}, a_.value_size))
+        return false;
       for (int64_t i = 0; i < count_; ++i) {
         const Interval part = overlap(block, panels[i].seen_by_any);
         if (part.size() == 0) continue;
-        attend_part(panels[i], part, upcoming(i, overlap({block.end, block.end + step}, all)));
+        attend_part(panels[i], part, upcoming(i, next));
       }
     }
     for (Panel& p : panels) finish(p);
@@ -152,23 +155,23 @@ class PanelBatch {
 
   void load(const Head& head, const Interval& block) {
     first_key_ = block.start;
+    const KeyRows keys = keys_of(a_, head);
+    const KeyRows values = values_of(a_, head);
     if (narrow_) {
-      narrow_->load(head.k + block.start * a_.k.row, a_.k.row, head.v + block.start * a_.v.row, a_.v.row,
-                    block.size());
+      narrow_->load(keys.at(block.start), a_.k.row, values.at(block.start), a_.v.row, block.size());
     } else {
-      keys_ = gather(head.k, a_.k, block, a_.head_size, copies_);
-      values_ = gather(head.v, a_.v, block, a_.value_size, copies_ + kKeyBlock * a_.head_size);
+      keys_ = gather(keys, block, copies_);
+      values_ = gather(values, block, copies_ + kKeyBlock * a_.head_size);
     }
   }
 
   /// Rows that lie far apart crowd into a few sets of the cache, and come slowly one at a time.
-  Rows gather(const float* from, Attention::Strides strides, const Interval& keys, int64_t size,
-              float* to) const {
-    from += keys.start * strides.row;
-    if (a_.keys <= kScoreRows || strides.column != 1 || strides.row == size)
-      return {from, strides, keys.start};
-    copy_rows(from, strides.row, keys.size(), size, to);
-    return {to, {size, 1}, keys.start};
+  Rows gather(const KeyRows& rows, const Interval& keys, float* to) const {
+    const float* from = rows.at(keys.start);
+    if (a_.keys <= kScoreRows || rows.strides.column != 1 || rows.strides.row == rows.size)
+      return {from, rows.strides, keys.start};
+    copy_rows(from, rows.strides.row, keys.size(), rows.size, to);
+    return {to, {rows.size, 1}, keys.start};
   }
 
   /// Transposes the panel's rows of a matrix. The rest of the last vector gets zeros.
@@ -197,13 +200,13 @@ class PanelBatch {
   Upcoming upcoming(int64_t panel, const Interval& next) const {
     const int64_t half = count_ / 2;
     const bool is_keys = panel < half;
-    const Attention::Strides& strides = is_keys ? a_.k : a_.v;
-    if (strides.column != 1 || next.size() == 0) return {};
+    const KeyRows from = is_keys ? keys_of(a_, panels_[0].head) : values_of(a_, panels_[0].head);
+    if (from.strides.column != 1 || next.size() == 0) return {};
     const int64_t share = divide_up(next.size(), is_keys ? half : count_ - half);
     const int64_t start = next.start + (is_keys ? panel : panel - half) * share;
     const Interval rows = overlap({start, start + share}, next);
-    return {(is_keys ? panels_[0].head.k : panels_[0].head.v) + rows.start * strides.row, rows.size(),
-            is_keys ? a_.head_size : a_.value_size, strides.row};
+    return {from.at(next.start) + (rows.start - next.start) * from.strides.row, rows.size(), from.size,
+            from.strides.row};
   }
 
   void describe_masks(const Panel& p, const Interval& keys, ScoreBlock& block) const {

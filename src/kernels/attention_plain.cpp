@@ -27,7 +27,8 @@ void multiply_row(const float* x, const float* matrix, Attention::Strides stride
 void attend_plainly(const Attention& a, const Attention::Head& head, int64_t query) {
   const Interval all = readable_keys(a, head);
   const Interval own = overlap(range_of(a, head, query), all);
-  auto* weights = reinterpret_cast<float*>(thread_scratch((all.size() + a.head_size) * sizeof(float)));
+  auto* weights = reinterpret_cast<float*>(
+      thread_scratch((all.size() + std::max(a.head_size, a.value_size)) * sizeof(float)));
   float* q = weights + all.size();
   float* scores = weights + (own.start - all.start);
 
@@ -37,7 +38,10 @@ void attend_plainly(const Attention& a, const Attention::Head& head, int64_t que
   const float late = std::abs(scale) < 1 ? 1 : scale;
   std::fill_n(weights, all.size(), -INFINITY);
   combine(Arithmetic::kMul, {head.q + query * a.q.row}, {&early, true}, q, a.head_size);
-  multiply_row(q, head.k + own.start * a.k.row, {a.k.column, a.k.row}, a.head_size, own.size(), scores);
+  for_each_part(a, own, INT64_MAX, [&](const Interval& part) {
+    multiply_row(q, keys_of(a, head).at(part.start), {a.k.column, a.k.row}, a.head_size, part.size(),
+                 scores + (part.start - own.start));
+  });
   combine(Arithmetic::kMul, {scores}, {&late, true}, scores, own.size());
   adjust_scores(a, head, query, {own, head.keep != nullptr}, scores);
 
@@ -54,11 +58,15 @@ void attend_plainly(const Attention& a, const Attention::Head& head, int64_t que
   }
 
   float* out = head.out + query * a.out.row;
-  if (total && !(*total > 0)) {
-    std::fill_n(out, a.value_size, NAN);
-  } else {
-    multiply_row(weights, head.v + all.start * a.v.row, a.v, all.size(), a.value_size, out);
-  }
+  const bool is_undefined = total && !(*total > 0);
+  std::fill_n(out, a.value_size, is_undefined ? NAN : 0.0F);
+  if (is_undefined) return;
+  float* sum = q;
+  for_each_part(a, all, INT64_MAX, [&](const Interval& part) {
+    multiply_row(weights + (part.start - all.start), values_of(a, head).at(part.start), a.v, part.size(),
+                 a.value_size, sum);
+    combine(Arithmetic::kAdd, {out}, {sum}, out, a.value_size);
+  });
 }
 
 }  // namespace tensorgraft

@@ -83,12 +83,18 @@ bool SkippedKeys::are_harmless(const Head& head) const {
   const Interval kept = overlap(seen_, readable_);
   if (kept.size() == readable_.size()) return true;
   // The others are skipped for lying far below the first key that is kept, so that one must be tame too.
-  const auto rest_is_tame = [&](const float* matrix, Attention::Strides strides, int64_t size) {
-    return are_tame(matrix, strides, {readable_.start, std::min(kept.start + 1, readable_.end)}, size) &&
-           are_tame(matrix, strides, {kept.end, readable_.end}, size);
+  const auto rest_is_tame = [&](const KeyRows& rows) {
+    bool is_tame = true;
+    for (const Interval& rest :
+         {Interval{readable_.start, std::min(kept.start + 1, readable_.end)}, {kept.end, readable_.end}}) {
+      for_each_part(a_, rest, INT64_MAX, [&](const Interval& part) {
+        is_tame = is_tame && are_tame(rows.at(part.start), rows.strides, {0, part.size()}, rows.size);
+      });
+    }
+    return is_tame;
   };
-  return queries_are_tame_ && rest_is_tame(head.v, a_.v, a_.value_size) &&
-         (!hides_by_adding(a_, head) || rest_is_tame(head.k, a_.k, a_.head_size));
+  return queries_are_tame_ && rest_is_tame(values_of(a_, head)) &&
+         (!hides_by_adding(a_, head) || rest_is_tame(keys_of(a_, head)));
 }
 
 void adjust_scores(const Attention& a, const Head& head, int64_t query, const VisibleKeys& keys,

@@ -33,6 +33,43 @@ inline Interval hull(const Interval& a, const Interval& b) {
   return {std::min(a.start, b.start), std::max(a.end, b.end)};
 }
 
+/// A head's keys, or its values.
+struct KeyRows {
+  const float* data;
+  const int64_t* pieces;
+  int64_t piece_length;
+  int64_t piece_stride;
+  Attention::Strides strides;
+  int64_t size;
+
+  /// The rest of the key's piece follows it.
+  const float* at(int64_t key) const {
+    if (pieces == nullptr) return data + key * strides.row;
+    return data + pieces[key / piece_length] * piece_stride + key % piece_length * strides.row;
+  }
+};
+
+inline KeyRows keys_of(const Attention& a, const Attention::Head& head) {
+  return {head.k, head.k_pieces, a.pieces.length, a.pieces.k_stride, a.k, a.head_size};
+}
+
+inline KeyRows values_of(const Attention& a, const Attention::Head& head) {
+  return {head.v, head.v_pieces, a.pieces.length, a.pieces.v_stride, a.v, a.value_size};
+}
+
+/// The keys from `start` up to `end`, but at most `most`, and only those in one piece.
+inline Interval part_from(const Attention& a, int64_t start, int64_t end, int64_t most = INT64_MAX) {
+  if (a.pieces.length > 0) most = std::min(most, a.pieces.length - start % a.pieces.length);
+  return {start, start + std::clamp<int64_t>(end - start, 0, most)};
+}
+
+/// Calls `visit` with each of those parts of `keys`.
+template <class Visit>
+void for_each_part(const Attention& a, const Interval& keys, int64_t most, Visit visit) {
+  for (Interval part = {0, keys.start}; part.end < keys.end;)
+    visit(part = part_from(a, part.end, keys.end, most));
+}
+
 VisibleKeys visible_keys(const Attention& a, const Attention::Head& head, int64_t query);
 
 /// The keys from a query's start up to its end.

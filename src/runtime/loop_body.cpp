@@ -4,6 +4,7 @@
 
 #include "ops/registry.h"
 #include "runtime/loop_caches.h"
+#include "runtime/state/append.h"
 
 namespace tensorgraft {
 
@@ -45,7 +46,8 @@ void LoopBody::find_growing_sizes(const std::vector<LoopCache>& caches) {
       add_sizes(block_->inputs()[i], block_->owner()->input(i));
   }
   for (const Node* node : block_->nodes()) {
-    if (node->is("Concat") && grows(node->input(0))) add_sizes(node->output(), node->input(0));
+    if ((node->is("Concat") || may_append_in_place(*node)) && grows(node->input(0)))
+      add_sizes(node->output(), node->input(0));
   }
 }
 
@@ -64,7 +66,7 @@ bool LoopBody::changes_size(const Node& node) const {
 }
 
 int LoopBody::extended_state(const Node& node) const {
-  if (!is_loop_ || !node.is("Concat") || node.inputs().size() != 2 || node.input(1) == nullptr) return -1;
+  if (!is_loop_ || !(appends_in_place(node) || may_append_in_place(node))) return -1;
   const Values& inputs = block_->inputs();
   const Values& outputs = block_->outputs();
   for (size_t i = kControls; i < inputs.size() && i - 1 < outputs.size(); ++i) {

@@ -23,7 +23,7 @@ class LoopBody {
   /// wrong answer costs only time.
   bool changes_size(const Node& node) const;
 
-  /// If the node is a Concat that extends a carried value into its successor, the number of that value
+  /// If the node can extend a carried value in place into its successor, the number of that value
   /// among the carried ones; otherwise -1.
   int extended_state(const Node& node) const;
 

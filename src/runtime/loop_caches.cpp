@@ -4,11 +4,10 @@
 #include <optional>
 
 #include "core/dtypes.h"
-#include "core/strided_copy.h"
 #include "ops/attention.h"
-#include "ops/inference.h"
 #include "rewrite/operands.h"
 #include "runtime/loop_body.h"
+#include "runtime/state/append.h"
 
 namespace tensorgraft {
 namespace {
@@ -25,7 +24,7 @@ int carried_count(const Block& body) {
   return is_sound ? static_cast<int>(body.inputs().size()) - kControls : 0;
 }
 
-/// A carried value that one Concat extends by a known amount; its `end` is not set.
+/// A carried value that one Concat extends by a known amount; its `start` and `end` are not set.
 std::optional<LoopCache> steady_growth(const Block& body, int state) {
   const Value* before = body.inputs()[kControls + state];
   Node* concat = made_by(body.outputs()[1 + state], "Concat");
@@ -107,28 +106,6 @@ bool has_partners(const Candidate& one, const std::vector<Candidate>& all) {
          are_partnered(&Candidate::as_values, &Candidate::as_keys);
 }
 
-class AppendStep final : public Step {
- public:
-  explicit AppendStep(int axis) : axis_(axis) {}
-
-  void infer(Inference& in) const override { same_as_input(in); }
-
-  bool bind(Binder& b) const override {
-    const Array& whole = b.input(0);
-    const Array& piece = b.input(1);
-    b.emit([copy = StridedCopy(piece.dtype, piece.shape, piece.strides, whole.strides), from = piece.place,
-            to = whole.place, end = b.input(2).place, added = piece.shape[axis_],
-            step = whole.strides[axis_] * static_cast<int64_t>(size_of(whole.dtype))](const Frame& f) {
-      copy(f.at<std::byte>(from), f.at<std::byte>(to) + (*f.at<int64_t>(end) - added) * step, f.threads());
-    });
-    b.set_view(0, whole.place, whole.strides);
-    return true;
-  }
-
- private:
-  int axis_;
-};
-
 /// Whether the node takes the last `added` elements along the axis, and all of every other.
 bool slices_last_piece(const Node& node, const LoopCache& growth) {
   if (!node.is("Slice") || node.output() == nullptr) return false;
@@ -186,21 +163,20 @@ std::vector<LoopCache> open_caches(Block& body) {
   }
   std::vector<LoopCache> caches;
   for (Candidate& candidate : candidates) {
-    Value* end = body.add_constant("", make_weight(Tensor::zeros(DType::kInt64, {})));
+    LoopCache& cache = caches.emplace_back(candidate.cache);
+    for (Value** length : {&cache.start, &cache.end})
+      *length = body.add_constant("", make_weight(Tensor::zeros(DType::kInt64, {})));
+    Node& append = *cache.concat;
+    append.set_inputs({append.input(0), append.input(1), cache.start});
+    append_in_place(append, append.input(0), nullptr);
     for (Node* attention : candidate.as_keys) {
       Values inputs = attention->inputs();
       inputs.resize(In::kCount);
-      inputs[In::kEnds] = end;
+      inputs[In::kEnds] = cache.end;
       attention->set_inputs(inputs);
     }
-    caches.push_back(candidate.cache);
-    caches.back().end = end;
   }
   return caches;
-}
-
-std::unique_ptr<Step> lower_cache_append(const LoopCache& cache) {
-  return std::make_unique<AppendStep>(cache.axis);
 }
 
 bool carry_last_pieces(Block& main) {

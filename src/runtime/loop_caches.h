@@ -1,10 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "ir/block.h"
-#include "runtime/step.h"
 
 namespace tensorgraft {
 
@@ -15,16 +13,14 @@ struct LoopCache {
   int axis;
   int64_t added;  ///< Its growth along the axis in a trip.
   Node* concat;
-  /// A constant of the body that stands for the length after the Concat, which the run supplies.
+  /// Constants of the body that stand for the lengths before and after the Concat, which the run supplies.
+  Value* start;
   Value* end;
 };
 
-/// Finds the caches of a Loop's body whose types are inferred, and has attention stop at their ends. Any
-/// other block has none.
+/// Finds the caches of a Loop's body whose types are inferred, has them append in place, and has
+/// attention stop at their ends. Any other block has none.
 std::vector<LoopCache> open_caches(Block& body);
-
-/// Takes the place of the Concat. It reads the Concat's inputs and then the end, and writes into the first.
-std::unique_ptr<Step> lower_cache_append(const LoopCache& cache);
 
 /// Where a Loop's body slices off what the last trip appended to a carried value, as a decoder does its last
 /// token, that piece becomes a carried value itself. Returns whether any did; their types are yet to be

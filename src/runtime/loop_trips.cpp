@@ -6,6 +6,7 @@
 #include "core/watch.h"
 #include "ops/kernel.h"
 #include "runtime/loop_body.h"
+#include "runtime/state/append.h"
 
 namespace tensorgraft {
 namespace {
@@ -40,7 +41,7 @@ LoopTrips::LoopTrips(const Plan& body, std::optional<Ending> ending, const Threa
       ending_(ending),
       threads_(threads),
       slots_(body.slots.size()),
-      arrays_(body.outputs.size()),
+      states_(body.outputs.size()),
       results_(body.outputs.size()) {}
 
 bool LoopTrips::is_extended(size_t state) const {
@@ -53,8 +54,22 @@ Held LoopTrips::value_in(int slot) const {
 }
 
 bool LoopTrips::caches_have_room() const {
-  return std::all_of(plan_->caches.begin(), plan_->caches.end(),
-                     [&](const Plan::Cache& cache) { return arrays_[cache.state].has_room(cache.added); });
+  return std::all_of(plan_->caches.begin(), plan_->caches.end(), [&](const Plan::Cache& cache) {
+    return states_[cache.state].length(0) + cache.added <= states_[cache.state].piece_length();
+  });
+}
+
+void LoopTrips::extend_caches() {
+  for (const Plan::Cache& cache : plan_->caches) {
+    State& state = states_[cache.state];
+    const auto tell = [&](int slot) {
+      *reinterpret_cast<int64_t*>(const_cast<std::byte*>(slots_[slot].datum.tensor().bytes())) =
+          state.length(0);
+    };
+    tell(cache.start);
+    state.set_length(0, state.length(0) + cache.added);
+    tell(cache.end);
+  }
 }
 
 void LoopTrips::enter(std::vector<Datum> arguments) {
@@ -65,9 +80,13 @@ void LoopTrips::enter(std::vector<Datum> arguments) {
   }
   if (has_run_) return;
   for (const Plan::Cache& cache : plan_->caches)
-    slack_ = std::min(slack_, GrowingArray::slack_for(results_[1 + cache.state], cache.axis));
-  for (const Plan::Cache& cache : plan_->caches)
-    arrays_[cache.state].start(results_[1 + cache.state], cache.axis, cache.added, slack_, threads_);
+    slack_ = std::min(slack_, slack_for(results_[1 + cache.state], cache.axis));
+  for (const Plan::Cache& cache : plan_->caches) {
+    const Held& first = results_[1 + cache.state];
+    states_[cache.state] =
+        State(first, cache.axis, /*has_rows=*/false,
+              capacity_for(first.datum.tensor().shape()[cache.axis] + cache.added), threads_);
+  }
 }
 
 void LoopTrips::load() {
@@ -84,12 +103,12 @@ void LoopTrips::load() {
   // Each move means binding again, so the caches all move when one has to.
   const bool must_move = !caches_have_room();
   for (const Plan::Cache& cache : plan_->caches) {
-    GrowingArray& array = arrays_[cache.state];
-    if (must_move) array.start(array.filled(), cache.axis, cache.added, slack_, threads_);
-    array.extend(cache.added, threads_);
-    slots_[kControls + cache.state] = {array.memory()};
-    slots_[cache.end] = {Tensor::of<int64_t>({}, {array.length()})};
+    State& state = states_[cache.state];
+    if (must_move) state.make_rows_whole(capacity_for(state.length(0) + cache.added), threads_);
+    slots_[kControls + cache.state] = {state.pool()};
+    for (const int slot : {cache.start, cache.end}) slots_[slot] = {Tensor(DType::kInt64, {})};
   }
+  extend_caches();
 }
 
 void LoopTrips::collect() {
@@ -102,7 +121,7 @@ bool LoopTrips::can_repeat(const Segment& segment) const {
   if (segment.end != std::ssize(plan_->instructions)) return false;
   const auto is_end = [&](int slot) {
     return std::any_of(plan_->caches.begin(), plan_->caches.end(),
-                       [&](const Plan::Cache& cache) { return cache.end == slot; });
+                       [&](const Plan::Cache& cache) { return cache.start == slot || cache.end == slot; });
   };
   for (const Segment::Guard& guard : segment.guards) {
     if (guard.contents.defined() && (guard.slot < kControls + plan_->carried || is_end(guard.slot)))
@@ -152,9 +171,6 @@ bool LoopTrips::repeat(const Segment& segment, std::byte* arena, Host& host, Rec
                          argument.clone(), memory_of(1 + i)});
   }
   auto* counter = reinterpret_cast<int64_t*>(memory_of(kCounter));
-  std::vector<int64_t*> ends;
-  for (const Plan::Cache& cache : plan_->caches)
-    ends.push_back(reinterpret_cast<int64_t*>(memory_of(cache.end)));
   results_[0] = slots_[kCondition];
 
   while (true) {
@@ -164,11 +180,7 @@ bool LoopTrips::repeat(const Segment& segment, std::byte* arena, Host& host, Rec
     for (Handover& value : handovers) std::memcpy(value.to, value.spare.bytes(), value.spare.byte_size());
     *counter = ++trip_;
     if (!goes_on() || !caches_have_room()) break;
-    for (size_t i = 0; i < ends.size(); ++i) {
-      GrowingArray& array = arrays_[plan_->caches[i].state];
-      array.extend(plan_->caches[i].added, threads_);
-      *ends[i] = array.length();
-    }
+    extend_caches();
   }
   for (size_t state = 0; state < plan_->carried; ++state) results_[1 + state] = slots_[kControls + state];
   return true;
@@ -191,7 +203,8 @@ std::vector<Datum> LoopTrips::answer() {
 void LoopTrips::replace_extended(std::vector<Held>& results) const {
   if (!has_run_) return;
   for (const int state : plan_->extended_states) results[state] = results_[1 + state];
-  for (const Plan::Cache& cache : plan_->caches) results[cache.state] = arrays_[cache.state].filled();
+  for (const Plan::Cache& cache : plan_->caches)
+    results[cache.state] = states_[cache.state].view(0, 1, states_[cache.state].length(0));
 }
 
 }  // namespace tensorgraft

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/plan.h"
+#include "runtime/state/state.h"
 
 namespace tensorgraft {
 
@@ -21,7 +22,7 @@ class LoopTrips {
 
   const Plan& plan() const { return *plan_; }
   std::vector<Held>& slots() { return slots_; }
-  GrowingArray& array(int state) { return arrays_[state]; }
+  State& state(int carried) { return states_[carried]; }
   /// Whether a trip has ended, so that the invariants are in their slots.
   bool has_run() const { return has_run_; }
 
@@ -49,13 +50,16 @@ class LoopTrips {
   bool is_extended(size_t state) const;
   Held value_in(int slot) const;
   bool caches_have_room() const;
+  int64_t capacity_for(int64_t length) const { return length * 3 / 2 + slack_; }
+  /// Lengthens each cache by one trip's entries, and tells the body.
+  void extend_caches();
   bool can_repeat(const Segment& segment) const;
 
   const Plan* plan_;
   std::optional<Ending> ending_;
   Threads threads_;
   std::vector<Held> slots_;
-  std::vector<GrowingArray> arrays_;
+  std::vector<State> states_;  ///< For each carried value that is extended in place.
   std::vector<Datum> arguments_;
   std::vector<Held> results_;  ///< The condition, the carried values, and the scan outputs.
   /// One for all the caches, as attention needs its keys and values to be equally long.

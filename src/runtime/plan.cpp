@@ -13,6 +13,7 @@
 #include "runtime/normed_layers.h"
 #include "runtime/separable_blocks.h"
 #include "runtime/sibling_layers.h"
+#include "runtime/state/append.h"
 
 namespace tensorgraft {
 namespace {
@@ -125,8 +126,9 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
 
   const std::vector<LoopCache> open = open_caches(block);
   for (const LoopCache& cache : open) {
-    caches.push_back({cache.state, cache.axis, cache.added, number({cache.end})[0]});
-    slots[caches.back().end].constant = {};
+    caches.push_back(
+        {cache.state, cache.axis, cache.added, number({cache.start})[0], number({cache.end})[0]});
+    slots[caches.back().start].constant = slots[caches.back().end].constant = {};
   }
   const LoopBody loop(block, open);
   const ElementwiseChains chains(block, loop);
@@ -143,10 +145,8 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
       instruction.is_dynamic =
           !node->bodies().empty() || !can_be_bound(node->inputs()) || !can_be_bound(node->outputs());
       instruction.extended_state = loop.extended_state(*node);
-      const auto cache =
-          std::find_if(open.begin(), open.end(), [&](const LoopCache& one) { return one.concat == node; });
       if (instruction.extended_state >= 0) {
-        instruction.is_dynamic = cache == open.end();
+        instruction.is_dynamic = !appends_in_place(*node);
         extended_states.push_back(instruction.extended_state);
       }
       instruction.starts_segment =
@@ -154,10 +154,9 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
           (!loop.is_invariant(*node) && static_cast<int>(instructions.size()) == invariants);
       if (loop.is_invariant(*node)) ++invariants;
       Values results = node->outputs();
-      if (cache != open.end()) {
-        instruction.step = lower_cache_append(*cache);
-        instruction.needs_step = true;
-        instruction.operands = number({node->input(0), node->input(1), cache->end});
+      if (appends_in_place(*node)) {
+        instruction.step = append_step();
+        instruction.operands = number(node->operands());
       } else if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
         instruction.step = std::move(chain->step);
         instruction.needs_step = chain->leaves != node->inputs();
@@ -185,6 +184,8 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
         if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
         instruction.operands = number(node->operands());
       }
+      // The reference kernel knows nothing of the inputs by which a State reaches a step.
+      instruction.needs_step |= std::ssize(node->inputs()) > instruction.call.op().most_inputs;
       pace(kPace / 64);
       instruction.results = number(results);
       instructions.push_back(std::move(instruction));

@@ -39,11 +39,12 @@ struct Slot {
 
 /// A block lowered to steps. The slots start with the block's inputs and then its captures.
 struct Plan {
-  /// As `LoopCache`, with a slot for the end.
+  /// As `LoopCache`, with slots for the start and the end.
   struct Cache {
     int state;
     int axis;
     int64_t added;
+    int start;
     int end;
   };
 

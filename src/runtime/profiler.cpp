@@ -15,7 +15,7 @@ std::vector<Datum> run_profiled(const Program& program, const std::vector<const 
   Recorder recorder;
   recorder.events.reserve(4096);
   const Recorder::Clock::time_point start = Recorder::Clock::now();
-  std::vector<Datum> results = program.run(feeds, &recorder);
+  std::vector<Datum> results = program.run(program.arguments_from(feeds), &recorder);
   profile.seconds = seconds(Recorder::Clock::now() - start);
   profile.arena_bytes = recorder.arena_bytes;
   profile.weight_bytes = program.packed_bytes();

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <map>
 
+#include "core/budget.h"
+#include "core/memory.h"
 #include "core/watch.h"
 #include "ir/clone.h"
 #include "ir/dead_code.h"
 #include "ir/text.h"
+#include "kernels/simd.h"
 #include "ops/kernel.h"
+#include "ops/known_opsets.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
+#include "runtime/feeds.h"
 #include "runtime/tuned_engine.h"
 
 namespace tensorgraft {
@@ -62,6 +67,15 @@ Value* find_value(const Block& block, const std::string& name) {
   fail("the model has no value named '{}'", name);
 }
 
+struct ScratchTrimmer {
+  ~ScratchTrimmer() { trim_thread_scratch(); }
+};
+
+Threads threads_for(const SessionOptions& options) {
+  if (options.threads < 0) fail("threads must be 0 (all CPUs) or more but is {}", options.threads);
+  return Threads(options.threads == 0 ? available_cpus() : options.threads);
+}
+
 }  // namespace
 
 Program::Program(const Model& model, Variant variant, const SessionOptions& options, Threads threads)
@@ -71,10 +85,12 @@ Program::Program(const Model& model, Variant variant, const SessionOptions& opti
   remove_dead_code(model_->main);
   choose_inputs();
   check_operators(model_->main);
+  states_ = FedStates(model_->main, variant_.states);
   if (options.engine != Engine::kTuned) return;
   if (variant_.sizes_are_usual) assumed_ = SizeAssumptions(find_dynamic_axes());
   const SizeAssumptions::Scope scope(assumed_);
-  tuned_ = std::make_unique<TunedEngine>(model_->main, threads, options.precision == Precision::kBFloat16);
+  tuned_ = std::make_unique<TunedEngine>(model_->main, threads, options.precision == Precision::kBFloat16,
+                                         states_);
   // A rule that was stopped counts as one that did not apply, and such a program must not be kept.
   Watch::check();
 }
@@ -139,18 +155,63 @@ bool Program::suits(const std::vector<const Datum*>& feeds) const {
   return true;
 }
 
-std::vector<Datum> Program::run(const std::vector<const Datum*>& feeds, Recorder* recorder) const {
-  std::vector<Datum> arguments(feed_of_input_.size());
+std::vector<Held> Program::arguments_from(const std::vector<const Datum*>& feeds) const {
+  std::vector<Held> arguments(feed_of_input_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Value& input = *model_->main.inputs()[i];
     if (const Datum* feed = feeds[feed_of_input_[i]]) {
-      arguments[i] = *feed;
+      arguments[i].datum = *feed;
     } else if (!input.type.is_optional) {
       fail("input '{}' is missing; it must be {}", input.name, input.type.text());
     }
   }
+  return arguments;
+}
+
+std::vector<Datum> Program::run(std::vector<Held> arguments, Recorder* recorder) const {
+  const ScratchTrimmer trimmer;
   if (tuned_) return tuned_->run(std::move(arguments), recorder);
-  return Host(threads_).run_block(model_->main, std::move(arguments));
+  std::vector<Datum> dense(arguments.size());
+  for (size_t i = 0; i < dense.size(); ++i) dense[i] = arguments[i].dense(threads_);
+  return Host(threads_).run_block(model_->main, std::move(dense));
+}
+
+Programs::Programs(std::shared_ptr<Model> model, const Variant& usual, const SessionOptions& options)
+    : options_(options), threads_(threads_for(options)), model_(std::move(model)) {
+  simd_limit();  // A misspelt one would otherwise be blamed on the first node that asks.
+  refuse_newer_opsets(*model_);
+  usual_ = std::make_shared<const Program>(*model_, usual, options_, threads_);
+}
+
+void Programs::let_go_of(OpenFiles& files) {
+  if (usual_->store() == nullptr) return files.detach();
+  files.detach(originals_.emplace(*model_, *usual_->store()).owners());
+}
+
+const Model& Programs::whole_model() const {
+  if (originals_) originals_->restore(threads_);
+  return *model_;
+}
+
+std::shared_ptr<const Program> Programs::choose(const std::vector<const Datum*>& feeds,
+                                                Variant variant) const {
+  const Block& main = model_->main;
+  variant.names_agree = options_.engine == Engine::kReference || names_agree(main, feeds);
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (feeds[i] != nullptr && main.inputs()[i]->weight()) variant.overridden.push_back(i);
+  }
+  if (std::shared_ptr<const Program> program = compiled(variant); program->suits(feeds)) return program;
+  variant.sizes_are_usual = false;
+  return compiled(variant);
+}
+
+std::shared_ptr<const Program> Programs::compiled(const Variant& variant) const {
+  if (variant == usual_->variant()) return usual_;
+  if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
+    return found;
+  // A memory limit met while compiling would be taken for a node that cannot be folded.
+  const BudgetScope unlimited(nullptr);
+  return others_.add(std::make_shared<const Program>(whole_model(), variant, options_, threads_));
 }
 
 }  // namespace tensorgraft

@@ -32,7 +32,7 @@ void sink_constants(const Block& block) {
 
 }  // namespace
 
-TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16)
+TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16, FedStates& states)
     : main_(&main), threads_(threads), store_(allows_bfloat16 && has_bfloat16_dots()) {
   // Packing pads a narrow matrix to whole panels, and folding can make one from a few bytes.
   const auto most_packed = static_cast<size_t>(kFreePackedBytes + kMostPackedRatio * weight_bytes(main));
@@ -41,6 +41,7 @@ TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16)
   remove_dead_code(main);
   infer_types(main);
   if (carry_last_pieces(main)) infer_types(main);
+  states.open(main);
   try {
     const auto budget = std::make_shared<Budget>(most_packed);
     const BudgetScope scope(budget.get());
@@ -61,10 +62,10 @@ void TunedEngine::lower(Block& block) {
   }
 }
 
-std::vector<Datum> TunedEngine::run(std::vector<Datum> arguments, Recorder* recorder) {
+std::vector<Datum> TunedEngine::run(std::vector<Held> arguments, Recorder* recorder) {
   Arena arena = idle_arenas_.take();
   std::vector<Datum> results =
-      TunedRun(plans_, arena, threads_, recorder).run_block(*main_, std::move(arguments));
+      TunedRun(plans_, arena, threads_, recorder).run_plan(plans_.at(main_), std::move(arguments));
   if (recorder != nullptr) recorder->arena_bytes = arena.bytes_used();
   idle_arenas_.put_back(std::move(arena));
   return results;

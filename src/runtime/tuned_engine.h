@@ -4,17 +4,18 @@
 
 #include "runtime/arena.h"
 #include "runtime/plan.h"
+#include "runtime/state/fed_states.h"
 
 namespace tensorgraft {
 
 /// A graph and its bodies, rewritten and lowered. Any number of threads may run it at once.
 class TunedEngine {
  public:
-  /// Rewrites `main` in place, and refers to it from then on.
-  TunedEngine(Block& main, Threads threads, bool allows_bfloat16);
+  /// Rewrites `main` in place, opens its states, and refers to it from then on.
+  TunedEngine(Block& main, Threads threads, bool allows_bfloat16, FedStates& states);
 
   /// The recorder may be null.
-  std::vector<Datum> run(std::vector<Datum> arguments, Recorder* recorder);
+  std::vector<Datum> run(std::vector<Held> arguments, Recorder* recorder);
 
   const WeightStore& store() const { return store_; }
 

@@ -5,6 +5,7 @@
 
 #include "core/watch.h"
 #include "runtime/loop_body.h"
+#include "runtime/state/append.h"
 #include "runtime/tuned_routines.h"
 
 namespace tensorgraft {
@@ -42,6 +43,11 @@ std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> ar
   if (trips_ != nullptr && &trips_->plan() == &plan) return run_trips(*trips_, std::move(arguments));
   std::vector<Held> slots(plan.slots.size());
   for (size_t i = 0; i < arguments.size(); ++i) slots[i].datum = std::move(arguments[i]);
+  return run_plan(plan, std::move(slots));
+}
+
+std::vector<Datum> TunedRun::run_plan(const Plan& plan, std::vector<Held> slots) {
+  slots.resize(plan.slots.size());
   execute(plan, 0, slots);
   return read(plan, plan.outputs, slots);
 }
@@ -106,10 +112,11 @@ std::vector<Held> TunedRun::evaluate_held(const Plan& plan, const Instruction& i
   const Node& node = instruction.call.node();
   std::vector<Held> results(instruction.results.size());
   if (instruction.extended_state >= 0 && trips_ != nullptr && &trips_->plan() == &plan) {
-    if (std::optional<Held> longer =
-            trips_->array(instruction.extended_state)
-                .append(slots[instruction.operands[0]], value_in(plan, slots, instruction.operands[1]),
-                        instruction.call.get_int("axis"), threads())) {
+    std::vector<Held> operands;
+    for (const int slot : instruction.operands)
+      operands.push_back(slot < 0 ? Held() : value_in(plan, slots, slot));
+    if (std::optional<Held> longer = append_now(trips_->state(instruction.extended_state), operands,
+                                                instruction.call.get_int("axis"), threads())) {
       results[0] = std::move(*longer);
       return results;
     }

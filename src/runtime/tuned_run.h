@@ -14,6 +14,8 @@ class TunedRun final : public Host {
 
   const Routines& routines() const override;
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
+  /// `slots` starts with the arguments.
+  std::vector<Datum> run_plan(const Plan& plan, std::vector<Held> slots);
 
  private:
   void execute(const Plan& plan, int first, std::vector<Held>& slots);

@@ -9,7 +9,7 @@ from tiny_decoder import POSITIONS, TinyDecoder
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import tensorgraft as tg
-from harness import ENGINES, check_op_error, parse_model
+from harness import ENGINES, parse_model
 
 TARGET = TinyDecoder()
 DRAFT = TinyDecoder(noise=0.05)
@@ -20,9 +20,9 @@ DRAFTS = pytest.mark.parametrize("drafts", [None, "ngram", "model"])
 
 @DRAFTS
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("keep", ["Identity", "Sum"], ids=["cache in place", "cache copied out"])
-def test_greedy_text_is_the_models_own(drafts, engine, keep):
-    generator = tg.Generator(TinyDecoder(keep=keep).model, DRAFT.model, engine=engine)
+@pytest.mark.parametrize("hides", [None, "READ", "KEEP"], ids=["in pieces", "whole rows", "copied out"])
+def test_greedy_text_is_the_models_own(drafts, engine, hides):
+    generator = tg.Generator(TinyDecoder(hides=hides).model, DRAFT.model, engine=engine)
     # Long enough for the cache to outgrow its first storage.
     expected = [TARGET.greedy(prompt, 100) for prompt in PROMPTS]
     for rows in (slice(0, 1), slice(None)):
@@ -175,17 +175,6 @@ def test_logits_that_are_not_numbers(temperature):
     for _ in range(2):
         with pytest.raises(tg.Error, match="logits are not finite"):
             next(stream)
-
-
-def test_a_file_cannot_write_to_a_feed_as_the_cache_does():
-    inputs = [
-        np.zeros((1, 1, 4, 1), np.float32),
-        np.zeros((1, 0), np.int64),
-        np.ones((1, 1, 1, 1), np.float32),
-    ]
-    check_op_error(
-        "CacheWindow", inputs, "only a Generator", domain="tensorgraft.generate", opset=1, outputs=2, permit=1
-    )
 
 
 def test_the_example_streams_text(tmp_path, capsys):

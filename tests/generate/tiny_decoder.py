@@ -21,17 +21,20 @@ PROJECTION = (
 LAYER = """
     keys# = Concat<axis=2>("past_key_values.#.key", k#)
     values# = Concat<axis=-2>("past_key_values.#.value", v#)
-    "present.#.key" = KEEP(keys#)  "present.#.value" = KEEP(values#)
+    "present.#.key" = KEEP(keys#)  "present.#.value" = KEEP(values#)  read# = READ(values#)
     kt# = Transpose<perm=[0,1,3,2]>(keys#)  s# = MatMul(q#, kt#)  m# = Add(s#, bias)  p# = Softmax(m#)
-    o# = MatMul(p#, values#)  t# = Transpose<perm=[0,2,1,3]>(o#)  r# = Reshape(t#, join)
+    o# = MatMul(p#, read#)  t# = Transpose<perm=[0,2,1,3]>(o#)  r# = Reshape(t#, join)
     u# = Add(h#, r#)  hNEXT = Tanh(u#)
 """
 
 
 class TinyDecoder:
-    """`noise` makes a draft: the same model, slightly wrong. `keep` is the operator before each `present`."""
+    """`noise` makes a draft: the same model, slightly wrong.
 
-    def __init__(self, vocabulary=11, noise=0.0, keep="Identity", window=999):
+    `hides` puts a needless Max ahead of each `present` ("KEEP"), or between the cache and attention ("READ").
+    """
+
+    def __init__(self, vocabulary=11, noise=0.0, hides=None, window=999):
         self.window = window
         shapes = {"wte": (vocabulary, WIDTH), "wpe": (POSITIONS, WIDTH), "head": (WIDTH, vocabulary)}
         shapes |= {f"w{p}{i}": (WIDTH, WIDTH) for p in "qkv" for i in range(LAYERS)}
@@ -44,7 +47,9 @@ class TinyDecoder:
         inputs = "int64[b,n] input_ids, int64[b,t] attention_mask, int64[b,n] position_ids"
         inputs += "".join(f', float[b,{HEADS},p,{SIZE}] "past_key_values.{kind}"' for kind in kinds)
         outputs = "float[b,n,v] logits" + "".join(f', float[b,{HEADS},t,{SIZE}] "present.{k}"' for k in kinds)
-        layer = "".join(PROJECTION.format(p=p) for p in "qkv") + LAYER.replace("KEEP", keep)
+        layer = "".join(PROJECTION.format(p=p) for p in "qkv") + LAYER
+        for place in ("KEEP", "READ"):
+            layer = layer.replace(f"{place}(", "Max(lowest, " if place == hides else "Identity(")
         body = "".join(layer.replace("#", str(i)).replace("NEXT", str(i + 1)) for i in range(LAYERS))
         self.model = parse_model(
             f"g ({inputs}) => ({outputs}) {{ {START} {body} logits = MatMul(h{LAYERS}, head) }}",

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/shape.h"
 #include "each_bfloat16_kernel.h"
 #include "each_target.h"
 #include "kernels/transpose.h"
@@ -43,28 +44,44 @@ struct Case {
   }
 
   std::vector<float> run(bool allows_bfloat16 = false) const {
+    const int64_t count = piece_length > 0 ? divide_up(keys, piece_length) : 0;
+    std::vector<int64_t> pieces(count);
+    for (int64_t i = 0; i < count; ++i) pieces[i] = count - 1 - i;
+    const auto pooled = [&](const std::vector<float>& rows, int64_t stride) {
+      const int64_t size = piece_length * stride;
+      std::vector<float> pool(count * size, NAN);
+      for (int64_t i = 0; count > 0 && i < std::ssize(rows); ++i)
+        pool[pieces[i / size] * size + i % size] = rows[i];
+      return count > 0 ? pool : rows;
+    };
+    const std::vector<float> k_pool = pooled(k, kHead + 2);
+    const std::vector<float> v_pool = pooled(v, kValue + 1);
     std::vector<float> out(queries * kValue);
-    const Attention attention = {.heads = 1,
-                                 .queries = queries,
-                                 .keys = keys,
-                                 .head_size = kHead,
-                                 .value_size = kValue,
-                                 .grid_width = kGrid,
-                                 .out = {kValue},
-                                 .q = {kHead},
-                                 .k = {kHead + 2},
-                                 .v = {kValue + 1},
-                                 .mask = {keys},
-                                 .coarse = {keys / kGrid},
-                                 .fine = {kGrid},
-                                 .keep = {keys},
-                                 .ends = {1},
-                                 .scale = 2,
-                                 .allows_bfloat16 = allows_bfloat16};
-    const Attention::Head plain = {out.data(), q.data(), k.data(), v.data()};
-    const Attention::Head full = {out.data(),    q.data(),    k.data(),    v.data(), mask.data(),
-                                  coarse.data(), fine.data(), keep.data(), nullptr,  ends.data()};
-    attention.run([&](int64_t) { return is_plain ? plain : full; }, Threads(3));
+    const Attention attention = {
+        .heads = 1,
+        .queries = queries,
+        .keys = keys,
+        .head_size = kHead,
+        .value_size = kValue,
+        .grid_width = kGrid,
+        .out = {kValue},
+        .q = {kHead},
+        .k = {kHead + 2},
+        .v = {kValue + 1},
+        .mask = {keys},
+        .coarse = {keys / kGrid},
+        .fine = {kGrid},
+        .keep = {keys},
+        .ends = {1},
+        .scale = 2,
+        .allows_bfloat16 = allows_bfloat16,
+        .pieces = {piece_length, piece_length * (kHead + 2), piece_length * (kValue + 1)}};
+    Attention::Head head = {out.data(), q.data(), k_pool.data(), v_pool.data()};
+    if (!is_plain)
+      head = {head.out,      head.q,      head.k,      head.v,  mask.data(),
+              coarse.data(), fine.data(), keep.data(), nullptr, ends.data()};
+    if (count > 0) head.k_pieces = head.v_pieces = pieces.data();
+    attention.run([&](int64_t) { return head; }, Threads(3));
     return out;
   }
 
@@ -94,6 +111,7 @@ struct Case {
   int64_t queries;
   int64_t keys;
   bool is_plain;
+  int64_t piece_length = 0;  ///< If not 0, the keys and values lie in pieces, the last first.
   std::vector<float> q = random_floats(queries * kHead, 1);
   std::vector<float> k = random_floats(keys * (kHead + 2) - 2, 2);
   std::vector<float> v = random_floats(keys * (kValue + 1) - 1, 3);
@@ -120,11 +138,35 @@ TEST(Attention, AgreesWithTheFormulaAroundEachEdge) {
   }
 }
 
+TEST(Attention, ReadsKeysAndValuesInPieces) {
+  for (const int64_t queries : {1, 3, 17, 65}) {
+    for (const int64_t piece_length : {5, 96, 300}) {
+      // A huge value sends the rows the plain way.
+      for (const float largest : {1.0F, 1e10F}) {
+        for (const bool is_plain : {true, false}) {
+          Case head(queries, 203, is_plain);
+          head.piece_length = piece_length;
+          head.v[100 * (kValue + 1)] = largest;
+          const std::vector<double> expected = head.expected();
+          for_each_target([&] {
+            const std::vector<float> actual = head.run();
+            for (size_t i = 0; i < actual.size(); ++i) {
+              ASSERT_NEAR(actual[i], expected[i], 1e-5 * std::max(1.0, std::abs(expected[i])))
+                  << queries << " in pieces of " << piece_length << " at " << i;
+            }
+          });
+        }
+      }
+    }
+  }
+}
+
 TEST(Attention, InBFloat16OnlyTheWeightsAreRoundedAgain) {
   for (const int64_t queries : {8, 17, 33, 65, 600}) {
     for (const int64_t keys : {7, 91, 98, 203}) {
       for (const bool is_plain : {true, false}) {
         Case head(queries, keys, is_plain);
+        head.piece_length = keys == 203 ? 96 : 0;
         for (std::vector<float>* operand : {&head.q, &head.k, &head.v}) {
           for (float& x : *operand) x = static_cast<float>(rounded_to_bfloat16(x));
         }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorgraft as tg
-from harness import check_error, check_model, parse_model, random
+from harness import check_error, check_model, check_op_error, parse_model, random
 
 
 def loop(body, results="last", outputs="grown", **constants):
@@ -188,3 +188,50 @@ def test_states_that_swap_and_count(trips):
         a, b, c, d, e = b, a + b, a, i, e if i <= 3 else d
     check_model(model, given, (a, b, c, np.int64(d), np.int64(e)))
     assert given["a0"].tolist() == [0, 2]
+
+
+def test_a_file_cannot_append_in_place():
+    cache = np.zeros((1, 1, 4, 1), np.float32)
+    inputs = [cache, cache[:, :, :1] + 1, np.int64(0), None, cache]
+    check_op_error("AppendToCache", inputs, "4 inputs", domain="tensorgraft.engine", opset=1)
+
+
+GROUPED = """y, k2, v2 = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1> (
+    q, new, new, k, v, last, total)"""
+
+
+@pytest.mark.parametrize(
+    ("room", "extra"),
+    [(5, ""), (100, ""), (100, "seen = Slice(k2, zero, one)")],
+    ids=["growing", "with room to spare", "kept by another reader"],
+)
+def test_group_query_attention_extends_and_shortens_each_row(room, extra):
+    trips = 90
+    lasts = np.int32([[5 + i, (2 + i) % 7] for i in range(trips)])
+    cache = "float[2, 1, ?, 8]"
+    model = parse_model(
+        f"""g (float[2, 1, n, 8] keys, float[2, 1, n, 8] values) => (k3, v3, ys, all_seen) {{
+          k3, v3, ys, all_seen = Loop <body = b (int64 i, bool go, {cache} k, {cache} v)
+              => (go, k2, v2, y, seen) {{
+            q = Gather(queries, i) new = Gather(entries, i) last = Gather(lasts, i) total = Gather(totals, i)
+            {GROUPED} {extra or "seen = Identity(new)"} }}> (trips, , keys, values) }}""",
+        trips=np.int64(trips),
+        queries=(queries := random(trips, 2, 1, 16)),
+        entries=(entries := random(trips, 2, 1, 8)),
+        lasts=lasts,
+        totals=lasts[:, 0] + 1,
+        zero=np.int64([0]),
+        one=np.int64([1]),
+    )
+    given = {"keys": random(2, 1, room, 8), "values": random(2, 1, room, 8, seed=1)}
+    caches, ys, seen = np.float64([given["keys"], given["values"]])[:, :, 0], [], []
+    for q, new, last in zip(queries.reshape(-1, 2, 2, 8), entries, lasts):
+        caches = np.pad(caches, [(0, 0), (0, 0), (0, max(0, last[0] + 1 - caches.shape[2])), (0, 0)])
+        for row, end in enumerate(last + 1):
+            caches[:, row, end - 1], caches[:, row, end:] = new[row], 0
+            weights = np.exp(q[row] @ caches[0, row, :end].T / np.sqrt(8))
+            ys.append(weights / weights.sum(1, keepdims=True) @ caches[1, row, :end])
+        seen.append(caches[0, :1, None].copy() if extra else new)
+    expected = (*np.float32(caches[:, :, None]), np.float32(ys).reshape(trips, 2, 1, 16), np.float32(seen))
+    check_model(model, given, expected)
+    np.testing.assert_array_equal(given["keys"], random(2, 1, room, 8))

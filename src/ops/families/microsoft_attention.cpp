@@ -5,6 +5,7 @@
 #include "ops/attention.h"
 #include "ops/expansion.h"
 #include "ops/input_checks.h"
+#include "ops/quantised_product.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -116,18 +117,19 @@ void expand_attention(Expansion& e) {
   Value* projected = e("MatMul", {e.input(kInput), e.input(kWeights)});
   if (e.has_input(kBias)) projected = e("Add", {projected, e.input(kBias)});
   const Qkv flat = split_three(e, projected, sizes);
-  const auto past = [&](int index) {
-    if (!e.has_input(kPast)) return static_cast<Value*>(nullptr);
-    shape_of_rank(e.input(kPast), 5, "past");
-    return e("Gather", {e.input(kPast), e.integer(index)});
-  };
-  Value* past_key = past(0);
-  const Qkv x = {split_heads(e, flat.q, heads), append(e, past_key, split_heads(e, flat.k, heads)),
-                 append(e, past(1), split_heads(e, flat.v, heads))};
-  e.set_output(0, attend_with_masks(e, x, past_key, e.input(kMask), e.input(kAttentionBias)));
-  if (e.has_output(1)) {
-    e.set_output(1, e("Concat", {unsqueeze(e, x.k, {0}), unsqueeze(e, x.v, {0})}, {{"axis", 0}}));
+  Qkv x = {split_heads(e, flat.q, heads), split_heads(e, flat.k, heads), split_heads(e, flat.v, heads)};
+  Value* past_key = nullptr;
+  if (e.has_input(kPast) || e.has_output(1)) {
+    Value* present = e("Concat", {unsqueeze(e, x.k, {0}), unsqueeze(e, x.v, {0})}, {{"axis", 0}});
+    if (e.has_input(kPast)) {
+      shape_of_rank(e.input(kPast), 5, "past");
+      past_key = e("Gather", {e.input(kPast), e.integer(0)});
+      present = e("Concat", {e.input(kPast), present}, {{"axis", 3}});
+      x = {x.q, e("Gather", {present, e.integer(0)}), e("Gather", {present, e.integer(1)})};
+    }
+    e.set_output(1, present);
   }
+  e.set_output(0, attend_with_masks(e, x, past_key, e.input(kMask), e.input(kAttentionBias)));
 }
 
 /// Undoes the packing of [batch, tokens, heads, 3 or 2, size].
@@ -310,20 +312,16 @@ class GroupQueryAttention {
               {{"interleaved", e_.get_int("rotary_interleaved")}, {"rotary_embedding_dim", width}});
   }
 
-  /// Sets an output to the cache with `x` written into it, and returns the part that is in use.
+  /// Sets an output to the cache with `x` written into it, and returns the part that attention takes. That
+  /// may include room to spare, as each query has an end.
   Value* cached(size_t output, Value* past, Value* x, Value* starts, Value* total) {
     Value* axis = e_.ints({2});
     if (past == nullptr) past = e_("Slice", {x, e_.ints({0}), e_.ints({0}), axis});
     shape_of_rank(past, 4, "the cache");
-    // What lies beyond a sequence's own past is left over from elsewhere, and need not even be finite.
-    Value* is_past = e_("Less", {unsqueeze(e_, count_to(e_, size_along(e_, past, 2)), {1}),
-                                 unsqueeze(e_, starts, {1, 2, 3})});
-    past = e_("Where", {is_past, past, e_.scalar(0, past)});
-    Value* growth = e_("Max", {e_("Sub", {total, size_along(e_, past, 2)}), e_.integer(0)});
-    Value* grown = e_("Pad", {past, e_("Concat", {e_.ints({0}), growth}, {{"axis", 0}}), nullptr, axis});
-    Value* present = e_("TensorScatter", {grown, x, starts}, {{"axis", 2}});
+    Value* present =
+        e_.add({std::string(kEngineDomain), "AppendToCache", 1}, {past, x, starts, total})->output();
     e_.set_output(output, present);
-    return e_("Slice", {present, e_.ints({0}), total, axis});
+    return e_.has_input(kAttentionBias) ? e_("Slice", {present, e_.ints({0}), total, axis}) : present;
   }
 
   void limit_keys(AttentionInputs& in, Value* positions, Value* last) {

@@ -16,7 +16,7 @@ Attention::Strides strides_of(const MatrixBatch& batch) {
 
 /// Where the matrices of every head lie.
 struct Heads {
-  MatrixBatch out, q, transposed_k, v, mask, coarse, fine, keep, starts, ends, sink;
+  MatrixBatch out, q, transposed_k, v, mask, coarse, fine, keep, starts, ends, sink, k_pieces, v_pieces;
 
   Attention::Head at(const Frame& f, int64_t i, int64_t group) const {
     return {out.at(f, i),
@@ -29,9 +29,24 @@ struct Heads {
             keep.at<uint8_t>(f, i),
             starts.at<int64_t>(f, i),
             ends.at<int64_t>(f, i),
-            sink.at(f, i)};
+            sink.at(f, i),
+            k_pieces.at<int64_t>(f, i / group),
+            v_pieces.at<int64_t>(f, i / group)};
   }
 };
+
+/// The inputs that FedStates adds if the keys and values are in pieces.
+enum { kKeyPool = In::kCount, kKeyTable, kValuePool, kValueTable };
+
+/// The first piece of a pool, in place of the keys or values themselves.
+Array first_piece(Array pool, bool is_transposed) {
+  pool.shape[0] = 1;
+  if (is_transposed) {
+    std::swap(pool.shape[2], pool.shape[3]);
+    std::swap(pool.strides[2], pool.strides[3]);
+  }
+  return pool;
+}
 
 template <bool kAllowsBFloat16>
 bool bind_attention(Binder& b) {
@@ -44,17 +59,23 @@ bool bind_attention(Binder& b) {
   if (group > 1) groups.back() /= group;
   const auto as_it_lies = [&](size_t input) { return MatrixBatch(b.input(input), leading); };
   const auto by_rows = [&](size_t input) { return MatrixBatch(with_contiguous_rows(b, input), leading); };
-  Heads heads = {.out = MatrixBatch(output_with_contiguous_rows(b), leading),
-                 .q = by_rows(In::kQueries),
-                 .transposed_k = MatrixBatch(b.input(In::kKeys), groups),
-                 .v = MatrixBatch(b.input(In::kValues), groups),
-                 .mask = by_rows(In::kMask),
-                 .coarse = as_it_lies(In::kRowBias),
-                 .fine = by_rows(In::kColumnBias),
-                 .keep = by_rows(In::kKeep),
-                 .starts = as_it_lies(In::kStarts),
-                 .ends = as_it_lies(In::kEnds),
-                 .sink = as_it_lies(In::kSink)};
+  const Array& key_pool = b.input(kKeyPool);
+  const Array& value_pool = b.input(kValuePool);
+  const bool has_pieces = call.has_input(kKeyPool);
+  Heads heads = {
+      .out = MatrixBatch(output_with_contiguous_rows(b), leading),
+      .q = by_rows(In::kQueries),
+      .transposed_k = MatrixBatch(has_pieces ? first_piece(key_pool, true) : b.input(In::kKeys), groups),
+      .v = MatrixBatch(has_pieces ? first_piece(value_pool, false) : b.input(In::kValues), groups),
+      .mask = by_rows(In::kMask),
+      .coarse = as_it_lies(In::kRowBias),
+      .fine = by_rows(In::kColumnBias),
+      .keep = by_rows(In::kKeep),
+      .starts = as_it_lies(In::kStarts),
+      .ends = as_it_lies(In::kEnds),
+      .sink = as_it_lies(In::kSink),
+      .k_pieces = MatrixBatch(b.input(kKeyTable), groups),
+      .v_pieces = MatrixBatch(b.input(kValueTable), groups)};
   const Attention attention = {
       .heads = element_count(leading),
       .queries = shape[shape.size() - 2],
@@ -79,6 +100,8 @@ bool bind_attention(Binder& b) {
       .keep_mode = static_cast<KeepMode>(call.get_int("keep_mode")),
       .group = group,
       .allows_bfloat16 = kAllowsBFloat16,
+      .pieces = has_pieces ? Attention::Pieces{key_pool.shape[2], key_pool.strides[0], value_pool.strides[0]}
+                           : Attention::Pieces(),
   };
   b.count_multiplies(attention.heads * attention.queries * attention.keys *
                      (attention.head_size + attention.value_size));
