@@ -4,6 +4,7 @@
 #   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
+#   make test-newest   build with conda-forge's newest libraries, and run the C++ tests; it needs micromamba
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
 #   make test-asan  the C++ tests under AddressSanitizer and UBSan; test-tsan, under ThreadSanitizer
 #   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
@@ -31,6 +32,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev
+NEWEST_PACKAGES := fmt libhwy nlohmann_json cli11 minizip zlib gtest
 TEST_PACKAGES := graphviz fonts-dejavu-core chromium
 SANITIZER_PACKAGES := clang-16 libclang-rt-16-dev llvm-16
 LINT_PACKAGES := clang-format-14 clang-tidy-22
@@ -44,7 +46,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: wheel test-wheel bench-serving
-.PHONY: test-asan test-tsan fuzz
+.PHONY: test-asan test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -67,6 +69,14 @@ test-arm: packages
 	cmake -S tests/arm -B $(BUILD)-arm -G Ninja
 	cmake --build $(BUILD)-arm --parallel $(JOBS)
 	qemu-aarch64 $(BUILD)-arm/kernel_tests --gtest_brief=1
+
+test-newest: $(VENV)/build.installed
+	micromamba create --quiet --yes --prefix $(abspath $(BUILD)-newest/libraries) --channel conda-forge $(NEWEST_PACKAGES)
+	cmake -S . -B $(BUILD)-newest -G Ninja -DCMAKE_PREFIX_PATH=$(abspath $(BUILD)-newest/libraries) \
+	  -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python \
+	  -DCMAKE_LIBRARY_OUTPUT_DIRECTORY=$(abspath $(BUILD)-newest)
+	cmake --build $(BUILD)-newest --parallel $(JOBS)
+	$(BUILD)-newest/tensorgraft_tests --gtest_brief=1
 
 # The sanitizer of GCC 12 cannot cope with the address randomisation of newer kernels.
 test-races: $(BUILD)/build.ninja

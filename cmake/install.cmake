@@ -8,9 +8,14 @@ list(REMOVE_ITEM layers tensorgraft_cli)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 set(library ${PROJECT_BINARY_DIR}/libtensorgraft.a)
 set(script ${CMAKE_CURRENT_LIST_DIR}/bundle.cmake)
+# The archive takes in the static libraries, and the package names the shared ones.
+set(static_libraries ${TENSORGRAFT_THIRD_PARTY})
+set(shared_libraries ${TENSORGRAFT_THIRD_PARTY})
+list(FILTER static_libraries INCLUDE REGEX "\\.a$")
+list(FILTER shared_libraries EXCLUDE REGEX "\\.a$")
 add_custom_command(OUTPUT ${library} DEPENDS ${layers} ${script} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DLIBRARY=${library} "-DLAYERS=${archives}"
-    "-DTHIRD_PARTY=${TENSORGRAFT_minizip_LIBRARY};${TENSORGRAFT_zlib_LIBRARY}"
+    "-DTHIRD_PARTY=${static_libraries}"
     -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY} -DAR=${CMAKE_AR} -P ${script})
 add_custom_target(tensorgraft_library ALL DEPENDS ${library})
 

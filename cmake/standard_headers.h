@@ -1,5 +1,5 @@
-// The standard headers that most of our files include, directly or not. They are precompiled, since parsing them
-// takes longer than the rest of a typical file. A file must still include what it uses.
+// The standard headers that most of our files include, directly or not. They are precompiled, since parsing
+// them takes longer than the rest of a typical file. A file must still include what it uses.
 
 #include <algorithm>
 #include <array>
@@ -22,4 +22,4 @@
 #include <variant>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>

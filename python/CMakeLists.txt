@@ -18,7 +18,7 @@ tensorgraft_optimise_lightly(bindings/builder.cpp bindings/compare.cpp bindings/
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION tensorgraft COMPONENT python)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tensorgraft COMPONENT python)
-else()
+elseif(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   # Beside the package's sources, so that PYTHONPATH=python imports it.
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tensorgraft)
 endif()

@@ -54,10 +54,13 @@ void add(const Option& option, CLI::App& app) {
   }
 }
 
-std::string examples_text(const std::vector<std::string>& examples) {
-  std::string text = "Examples:";
+/// The examples are not CLI11's footer, as its newer versions take away the indentation of that.
+std::string help_text(const CLI::App& app, const std::vector<std::string>& examples) {
+  std::string text = app.help();
+  text.resize(text.find_last_not_of('\n') + 1);
+  text += "\n\nExamples:";
   for (const std::string& example : examples) text += "\n  tensorgraft " + example;
-  return text;
+  return text + "\n";
 }
 
 const Command* find(const std::vector<Command>& commands, const std::string& name) {
@@ -76,12 +79,10 @@ const Command* parse(const std::vector<Command>& commands, const std::vector<std
   std::vector<std::string> examples;
   for (const Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary)->group("Commands");
-    subcommand.footer(examples_text(command.examples));
     for (const Option& option : command.options) add(option, subcommand);
     names += (names.empty() ? "" : ", ") + command.name;
     examples.push_back(command.examples.front());
   }
-  app.footer(examples_text(examples));
 
   const Command* chosen = arguments.empty() ? nullptr : find(commands, arguments[0]);
   if (chosen == nullptr && !arguments.empty() && !arguments[0].starts_with('-')) {
@@ -90,7 +91,8 @@ const Command* parse(const std::vector<Command>& commands, const std::vector<std
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
-    print(app.help());
+    const std::vector<CLI::App*> named = app.get_subcommands();
+    print(help_text(app, named.empty() ? examples : find(commands, named[0]->get_name())->examples));
     return nullptr;
   } catch (const CLI::CallForVersion& version) {
     print_line(version.what());

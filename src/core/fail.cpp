@@ -2,8 +2,6 @@
 
 namespace tensorgraft {
 
-void throw_formatted(ErrorKind kind, fmt::string_view text, fmt::format_args arguments) {
-  throw Error(kind, fmt::vformat(text, arguments));
-}
+void throw_error(ErrorKind kind, const std::string& message) { throw Error(kind, message); }
 
 }  // namespace tensorgraft

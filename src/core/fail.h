@@ -1,22 +1,24 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <string>
 
 #include "tensorgraft/error.h"
 
 namespace tensorgraft {
 
-[[noreturn]] void throw_formatted(ErrorKind kind, fmt::string_view text, fmt::format_args arguments);
+[[noreturn]] void throw_error(ErrorKind kind, const std::string& message);
 
 /// Throws an Error whose message is formatted as by fmt.
 template <class... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Args&...> text, const Args&... arguments) {
-  throw_formatted(kind, text, fmt::make_format_args(arguments...));
+  throw_error(kind, fmt::format(text, arguments...));
 }
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> text, const Args&... arguments) {
-  throw_formatted(ErrorKind::kInvalidArgument, text, fmt::make_format_args(arguments...));
+  throw_error(ErrorKind::kInvalidArgument, fmt::format(text, arguments...));
 }
 
 }  // namespace tensorgraft

@@ -5,7 +5,7 @@
 // within 10 s and 4 GB, is written to the folder FINDINGS. It needs no sanitizer, and so is quick.
 // The second form exercises one file as it is, for a debugger.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
