@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "core/watch.h"
+
 namespace tensorgraft {
 
 /// The sum of `term(i)` for each i below `count`. Short runs are added first, so the error hardly grows with
@@ -21,6 +23,7 @@ inline double vector_sum(int64_t count, Term term) {
     double run = 0;
     for (const double lane : lanes) run += lane;
     total += run;
+    if (i % kPace == 0) pace(kPace);
   }
   for (; i < count; ++i) total += term(i);
   return total;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/moments.h"
@@ -16,7 +17,11 @@ template <class T>
 void normalize_run(const T* x, T* y, int64_t size, Moments moments, double epsilon, double scale,
                    double bias) {
   const double factor = scale / std::sqrt(moments.variance + epsilon);
-  vector_loop(size, [=](int64_t i) { y[i] = static_cast<T>(moments.deviation_of(x[i]) * factor + bias); });
+  in_paced_ranges(size, [&](int64_t begin, int64_t end) {
+    vector_loop(end - begin, [=, in = x + begin, out = y + begin](int64_t i) {
+      out[i] = static_cast<T>(moments.deviation_of(in[i]) * factor + bias);
+    });
+  });
 }
 
 bool is_training(const Call& call) {

@@ -4,6 +4,7 @@
 
 #include "core/strided_copy.h"
 #include "core/vector_loop.h"
+#include "core/watch.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/moments.h"
@@ -80,10 +81,14 @@ void normalize_rows(Kernel& k, bool centred) {
       const Moments moments =
           centred ? moments_of(x, size) : Moments{0, vector_sum(size, square) / static_cast<double>(size)};
       const double factor = 1 / std::sqrt(moments.variance + epsilon);
-      vector_loop(size, [=, scale = scales.row(row)](int64_t i) {
-        y[i] = static_cast<T>(moments.deviation_of(x[i]) * factor * scale[i]);
+      in_paced_ranges(size, [&](int64_t from, int64_t to) {
+        T* out = y + from;
+        vector_loop(to - from, [=, in = x + from, scale = scales.row(row) + from](int64_t i) {
+          out[i] = static_cast<T>(moments.deviation_of(in[i]) * factor * scale[i]);
+        });
+        if (biases)
+          vector_loop(to - from, [out, bias = biases->row(row) + from](int64_t i) { out[i] += bias[i]; });
       });
-      if (biases) vector_loop(size, [y, bias = biases->row(row)](int64_t i) { y[i] += bias[i]; });
       if (means != nullptr) means[row] = static_cast<T>(moments.mean);
       if (factors != nullptr) factors[row] = static_cast<T>(factor);
     }
