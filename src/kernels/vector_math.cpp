@@ -69,6 +69,13 @@ HWY_INLINE Vector hard_sigmoid(Vector x, Vector slope, Vector offset) {
   return at_most(relu(hn::MulAdd(x, slope, offset)), splat(1));
 }
 
+HWY_INLINE Vector hyperbolic_tangent(Vector x) {
+  // Highway would convert a NaN to an integer, which is undefined where it emulates the vectors.
+  const auto is_number = hn::Eq(x, x);
+  return hn::IfThenElse(is_number, hn::Tanh(Floats(), hn::IfThenElseZero(is_number, x)), x);
+}
+
+/// The tuned formula of each row of core/activation_table.inc.
 template <Kind kKind>
 HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
   constexpr float kWidestAngle = 39000;
@@ -79,11 +86,7 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
   if constexpr (kKind == Kind::kHardSwish) return hn::Mul(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F)));
   if constexpr (kKind == Kind::kSigmoid) return logistic(splat(1), hn::Mul(x, splat(-kLog2E)));
   if constexpr (kKind == Kind::kSwish) return logistic(x, hn::Mul(x, hn::Mul(alpha, splat(-kLog2E))));
-  if constexpr (kKind == Kind::kTanh) {
-    // Highway would convert a NaN to an integer, which is undefined where it emulates the vectors.
-    const auto is_number = hn::Eq(x, x);
-    return hn::IfThenElse(is_number, hn::Tanh(Floats(), hn::IfThenElseZero(is_number, x)), x);
-  }
+  if constexpr (kKind == Kind::kTanh) return hyperbolic_tangent(x);
   if constexpr (kKind == Kind::kGelu) {
     const Vector tail = normal_tail(at_most(hn::Abs(x), splat(11)));
     return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
@@ -93,6 +96,14 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
     constexpr float kFactor = -2 * 0.797884561F * kLog2E;
     return logistic(x, hn::Mul(x, polynomial(hn::Mul(x, x), kFactor, kFactor * 0.044715F)));
   }
+  if constexpr (kKind == Kind::kElu) {
+    const auto is_negative = hn::Lt(x, splat(0));
+    const Vector bounded = at_least(hn::IfThenElseZero(is_negative, x), splat(-32));
+    return hn::IfThenElse(is_negative, hn::Mul(alpha, hn::Expm1(Floats(), bounded)), x);
+  }
+  if constexpr (kKind == Kind::kSoftsign) return hn::Div(x, hn::Add(splat(1), hn::Abs(x)));
+  if constexpr (kKind == Kind::kSoftplus)
+    return hn::Add(relu(x), hn::Log1p(Floats(), exponential(hn::Neg(hn::Abs(x)))));
   if constexpr (kKind == Kind::kErf) return error_function(x);
   if constexpr (kKind == Kind::kExp) return exponential(x);
   if constexpr (kKind == Kind::kLog)
@@ -112,6 +123,9 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
   if constexpr (kKind == Kind::kFloor) return hn::Floor(x);
   if constexpr (kKind == Kind::kCeil) return hn::Ceil(x);
   if constexpr (kKind == Kind::kRound) return kLanes == 1 ? by_lane(x, nearbyintf) : hn::Round(x);
+  if constexpr (kKind == Kind::kAffine) return hn::MulAdd(x, alpha, beta);
+  if constexpr (kKind == Kind::kScaledTanh) return hn::Mul(alpha, hyperbolic_tangent(hn::Mul(x, beta)));
+  if constexpr (kKind == Kind::kThreshold) return hn::IfThenZeroElse(hn::Lt(x, alpha), x);
   return x;
 }
 
@@ -135,14 +149,6 @@ HWY_NOINLINE void map_rows(const Activation& f, const float* in, float* out, int
       whole ? store(y, out + i) : store_first(y, out + i, columns - i);
     }
   }
-}
-
-template <int kIndex = 0>
-void map_any(const Activation& f, const float* in, float* out, int64_t rows, int64_t columns,
-             int64_t stride) {
-  constexpr auto kKind = static_cast<Kind>(kIndex);
-  if (f.kind == kKind) return map_rows<kKind>(f, in, out, rows, columns, stride);
-  if constexpr (kKind != Kind::kRound) map_any<kIndex + 1>(f, in, out, rows, columns, stride);
 }
 
 template <Arithmetic kOp>
@@ -177,7 +183,12 @@ HWY_NOINLINE void combine_as(FloatRun a, FloatRun b, float* out, int64_t count) 
 
 void map_leaf(const Activation& f, const float* in, float* out, int64_t rows, int64_t columns,
               int64_t stride) {
-  map_any(f, in, out, rows, columns, stride);
+  static constexpr decltype(&map_rows<Kind::kRelu>) kByKind[] = {
+#define ROW(kind, ...) map_rows<Kind::kind>,
+#include "core/activation_table.inc"
+#undef ROW
+  };
+  kByKind[static_cast<size_t>(f.kind)](f, in, out, rows, columns, stride);
 }
 
 void combine_leaf(Arithmetic op, FloatRun a, FloatRun b, float* out, int64_t count) {

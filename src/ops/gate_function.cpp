@@ -2,90 +2,42 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 namespace tensorgraft {
 namespace {
 
-using Kind = GateFunction::Kind;
+using Kind = Activation::Kind;
 
-struct Definition {
-  std::string_view name;
-  int parameters;
-  GateFunction function;
-};
-
-constexpr Definition kDefinitions[] = {
-    {"Sigmoid", 0, {Kind::kSigmoid}},
-    {"Tanh", 0, {Kind::kTanh}},
-    {"Relu", 0, {Kind::kRelu}},
-    {"Affine", 2, {Kind::kAffine, 1, 0}},
-    {"LeakyRelu", 1, {Kind::kLeakyRelu, 0.01}},
-    {"ThresholdedRelu", 1, {Kind::kThresholdedRelu, 1}},
-    {"ScaledTanh", 2, {Kind::kScaledTanh, 1, 1}},
-    {"HardSigmoid", 2, {Kind::kHardSigmoid, 0.2, 0.5}},
-    {"Elu", 1, {Kind::kElu, 1}},
-    {"Softsign", 0, {Kind::kSoftsign}},
-    {"Softplus", 0, {Kind::kSoftplus}},
+/// The names that ONNX allows, with the defaults of their parameters.
+constexpr std::pair<std::string_view, Activation> kGates[] = {
+    {"Sigmoid", {Kind::kSigmoid}},
+    {"Tanh", {Kind::kTanh}},
+    {"Relu", {Kind::kRelu}},
+    {"Affine", {Kind::kAffine, 1, 0}},
+    {"LeakyRelu", {Kind::kLeakyRelu, 0.01F}},
+    {"ThresholdedRelu", {Kind::kThreshold, 1}},
+    {"ScaledTanh", {Kind::kScaledTanh, 1, 1}},
+    {"HardSigmoid", {Kind::kHardSigmoid, 0.2F, 0.5F}},
+    {"Elu", {Kind::kElu, 1}},
+    {"Softsign", {Kind::kSoftsign}},
+    {"Softplus", {Kind::kSoftplus}},
 };
 
 /// Exporters differ in how they capitalise the names.
-const Definition& find_definition(std::string_view name) {
+Activation find_gate(std::string_view name) {
   const auto same_letter = [](unsigned char a, unsigned char b) {
     return std::tolower(a) == std::tolower(b);
   };
-  for (const Definition& definition : kDefinitions) {
-    if (std::equal(name.begin(), name.end(), definition.name.begin(), definition.name.end(), same_letter)) {
-      return definition;
-    }
+  for (const auto& [known, function] : kGates) {
+    if (std::ranges::equal(name, known, same_letter)) return function;
   }
   fail(ErrorKind::kInvalidModel, "there is no activation '{}'", name);
 }
 
-double value_at(const GateFunction& f, double x) {
-  switch (f.kind) {
-    case Kind::kSigmoid:
-      return 1 / (1 + std::exp(-x));
-    case Kind::kTanh:
-      return std::tanh(x);
-    case Kind::kRelu:
-      return x < 0 ? 0 : x;
-    case Kind::kAffine:
-      return f.alpha * x + f.beta;
-    case Kind::kLeakyRelu:
-      return x < 0 ? f.alpha * x : x;
-    case Kind::kThresholdedRelu:
-      return x < f.alpha ? 0 : x;
-    case Kind::kScaledTanh:
-      return f.alpha * std::tanh(f.beta * x);
-    case Kind::kHardSigmoid:
-      return std::clamp(f.alpha * x + f.beta, 0.0, 1.0);
-    case Kind::kElu:
-      return x < 0 ? f.alpha * std::expm1(x) : x;
-    case Kind::kSoftsign:
-      return x / (1 + std::abs(x));
-    case Kind::kSoftplus:
-      return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
-  }
-  return x;
-}
-
 }  // namespace
 
-void GateFunction::operator()(float* values, int64_t count, const Routines& routines) const {
-  if (kind == Kind::kSigmoid) return routines.activate({Activation::Kind::kSigmoid}, values, count);
-  if (kind == Kind::kTanh) return routines.activate({Activation::Kind::kTanh}, values, count);
-  if (kind == Kind::kRelu) return routines.activate({Activation::Kind::kRelu}, values, count);
-  for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(value_at(*this, values[i]));
-}
-
-void GateFunction::operator()(double* values, int64_t count, const Routines& /*routines*/) const {
-  for (int64_t i = 0; i < count; ++i) values[i] = value_at(*this, values[i]);
-}
-
-std::vector<GateFunction> gate_functions(const Call& call, std::span<const Kind> defaults,
-                                         int64_t directions) {
-  std::vector<GateFunction> functions(defaults.size() * directions);
+std::vector<Activation> gate_functions(const Call& call, std::span<const Kind> defaults, int64_t directions) {
+  std::vector<Activation> functions(defaults.size() * directions);
   if (!call.has("activations") || call.get_strings("activations").empty()) {
     for (size_t i = 0; i < functions.size(); ++i) functions[i].kind = defaults[i % defaults.size()];
     return functions;
@@ -97,14 +49,13 @@ std::vector<GateFunction> gate_functions(const Call& call, std::span<const Kind>
          functions.size(), names.size());
   }
   // Each list of parameters is used up by the functions that take one, in order.
-  const auto take = [&](const char* list, size_t& next, double& parameter) {
+  const auto take = [&](const char* list, size_t& next, float& parameter) {
     if (call.has(list) && next < call.get_floats(list).size()) parameter = call.get_floats(list)[next++];
   };
   for (size_t i = 0, alphas = 0, betas = 0; i < functions.size(); ++i) {
-    const Definition& definition = find_definition(names[i]);
-    functions[i] = definition.function;
-    if (definition.parameters > 0) take("activation_alpha", alphas, functions[i].alpha);
-    if (definition.parameters > 1) take("activation_beta", betas, functions[i].beta);
+    functions[i] = find_gate(names[i]);
+    if (functions[i].row().parameters > 0) take("activation_alpha", alphas, functions[i].alpha);
+    if (functions[i].row().parameters > 1) take("activation_beta", betas, functions[i].beta);
   }
   return functions;
 }

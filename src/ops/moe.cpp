@@ -44,9 +44,10 @@ Value* emit_scores(Emitter& e, Value* logits, GateSettings::Scoring scoring) {
   return e(scoring == GateSettings::Scoring::kSigmoid ? "Sigmoid" : "Softmax", {logits});
 }
 
-ExpertActivation expert_activation(const Call& call) {
-  return static_cast<ExpertActivation>(
-      choice_attribute(call, "activation", {"identity", "relu", "gelu_tanh", "swish"}));
+Activation expert_activation(const Call& call) {
+  // Its `beta` belongs to the other projection, so it cannot take every activation.
+  choice_attribute(call, "activation", {"identity", "relu", "gelu_tanh", "swish"});
+  return fused_activation(call);
 }
 
 }  // namespace tensorgraft

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "ops/call.h"
 #include "ops/emitter.h"
+#include "ops/fused_activation.h"
 
 namespace tensorgraft {
 
@@ -46,9 +46,7 @@ enum ExpertsInput {
   kLinearBias
 };
 
-/// The values of Experts' `activation`.
-enum class ExpertActivation { kIdentity, kRelu, kGeluTanh, kSwish };
-
-ExpertActivation expert_activation(const Call& call);
+/// Throws unless it is one that Experts takes.
+Activation expert_activation(const Call& call);
 
 }  // namespace tensorgraft

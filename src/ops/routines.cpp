@@ -1,10 +1,8 @@
 #include "ops/routines.h"
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
-#include "core/fail.h"
 #include "core/strided_copy.h"
 #include "core/vector_loop.h"
 #include "core/watch.h"
@@ -35,21 +33,6 @@ LinearMap<T> plain_map(ProductSizes sizes, StridedMatrix<T> matrix, const Thread
 int16_t centred(uint8_t code, uint8_t zero, bool is_signed) {
   return static_cast<int16_t>(is_signed ? static_cast<int8_t>(code) - static_cast<int8_t>(zero)
                                         : code - zero);
-}
-
-double activated(const Activation& activation, double x) {
-  switch (activation.kind) {
-    case Activation::Kind::kRelu:
-      return x < 0 ? 0 : x;
-    case Activation::Kind::kSigmoid:
-      return 1 / (1 + std::exp(-x));
-    case Activation::Kind::kSwish:
-      return x / (1 + std::exp(-activation.alpha * x));
-    case Activation::Kind::kTanh:
-      return std::tanh(x);
-    default:
-      fail(ErrorKind::kUnsupported, "activation {} has no plain routine", static_cast<int>(activation.kind));
-  }
 }
 
 }  // namespace
@@ -83,7 +66,11 @@ void Routines::multiply(const ByteProduct& p, const Threads& threads) const {
 }
 
 void Routines::activate(const Activation& activation, float* values, int64_t count) const {
-  paced_loop(count, [&](int64_t i) { values[i] = static_cast<float>(activated(activation, values[i])); });
+  paced_loop(count, [&](int64_t i) { values[i] = static_cast<float>(activation(values[i])); });
+}
+
+void Routines::activate(const Activation& activation, double* values, int64_t count) const {
+  paced_loop(count, [&](int64_t i) { values[i] = activation(values[i]); });
 }
 
 }  // namespace tensorgraft

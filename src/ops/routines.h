@@ -40,8 +40,9 @@ class Routines {
 
   virtual void multiply(const ByteProduct& product, const Threads& threads) const;
 
-  /// Applies a Relu, Sigmoid, Swish or Tanh in place.
+  /// Each works in place.
   virtual void activate(const Activation& activation, float* values, int64_t count) const;
+  void activate(const Activation& activation, double* values, int64_t count) const;
 };
 
 }  // namespace tensorgraft

@@ -2,75 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
-#include "core/convert.h"
+#include "ops/fused_activation.h"
 #include "ops/inference.h"
 #include "runtime/elementwise_program.h"
 
 namespace tensorgraft {
 namespace {
 
-using Kind = Activation::Kind;
 using Operation = ElementwiseProgram::Operation;
-
-/// An input that is a constant of one element and would not raise the result's rank.
-std::optional<float> scalar_input(const Node& node, size_t index) {
-  const WeightPtr& weight = node.input(index)->constant();
-  if (!weight || weight->size() != 1 || weight->dtype() == DType::kString) return std::nullopt;
-  if (static_cast<int>(weight->shape().size()) > std::max(0, node.input(0)->type.rank())) return std::nullopt;
-  return to_vector<float>(weight->tensor())[0];
-}
-
-std::optional<Activation> clip_of(const Call& call) {
-  constexpr float kLargest = std::numeric_limits<float>::max();
-  if (call.version() < 11) {
-    return Activation{Kind::kClip, call.has("min") ? call.get_float("min") : -kLargest,
-                      call.has("max") ? call.get_float("max") : kLargest};
-  }
-  const std::optional<float> low = call.has_input(1) ? scalar_input(call.node(), 1) : -kLargest;
-  const std::optional<float> high = call.has_input(2) ? scalar_input(call.node(), 2) : kLargest;
-  if (!low || !high || std::isnan(*low) || std::isnan(*high)) return std::nullopt;
-  return Activation{Kind::kClip, *low, *high};
-}
-
-/// The node as a function of its first input alone.
-std::optional<Activation> function_of(const Call& call) {
-  static constexpr std::array<std::pair<std::string_view, Kind>, 16> kPlain = {
-      {{"Relu", Kind::kRelu},
-       {"HardSwish", Kind::kHardSwish},
-       {"Sigmoid", Kind::kSigmoid},
-       {"Tanh", Kind::kTanh},
-       {"Erf", Kind::kErf},
-       {"Exp", Kind::kExp},
-       {"Log", Kind::kLog},
-       {"Sin", Kind::kSin},
-       {"Cos", Kind::kCos},
-       {"Sqrt", Kind::kSqrt},
-       {"Reciprocal", Kind::kReciprocal},
-       {"Neg", Kind::kNeg},
-       {"Abs", Kind::kAbs},
-       {"Floor", Kind::kFloor},
-       {"Ceil", Kind::kCeil},
-       {"Round", Kind::kRound}}};
-  const std::string& type = call.op().type;
-  for (const auto& [name, kind] : kPlain) {
-    if (name == type) return Activation{kind};
-  }
-  if (type == "LeakyRelu") return Activation{Kind::kLeakyRelu, call.get_float("alpha")};
-  if (type == "Swish") return Activation{Kind::kSwish, call.get_float("alpha")};
-  if (type == "HardSigmoid")
-    return Activation{Kind::kHardSigmoid, call.get_float("alpha"), call.get_float("beta")};
-  if (type == "Clip") return clip_of(call);
-  if (type == "Gelu" && call.get_string("approximate") == "none") return Activation{Kind::kGelu};
-  if (type == "Gelu" && call.get_string("approximate") == "tanh") return Activation{Kind::kGeluTanh};
-  if (type == "Pow" && call.version() >= 7 && scalar_input(call.node(), 1) == 2.0F)
-    return Activation{Kind::kSquare};
-  if (type == "Pow" && call.version() >= 7 && scalar_input(call.node(), 1) == 3.0F)
-    return Activation{Kind::kCube};
-  return std::nullopt;
-}
 
 std::optional<Arithmetic> arithmetic_of(const Call& call) {
   static constexpr std::array<std::pair<std::string_view, Arithmetic>, 8> kKnown = {
@@ -100,7 +40,8 @@ std::optional<Operation> operation_of(const Node& node) {
     return std::nullopt;
   try {
     const Call call(node);
-    if (const std::optional<Activation> function = function_of(call)) return Operation{.function = *function};
+    if (const std::optional<Activation> function = activation_of(node))
+      return Operation{.function = *function};
     if (const std::optional<Arithmetic> op = arithmetic_of(call))
       return Operation{.second = 1, .arithmetic = *op};
   } catch (const Error&) {

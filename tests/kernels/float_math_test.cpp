@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "kernels/column_math.h"
 #include "kernels/each_target.h"
@@ -15,40 +14,29 @@ using Kind = Activation::Kind;
 
 const std::initializer_list<int64_t> kLengths = {1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 131};
 
-TEST(Activate, AgreesWithDoubleAndKeepsNaN) {
-  const std::vector<std::pair<Activation, double (*)(double)>> cases = {
-      {{Kind::kRelu}, [](double x) { return std::max(x, 0.0); }},
-      {{Kind::kClip, -1, 2}, [](double x) { return std::clamp(x, -1.0, 2.0); }},
-      {{Kind::kHardSwish}, [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
-      {{Kind::kSigmoid}, [](double x) { return 1 / (1 + std::exp(-x)); }},
-      {{Kind::kSwish, 2}, [](double x) { return x / (1 + std::exp(-2 * x)); }},
-      {{Kind::kTanh}, [](double x) { return std::tanh(x); }},
-      {{Kind::kGelu}, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
-      {{Kind::kGeluTanh},
-       [](double x) {
-         return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
-       }},
-      {{Kind::kErf}, [](double x) { return std::erf(x); }},
-      {{Kind::kExp}, [](double x) { return std::exp(x); }},
-      {{Kind::kSin}, [](double x) { return std::sin(x); }},
-      {{Kind::kCos}, [](double x) { return std::cos(x); }},
-      {{Kind::kRound}, [](double x) { return std::nearbyint(x); }},
-      {{Kind::kFloor}, [](double x) { return std::floor(x); }},
-  };
-  for_each_target([&] {
-    for (const auto& [f, exact] : cases) {
+/// Whether `found` is `exact` to within rounding, or the same NaN or infinity.
+bool is_close(float found, double exact) {
+  if (std::isnan(exact)) return std::isnan(found);
+  return found == static_cast<float>(exact) ||
+         std::abs(found - exact) <= 4e-7 * std::max(1.0, std::abs(exact));
+}
+
+TEST(Activate, AgreesWithThePlainFormulaOfEveryRow) {
+  for_each_target([] {
+    for (const Activation::Row& row : Activation::table()) {
+      const Activation f = {row.kind, row.kind == Kind::kClip ? -1.0F : 0.5F, 2};
       for (const int64_t length : kLengths) {
         std::vector<float> x = random_floats(length, length);
         for (float& value : x) value *= length % 2 == 0 ? 12 : 3;
-        x.push_back(NAN);
-        std::vector<float> y(length + 2, 77);
-        activate(f, x.data(), y.data(), length + 1);
-        for (int64_t i = 0; i < length; ++i) {
-          ASSERT_NEAR(y[i], exact(x[i]), 4e-7 * std::max(1.0, std::abs(exact(x[i]))))
-              << static_cast<int>(f.kind) << " of " << x[i];
+        x.insert(x.end(), {0, 200, -200, 1e30F, -1e30F, NAN});
+        std::vector<float> y(x.size() + 1, 77);
+        activate(f, x.data(), y.data(), std::ssize(x));
+        for (size_t i = 0; i < x.size(); ++i) {
+          ASSERT_TRUE(is_close(y[i], f(x[i])))
+              << "row " << static_cast<int>(f.kind) << " of " << x[i] << " is " << y[i];
         }
-        ASSERT_TRUE(std::isnan(y[length])) << static_cast<int>(f.kind);
-        ASSERT_EQ(y[length + 1], 77);
+        ASSERT_TRUE(std::isnan(y[x.size() - 1]));
+        ASSERT_EQ(y.back(), 77);
       }
     }
   });

@@ -95,6 +95,14 @@ def test_activations(activation):
     check_rewrite(graph("float[n,2,6] x", body, opset=20, **CONSTANTS), "FusedConv")
 
 
+def test_swish_with_a_slope():
+    check_rewrite(graph("float[2,6] x", "p = MatMul(x, w) y = Swish<alpha=1.7>(p)", opset=24, **CONSTANTS), "Dense")
+
+
+def test_an_activation_without_a_name_is_not_fused():
+    check_rewrite(graph("float[2,6] x", "p = MatMul(x, w) y = Softsign(p)", **CONSTANTS), "Dense Softsign")
+
+
 def test_clip_with_attributes_or_a_fed_bound():
     body = "p = MatMul(x, w) y = Clip<max=0.5>(p)"
     check_rewrite(graph("float[2,6] x", body, opset=9, w=CONSTANTS["w"]), "Dense")

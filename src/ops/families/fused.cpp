@@ -48,7 +48,7 @@ void expand_dense(Expansion& e) {
   Value* product = apply_scale(e, e("MatMul", {e.input(0), weight}));
   product = add_if_given(e, product, 2);
   if (e.has_input(3)) product = e(e.get_bool("gated") ? "Mul" : "Add", {product, e.input(3)});
-  e.set_output(0, emit_activation(e, product));
+  e.set_output(0, emit_activation(e, fused_activation(e), product));
 }
 
 void infer_fused_conv(Inference& in) {
@@ -62,21 +62,12 @@ void infer_fused_conv(Inference& in) {
 }
 
 void expand_fused_conv(Expansion& e) {
-  Attributes attributes = e.node().attributes;
-  std::erase_if(attributes, [](const Attribute& attribute) {
-    return attribute.name == "activation" || attribute.name == "alpha" || attribute.name == "beta";
-  });
+  Attributes attributes = without_activation(e.node().attributes);
   Value* convolved = e("Conv", {e.input(0), e.input(1), e.input(2)}, std::move(attributes));
-  e.set_output(0, emit_activation(e, add_if_given(e, convolved, 3)));
+  e.set_output(0, emit_activation(e, fused_activation(e), add_if_given(e, convolved, 3)));
 }
 
-Op with_epilogue(const char* type) {
-  return Op(type, kOwnDomain)
-      .inputs(2, 4)
-      .attribute("activation", "")
-      .attribute("alpha", 0.0)
-      .attribute("beta", 0.0);
-}
+Op with_epilogue(const char* type) { return with_activation(Op(type, kOwnDomain).inputs(2, 4)); }
 
 }  // namespace
 

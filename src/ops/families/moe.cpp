@@ -100,12 +100,7 @@ void expand_experts(Expansion& e) {
   Value* limit = e.has("limit") ? number(e.get_float("limit")) : nullptr;
   Value* hidden = project(e.input(kTokens), kInner);
   if (limit != nullptr) hidden = e("Min", {hidden, limit});
-  const ExpertActivation activation = expert_activation(e);
-  if (activation == ExpertActivation::kRelu) hidden = e("Relu", {hidden});
-  if (activation == ExpertActivation::kGeluTanh)
-    hidden = e("Gelu", {hidden}, {{"approximate", std::string("tanh")}});
-  if (activation == ExpertActivation::kSwish)
-    hidden = e("Swish", {hidden}, {{"alpha", double{e.get_float("alpha")}}});
+  hidden = emit_activation(e, expert_activation(e), hidden);
   if (e.has_input(kLinear)) {
     Value* linear = project(e.input(kTokens), kLinear);
     if (limit != nullptr) linear = e("Clip", {linear, e("Neg", {limit}), limit});

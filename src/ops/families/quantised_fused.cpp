@@ -89,7 +89,7 @@ void finish(Expansion& e, Value* sums, const Ints& list_shape) {
   y = coded(e, "DequantizeLinear", coded(e, "QuantizeLinear", y, kRoundingScale), kRoundingScale);
   if (e.has_input(kResidual))
     y = e("Add", {y, coded(e, "DequantizeLinear", e.input(kResidual), kResidualScale)});
-  e.set_output(0, coded(e, "QuantizeLinear", emit_activation(e, y), kResultScale));
+  e.set_output(0, coded(e, "QuantizeLinear", emit_activation(e, fused_activation(e), y), kResultScale));
 }
 
 void expand_dense(Expansion& e) {
@@ -100,10 +100,7 @@ void expand_dense(Expansion& e) {
 }
 
 void expand_convolution(Expansion& e) {
-  Attributes attributes = e.node().attributes;
-  std::erase_if(attributes, [](const Attribute& attribute) {
-    return attribute.name == "activation" || attribute.name == "alpha" || attribute.name == "beta";
-  });
+  Attributes attributes = without_activation(e.node().attributes);
   Ints list_shape(e.rank(kWeight) - 1, 1);
   list_shape[0] = -1;
   finish(e,
@@ -125,7 +122,7 @@ void infer_add(Inference& in) {
 void expand_add(Expansion& e) {
   Value* sum =
       e("Add", {coded(e, "DequantizeLinear", e.input(0), 1), coded(e, "DequantizeLinear", e.input(3), 4)});
-  e.set_output(0, coded(e, "QuantizeLinear", emit_activation(e, sum), 6));
+  e.set_output(0, coded(e, "QuantizeLinear", emit_activation(e, fused_activation(e), sum), 6));
 }
 
 void infer_lookup(Inference& in) {
@@ -140,22 +137,20 @@ void expand_lookup(Expansion& e) {
   e.set_output(0, e("Gather", {e.input(1), e.cast(e.input(0), DType::kInt32)}));
 }
 
-Op with_activation(const char* type) {
-  return Op(type, kEngineDomain).attribute("activation", "").attribute("alpha", 0.0).attribute("beta", 0.0);
-}
+Op activated_op(const char* type) { return with_activation(Op(type, kEngineDomain)); }
 
 }  // namespace
 
 void add_quantised_fused(Registry& registry) {
-  registry.add(with_activation("QuantisedDense")
+  registry.add(activated_op("QuantisedDense")
                    .inputs(2, kInputs)
                    .attribute("transpose_weight", 0)
                    .infer(infer_dense)
                    .expand(expand_dense));
-  registry.add(with_conv_attributes(with_activation("QuantisedConv").inputs(2, kInputs))
+  registry.add(with_conv_attributes(activated_op("QuantisedConv").inputs(2, kInputs))
                    .infer(infer_convolution)
                    .expand(expand_convolution));
-  registry.add(with_activation("QuantisedAdd").inputs(8).infer(infer_add).expand(expand_add));
+  registry.add(activated_op("QuantisedAdd").inputs(8).infer(infer_add).expand(expand_add));
   registry.add(Op("QuantisedLookup", kEngineDomain).inputs(2).infer(infer_lookup).expand(expand_lookup));
 }
 

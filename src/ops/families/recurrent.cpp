@@ -68,7 +68,7 @@ struct Recurrence {
         lengths(k.has_input(kLengths) ? to_vector<int64_t>(k.input(kLengths)) : Ints(batch, steps)),
         resets_first(cell == kGru && !k.get_bool("linear_before_reset")),
         couples_gates(cell == kLstm && k.get_bool("input_forget")) {
-    using Kind = GateFunction::Kind;
+    using Kind = Activation::Kind;
     static constexpr Kind kDefaults[] = {Kind::kSigmoid, Kind::kTanh, Kind::kTanh};
     const std::span<const Kind> all(kDefaults);
     functions = gate_functions(k, cell == kRnn ? all.last(1) : cell == kGru ? all.first(2) : all, directions);
@@ -99,7 +99,7 @@ struct Recurrence {
   bool resets_first;  ///< Whether a GRU's reset gate acts before the product with R.
   bool couples_gates;
   std::optional<float> clip;
-  std::vector<GateFunction> functions;
+  std::vector<Activation> functions;
 };
 
 /// The node's tensors; null where one is left out. `x` has its steps first.
@@ -199,7 +199,7 @@ class Pass {
 
   void activate_gates(int function, T* values, int64_t count) const {
     for (int64_t i = 0; n_.clip && i < count; ++i) values[i] = std::clamp<T>(values[i], -*n_.clip, *n_.clip);
-    functions_[function](values, count, *n_.routines);
+    n_.routines->activate(functions_[function], values, count);
   }
 
   void update_rnn(const T* input, T* gates, T* hidden) const {
@@ -256,14 +256,14 @@ class Pass {
     vector_loop(size, [=](int64_t i) { hidden[i] = cell[i] = keep[i] * cell[i] + admit[i] * candidate[i]; });
     const T* emit = open(1);
     // As in ONNX Runtime, `clip` bounds the gates and not the cell state.
-    functions_[2](hidden, size, *n_.routines);
+    n_.routines->activate(functions_[2], hidden, size);
     vector_loop(size, [=](int64_t i) { hidden[i] *= emit[i]; });
   }
 
   const Recurrence& n_;
   const Tensors<T>& tensors_;
   int64_t side_;
-  const GateFunction* functions_;
+  const Activation* functions_;
   LinearMap<T> from_input_, from_hidden_, from_reset_;
   std::vector<T> bias_, hidden_, cell_, gates_;
 };

@@ -4,9 +4,8 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
 
-#include "ops/call.h"
+#include "ops/fused_activation.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/operands.h"
 
@@ -173,59 +172,18 @@ Rule gate_into_dense() {
           }};
 }
 
-struct Activation {
-  std::string name;
-  double alpha = 0;
-  double beta = 0;
-};
-
-std::optional<Activation> clip_activation(const Call& clip) {
-  const auto bound = [&](const char* name, size_t input, double fallback) -> std::optional<double> {
-    if (clip.has(name)) return clip.get_float(name);
-    return clip.has_input(input) ? scalar_of(clip.node().input(input)) : fallback;
-  };
-  // A bound that is left out is the largest finite float.
-  const double far = std::numeric_limits<float>::max();
-  const std::optional<double> low = bound("min", 1, -far);
-  const std::optional<double> high = bound("max", 2, far);
-  if (!low || !high || !(*low <= *high)) return std::nullopt;
-  return Activation{"clip", *low, *high};
-}
-
-std::optional<Activation> activation_of(const Node& node) {
-  const Call call(node);
-  if (node.is("Relu")) return Activation{"relu"};
-  if (node.is("Sigmoid")) return Activation{"sigmoid"};
-  if (node.is("Tanh")) return Activation{"tanh"};
-  if (node.is("HardSwish")) return Activation{"hard_swish"};
-  if (node.is("Swish") && call.get_float("alpha") == 1) return Activation{"silu"};
-  if (node.is("Gelu")) return Activation{call.get_string("approximate") == "tanh" ? "gelu_tanh" : "gelu"};
-  if (node.is("LeakyRelu")) return Activation{"leaky_relu", call.get_float("alpha")};
-  if (node.is("HardSigmoid"))
-    return Activation{"hard_sigmoid", call.get_float("alpha"), call.get_float("beta")};
-  return node.is("Clip") ? clip_activation(call) : std::nullopt;
-}
-
 Rule activation_into(const char* pass, const char* type) {
   const Pattern fused = op(type, {}, kOwnDomain);
   return {pass, op("", {fused}), [=](Match& m, Emitter& e) -> Replacement {
-            const std::optional<Activation> activation = activation_of(m.root());
+            const Attributes activation = activation_attributes(m.root());
             Epilogue epilogue(m.node(fused));
-            if (!activation || epilogue.is_activated()) return nullptr;
-            epilogue.set({"activation", activation->name});
-            epilogue.set({"alpha", activation->alpha});
-            epilogue.set({"beta", activation->beta});
+            if (activation.empty() || epilogue.is_activated()) return nullptr;
+            for (const Attribute& attribute : activation) epilogue.set(attribute);
             return epilogue.emit(e);
           }};
 }
 
 }  // namespace
-
-Attributes activation_attributes(const Node& node) {
-  const std::optional<Activation> found = activation_of(node);
-  if (!found) return {};
-  return {{"activation", found->name}, {"alpha", found->alpha}, {"beta", found->beta}};
-}
 
 void add_epilogue_rules(Rules& rules) {
   rules.insert(rules.end(), {dense(),

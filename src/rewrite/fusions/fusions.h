@@ -24,7 +24,4 @@ void add_quantised_epilogue_rules(Rules& rules);
 /// Makes QuantisedLookup.
 void add_code_lookup_rules(Rules& rules);
 
-/// The attributes with which a fused operator applies what the node does; none if it cannot.
-Attributes activation_attributes(const Node& node);
-
 }  // namespace tensorgraft

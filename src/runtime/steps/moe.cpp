@@ -222,29 +222,26 @@ class ExpertsStep final : public Step {
     const auto floats_by_slot = [&](int64_t count) {
       return b.scratch(element_count(Ints{tokens, k, count}) * sizeof(float));
     };
-    constexpr std::array kKinds = {Activation::Kind::kIdentity, Activation::Kind::kRelu,
-                                   Activation::Kind::kGeluTanh, Activation::Kind::kSwish};
     const bool is_gated = call.has_input(kLinear);
     b.count_multiplies(tokens * k * size * width * (is_gated ? 3 : 2));
-    b.emit(
-        Mixture{.tokens = tokens,
-                .k = k,
-                .experts = shape[0],
-                .inner = projection(kInner, size, width),
-                .outer = projection(kOuter, width, size),
-                .linear = is_gated ? std::optional(projection(kLinear, size, width)) : std::nullopt,
-                .activation = {kKinds[static_cast<size_t>(expert_activation(call))], call.get_float("alpha")},
-                .limit = call.has("limit") ? std::optional(call.get_float("limit")) : std::nullopt,
-                .beta = call.get_float("beta"),
-                .x = b.dense_input(kTokens).place,
-                .weights = b.dense_input(kRoutingWeights).place,
-                .chosen = b.dense_input(kChosenExperts).place,
-                .y = b.dense_output().place,
-                .first_rows = b.scratch((shape[0] + 1) * sizeof(int64_t)),
-                .row_of_slot = b.scratch(tokens * k * sizeof(int64_t)),
-                .rows = floats_by_slot(size),
-                .hidden = floats_by_slot(width),
-                .factors = is_gated ? floats_by_slot(width) : Place()});
+    b.emit(Mixture{.tokens = tokens,
+                   .k = k,
+                   .experts = shape[0],
+                   .inner = projection(kInner, size, width),
+                   .outer = projection(kOuter, width, size),
+                   .linear = is_gated ? std::optional(projection(kLinear, size, width)) : std::nullopt,
+                   .activation = expert_activation(call),
+                   .limit = call.has("limit") ? std::optional(call.get_float("limit")) : std::nullopt,
+                   .beta = call.get_float("beta"),
+                   .x = b.dense_input(kTokens).place,
+                   .weights = b.dense_input(kRoutingWeights).place,
+                   .chosen = b.dense_input(kChosenExperts).place,
+                   .y = b.dense_output().place,
+                   .first_rows = b.scratch((shape[0] + 1) * sizeof(int64_t)),
+                   .row_of_slot = b.scratch(tokens * k * sizeof(int64_t)),
+                   .rows = floats_by_slot(size),
+                   .hidden = floats_by_slot(width),
+                   .factors = is_gated ? floats_by_slot(width) : Place()});
     return true;
   }
 
