@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/memory.h"
+#include "core/shape.h"
 #include "kernels/dot_operands.h"
 #include "kernels/dot_unit.h"
 #include "kernels/panel_regions.h"
@@ -83,30 +84,31 @@ void bfloat16_gemm(const BFloat16Product& product, const RowGrid& rows, const Pa
   const int64_t most_rows = std::min(kMostBandRows, level2_cache_bytes() / 2 / (row_bytes + 1));
   const PanelRegions regions = {
       rows.rows(), b.columns(), b.depth(), most_rows, kWidth, rows.rows() >= b.columns(), tiling.band_step};
-  regions.for_each(threads, [&](int64_t first, int64_t count, int64_t column, int64_t column_end) {
+  regions.for_each(threads, [&](const Region& region) {
     const uint8_t* starts[kMostBandRows];
-    rows.locate(static_cast<const uint8_t*>(product.a), first, count, starts);
+    rows.locate(static_cast<const uint8_t*>(product.a), region.row, region.rows, starts);
     alignas(kAlignment) float sums[SumBlock::kMostRows * kWidth];
-    if (column_end % kWidth != 0) std::fill(std::begin(sums), std::end(sums), 0.F);
+    if (region.column_end % kWidth != 0) std::fill(std::begin(sums), std::end(sums), 0.F);
     DotPanel panel = {.offsets = rows.offsets, .piece_bytes = piece * kNarrow, .sums = sums};
     if (is_copied) {
-      join_rows({std::span(starts, count), rows.offsets, piece * (product.is_a_float32 ? kFloat : kNarrow),
-                 product.is_a_float32},
+      join_rows({std::span(starts, region.rows), rows.offsets,
+                 piece * (product.is_a_float32 ? kFloat : kNarrow), product.is_a_float32},
                 piece * kNarrow);
       panel.offsets = kOnePiece;
       panel.piece_bytes = b.column_bytes();
     }
-    const DotUnit unit(count, tiling.height);
-    for (; column < column_end; column += kWidth) {
+    const DotUnit unit(region.rows, tiling.height);
+    for (int64_t column = region.column; column < region.column_end; column += kWidth) {
       panel.b = b.panel(column);
-      panel.columns = std::min(kWidth, column_end - column);
+      panel.columns = std::min(kWidth, region.column_end - column);
       unit.fetch_next(panel);
-      for (int64_t row = 0; row < count; row += panel.rows) {
+      for (int64_t row = 0; row < region.rows; row += panel.rows) {
         panel.starts = starts + row;
-        panel.rows = unit.next_rows(count - row);
-        if (!product.is_out_narrow) product.epilogue.at(first + row, column).fetch(panel.rows, panel.columns);
+        panel.rows = unit.next_rows(region.rows - row);
+        if (!product.is_out_narrow)
+          product.epilogue.at(region.row + row, column).fetch(panel.rows, panel.columns);
         unit.multiply_bfloat16(panel);
-        finish(product, {sums, true, panel.rows, panel.columns}, first + row, column);
+        finish(product, {sums, true, panel.rows, panel.columns}, region.row + row, column);
       }
     }
   });

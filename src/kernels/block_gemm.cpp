@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory.h"
+#include "core/shape.h"
 #include "kernels/gemm_panel.h"
 #include "kernels/panel_regions.h"
 #include "kernels/simd.h"
@@ -84,15 +85,15 @@ void block_gemm(const float* a, int64_t rows, const PackedBlockMatrix& b, const 
   // rows do, and each band of rows repeats it.
   const int64_t slice = 4096 / width;
   constexpr int64_t kMostRows = 40 * kTileRows;
-  const auto multiply = [&](int64_t row, int64_t count, int64_t first_column, int64_t column_end) {
+  const auto multiply = [&](const Region& region) {
     auto* decoded = reinterpret_cast<float*>(thread_scratch(slice * width * sizeof(float)));
     PanelProduct product = {
-        .a_stride = b.depth(), .b = decoded, .b_stride = width, .c_stride = b.columns(), .rows = count};
-    for (int64_t column = first_column; column < column_end; column += width) {
-      product.c = c + row * b.columns() + column;
-      product.columns = std::min(width, column_end - column);
+        .a_stride = b.depth(), .b = decoded, .b_stride = width, .c_stride = b.columns(), .rows = region.rows};
+    for (int64_t column = region.column; column < region.column_end; column += width) {
+      product.c = c + region.row * b.columns() + column;
+      product.columns = std::min(width, region.column_end - column);
       for (int64_t k = 0; k < b.depth(); k += slice) {
-        product.a = a + row * b.depth() + k;
+        product.a = a + region.row * b.depth() + k;
         product.depth = std::min(slice, b.depth() - k);
         product.accumulate = k > 0;
         product.epilogue.bias = bias != nullptr && k + slice >= b.depth() ? bias + column : nullptr;

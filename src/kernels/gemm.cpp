@@ -1,8 +1,6 @@
 #include "kernels/gemm.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cmath>
 #include <vector>
 
@@ -32,58 +30,14 @@ int64_t even_part(int64_t size, int64_t limit) {
   return size <= limit ? size : divide_up(size, divide_up(size, limit));
 }
 
-/// A rectangle of the result.
-struct Region {
-  int64_t row;
-  int64_t rows;
-  int64_t column;
-  int64_t column_end;
-};
-
-/// Cuts the result into regions and shares them out. `row_floats` is what one row of the left operand
-/// occupies in the cache while a slice is multiplied.
-void for_each_region(int64_t rows, int64_t columns, int64_t depth, int64_t row_floats, const Threads& threads,
-                     FunctionRef<void(const Region&)> visit, const RowFinisher* finisher = nullptr) {
-  if (rows == 0 || columns == 0) return;
+/// `row_floats` is what one row of the left operand occupies in the cache while a slice is multiplied.
+PanelRegions regions_of(int64_t rows, int64_t columns, int64_t depth, int64_t row_floats) {
   const int64_t width = panel_width();
-  const int64_t tiles = divide_up(rows, kTileRows);
-  const int64_t panels = divide_up(columns, width);
-  // A task should be a microsecond or two at least. Few rows cost as much as a whole tile: loads bound them.
-  constexpr double kLeastMultiplies = 1 << 17;
-  constexpr int kTasksPerThread = 8;
-  const double multiplies = static_cast<double>(tiles * kTileRows * columns) * static_cast<double>(depth);
-  const int64_t most_tasks = threads.count() == 1 ? 1 : threads.count() * kTasksPerThread;
-  const int64_t wanted =
-      std::clamp<int64_t>(static_cast<int64_t>(multiplies / kLeastMultiplies), 1, most_tasks);
-
-  // The rows of a region stay in a quarter of the second-level cache while the panels stream past.
-  const int64_t row_bytes = std::max<int64_t>(row_floats, width) * static_cast<int64_t>(sizeof(float));
-  const int64_t most_tiles = std::clamp<int64_t>(level2_cache_bytes() / 4 / row_bytes / kTileRows, 1, 48);
-  int64_t bands = divide_up(tiles, most_tiles);
+  // The rows of a region stay in a quarter of the second-level cache.
+  const int64_t row_bytes = std::max(row_floats, width) * static_cast<int64_t>(sizeof(float));
+  const int64_t most_rows = std::min(level2_cache_bytes() / 4 / row_bytes, 48 * kTileRows);
   // Threads divide the larger operand between them, and each reads the whole of the smaller.
-  if (wanted > 1 && (rows >= columns || bands > 1)) bands = round_up(bands, threads.count());
-  // Each band reads the right operand again, so a low one is cut only to give every thread something to do.
-  constexpr int64_t kLowestBand = 6;
-  const int64_t needed = divide_up(std::min<int64_t>(wanted, threads.count()), panels);
-  bands =
-      std::min(tiles, std::max({bands, needed, std::min(divide_up(wanted, panels), tiles / kLowestBand)}));
-  // A narrower strip reads nothing again, and the last task of a thread is what the others wait for.
-  const int64_t fineness = wanted > 1 && wanted == most_tasks ? 4 : 1;
-  const int64_t strips = std::min(panels, divide_up(wanted * fineness, bands));
-  // Whoever completes a band finishes its rows, unless that would leave threads idle.
-  std::array<int, 256> strips_done;
-  const bool by_band = finisher != nullptr && bands <= std::ssize(strips_done) && bands >= threads.count();
-  if (by_band) std::fill_n(strips_done.begin(), bands, 0);
-  (wanted == 1 ? Threads() : threads).for_each(bands * strips, [&](int64_t task) {
-    const int64_t band = task / strips;
-    const int64_t strip = task % strips;
-    const int64_t row = tiles * band / bands * kTileRows;
-    const int64_t row_end = std::min(rows, tiles * (band + 1) / bands * kTileRows);
-    visit({row, row_end - row, panels * strip / strips * width,
-           std::min(columns, panels * (strip + 1) / strips * width)});
-    if (by_band && ++std::atomic_ref(strips_done[band]) == strips) (*finisher)(row, row_end);
-  });
-  if (finisher != nullptr && !by_band) threads.for_ranges(rows, 2 * columns, *finisher);
+  return {rows, columns, depth, most_rows, width, rows >= columns, kTileRows, /*has_setup=*/false};
 }
 
 /// A sum of floats with more terms than this would drift, and lose the small ones.
@@ -273,14 +227,14 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const Siblin
                     });
                   });
   };
-  for_each_region(rows, columns, depth, slice, threads, multiply, finisher);
+  regions_of(rows, columns, depth, slice).for_each(threads, multiply, finisher);
 }
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, float* c, int64_t c_stride,
           const Epilogue& epilogue, const Threads& threads) {
   const int64_t width = panel_width();
   const int64_t slice = even_part(b.rows, deepest_slice());
-  for_each_region(rows, b.columns, b.rows, slice, threads, [&](const Region& region) {
+  regions_of(rows, b.columns, b.rows, slice).for_each(threads, [&](const Region& region) {
     auto* packed = reinterpret_cast<float*>(thread_scratch(slice * width * sizeof(float)));
     PanelProduct product = {.a_stride = a_stride, .c_stride = c_stride, .rows = region.rows};
     for_each_slice(b.rows, slice, region, c, c_stride, [&](int64_t k, bool accumulates) {
@@ -311,22 +265,22 @@ void gemm(const GatheredRows& a, const PackedMatrix& b, float* c, int64_t c_stri
   const int64_t piece = b.depth() / a.taps;
   const int64_t taps = even_part(a.taps, std::max<int64_t>(1, deepest_slice() / std::max<int64_t>(piece, 1)));
   // Neighbouring rows share most of their pieces, so a row adds about two to what the cache holds.
-  for_each_region(
-      a.rows, b.columns(), b.depth(), std::min<int64_t>(taps, 2) * piece, threads, [&](const Region& region) {
-        auto* table = reinterpret_cast<const float**>(thread_scratch(a.taps * region.rows * sizeof(float*)));
-        a.locate(region.row, region.rows, table);
-        for_each_slice(b.depth(), taps * piece, region, c, c_stride, [&](int64_t k, bool accumulates) {
-          const int64_t tap = k / std::max<int64_t>(piece, 1);
-          const PanelProduct product = {.table = table + tap * region.rows,
-                                        .a_stride = region.rows,
-                                        .table_offset = a.offset,
-                                        .taps = std::min(taps, a.taps - tap),
-                                        .depth = piece,
-                                        .c_stride = c_stride,
-                                        .accumulate = accumulates};
-          multiply_slice(product, region, k, b, c, epilogue);
-        });
-      });
+  const int64_t row_floats = std::min<int64_t>(taps, 2) * piece;
+  regions_of(a.rows, b.columns(), b.depth(), row_floats).for_each(threads, [&](const Region& region) {
+    auto* table = reinterpret_cast<const float**>(thread_scratch(a.taps * region.rows * sizeof(float*)));
+    a.locate(region.row, region.rows, table);
+    for_each_slice(b.depth(), taps * piece, region, c, c_stride, [&](int64_t k, bool accumulates) {
+      const int64_t tap = k / std::max<int64_t>(piece, 1);
+      const PanelProduct product = {.table = table + tap * region.rows,
+                                    .a_stride = region.rows,
+                                    .table_offset = a.offset,
+                                    .taps = std::min(taps, a.taps - tap),
+                                    .depth = piece,
+                                    .c_stride = c_stride,
+                                    .accumulate = accumulates};
+      multiply_slice(product, region, k, b, c, epilogue);
+    });
+  });
 }
 
 }  // namespace tensorgraft

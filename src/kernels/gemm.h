@@ -8,6 +8,7 @@
 #include "core/function_ref.h"
 #include "core/threads.h"
 #include "kernels/epilogue.h"
+#include "kernels/panel_regions.h"
 
 namespace tensorgraft {
 
@@ -64,9 +65,6 @@ struct SiblingProduct {
   /// Whether a left operand of one row has many zeros, for which `b` need not be read. `b` must be finite.
   bool skips_zeros = false;
 };
-
-/// Is called once for each row of a result, in ranges from `first` up to `last`, when they are complete.
-using RowFinisher = FunctionRef<void(int64_t first, int64_t last)>;
 
 /// The threads share all the products out at once, and so wait for each other once.
 void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const SiblingProduct> products,

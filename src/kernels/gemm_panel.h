@@ -4,11 +4,9 @@
 #include <cstdint>
 
 #include "kernels/epilogue.h"
+#include "kernels/panel_regions.h"
 
 namespace tensorgraft {
-
-/// The rows of the result that the micro-kernel holds in registers.
-inline constexpr int64_t kTileRows = 6;
 
 /// The columns of a panel of the right operand, under the SIMD target in use.
 int64_t panel_width();

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/memory.h"
+#include "core/shape.h"
 #include "kernels/dot_operands.h"
 #include "kernels/dot_unit.h"
 #include "kernels/integer_gemm_panel.h"
@@ -202,10 +203,10 @@ void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const Pack
   const int64_t width = integer_panel_width();
   const PanelRegions regions = {
       rows.rows(), b.columns(), b.depth(), most_rows, width, rows.rows() >= b.columns(), tiling.band_step};
-  regions.for_each(threads, [&](int64_t row, int64_t count, int64_t column, int64_t column_end) {
-    const Band band(product, rows, tiling, b, has_b_zeros, row, count);
-    for (; column < column_end; column += width)
-      band.multiply_panel(column, std::min(width, column_end - column));
+  regions.for_each(threads, [&](const Region& region) {
+    const Band band(product, rows, tiling, b, has_b_zeros, region.row, region.rows);
+    for (int64_t column = region.column; column < region.column_end; column += width)
+      band.multiply_panel(column, std::min(width, region.column_end - column));
   });
 }
 
@@ -233,20 +234,20 @@ void PackedByteTaps::multiply(const IntegerProduct& product, const RowGrid& rows
   // A tap costs about as much as eight multiplications of a matrix product.
   const PanelRegions regions = {rows.rows(),   channels_, 8 * taps,
                                 kMostBandRows, width,     rows.rows() >= channels_};
-  regions.for_each(threads, [&](int64_t first, int64_t count, int64_t column, int64_t column_end) {
+  regions.for_each(threads, [&](const Region& region) {
     const uint8_t* starts[kMostBandRows];
-    rows.locate(product.a, first, count, starts);
-    for (; column < column_end; column += width) {
-      const int64_t columns = std::min(width, column_end - column);
+    rows.locate(product.a, region.row, region.rows, starts);
+    for (int64_t column = region.column; column < region.column_end; column += width) {
+      const int64_t columns = std::min(width, region.column_end - column);
       alignas(kAlignment) int32_t initial[kMostColumns];
       alignas(kAlignment) int32_t sums[SumBlock::kMostRows * kMostColumns];
       start_sums(&tap_sums_[column], product.a_zero[0],
                  product.sum_bias != nullptr ? product.sum_bias + column : nullptr, columns, initial);
-      for (int64_t row = 0; row < count; row += SumBlock::kMostRows) {
-        const int64_t height = std::min(SumBlock::kMostRows, count - row);
+      for (int64_t row = 0; row < region.rows; row += SumBlock::kMostRows) {
+        const int64_t height = std::min(SumBlock::kMostRows, region.rows - row);
         multiply_taps({starts + row, static_cast<size_t>(height)}, column, columns, rows.offsets,
                       &taps_[column * taps], initial, sums);
-        finish_sums({sums, false, height, columns}, product.epilogue.at(first + row, column));
+        finish_sums({sums, false, height, columns}, product.epilogue.at(region.row + row, column));
       }
     }
   });

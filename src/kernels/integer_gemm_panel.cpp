@@ -179,12 +179,11 @@ void start_sums_leaf(const int32_t* column_sums, uint32_t zero, const int32_t* b
 
 void multiply_widened_leaf(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b,
                            const int32_t* initial, int32_t* sums) {
-  constexpr int64_t kHeight = PanelRegions::kTileHeight;
-  static constexpr decltype(&multiply_tile<1>) kByRows[kHeight] = {multiply_tile<1>, multiply_tile<2>,
-                                                                   multiply_tile<3>, multiply_tile<4>,
-                                                                   multiply_tile<5>, multiply_tile<6>};
-  for (int64_t row = 0; row < rows; row += kHeight) {
-    kByRows[std::min(kHeight, rows - row) - 1](a + row * depth, b, depth, initial, sums + row * kCodeWidth);
+  static constexpr decltype(&multiply_tile<1>) kByRows[kTileRows] = {multiply_tile<1>, multiply_tile<2>,
+                                                                     multiply_tile<3>, multiply_tile<4>,
+                                                                     multiply_tile<5>, multiply_tile<6>};
+  for (int64_t row = 0; row < rows; row += kTileRows) {
+    kByRows[std::min(kTileRows, rows - row) - 1](a + row * depth, b, depth, initial, sums + row * kCodeWidth);
   }
 }
 
