@@ -1,8 +1,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tensorgraft import _native
 from tensorgraft._errors import InvalidArgumentError
@@ -12,33 +11,16 @@ from tensorgraft._settings import as_flag
 
 if TYPE_CHECKING:
     from tensorgraft._native import _Source
-    from tensorgraft.flow import Pipeline, Port
-    from tensorgraft.flow._options import Options
 
 
-def _notes(options: Options) -> list[str]:
-    places = {"process": "in a process", "ray": f"on Ray at {options.host}" if options.host else "on Ray"}
-    notes = [places[options.where]] if options.where in places else []
-    notes += [f"{options.replicas} replicas"] if options.replicas > 1 else []
-    return notes + ([f"batches of {options.batch}"] if options.batch else [])
+class _Pipeline(Protocol):
+    """What `flow.Pipeline` offers to `draw`. Those who have no pipeline need not import it."""
 
-
-def _sources(ports: Iterable[Port]) -> list[tuple[int, int]]:
-    return [(port._stage, port._output) for port in ports]
-
-
-def _draw_pipeline(pipeline: Pipeline, *view: Any) -> Picture:
-    wiring, outputs = pipeline._wired
-    busy = {stage.name: stage.busy_seconds for stage in pipeline.stats()}
-    stages = [
-        (node.name, _sources(node.inputs), node.options.outputs, _notes(node.options), busy[node.name])
-        for node in wiring.nodes
-    ]
-    return _native._draw_pipeline(wiring.inputs, stages, _sources(outputs), *view)
+    def _picture(self, around: str, depth: int, unfold: bool) -> Picture: ...
 
 
 def draw(
-    subject: Graph | _Source | Pipeline,
+    subject: Graph | _Source | _Pipeline,
     *,
     around: str | Node | Value | None = None,
     depth: int = 2,
@@ -62,10 +44,10 @@ def draw(
     if against is not None and profile is not None:
         raise InvalidArgumentError("profile and against both set the colours; give one of them")
     view = (name or "", operator.index(depth), as_flag("unfold", unfold))
-    # Importing `flow` to ask for the type would slow down those who have no pipeline.
     source: Any = subject
-    if not hasattr(source, "_wired"):
+    if not hasattr(source, "_picture"):
         return _native._draw_graph(source, against, profile, *view)
     if against is not None or profile is not None:
         raise InvalidArgumentError("a pipeline is coloured by its own times, and takes no profile or against")
-    return _draw_pipeline(source, *view)
+    pipeline: _Pipeline = source
+    return pipeline._picture(*view)

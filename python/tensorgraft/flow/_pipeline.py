@@ -9,13 +9,25 @@ from typing import Any, NamedTuple
 
 from tensorgraft._draw import draw
 from tensorgraft._errors import InvalidArgumentError
-from tensorgraft._native import _Stream
+from tensorgraft._native import Picture, _draw_pipeline, _Stream
 from tensorgraft._settings import as_flag
 from tensorgraft.flow._crew import Crew, items_of
 from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError
+from tensorgraft.flow._options import Options
 from tensorgraft.flow._placement import Placement
 from tensorgraft.flow._source import Reader, is_bound_to_thread, is_in_memory
 from tensorgraft.flow._wiring import Port, Stage, Wiring
+
+
+def _notes(options: Options) -> list[str]:
+    places = {"process": "in a process", "ray": f"on Ray at {options.host}" if options.host else "on Ray"}
+    notes = [places[options.where]] if options.where in places else []
+    notes += [f"{options.replicas} replicas"] if options.replicas > 1 else []
+    return notes + ([f"batches of {options.batch}"] if options.batch else [])
+
+
+def _sources(ports: Iterable[Port]) -> list[tuple[int, int]]:
+    return [(port._stage, port._output) for port in ports]
 
 
 class StageStats(NamedTuple):
@@ -198,6 +210,15 @@ class Pipeline:
                 f"{busy:4.0%}  {queue:>8}"
             )
         return "\n".join(lines)
+
+    def _picture(self, around: str, depth: int, unfold: bool) -> Picture:
+        wiring, outputs = self._wired
+        busy = {stage.name: stage.busy_seconds for stage in self.stats()}
+        stages = [
+            (node.name, _sources(node.inputs), node.options.outputs, _notes(node.options), busy[node.name])
+            for node in wiring.nodes
+        ]
+        return _draw_pipeline(wiring.inputs, stages, _sources(outputs), around, depth, unfold)
 
     def _repr_mimebundle_(self, *_: object, **__: object) -> dict[str, str]:
         return draw(self)._bundle_if_small()

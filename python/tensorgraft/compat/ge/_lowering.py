@@ -12,8 +12,7 @@ import tensorgraft as tg
 from tensorgraft import InvalidArgumentError, Value, ops
 from tensorgraft._settings import as_flag
 
-from .graph import Graph, Node
-from .graph._node import INPUT_TYPES
+from .graph._node import INPUT_TYPES, Block, Node
 from .graph._tensor import dtype_name
 
 
@@ -22,13 +21,13 @@ class Subgraph:
     """A subgraph, as a function from its inputs to its outputs."""
 
     builder: tg.Builder
-    graph: Graph
+    graph: Block
 
     def __call__(self, inputs: Sequence[Value]) -> list[Value]:
         return lower(self.builder, self.graph, inputs)
 
 
-def input_count(graph: Graph) -> int:
+def input_count(graph: Block) -> int:
     return max((node._attrs["index"] + 1 for node in graph._nodes if node.type in INPUT_TYPES), default=0)
 
 
@@ -87,7 +86,7 @@ def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None]) -
     arguments |= {name: inputs[name] for name in prototype.named(Value, Value | None)}
     for name in prototype.named(list[Value]):
         arguments[name] = [value for port, value in inputs.items() if port.rstrip("0123456789") == name]
-    if any(body not in node._graph._subgraphs for body in node._bodies.values()):
+    if any(body._parent is not node._graph for body in node._bodies.values()):
         raise InvalidArgumentError(f"a subgraph of {node.name} has been removed")
     bodies = {name: Subgraph(builder, body) for name, body in node._bodies.items()}
     arguments |= {name: bodies[name] for name in prototype.named(Subgraph)}
@@ -118,7 +117,7 @@ def _read(node: Node, values: dict[Node, list[Value]]) -> dict[str, Value | None
     }
 
 
-def lower(builder: tg.Builder, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+def lower(builder: tg.Builder, graph: Block, inputs: Sequence[Value]) -> list[Value]:
     """The graph's outputs for these inputs. A subgraph may leave the last of them unread."""
     count = input_count(graph)
     if len(inputs) < count or (graph._parent is None and len(inputs) > count):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ import tensorgraft as tg
 
 from ._providers import require_cpu
 from ._values import Array, OrtValue, dtype_from, unwrapped
-
-if TYPE_CHECKING:
-    from ._session import InferenceSession
 
 
 def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
@@ -37,7 +34,7 @@ def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue
 class IOBinding:
     """Inputs are read in place at each run. A result is copied into its buffer, if it was given one."""
 
-    def __init__(self, session: InferenceSession) -> None:
+    def __init__(self, session: object) -> None:
         self._inputs: dict[str, Any] = {}
         self._buffers: dict[str, OrtValue | None] = {}
         self._results: list[OrtValue] = []

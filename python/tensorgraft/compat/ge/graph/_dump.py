@@ -2,17 +2,14 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._checks import expect
-from ._node import Node, Port
+from ._node import Block, Node, Port
 from ._tensor import Tensor
-
-if TYPE_CHECKING:
-    from ._graph import Graph
 
 
 class DumpFormat(Enum):
@@ -78,7 +75,7 @@ def _onnx_attribute(name: str, value: Any) -> _Message:
     return [("name", name), *((field, item) for item in items), ("type", _Word(kind.upper()))]
 
 
-def _onnx_graph(graph: "Graph") -> _Message:
+def _onnx_graph(graph: Block) -> _Message:
     leaders = {earlier for node in graph._nodes for earlier in node._after}
     message: _Message = []
     for node in graph._nodes:
@@ -117,7 +114,7 @@ def _ge_desc(port: Port) -> _Message:
     ]
 
 
-def _ge_graph(graph: "Graph") -> _Message:
+def _ge_graph(graph: Block) -> _Message:
     message: _Message = [("name", graph.name)]
     for node in graph._nodes:
         fields = [("name", node.name), ("type", node.type), *_edges_into(node), *_ge_attributes(node._attrs)]
@@ -127,7 +124,7 @@ def _ge_graph(graph: "Graph") -> _Message:
     return message + _ge_attributes(graph._attrs)
 
 
-def _readable_lines(graph: "Graph") -> Iterator[str]:
+def _readable_lines(graph: Block) -> Iterator[str]:
     unpacked = [
         (node, i) for node in graph._nodes if len(node._outputs) > 1 for i in range(len(node._outputs))
     ]
@@ -155,9 +152,10 @@ def _readable_lines(graph: "Graph") -> Iterator[str]:
     yield from ["", f"  return ({results})", ""]
 
 
-def dump_text(graph: "Graph", format: DumpFormat) -> str:
+def dump_text(graphs: Sequence[Block], format: DumpFormat) -> str:
+    """`graphs` are a graph and then all its subgraphs."""
     expect("format", format, DumpFormat)
-    graphs = [graph, *graph.get_all_subgraphs()]
+    graph = graphs[0]
     if format == DumpFormat.kReadable:
         return "\n".join(line for each in graphs for line in _readable_lines(each))
     model: _Message
@@ -175,11 +173,11 @@ def _dump_folder() -> Path:
     return Path()
 
 
-def dump_file(graph: "Graph", format: DumpFormat, suffix: str) -> None:
+def dump_file(graphs: Sequence[Block], format: DumpFormat, suffix: str) -> None:
     expect("suffix", suffix, str)
     if os.sep in suffix:
         raise ValueError(f"a suffix cannot hold '{os.sep}' but is '{suffix}'")
-    text = dump_text(graph, format)
+    text = dump_text(graphs, format)
     stem, extension = [("onnx", "pbtxt"), ("proto", "txt"), ("readable", "txt")][format.value]
     path = _dump_folder() / f"ge_{stem}_{next(_dump_numbers):08}_graph_0_{suffix}.{extension}"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,26 +2,19 @@
 
 from typing import Any, NoReturn
 
-from .._checks import Uncopyable, expect, unsupported
+from .._checks import expect, unsupported
 from ._dump import DumpFormat, dump_file, dump_text
-from ._node import Node, read_attr
+from ._node import Block, Node, read_attr
 
 
-class Graph(Uncopyable):
+class Graph(Block):
+    _parent: "Graph | None"
+
     def __init__(self, name: str = "graph") -> None:
-        expect("name", name, str)
-        self._name = name
-        self._nodes: dict[Node, int] = {}  # Each with a number that rises in their order.
+        super().__init__(name)
         self._named: dict[str, dict[Node, None]] = {}
         self._count = 0
-        self._attrs: dict[str, Any] = {}
         self._subgraphs: dict[Graph, None] = {}
-        self._parent: Graph | None = None
-        self._revision = 0
-
-    @property
-    def name(self) -> str:
-        return self._name
 
     def get_direct_nodes(self) -> list[Node]:
         return list(self._nodes)
@@ -61,7 +54,8 @@ class Graph(Uncopyable):
                 reader._connect(index, None)
         node._before.clear()
         for body in node._bodies.values():
-            self._subgraphs.pop(body, None)
+            if isinstance(body, Graph):
+                self._subgraphs.pop(body, None)
         self._touch()
 
     def add_data_edge(self, src_node: Node, src_port_index: int, dst_node: Node, dst_port_index: int) -> None:
@@ -114,10 +108,10 @@ class Graph(Uncopyable):
         subgraph._parent = None
 
     def dump_to_stream(self, format: DumpFormat = DumpFormat.kReadable) -> str:
-        return dump_text(self, format)
+        return dump_text([self, *self.get_all_subgraphs()], format)
 
     def dump_to_file(self, format: DumpFormat = DumpFormat.kReadable, suffix: str = "") -> None:
-        dump_file(self, format, suffix)
+        dump_file([self, *self.get_all_subgraphs()], format, suffix)
 
     def save_to_air(self, file_path: str) -> NoReturn:
         unsupported(".air files")
@@ -147,9 +141,3 @@ class Graph(Uncopyable):
         subgraph._parent = self
         self._subgraphs[subgraph] = None
         self._touch()
-
-    def _touch(self) -> None:
-        """Records an edit that can change results."""
-        self._revision += 1
-        if self._parent is not None:
-            self._parent._touch()

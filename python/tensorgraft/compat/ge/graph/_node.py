@@ -1,13 +1,11 @@
-"""A node, as its script described it."""
+"""A node, as its script described it, and the block that holds it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._checks import Uncopyable, expect, unsupported
 from ._tensor import TensorDesc
-
-if TYPE_CHECKING:
-    from ._graph import Graph
 
 INPUT_TYPES = ("Data", "RefData", "AippData", "AnyData")
 
@@ -32,8 +30,30 @@ def read_attr(attrs: dict[str, Any], key: str, owner: str) -> Any:
     return attrs[key]
 
 
+class Block(Uncopyable):
+    """What a graph holds. `Graph` adds the interface that scripts use."""
+
+    def __init__(self, name: str = "graph") -> None:
+        expect("name", name, str)
+        self._name = name
+        self._nodes: dict[Node, int] = {}  # Each with a number that rises in their order.
+        self._attrs: dict[str, Any] = {}
+        self._parent: Block | None = None
+        self._revision = 0
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def _touch(self) -> None:
+        """Records an edit that can change results."""
+        self._revision += 1
+        if self._parent is not None:
+            self._parent._touch()
+
+
 class Node(Uncopyable):
-    def __init__(self, graph: "Graph", name: str, type: str, inputs: list[Port], outputs: list[Port]) -> None:
+    def __init__(self, graph: Block, name: str, type: str, inputs: list[Port], outputs: list[Port]) -> None:
         self._graph = graph
         self._name = name
         self._type = type
@@ -43,7 +63,7 @@ class Node(Uncopyable):
         # Its control edges: the nodes that it runs after, and those that it runs before.
         self._after: dict[Node, None] = {}
         self._before: dict[Node, None] = {}
-        self._bodies: dict[str, Graph] = {}
+        self._bodies: Mapping[str, Block] = {}
         for index, port in enumerate(inputs):
             self._connect(index, port.source)
 
