@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Write the builder's function for each operator, in C++ and Python, and its table of signatures.
 
-The registry says which operators there are. The onnx package's schemas give their names and types, and
-other_operators.txt those of other domains.
+The registry says which operators there are. The onnx package's schemas give the names and types of the
+standard ones, and the records those of the others.
 """
 
 import keyword
@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx.defs import OpSchema
@@ -25,7 +26,7 @@ WIDTH = 110
 OLDEST_OPSET = 7
 # The initials of each file's functions.
 PARTS = ["a_to_d", "e_to_l", "m_to_r", "s_to_z"]
-# The module or namespace within `ops` for each domain of other_operators.txt. Ascend's use the default one.
+# The module or namespace within `ops` for the operators that ONNX lacks. Ascend's are in the default domain.
 DOMAINS = {"com.microsoft": "microsoft", "tensorgraft": "fused", "tensorgraft.speculative": "speculative"}
 DOMAINS |= {"": "ascend"}
 
@@ -158,16 +159,14 @@ class Function:
         self.outputs = [snake(p.name) for p in given]
         self.count = "outputs" if self.takes_count else "0" if self.is_variadic else str(len(self.outputs))
 
-    def summary(self) -> str:
-        attributes = self.schema.attributes
-        defaults = [
-            f"{n}={default_text(attributes[n])}" for n in self.kinds if attributes[n].default_value.name
-        ]
-        name = f"{self.schema.domain}.{self.schema.name}".lstrip(".")
-        return f"{name}, by default with {', '.join(defaults)}." if defaults else f"{name}."
+    def defaults(self) -> str:
+        attributes = [self.schema.attributes[name] for name in self.kinds]
+        return ", ".join(
+            f"{each.name}={default_text(each)}" for each in attributes if each.default_value.name
+        )
 
-    def python(self) -> list[str]:
-        op, kinds = self.schema.name, self.kinds
+    def python_parameters(self) -> list[str]:
+        kinds = self.kinds
         parameters = [] if self.inputs else ["builder: Builder"]
         parameters += [
             f"{name}: {'Sequence[Argument]' if option == Option.Variadic else 'Argument'}"
@@ -182,24 +181,39 @@ class Function:
             f"{snake(name)}: {TYPES[kinds[name]][0]}{'' if name in self.required else ' | None = None'}"
             for name in self.keywords
         ]
-        inputs = ", ".join(f"*several({n})" if o == Option.Variadic else n for n, o in self.inputs)
-        arguments = [f'"{op}"', f"[{inputs}]"]
-        arguments += ["{" + ", ".join(f'"{name}": {snake(name)}' for name in kinds) + "}"] * bool(kinds)
-        arguments += [f"outputs={self.count}"] * (self.count != "1")
-        arguments += [f'domain="{self.schema.domain}"'] * bool(self.schema.domain)
-        arguments += ["builder=builder"] * (not self.inputs)
-        call = f"apply({', '.join(arguments)})"
-        lines = []
-        if self.is_variadic:
-            result = "list[Value]"
-        elif len(self.outputs) == 1:
-            result, call = "Value", f"{call}[0]"
-        else:
-            result, call = f"{self.title}Result", f"{self.title}Result(*{call})"
-            lines += [f"class {result}(NamedTuple):", *(f"    {name}: Value" for name in self.outputs), ""]
-        lines += wrap(f"def {self.name}({', '.join(parameters)}) -> {result}:", hang=" " * 8)
-        lines += wrap(f'"""{self.summary()}"""', "    ", "")
-        return [*lines, *wrap(f"return {call}", "    "), ""]
+        return parameters
+
+    def python_stub(self) -> list[str]:
+        result, lines = "list[Value]" if self.is_variadic else "Value", []
+        if len(self.outputs) > 1:
+            result = f"{self.title}Result"
+            lines += [f"class {result}(NamedTuple):", *(f"    {name}: Value" for name in self.outputs)]
+        head = f"def {self.name}({', '.join(self.python_parameters())}) -> {result}:"
+        if not self.defaults():
+            return lines + wrap(f"{head} ...", hang=" " * 8)
+        return (
+            lines + wrap(head, hang=" " * 8) + wrap(f'"""By default with {self.defaults()}."""', "    ", "")
+        )
+
+    def python_row(self) -> list[str]:
+        """What tensorgraft.ops._functions makes the function from."""
+        fields = [
+            self.name,
+            f"{self.schema.domain}.{self.schema.name}".lstrip("."),
+            " ".join(each.split(":")[0] + "?" * each.endswith("= None") for each in self.python_parameters()),
+            " ".join("*" * (option == Option.Variadic) + name for name, option in self.inputs),
+            f"{self.title}Result {' '.join(self.outputs)}"
+            if len(self.outputs) > 1
+            else "*" * self.is_variadic,
+            " ".join(f"{snake(name)}:{name}" for name in self.keywords if snake(name) != name),
+            self.defaults(),
+        ]
+        while len(fields) > 4 and not fields[-1]:
+            fields.pop()
+        # A long field is cut into literals, which Python joins.
+        pieces = [re.findall(r".{1,90}(?: |$)", field) or [""] for field in fields]
+        texts = ["\t".join(f'"{piece}"'.replace(" ", "\0") for piece in each) for each in pieces]
+        return wrap(f"({', '.join(texts)}),", "    ")
 
     def cpp_head(self, with_defaults: bool) -> str:
         op, unset = self.title, " = {}" * with_defaults
@@ -271,34 +285,46 @@ def functions() -> list[Function]:
     return sorted(map(Function, newest), key=lambda function: function.name)
 
 
-def other_schema(line: str) -> OpSchema:
-    """From a line of other_operators.txt."""
+def other_schema(domain: str, op_type: str, signature: dict[str, Any]) -> OpSchema:
+    """From a record that names its inputs."""
 
-    def parameter(name: str) -> OpSchema.FormalParameter:
-        option = Option.Optional if name.endswith("?") else Option.Single
-        return OpSchema.FormalParameter(name.rstrip("?"), "tensor(float)", param_option=option)
+    def parameter(name: str, is_optional: bool = False) -> OpSchema.FormalParameter:
+        option = Option.Optional if is_optional else Option.Single
+        return OpSchema.FormalParameter(name, "tensor(float)", param_option=option)
 
-    def attribute(text: str) -> OpSchema.Attribute:
-        name, letter = text.rstrip("!").split(":")
-        kind = next(kind for kind in KINDS if KINDS[kind] == letter)
-        return OpSchema.Attribute(name, kind, required=text.endswith("!"))
+    def attribute(name: str, letter: str, is_required: bool) -> OpSchema.Attribute:
+        if letter not in TYPES:
+            raise ValueError(f"the record of {op_type} must give the kind of its attribute '{name}'")
+        kind: Any = next(kind for kind in KINDS if KINDS[kind] == letter)
+        if name not in signature["defaults"]:
+            return OpSchema.Attribute(name, kind, required=is_required)
+        return OpSchema.Attribute(
+            name, onnx.helper.make_attribute(name, signature["defaults"][name], attr_type=int(kind))
+        )
 
-    (operator,), inputs, outputs, attributes = (field.split() for field in line.split("|"))
-    domain, _, name = operator.rpartition(".")
+    if not signature["inputs"] and signature["input_counts"][1] > 0:
+        raise ValueError(f"ONNX has no operator {op_type}, so its record must name its inputs")
     return OpSchema(
-        name,
+        op_type,
         domain,
         1,
-        inputs=list(map(parameter, inputs)),
-        outputs=list(map(parameter, outputs)),
-        attributes=list(map(attribute, attributes)),
+        inputs=[parameter(*each) for each in signature["inputs"]],
+        outputs=[parameter(name) for name in signature["outputs"] or ["y"]],
+        attributes=[attribute(name, *rest) for name, rest in signature["attributes"].items()],
     )
 
 
 def other_functions(domain: str) -> list[Function]:
-    lines = (ROOT / "scripts/other_operators.txt").read_text().splitlines()
-    schemas = [other_schema(line) for line in lines if not line.startswith("#")]
-    return [Function(schema) for schema in schemas if schema.domain == domain]
+    """For the newest record of each operator of the domain that ONNX does not define."""
+    records = sorted(_native.operators(), key=lambda record: record[:3])
+    newest = {(owner, name): signature for owner, name, _, _, signature in records}
+    return [
+        Function(other_schema(domain, name, signature))
+        for (owner, name), signature in newest.items()
+        if owner == domain and not onnx.defs.has(name, domain=domain)
+        # One that ONNX Runtime has in the default domain as well as in its own has one function.
+        if domain or ("com.microsoft", name) not in newest
+    ]
 
 
 def cpp_file(first_lines: list[str], body: Iterable[str], inner: str = "") -> list[str]:
@@ -316,27 +342,37 @@ def cpp_file(first_lines: list[str], body: Iterable[str], inner: str = "") -> li
     ]
 
 
-def python_file(part: list[Function]) -> list[str]:
-    body = [line for function in part for line in function.python()]
+def python_files(path: str, part: list[Function]) -> dict[str, list[str]]:
+    """The rows from which the functions are made, and their stub."""
+    stub = [line for function in part for line in function.python_stub()]
 
     def imports(module: str, *names: str) -> list[str]:
-        used = [name for name in names if any(re.search(rf"\b{name}\b", line) for line in body)]
+        used = [name for name in names if any(re.search(rf"\b{name}\b", line) for line in stub)]
         return [f"from {module} import {', '.join(used)}"] * bool(used)
 
     standard = [*imports("collections.abc", "Sequence"), *imports("typing", "NamedTuple")]
-    return [
-        f'"""{NOTICE}"""',
-        "",
-        *standard,
-        *[""] * bool(standard),
-        *imports("tensorgraft._native", "Builder", "Value", "apply"),
-        *imports("tensorgraft.ops._arguments", "Argument", "Array", "DTypeLike", "several"),
-        "",
-        "# fmt: off",
-        *wrap(f"__all__ = [{', '.join(f'{chr(34)}{function.name}{chr(34)}' for function in part)}]"),
-        "",
-        *body[:-1],
-    ]
+    return {
+        f"{path}.py": [
+            f'"""{NOTICE}"""',
+            "",
+            "from tensorgraft.ops._functions import define",
+            "",
+            "# fmt: off",
+            "__all__ = define(globals(),",
+            *(line for function in part for line in function.python_row()),
+            ")",
+        ],
+        f"{path}.pyi": [
+            f"# {NOTICE}",
+            *standard,
+            *[""] * bool(standard),
+            *imports("tensorgraft._native", "Builder", "Value"),
+            *imports("tensorgraft.ops._arguments", "Argument", "Array", "DTypeLike"),
+            "",
+            "# fmt: off",
+            *stub,
+        ],
+    }
 
 
 def files() -> dict[str, str]:
@@ -357,7 +393,7 @@ def files() -> dict[str, str]:
             ['#include "edit/builder/typed_call.h"'], (line for f in part for line in f.cpp_definition())
         )
         lines[f"{package}/__init__.py"].append(f"from .{name} import *  # noqa: F403")
-        lines[f"{package}/{name}.py"] = python_file(part)
+        lines |= python_files(f"{package}/{name}", part)
     for domain, name in DOMAINS.items():
         part = other_functions(domain)
         declarations = (line for function in part for line in function.cpp_declaration())
@@ -367,7 +403,7 @@ def files() -> dict[str, str]:
         )
         includes = [f'#include "tensorgraft/ops/{name}.h"', "", '#include "edit/builder/typed_call.h"']
         lines[f"{sources}/{name}.cpp"] = cpp_file(includes, definitions, name)
-        lines[f"{package}/{name}.py"] = python_file(part)
+        lines |= python_files(f"{package}/{name}", part)
     rows = [row for history in histories() for row in signature_rows(history)]
     lines[f"{sources}/signatures.inc"] = [f"// {NOTICE}", *rows]
     return {path: "\n".join(text) + "\n" for path, text in lines.items()}

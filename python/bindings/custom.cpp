@@ -67,7 +67,7 @@ nb::tuple signature(nb::handle name, nb::handle domain) {
   std::vector<std::string> updated;
   for (const size_t input : op.updated) updated.push_back(op.input_names[input]);
   return nb::make_tuple(names_to_python(op.input_names), op.least_inputs, names_to_python(updated),
-                        names_to_python(op.attribute_names), op.result_count());
+                        names_to_python(op.attribute_names()), op.result_count());
 }
 
 nb::list load(const nb::bytes& path) {

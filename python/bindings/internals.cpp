@@ -1,12 +1,16 @@
 // What the package's own modules and scripts need, and users do not.
 
+#include <algorithm>
+
 #include "arrays.h"
 #include "bindings.h"
 #include "cli/cli.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "edit/attributes.h"
 #include "formats/onnx/data_names.h"
 #include "gil.h"
+#include "handles.h"
 #include "ops/registry.h"
 
 namespace tensorgraft::python {
@@ -18,11 +22,37 @@ DType dtype_numbered(int64_t code) {
   return *dtype;
 }
 
+nb::dict signature_of(const Op& op) {
+  nb::list inputs;
+  for (size_t i = 0; i < op.input_names.size(); ++i)
+    inputs.append(
+        nb::make_tuple(to_python(op.input_names[i]), std::ranges::count(op.optional_inputs, i) > 0));
+  nb::list outputs;
+  for (const std::string& name : op.output_names) outputs.append(to_python(name));
+  nb::dict attributes;
+  for (const auto& [name, kind, is_required] : op.settings)
+    attributes[to_python(name)] = nb::make_tuple(to_python(std::string(1, kind)), is_required);
+  nb::dict defaults;
+  for (const Attribute& fallback : op.defaults) {
+    if (const auto value = attribute_value(fallback))
+      defaults[to_python(fallback.name)] = attribute_to_python(*value);
+  }
+  nb::dict signature;
+  signature["inputs"] = inputs;
+  signature["outputs"] = outputs;
+  signature["attributes"] = attributes;
+  signature["defaults"] = defaults;
+  signature["input_counts"] = nb::make_tuple(op.least_inputs, op.most_inputs);
+  signature["output_counts"] = nb::make_tuple(op.least_outputs, op.most_outputs);
+  return signature;
+}
+
 nb::list operators() {
   nb::list records;
   for (const Op* op : Registry::get().all()) {
     const bool has_kernel = op->reference_function != nullptr;
-    records.append(nb::make_tuple(to_python(op->domain), to_python(op->type), op->first_version, has_kernel));
+    records.append(nb::make_tuple(to_python(op->domain), to_python(op->type), op->first_version, has_kernel,
+                                  signature_of(*op)));
   }
   return records;
 }

@@ -100,9 +100,9 @@ void define(nb::handle name, nb::handle domain, const nb::list& inputs, nb::hand
                                                           : NamedOp::Use::kRead);
   }
   for (Attribute& fallback : to_attributes({"", op.full_name()}, attributes_from(defaults)))
-    op.add_attribute(std::move(fallback));
-  for (const nb::handle attribute : required) op.add_required_attribute(text_from(attribute));
-  for (const nb::handle attribute : optional) op.attribute_names.push_back(text_from(attribute));
+    op.attribute(std::move(fallback));
+  for (const nb::handle attribute : required) op.required(text_from(attribute));
+  for (const nb::handle attribute : optional) op.optional(text_from(attribute));
   op.declared_results = results;
   if (!is_pure) op.traits(kRandom);
   if (!infer.is_none()) op.infer_results = [infer](Inference& in) { infer_in_python(infer, in); };

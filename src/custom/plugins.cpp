@@ -32,7 +32,7 @@ class Definition final : public OperatorDefinition {
     return *this;
   }
   Definition& required_attribute(const char* name) override {
-    op.add_required_attribute(name);
+    op.required(name);
     return *this;
   }
   Definition& impure() override {
@@ -56,7 +56,7 @@ class Definition final : public OperatorDefinition {
     return *this;
   }
   Definition& add(Attribute fallback) {
-    op.add_attribute(std::move(fallback));
+    op.attribute(std::move(fallback));
     return *this;
   }
 };

@@ -8,11 +8,8 @@ namespace {
 
 bool takes_float(const OpId& id, const std::string& name) {
   const Op* op = Registry::get().find(id);
-  if (op == nullptr) return false;
-  for (const Attribute& fallback : op->defaults) {
-    if (fallback.name == name) return fallback.get<float>() != nullptr;
-  }
-  return false;
+  const Op::Setting* setting = op != nullptr ? op->setting(name) : nullptr;
+  return setting != nullptr && setting->kind == Op::kFloat;
 }
 
 }  // namespace

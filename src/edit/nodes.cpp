@@ -64,12 +64,9 @@ Node* place_behind(NodeOrder& order, const Block& block, const Values& inputs) {
 
 void check_attribute_name(const OpId& id, const std::string& name) {
   const Op* op = Registry::get().find(id);
-  if (op == nullptr) return;
-  std::vector<std::string> names = op->optional_attributes;
-  names.insert(names.end(), op->required_attributes.begin(), op->required_attributes.end());
-  for (const Attribute& fallback : op->defaults) names.push_back(fallback.name);
-  if (std::find(names.begin(), names.end(), name) != names.end()) return;
-  fail("{} of opset {} has no attribute '{}'{}", id.type, id.version, name, nearest_names(name, names));
+  if (op == nullptr || op->setting(name) != nullptr) return;
+  fail("{} of opset {} has no attribute '{}'{}", id.type, id.version, name,
+       nearest_names(name, op->attribute_names()));
 }
 
 void check_node_name(NameIndex& names, const Block& block, const std::string& name, const Node* except) {

@@ -87,15 +87,17 @@ void check_signature(const Call& call) {
   for (int i = 0; i < op.least_inputs; ++i) {
     if (!call.has_input(i)) fail(ErrorKind::kInvalidModel, "input {} of {} cannot be left out", i, op.type);
   }
-  for (const std::string& name : op.required_attributes) {
-    if (!call.has(name)) fail(ErrorKind::kInvalidModel, "{} needs the attribute '{}'", op.type, name);
+  for (const auto& [name, kind, is_required] : op.settings) {
+    if (is_required && !call.has(name))
+      fail(ErrorKind::kInvalidModel, "{} needs the attribute '{}'", op.type, name);
   }
   for (const std::string& name : op.bodies) call.body(name);
   for (const Body& body : call.node().bodies()) {
     if (body.block.get() != call.node().body(body.name)) {
       fail(ErrorKind::kInvalidModel, "{} has the graph attribute '{}' twice", op.type, body.name);
     }
-    if (!contains(op.bodies, body.name) && !contains(op.optional_attributes, body.name)) {
+    const Op::Setting* setting = op.setting(body.name);
+    if (!contains(op.bodies, body.name) && (setting == nullptr || setting->kind != Op::kUnstated)) {
       fail(ErrorKind::kInvalidModel, "{} takes no graph attribute '{}'", op.type, body.name);
     }
   }

@@ -59,7 +59,7 @@ void infer_conv(Inference& in) {
 }
 
 Op& with_conv_attributes(Op& op) {
-  return with_window_attributes(op).attribute("group", 1).optional("kernel_shape");
+  return with_window_attributes(op).attribute("group", 1).optional("kernel_shape", Op::kInts);
 }
 
 }  // namespace tensorgraft

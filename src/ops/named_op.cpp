@@ -26,15 +26,10 @@ const NamedOp* find_from(const Entry* entry, std::string_view type, std::string_
   return entry != nullptr ? &entry->op : nullptr;
 }
 
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 void infer_named(Inference& in) {
   const auto& op = static_cast<const NamedOp&>(in.op());
   for (const Attribute& attribute : in.node().attributes) {
-    if (!contains(op.attribute_names, attribute.name))
-      fail("{} has no attribute '{}'", op.type, attribute.name);
+    if (op.setting(attribute.name) == nullptr) fail("{} has no attribute '{}'", op.type, attribute.name);
   }
   for (size_t i = 0; i < in.input_count(); ++i) {
     if (in.has_input(i) && (in.type(i).is_sequence || in.type(i).dtype == DType::kString)) {
@@ -68,33 +63,26 @@ void complete(NamedOp& op) {
     fail("operator {} must update an input or have 1 to {} results", op.full_name(), kMostOutputs);
   }
   const auto inputs = static_cast<int>(op.input_names.size());
-  const int required = inputs - static_cast<int>(op.optional_inputs);
+  const int required = inputs - static_cast<int>(op.optional_inputs.size());
   if (required == 0 && !op.infer_results) {
     fail("operator {} needs an `infer`, as it has no input to take its type from", op.full_name());
   }
+  op.output_names.resize(op.result_count());
+  for (const size_t input : op.updated) op.output_names.push_back(op.input_names[input]);
   op.inputs(required, inputs).outputs(static_cast<int>(outputs)).infer(infer_named).reference(run_named);
 }
 
 }  // namespace
 
 void NamedOp::add_input(std::string name, Use use) {
-  if (contains(input_names, name)) fail("operator {} has two inputs named '{}'", full_name(), name);
-  if (use != Use::kOptional && optional_inputs > 0) {
+  if (std::ranges::count(input_names, name) > 0)
+    fail("operator {} has two inputs named '{}'", full_name(), name);
+  if (use != Use::kOptional && !optional_inputs.empty()) {
     fail("input '{}' of {} is required, so it cannot follow an optional one", name, full_name());
   }
-  if (use == Use::kOptional) ++optional_inputs;
+  if (use == Use::kOptional) optional_inputs.push_back(input_names.size());
   if (use == Use::kUpdated) updated.push_back(input_names.size());
   input_names.push_back(std::move(name));
-}
-
-void NamedOp::add_attribute(Attribute fallback) {
-  attribute_names.push_back(fallback.name);
-  defaults.push_back(std::move(fallback));
-}
-
-void NamedOp::add_required_attribute(const std::string& name) {
-  attribute_names.push_back(name);
-  required(name.c_str());
 }
 
 size_t NamedOp::output_of(size_t input) const {

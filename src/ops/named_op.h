@@ -11,7 +11,7 @@
 
 namespace tensorgraft {
 
-/// The record of an operator whose inputs have names and may be updated in place, and whose functions have
+/// The record of an operator whose inputs may be updated in place, and whose functions have
 /// state. It can be added while graphs run, and is never removed.
 ///
 /// A node's outputs are the results and then the new value of each updated input. `compute` finds the old
@@ -23,8 +23,6 @@ class NamedOp : public Op {
   NamedOp(std::string_view type, std::string_view domain) : Op(type, domain) {}
 
   void add_input(std::string name, Use use);
-  void add_attribute(Attribute fallback);
-  void add_required_attribute(const std::string& name);
 
   size_t result_count() const { return declared_results.value_or(updated.empty() ? 1 : 0); }
   /// The output that holds the new value of an input. Throws unless that is updated.
@@ -32,10 +30,7 @@ class NamedOp : public Op {
   /// "domain::type"
   std::string full_name() const { return domain.empty() ? type : domain + "::" + type; }
 
-  std::vector<std::string> input_names;
   std::vector<size_t> updated;
-  size_t optional_inputs = 0;
-  std::vector<std::string> attribute_names;
   std::optional<size_t> declared_results;
   /// If empty, each result has the type and shape of the first input.
   std::function<void(Inference&)> infer_results;

@@ -37,6 +37,14 @@ class Op {
  public:
   static constexpr int kAny = INT_MAX;
 
+  /// What an attribute holds. The record of a standard operator may leave that to ONNX's schema.
+  enum Kind : char { kUnstated = '?', kInt = 'i', kFloat = 'f', kString = 's', kInts = 'I' };
+  struct Setting {
+    std::string name;
+    Kind kind = kUnstated;
+    bool is_required = false;
+  };
+
   explicit Op(std::string_view type, std::string_view domain = "");
   Op(const Op& other);
   ~Op();
@@ -50,14 +58,21 @@ class Op {
   Op& outputs(int least, int most);
   Op& outputs(int count) { return outputs(count, count); }
 
+  /// The same for an operator that ONNX does not define, by names, as in "x w bias?": a question mark makes
+  /// one optional. They become the parameters and results of the builder's function. A node may have up to
+  /// `most`, of which the function lacks those beyond the names.
+  Op& inputs(std::string_view names, int most = 0);
+  Op& outputs(std::string_view names, int most = 0);
+
   /// An attribute with a default.
+  Op& attribute(Attribute fallback);
   Op& attribute(const char* name, int64_t fallback);
   Op& attribute(const char* name, int fallback) { return attribute(name, int64_t{fallback}); }
   Op& attribute(const char* name, double fallback);
   Op& attribute(const char* name, const char* fallback);
   Op& attribute(const char* name, Ints fallback);
-  Op& optional(const char* name);
-  Op& required(const char* name);
+  Op& optional(std::string name, Kind kind = kUnstated);
+  Op& required(std::string name, Kind kind = kUnstated);
   Op& body(const char* name);
 
   Op& traits(unsigned traits);
@@ -70,6 +85,9 @@ class Op {
   Op& expand(void (*function)(Expansion&));
 
   bool has(Trait trait) const { return (trait_bits & trait) != 0; }
+  /// Null if the operator has no such attribute.
+  const Setting* setting(std::string_view name) const;
+  std::vector<std::string> attribute_names() const;
 
   std::string type;
   std::string domain;
@@ -78,9 +96,11 @@ class Op {
   int most_inputs = 1;
   int least_outputs = 1;
   int most_outputs = 1;
+  std::vector<std::string> input_names;
+  std::vector<size_t> optional_inputs;  ///< Of those with names.
+  std::vector<std::string> output_names;
+  std::vector<Setting> settings;  ///< Every attribute, but for the `bodies`.
   Attributes defaults;
-  std::vector<std::string> optional_attributes;
-  std::vector<std::string> required_attributes;
   std::vector<std::string> bodies;
   unsigned trait_bits = 0;
   void (*infer_function)(Inference&) = nullptr;

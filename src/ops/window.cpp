@@ -176,7 +176,10 @@ Ints kernel_shape(const Call& call, size_t axes) {
 }
 
 Op& with_window_attributes(Op& op) {
-  return op.attribute("auto_pad", "NOTSET").optional("pads").optional("strides").optional("dilations");
+  return op.attribute("auto_pad", "NOTSET")
+      .optional("pads", Op::kInts)
+      .optional("strides", Op::kInts)
+      .optional("dilations", Op::kInts);
 }
 
 WindowTaps::WindowTaps(const Window& window) : window_(&window), taps_(element_count(window.kernel)) {}

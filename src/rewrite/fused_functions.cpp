@@ -15,14 +15,6 @@ namespace {
 
 constexpr int64_t kIrWithOverloads = 10;
 
-/// Every attribute is declared, as a call may set only those.
-std::vector<std::string> attribute_names(const Op& op) {
-  std::vector<std::string> names = op.required_attributes;
-  names.insert(names.end(), op.optional_attributes.begin(), op.optional_attributes.end());
-  for (const Attribute& attribute : op.defaults) names.push_back(attribute.name);
-  return names;
-}
-
 void expand_nested(Block& body) {
   for (Node* node = body.first_node(); node != nullptr;) {
     const Node* previous = node->previous();
@@ -36,10 +28,11 @@ void expand_nested(Block& body) {
 std::unique_ptr<Function> define_fused(const Node& node, int opset) {
   const Call call(node);
   auto function = std::make_unique<Function>();
+  // Every attribute is declared, as a call may set only those.
   function->info = {.domain = node.op.domain,
                     .name = node.op.type,
                     .opsets = {{"", opset}},
-                    .attribute_names = attribute_names(call.op())};
+                    .attribute_names = call.op().attribute_names()};
   Block& body = function->body;
   Values inputs;
   for (const Value* given : node.inputs()) {

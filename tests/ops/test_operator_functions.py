@@ -1,6 +1,8 @@
 """The builder's generated functions, held against the onnx package's node tests."""
 
+import importlib
 import inspect
+import pickle
 import runpy
 from pathlib import Path
 
@@ -20,6 +22,32 @@ def test_the_generated_files_are_current():
     found = [path for folder in GENERATOR["FOLDERS"] for path in (ROOT / folder).iterdir() if path.is_file()]
     assert {str(path.relative_to(ROOT)): path.read_text() for path in found} == files, "run `make operators`"
     assert max(text.count("\n") for text in files.values()) <= 600
+
+
+def test_the_functions_have_the_parameters_of_their_stubs():
+    stubs = list((ROOT / GENERATOR["FOLDERS"][-1]).glob("*.pyi"))
+    assert stubs
+    for path in stubs:
+        declared = {}
+        exec(f"from __future__ import annotations\n{path.read_text()}", declared)
+        module = importlib.import_module(f"tensorgraft.ops._generated.{path.stem}")
+        for name in module.__all__:
+            made, stub = (
+                inspect.signature(each).parameters.values()
+                for each in (getattr(module, name), declared[name])
+            )
+            assert list(made) == [each.replace(annotation=each.empty) for each in stub], name
+
+
+def test_a_function_is_an_ordinary_one():
+    x = tg.Builder().input("x", "float32", [4])
+    assert pickle.loads(pickle.dumps(tg.ops.top_k)) is tg.ops.top_k
+    assert "axis=-1" in tg.ops.top_k.__doc__
+    assert tg.ops.top_k(k=2, x=x)._fields == ("values", "indices")
+    with pytest.raises(TypeError, match="top_k.*missing.*'k'"):
+        tg.ops.top_k(x)
+    with pytest.raises(TypeError, match="relu.*unexpected keyword.*'alpha'"):
+        tg.ops.relu(x, alpha=1)
 
 
 def attribute_value(attribute):

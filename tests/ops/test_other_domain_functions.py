@@ -12,26 +12,26 @@ from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import tensorgraft as tg
 from harness import random
-from tensorgraft import _native, ops, speculative
+from tensorgraft import _native, ops
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "scripts/generate_ops.py"))
 
 
-@pytest.mark.parametrize("domain", GENERATOR["DOMAINS"])
-def test_each_operator_has_a_function(domain):
-    registered = {name for owner, name, *_ in _native.operators() if owner == domain}
-    registered -= {name for name in registered if onnx.defs.has(name, domain=domain)}
-    # ONNX Runtime has this one in both domains, and its function is in `ops.microsoft`.
-    registered -= set() if domain else {"SimplifiedLayerNormalization"}
-    assert {function.schema.name for function in GENERATOR["other_functions"](domain)} == registered
+def test_each_operator_has_a_function():
+    for domain, name, *_ in _native.operators():
+        if domain == "tensorgraft.engine" or onnx.defs.has(name, domain=domain):
+            continue
+        # ONNX Runtime has this one in both domains, and its function is in `ops.microsoft`.
+        module = "microsoft" if name == "SimplifiedLayerNormalization" else GENERATOR["DOMAINS"][domain]
+        assert callable(getattr(getattr(ops, module), GENERATOR["snake"](name)))
 
 
-def test_the_speculative_functions_follow_their_records():
-    for function in GENERATOR["other_functions"]("tensorgraft.speculative"):
-        schema, record = function.schema, getattr(speculative, function.name)
-        assert [parameter.name for parameter in schema.inputs] == record.inputs
-        assert sorted(schema.attributes) == sorted(record.attributes)
-        assert function.outputs[record.results :] == list(record.updates)
+def test_a_function_takes_every_attribute_of_its_record():
+    x, weight, factor = random(3, 4), random(4, 5), random(3, 5)
+    b = tg.Builder()
+    b.output("y", ops.fused.dense(b.input("x", "float32", [3, 4]), weight, residual=factor, gated=1))
+    expected = x.astype(np.float64) @ weight * factor
+    np.testing.assert_allclose(tg.Session(b.graph).run({"x": x})["y"], expected, atol=1e-6)
 
 
 def test_speculative_ascend_and_checking_functions_run():

@@ -96,7 +96,9 @@ def test_activations(activation):
 
 
 def test_swish_with_a_slope():
-    check_rewrite(graph("float[2,6] x", "p = MatMul(x, w) y = Swish<alpha=1.7>(p)", opset=24, **CONSTANTS), "Dense")
+    check_rewrite(
+        graph("float[2,6] x", "p = MatMul(x, w) y = Swish<alpha=1.7>(p)", opset=24, **CONSTANTS), "Dense"
+    )
 
 
 def test_an_activation_without_a_name_is_not_fused():

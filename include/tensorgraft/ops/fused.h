@@ -10,7 +10,8 @@ struct CheckedLengthsOptions { std::string name{}; };
 ValueRef checked_lengths(const Argument& lengths, const Argument& least, const Argument& most,
     const CheckedLengthsOptions& options = {});
 struct DenseOptions { std::string activation{}; std::optional<double> alpha{}; std::optional<double> beta{};
-    std::optional<double> scale{}; std::optional<int64_t> transpose_weight{}; };
+    std::optional<int64_t> gated{}; std::optional<double> scale{};
+    std::optional<int64_t> transpose_weight{}; };
 ValueRef dense(const Argument& x, const Argument& w, const Argument& bias = {}, const Argument& residual = {},
     const DenseOptions& options = {});
 struct ExpertsOptions { std::string activation{}; std::optional<double> alpha{}; std::optional<double> beta{};

@@ -6,7 +6,8 @@
 // clang-format off
 namespace tensorgraft::ops::microsoft {
 
-struct AttentionOptions { std::optional<double> mask_filter_value{}; std::vector<int64_t> qkv_hidden_sizes{};
+struct AttentionOptions { std::optional<int64_t> do_rotary{}; std::optional<double> mask_filter_value{};
+    std::optional<int64_t> past_present_share_buffer{}; std::vector<int64_t> qkv_hidden_sizes{};
     std::optional<double> scale{}; std::optional<int64_t> unidirectional{}; };
 ValueRef attention(const Argument& input, const Argument& weights, int64_t num_heads,
     const Argument& bias = {}, const Argument& mask_index = {}, const Argument& past = {},
@@ -32,10 +33,13 @@ struct GatherBlockQuantizedOptions { std::optional<int64_t> bits{}; std::optiona
 ValueRef gather_block_quantized(const Argument& data, const Argument& indices, const Argument& scales,
     const Argument& zero_points = {}, const GatherBlockQuantizedOptions& options = {});
 ValueRef gelu(const Argument& x);
-struct GroupQueryAttentionOptions { std::optional<int64_t> do_rotary{}; std::optional<int64_t> kv_num_heads{};
+struct GroupQueryAttentionOptions { std::optional<int64_t> causal{}; std::optional<int64_t> do_rotary{};
+    std::optional<double> k_norm_epsilon{}; std::string k_quant_type{}; std::optional<int64_t> kv_num_heads{};
     std::optional<int64_t> local_window_size{}; std::optional<int64_t> num_heads{};
+    std::optional<double> q_norm_epsilon{}; std::optional<double> qk_norm_epsilon{};
     std::optional<int64_t> rotary_interleaved{}; std::optional<double> scale{};
-    std::optional<int64_t> smooth_softmax{}; std::optional<double> softcap{}; };
+    std::optional<int64_t> sliding_window_cache{}; std::optional<int64_t> smooth_softmax{};
+    std::optional<double> softcap{}; std::string v_quant_type{}; };
 struct GroupQueryAttentionResult { ValueRef output, present_key, present_value; };
 GroupQueryAttentionResult group_query_attention(const Argument& query, const Argument& seqlens_k,
     const Argument& total_sequence_length, const Argument& key = {}, const Argument& value = {},
@@ -47,14 +51,15 @@ ValueRef matmul_integer_to_float(const Argument& a, const Argument& b, const Arg
     const Argument& bias = {});
 struct MatMulNBitsOptions { std::optional<int64_t> k{}; std::optional<int64_t> n{};
     std::optional<int64_t> accuracy_level{}; std::optional<int64_t> bits{};
-    std::optional<int64_t> block_size{}; };
+    std::optional<int64_t> block_size{}; std::optional<int64_t> weight_prepacked{}; };
 ValueRef matmul_n_bits(const Argument& a, const Argument& b, const Argument& scales,
     const Argument& zero_points = {}, const Argument& g_idx = {}, const Argument& bias = {},
     const MatMulNBitsOptions& options = {});
 struct MoEOptions { std::optional<double> activation_alpha{}; std::optional<double> activation_beta{};
     std::string activation_type{}; std::optional<int64_t> k{};
     std::optional<int64_t> normalize_routing_weights{}; std::optional<int64_t> swiglu_fusion{};
-    std::optional<double> swiglu_limit{}; };
+    std::optional<double> swiglu_limit{}; std::optional<int64_t> swiglu_limit_after_activation{};
+    std::optional<int64_t> use_sparse_mixer{}; };
 ValueRef moe(const Argument& input, const Argument& router_probs, const Argument& fc1_experts_weights,
     const Argument& fc2_experts_weights, const Argument& fc1_experts_bias = {},
     const Argument& fc2_experts_bias = {}, const Argument& fc3_experts_weights = {},
@@ -67,8 +72,9 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
     const MultiHeadAttentionOptions& options = {});
 struct QuickGeluOptions { std::optional<double> alpha{}; };
 ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options = {});
-struct RotaryEmbeddingOptions { std::optional<int64_t> interleaved{}; std::optional<int64_t> num_heads{};
-    std::optional<int64_t> rotary_embedding_dim{}; };
+struct RotaryEmbeddingOptions { std::optional<int64_t> interleaved{};
+    std::optional<int64_t> is_packed_batching{}; std::optional<int64_t> num_heads{};
+    std::optional<int64_t> rotary_embedding_dim{}; std::optional<double> scale{}; };
 ValueRef rotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
     const Argument& sin_cache, const RotaryEmbeddingOptions& options = {});
 struct SimplifiedLayerNormalizationOptions { std::optional<int64_t> axis{}; std::optional<double> epsilon{};

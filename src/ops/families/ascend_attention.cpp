@@ -188,21 +188,22 @@ class PromptFlashAttention {
 
 void add_ascend_attention(Registry& registry) {
   registry.add(Op("FlashAttentionSoftmaxFp32")
-                   .inputs(5, 6)
+                   .inputs("query key value q_seq_len kv_seq_len mask?")
                    .attribute("embedSize", 64)
                    .attribute("tor", 0.125)
                    .expand(expand_flash_attention));
-  registry.add(Op("PromptFlashAttention")
-                   .inputs(3, 12)
-                   .required("num_heads")
-                   .attribute("scale_value", 1.0)
-                   .attribute("pre_tokens", 214748647)
-                   .attribute("next_tokens", 0)
-                   .attribute("input_layout", "BSH")
-                   .attribute("num_key_value_heads", 0)
-                   .attribute("sparse_mode", 0)
-                   .attribute("inner_precise", 1)
-                   .expand([](Expansion& e) { PromptFlashAttention(e).expand(); }));
+  registry.add(
+      Op("PromptFlashAttention")
+          .inputs("query key value pse_shift? atten_mask? actual_seq_lengths? actual_seq_lengths_kv?", 12)
+          .required("num_heads", Op::kInt)
+          .attribute("scale_value", 1.0)
+          .attribute("pre_tokens", 214748647)
+          .attribute("next_tokens", 0)
+          .attribute("input_layout", "BSH")
+          .attribute("num_key_value_heads", 0)
+          .attribute("sparse_mode", 0)
+          .attribute("inner_precise", 1)
+          .expand([](Expansion& e) { PromptFlashAttention(e).expand(); }));
 }
 
 }  // namespace tensorgraft

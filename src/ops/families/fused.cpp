@@ -1,5 +1,6 @@
 // The products with an epilogue that fusion makes: Dense and FusedConv. Each is defined by its expansion.
 
+#include "ops/convolution.h"
 #include "ops/expansion.h"
 #include "ops/fused_activation.h"
 #include "ops/inference.h"
@@ -67,7 +68,9 @@ void expand_fused_conv(Expansion& e) {
   e.set_output(0, emit_activation(e, fused_activation(e), add_if_given(e, convolved, 3)));
 }
 
-Op with_epilogue(const char* type) { return with_activation(Op(type, kOwnDomain).inputs(2, 4)); }
+Op with_epilogue(const char* type) {
+  return with_activation(Op(type, kOwnDomain).inputs("x w bias? residual?"));
+}
 
 }  // namespace
 
@@ -78,13 +81,7 @@ void add_fused(Registry& registry) {
                    .attribute("transpose_weight", 0)
                    .infer(infer_dense)
                    .expand(expand_dense));
-  registry.add(with_epilogue("FusedConv")
-                   .attribute("auto_pad", "NOTSET")
-                   .attribute("group", 1)
-                   .optional("dilations")
-                   .optional("kernel_shape")
-                   .optional("pads")
-                   .optional("strides")
+  registry.add(with_conv_attributes(with_epilogue("FusedConv").since(1))
                    .infer(infer_fused_conv)
                    .expand(expand_fused_conv));
 }

@@ -115,7 +115,7 @@ void run_checked_lengths(Kernel& k) {
 
 void add_fused_attention(Registry& registry) {
   registry.add(Op("FusedAttention", kOwnDomain)
-                   .inputs(3, In::kCount)
+                   .inputs("q kt v mask? row_bias? column_bias? keep? starts? ends? sink?")
                    .attribute("scale", 1.0)
                    .attribute("softcap", 0.0)
                    .attribute("group", 1)
@@ -124,7 +124,8 @@ void add_fused_attention(Registry& registry) {
                    .infer(infer_fused_attention)
                    .expand(expand_fused_attention));
   registry.add(Op("CheckedLengths", kOwnDomain)
-                   .inputs(3)
+                   .inputs("lengths least most")
+                   .outputs("checked")
                    .attribute("name", "a length")
                    .infer(infer_checked_lengths)
                    .reference(run_checked_lengths)

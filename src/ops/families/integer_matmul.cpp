@@ -114,11 +114,12 @@ void add_integer_matmul(Registry& registry) {
   registry.add(
       Op("QLinearMatMul").since(10).inputs(8).infer(infer_qlinear_matmul).expand(expand_qlinear_matmul));
   registry.add(Op("MatMulIntegerToFloat", kMicrosoftDomain)
-                   .inputs(4, 7)
+                   .inputs("a b a_scale b_scale a_zero_point? b_zero_point? bias?")
                    .infer(infer_integer_to_float)
                    .expand(expand_integer_to_float));
-  registry.add(
-      Op("DynamicQuantizeMatMul", kMicrosoftDomain).inputs(3, 5).expand(expand_dynamic_quantize_matmul));
+  registry.add(Op("DynamicQuantizeMatMul", kMicrosoftDomain)
+                   .inputs("a b b_scale b_zero_point? bias?")
+                   .expand(expand_dynamic_quantize_matmul));
 }
 
 }  // namespace tensorgraft

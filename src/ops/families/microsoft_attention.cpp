@@ -343,7 +343,7 @@ class GroupQueryAttention {
 };
 
 Op attention_op(const char* type) {
-  return Op(type, kMicrosoftDomain).required("num_heads").attribute("scale", 0.0);
+  return Op(type, kMicrosoftDomain).required("num_heads", Op::kInt).attribute("scale", 0.0);
 }
 
 Op masked_attention_op(const char* type) {
@@ -354,21 +354,24 @@ Op masked_attention_op(const char* type) {
 
 void add_microsoft_attention(Registry& registry) {
   registry.add(masked_attention_op("Attention")
-                   .inputs(2, 7)
-                   .outputs(1, 2)
-                   .optional("qkv_hidden_sizes")
+                   .inputs("input weights bias? mask_index? past? attention_bias?", 7)
+                   .outputs("output", 2)
+                   .optional("qkv_hidden_sizes", Op::kInts)
                    .attribute("do_rotary", 0)
                    .attribute("past_present_share_buffer", 0)
                    .traits(kWidens)
                    .expand(expand_attention));
-  registry.add(masked_attention_op("MultiHeadAttention")
-                   .inputs(1, 10)
-                   .outputs(1, 4)
-                   .expand(expand_multi_head_attention));
+  registry.add(
+      masked_attention_op("MultiHeadAttention")
+          .inputs("query key? value? bias? key_padding_mask? attention_bias? past_key? past_value?", 10)
+          .outputs("output", 4)
+          .expand(expand_multi_head_attention));
   registry.add(attention_op("GroupQueryAttention")
-                   .inputs(1, 17)
-                   .outputs(1, 4)
-                   .required("kv_num_heads")
+                   .inputs("query key? value? past_key? past_value? seqlens_k total_sequence_length "
+                           "cos_cache? sin_cache? position_ids? attention_bias? head_sink?",
+                           17)
+                   .outputs("output present_key? present_value?", 4)
+                   .required("kv_num_heads", Op::kInt)
                    .attribute("causal", 1)
                    .attribute("local_window_size", -1)
                    .attribute("softcap", 0.0)
@@ -376,14 +379,15 @@ void add_microsoft_attention(Registry& registry) {
                    .attribute("do_rotary", 0)
                    .attribute("rotary_interleaved", 0)
                    .attribute("qk_norm_epsilon", 1e-6)
-                   .optional("q_norm_epsilon")
-                   .optional("k_norm_epsilon")
+                   .optional("q_norm_epsilon", Op::kFloat)
+                   .optional("k_norm_epsilon", Op::kFloat)
                    .attribute("sliding_window_cache", 0)
                    .attribute("k_quant_type", "NONE")
                    .attribute("v_quant_type", "NONE")
                    .expand([](Expansion& e) { GroupQueryAttention(e).expand(); }));
   registry.add(Op("RotaryEmbedding", kMicrosoftDomain)
-                   .inputs(4)
+                   .inputs("input position_ids cos_cache sin_cache")
+                   .outputs("output")
                    .attribute("interleaved", 0)
                    .attribute("num_heads", 0)
                    .attribute("rotary_embedding_dim", 0)

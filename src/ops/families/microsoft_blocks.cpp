@@ -137,17 +137,18 @@ void expand_gather_block_quantized(Expansion& e) {
 void add_microsoft_blocks(Registry& registry) {
   // accuracy_level permits a lower precision and does not ask for one.
   registry.add(Op("MatMulNBits", kMicrosoftDomain)
-                   .inputs(3, 6)
-                   .required("K")
-                   .required("N")
-                   .required("block_size")
+                   .inputs("a b scales zero_points? g_idx? bias?")
+                   .required("K", Op::kInt)
+                   .required("N", Op::kInt)
+                   .required("block_size", Op::kInt)
                    .attribute("bits", 4)
                    .attribute("accuracy_level", 0)
                    .attribute("weight_prepacked", 0)
                    .infer(infer_matmul_nbits)
                    .reference(matmul_nbits));
   registry.add(Op("GatherBlockQuantized", kMicrosoftDomain)
-                   .inputs(3, 4)
+                   .inputs("data indices scales zero_points?")
+                   .outputs("output")
                    .attribute("bits", 4)
                    .attribute("block_size", 128)
                    .attribute("gather_axis", 0)

@@ -116,16 +116,17 @@ void expand_embed_norm(Expansion& e) {
 
 void add_microsoft_layers(Registry& registry) {
   const auto op = [](const char* type) { return Op(type, kMicrosoftDomain).traits(kWidens); };
-  registry.add(op("Gelu").traits(kElementwise).infer(same_as_input).expand(expand_gelu));
-  registry.add(op("BiasGelu").inputs(2).expand(expand_gelu));
-  registry.add(op("FastGelu").inputs(1, 2).expand(expand_fast_gelu));
-  registry.add(op("QuickGelu")
+  registry.add(op("Gelu").inputs("x").traits(kElementwise).infer(same_as_input).expand(expand_gelu));
+  registry.add(op("BiasGelu").inputs("a b").outputs("c").expand(expand_gelu));
+  registry.add(op("FastGelu").inputs("x bias?").expand(expand_fast_gelu));
+  registry.add(Op("QuickGelu", kMicrosoftDomain)
+                   .inputs("x")
                    .attribute("alpha", 1.702)
-                   .traits(kElementwise)
+                   .traits(kWidens | kElementwise)
                    .infer(same_as_input)
                    .expand(expand_quick_gelu));
   registry.add(op("FusedMatMul")
-                   .inputs(2)
+                   .inputs("a b")
                    .attribute("alpha", 1.0)
                    .attribute("transA", 0)
                    .attribute("transB", 0)
@@ -135,24 +136,28 @@ void add_microsoft_layers(Registry& registry) {
   // ONNX Runtime puts this one in the default domain, and some exporters in its own.
   for (const std::string_view domain : {std::string_view(), kMicrosoftDomain}) {
     registry.add(Op("SimplifiedLayerNormalization", domain)
-                     .inputs(2)
-                     .outputs(1, 2)
+                     .inputs("x scale")
+                     .outputs("y", 2)
                      .attribute("axis", -1)
                      .attribute("epsilon", 1e-5)
                      .attribute("stash_type", 1)
                      .expand(expand_simplified_norm));
   }
   const auto norm = [&](const char* type) { return op(type).attribute("epsilon", 1e-12); };
-  registry.add(norm("SkipLayerNormalization").inputs(3, 5).outputs(1, 4).expand(expand_skip_norm));
+  registry.add(norm("SkipLayerNormalization")
+                   .inputs("input skip gamma beta? bias?")
+                   .outputs("output", 4)
+                   .expand(expand_skip_norm));
   registry.add(norm("SkipSimplifiedLayerNormalization")
-                   .inputs(3, 4)
-                   .outputs(1, 4)
+                   .inputs("input skip gamma bias?")
+                   .outputs("output", 4)
                    .expand(expand_skip_simplified_norm));
   registry.add(Op("EmbedLayerNormalization", kMicrosoftDomain)
+                   .inputs("input_ids segment_ids? word_embedding position_embedding segment_embedding? "
+                           "gamma beta mask? position_ids?")
+                   .outputs("output mask_index?", 3)
                    .attribute("epsilon", 1e-12)
-                   .inputs(1, 9)
-                   .outputs(1, 3)
-                   .optional("mask_index_type")
+                   .optional("mask_index_type", Op::kInt)
                    .expand(expand_embed_norm));
 }
 

@@ -268,7 +268,7 @@ Op tree_op(const char* type, std::initializer_list<std::string> attributes) {
     op.required(name);
   for (const char* name : {"nodes_missing_value_tracks_true", "nodes_hitrates", "post_transform"})
     op.optional(name);
-  for (const std::string& name : attributes) op.optional(name.c_str());
+  for (const std::string& name : attributes) op.optional(name);
   return op;
 }
 

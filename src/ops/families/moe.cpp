@@ -212,9 +212,9 @@ void expand_microsoft_moe(Expansion& e) {
 
 void add_moe(Registry& registry) {
   registry.add(Op("MoeGate", kOwnDomain)
-                   .inputs(1, 2)
-                   .outputs(2)
-                   .required("k")
+                   .inputs("logits bias?")
+                   .outputs("weights indices")
+                   .required("k", Op::kInt)
                    .attribute("scoring", "none")
                    .attribute("groups", 1)
                    .attribute("kept_groups", 1)
@@ -226,19 +226,20 @@ void add_moe(Registry& registry) {
                    .traits(kWidens)
                    .infer(infer_gate)
                    .expand(expand_gate));
-  registry.add(Op("Experts", kOwnDomain)
-                   .inputs(kInner + 1, kLinearBias + 1)
-                   .attribute("activation", "identity")
-                   .attribute("alpha", 1.0)
-                   .attribute("beta", 0.0)
-                   .optional("limit")
-                   .traits(kWidens)
-                   .infer(infer_experts)
-                   .expand(expand_experts));
+  registry.add(
+      Op("Experts", kOwnDomain)
+          .inputs("x weights indices fc1_weights fc1_bias? fc2_weights fc2_bias? fc3_weights? fc3_bias?")
+          .attribute("activation", "identity")
+          .attribute("alpha", 1.0)
+          .attribute("beta", 0.0)
+          .optional("limit", Op::kFloat)
+          .traits(kWidens)
+          .infer(infer_experts)
+          .expand(expand_experts));
   registry.add(Op("MoeGatingTopK")
-                   .inputs(1, 2)
-                   .outputs(1, 3)
-                   .required("k")
+                   .inputs("x bias?")
+                   .outputs("y expert_idx? out?")
+                   .required("k", Op::kInt)
                    .attribute("k_group", 1)
                    .attribute("group_count", 1)
                    .attribute("group_select_mode", 0)
@@ -249,7 +250,9 @@ void add_moe(Registry& registry) {
                    .attribute("eps", 1e-20)
                    .expand(expand_gating_top_k));
   registry.add(Op("MoE", kMicrosoftDomain)
-                   .inputs(3, 8)
+                   .inputs("input router_probs fc1_experts_weights fc1_experts_bias? fc2_experts_weights "
+                           "fc2_experts_bias? fc3_experts_weights? fc3_experts_bias?")
+                   .outputs("output")
                    .attribute("k", 1)
                    .attribute("activation_type", "relu")
                    .attribute("activation_alpha", 1.0)
@@ -258,7 +261,7 @@ void add_moe(Registry& registry) {
                    .attribute("use_sparse_mixer", 0)
                    .attribute("swiglu_fusion", 0)
                    .attribute("swiglu_limit_after_activation", 0)
-                   .optional("swiglu_limit")
+                   .optional("swiglu_limit", Op::kFloat)
                    .expand(expand_microsoft_moe));
 }
 

@@ -226,7 +226,7 @@ NamedOp preprocess_record() {
                            {"base_model_stop_flags", kBool, {"batch"}},
                            {"base_model_draft_tokens", kInt64, {"batch", "base_width"}, kUpdated}},
                           draft_model_preprocess);
-  op.add_attribute({"truncate_first_token", 1});
+  op.attribute("truncate_first_token", 1);
   return op;
 }
 
@@ -246,8 +246,7 @@ NamedOp update_record() {
                            {"end_ids", kInt64, {"ends"}},
                            {"base_model_draft_tokens", kInt64, {"batch", "base_width"}, kUpdated}},
                           draft_model_update);
-  op.add_required_attribute("max_seq_len");
-  op.add_required_attribute("substep");
+  op.required("max_seq_len", Op::kInt).required("substep", Op::kInt);
   return op;
 }
 
@@ -264,9 +263,8 @@ NamedOp ngram_record() {
                            {"seq_lens_decoder", kInt32, {"batch"}},
                            {"max_dec_len", kInt64, {"batch"}}},
                           ngram_match);
-  op.add_required_attribute("max_ngram_size");
-  op.add_required_attribute("max_draft_tokens");
-  op.add_attribute({"token_budget", 128});
+  op.required("max_ngram_size", Op::kInt).required("max_draft_tokens", Op::kInt);
+  op.attribute("token_budget", 128);
   return op;
 }
 

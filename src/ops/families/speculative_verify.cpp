@@ -273,8 +273,8 @@ NamedOp candidates_record() {
                            {"output_padding_offset", kInt32, {"tokens"}}},
                           top_p_candidates, infer_candidates);
   op.declared_results = 3;
-  op.add_required_attribute("candidates_len");
-  op.add_required_attribute("max_seq_len");
+  op.outputs("verify_scores verify_tokens actual_candidate_len");
+  op.required("candidates_len", Op::kInt).required("max_seq_len", Op::kInt);
   return op;
 }
 
@@ -295,9 +295,9 @@ NamedOp verify_record() {
                            {"output_cum_offsets", kInt32, {"batch"}},
                            {"actual_candidate_len", kInt32, {"tokens"}}},
                           [](Kernel& k) { Verifier(k).run(); });
-  op.add_required_attribute("max_seq_len");
+  op.required("max_seq_len", Op::kInt);
   for (const char* name : {"verify_window", "enable_topp", "benchmark_mode", "accept_all_drafts", "seed"})
-    op.add_attribute({name, 0});
+    op.attribute(name, 0);
   return op;
 }
 

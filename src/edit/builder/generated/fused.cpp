@@ -13,8 +13,8 @@ ValueRef checked_lengths(const Argument& lengths, const Argument& least, const A
 ValueRef dense(const Argument& x, const Argument& w, const Argument& bias, const Argument& residual,
     const DenseOptions& options) {
   return one({"Dense", "tensorgraft"}, {x, w, bias, residual}, {{"activation", options.activation}, {"alpha",
-      options.alpha}, {"beta", options.beta}, {"scale", options.scale}, {"transpose_weight",
-      options.transpose_weight}});
+      options.alpha}, {"beta", options.beta}, {"gated", options.gated}, {"scale", options.scale},
+      {"transpose_weight", options.transpose_weight}});
 }
 ValueRef experts(const Argument& x, const Argument& weights, const Argument& indices,
     const Argument& fc1_weights, const Argument& fc2_weights, const Argument& fc1_bias,

@@ -10,8 +10,10 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
     const Argument& mask_index, const Argument& past, const Argument& attention_bias,
     const AttentionOptions& options) {
   return one({"Attention", "com.microsoft"}, {input, weights, bias, mask_index, past, attention_bias},
-      {{"num_heads", num_heads}, {"mask_filter_value", options.mask_filter_value}, {"qkv_hidden_sizes",
-      options.qkv_hidden_sizes}, {"scale", options.scale}, {"unidirectional", options.unidirectional}});
+      {{"num_heads", num_heads}, {"do_rotary", options.do_rotary}, {"mask_filter_value",
+      options.mask_filter_value}, {"past_present_share_buffer", options.past_present_share_buffer},
+      {"qkv_hidden_sizes", options.qkv_hidden_sizes}, {"scale", options.scale}, {"unidirectional",
+      options.unidirectional}});
 }
 ValueRef bias_gelu(const Argument& a, const Argument& b) {
   return one({"BiasGelu", "com.microsoft"}, {a, b});
@@ -51,10 +53,13 @@ GroupQueryAttentionResult group_query_attention(const Argument& query, const Arg
     const Argument& head_sink, const GroupQueryAttentionOptions& options) {
   const Results all = many({"GroupQueryAttention", "com.microsoft"}, 3, {query, key, value, past_key,
       past_value, seqlens_k, total_sequence_length, cos_cache, sin_cache, position_ids, attention_bias,
-      head_sink}, {{"do_rotary", options.do_rotary}, {"kv_num_heads", options.kv_num_heads},
-      {"local_window_size", options.local_window_size}, {"num_heads", options.num_heads},
-      {"rotary_interleaved", options.rotary_interleaved}, {"scale", options.scale}, {"smooth_softmax",
-      options.smooth_softmax}, {"softcap", options.softcap}});
+      head_sink}, {{"causal", options.causal}, {"do_rotary", options.do_rotary}, {"k_norm_epsilon",
+      options.k_norm_epsilon}, {"k_quant_type", options.k_quant_type}, {"kv_num_heads", options.kv_num_heads},
+      {"local_window_size", options.local_window_size}, {"num_heads", options.num_heads}, {"q_norm_epsilon",
+      options.q_norm_epsilon}, {"qk_norm_epsilon", options.qk_norm_epsilon}, {"rotary_interleaved",
+      options.rotary_interleaved}, {"scale", options.scale}, {"sliding_window_cache",
+      options.sliding_window_cache}, {"smooth_softmax", options.smooth_softmax}, {"softcap", options.softcap},
+      {"v_quant_type", options.v_quant_type}});
   return {all[0], all[1], all[2]};
 }
 ValueRef matmul_integer_to_float(const Argument& a, const Argument& b, const Argument& a_scale,
@@ -68,7 +73,7 @@ ValueRef matmul_n_bits(const Argument& a, const Argument& b, const Argument& sca
     const MatMulNBitsOptions& options) {
   return one({"MatMulNBits", "com.microsoft"}, {a, b, scales, zero_points, g_idx, bias}, {{"K", options.k},
       {"N", options.n}, {"accuracy_level", options.accuracy_level}, {"bits", options.bits}, {"block_size",
-      options.block_size}});
+      options.block_size}, {"weight_prepacked", options.weight_prepacked}});
 }
 ValueRef moe(const Argument& input, const Argument& router_probs, const Argument& fc1_experts_weights,
     const Argument& fc2_experts_weights, const Argument& fc1_experts_bias, const Argument& fc2_experts_bias,
@@ -78,7 +83,8 @@ ValueRef moe(const Argument& input, const Argument& router_probs, const Argument
       options.activation_alpha}, {"activation_beta", options.activation_beta}, {"activation_type",
       options.activation_type}, {"k", options.k}, {"normalize_routing_weights",
       options.normalize_routing_weights}, {"swiglu_fusion", options.swiglu_fusion}, {"swiglu_limit",
-      options.swiglu_limit}});
+      options.swiglu_limit}, {"swiglu_limit_after_activation", options.swiglu_limit_after_activation},
+      {"use_sparse_mixer", options.use_sparse_mixer}});
 }
 ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Argument& key,
     const Argument& value, const Argument& bias, const Argument& key_padding_mask,
@@ -94,8 +100,8 @@ ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options) {
 ValueRef rotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
     const Argument& sin_cache, const RotaryEmbeddingOptions& options) {
   return one({"RotaryEmbedding", "com.microsoft"}, {input, position_ids, cos_cache, sin_cache},
-      {{"interleaved", options.interleaved}, {"num_heads", options.num_heads}, {"rotary_embedding_dim",
-      options.rotary_embedding_dim}});
+      {{"interleaved", options.interleaved}, {"is_packed_batching", options.is_packed_batching}, {"num_heads",
+      options.num_heads}, {"rotary_embedding_dim", options.rotary_embedding_dim}, {"scale", options.scale}});
 }
 ValueRef simplified_layer_normalization(const Argument& x, const Argument& scale,
     const SimplifiedLayerNormalizationOptions& options) {
