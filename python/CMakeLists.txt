@@ -15,6 +15,12 @@ target_precompile_headers(_native REUSE_FROM tensorgraft_precompiled)
 tensorgraft_optimise_lightly(bindings/builder.cpp bindings/compare.cpp bindings/draw.cpp bindings/edit.cpp
   bindings/graph.cpp bindings/handles.cpp bindings/rewrite.cpp bindings/rules.cpp bindings/value_operators.cpp)
 
+if(TENSORGRAFT_TESTS)
+  target_sources(_native PRIVATE ../tests/backend/test_device.cpp)
+  target_include_directories(_native PRIVATE ../tests)
+  set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS TENSORGRAFT_TESTS)
+endif()
+
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION tensorgraft COMPONENT python)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tensorgraft COMPONENT python)

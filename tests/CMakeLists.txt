@@ -4,7 +4,7 @@ if(NOT GTest_FOUND)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(tensorgraft_tests ${sources})
+add_executable(tensorgraft_tests ${sources} backend/test_device.cpp)
 # Test bodies do little work, and optimising them would triple their build time.
 target_compile_options(tensorgraft_tests PRIVATE -O0)
 target_include_directories(tensorgraft_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -12,11 +12,14 @@ struct Profile {
   /// A step's totals. One in a Loop's body runs many times.
   struct Step {
     std::string name;  ///< The path of its node.
-    std::string type;  ///< Its operator after fusion, or "(binding)" for fitting steps to new sizes.
+    /// Its operator after fusion, "(binding)" for fitting steps to new sizes, or "(transfer)" for copying the
+    /// node's operands or results between memories.
+    std::string type;
     std::vector<std::string> nodes;  ///< The model's nodes whose work it does.
     double seconds = 0;
-    int64_t flops = 0;  ///< Of matrix products and convolutions, counted as they are written.
-    int64_t bytes = 0;  ///< Of its inputs, weights and outputs.
+    int64_t flops = 0;           ///< Of matrix products and convolutions, counted as they are written.
+    int64_t bytes = 0;           ///< Of its inputs, weights and outputs.
+    std::string device = "cpu";  ///< Where it ran.
   };
 
   /// One stretch of a step's work. Times are in seconds from the start of the run.

@@ -14,6 +14,7 @@
 
 #include "tensorgraft/graph.h"
 #include "tensorgraft/limit_error.h"
+#include "tensorgraft/optimize.h"
 #include "tensorgraft/profile.h"
 #include "tensorgraft/tensor.h"
 
@@ -35,6 +36,10 @@ struct SessionOptions {
   int threads = 0;  ///< The most threads that one run uses; 0 for every CPU that the process may use.
   Engine engine = Engine::kTuned;
   Precision precision = Precision::kFloat32;
+  /// Where steps run. What a device does not take runs on the CPU.
+  std::string device = "cpu";
+  /// Passes of the tuned engine to leave out, by the names that `Session::report` gives.
+  std::vector<std::string> skip;
 };
 
 struct RunOptions {
@@ -76,6 +81,9 @@ class Session {
   /// A copy of the graph that it was made from, which shares the weights, and the options that it was given.
   Graph graph() const;
   const SessionOptions& options() const;
+  /// What the tuned engine's passes did to the graph, and what they nearly did. It is empty on the reference
+  /// one.
+  const OptimizeReport& report() const;
 
   /// Feeds are read in place and never written. The results share no memory with them or the Session.
   Outputs run(const Feeds& feeds, const RunOptions& options = {}) const;

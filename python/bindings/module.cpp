@@ -2,6 +2,10 @@
 #include "bindings.h"
 #include "tensorgraft/tensorgraft.h"
 
+#ifdef TENSORGRAFT_TESTS
+#include "backend/test_device.h"
+#endif
+
 NB_MODULE(_native, module) {
   namespace python = tensorgraft::python;
   // Sessions that daemon threads still hold at exit are not worth a warning to the user.
@@ -22,4 +26,7 @@ NB_MODULE(_native, module) {
   python::bind_generate(module);
   python::bind_flow(module);
   python::bind_internals(module);
+#ifdef TENSORGRAFT_TESTS
+  tensorgraft::add_test_device();
+#endif
 }

@@ -14,15 +14,6 @@ namespace {
 
 using nb::literals::operator""_a;
 
-std::vector<std::string> pass_names_from(nb::handle names) {
-  if (PyUnicode_Check(names.ptr()) || !nb::hasattr(names, "__iter__")) {
-    fail("passes must be given as a list of names, not {}", nb::repr(names).c_str());
-  }
-  std::vector<std::string> result;
-  for (const nb::handle name : names) result.push_back(text_from(name));
-  return result;
-}
-
 nb::list names_to_python(const std::vector<std::string>& names) {
   nb::list result;
   for (const std::string& name : names) result.append(to_python(name));
@@ -79,6 +70,15 @@ nb::dict rewrite(nb::handle source) {
 }
 
 }  // namespace
+
+std::vector<std::string> pass_names_from(nb::handle names) {
+  if (PyUnicode_Check(names.ptr()) || !nb::hasattr(names, "__iter__")) {
+    fail("passes must be given as a list of names, not {}", nb::repr(names).c_str());
+  }
+  std::vector<std::string> result;
+  for (const nb::handle name : names) result.push_back(text_from(name));
+  return result;
+}
 
 void bind_rewrite(nb::module_& module) {
   bind_rules(module);

@@ -9,6 +9,7 @@
 #include "bindings.h"
 #include "cli/trace.h"
 #include "core/fail.h"
+#include "rules.h"
 #include "signals.h"
 
 namespace tensorgraft::python {
@@ -31,8 +32,11 @@ void compile_into(Session* self, const Source& model, const SessionOptions& opti
   new (self) Session(std::move(*session));
 }
 
-void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision) {
-  const SessionOptions options = session_options_from(threads, engine, precision);
+void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision,
+               nb::handle device, nb::handle skip) {
+  SessionOptions options = session_options_from(threads, engine, precision);
+  options.device = text_from(device);
+  options.skip = pass_names_from(skip);
   if (PyUnicode_Check(model.ptr()) || nb::hasattr(model, "__fspath__")) {
     compile_into(self, path_from(model), options);
   } else {
@@ -105,7 +109,7 @@ nb::object profile(const Session& session, nb::handle mapping) {
     nb::list nodes;
     for (const std::string& node : step.nodes) nodes.append(to_python(node));
     steps.append(records.attr("ProfiledStep")(to_python(step.name), to_python(step.type), nodes, step.seconds,
-                                              step.flops, step.bytes));
+                                              step.flops, step.bytes, to_python(step.device)));
   }
   const auto trace = [measured](nb::handle path) {
     const nb::bytes name(nb::module_::import_("os").attr("fsencode")(path));
@@ -140,15 +144,22 @@ nb::dict run_until(const Session& session, nb::handle feeds, nb::handle outputs,
 
 nb::tuple state_of(const Session& session) {
   const SessionOptions& options = session.options();
+  nb::list skip;
+  for (const std::string& name : options.skip) skip.append(to_python(name));
   return nb::make_tuple(session.graph(), options.threads, static_cast<int>(options.engine),
-                        static_cast<int>(options.precision));
+                        static_cast<int>(options.precision), to_python(options.device), skip);
 }
 
 void restore(Session* self, const nb::tuple& state) {
   const Graph graph = graph_from(state[0]);
-  const SessionOptions options = {.threads = nb::cast<int>(state[1]),
-                                  .engine = static_cast<Engine>(nb::cast<int>(state[2])),
-                                  .precision = static_cast<Precision>(nb::cast<int>(state[3]))};
+  SessionOptions options = {.threads = nb::cast<int>(state[1]),
+                            .engine = static_cast<Engine>(nb::cast<int>(state[2])),
+                            .precision = static_cast<Precision>(nb::cast<int>(state[3]))};
+  // A pickle of 0.1.0 ends here.
+  if (state.size() > 4) {
+    options.device = text_from(state[4]);
+    options.skip = pass_names_from(state[5]);
+  }
   compile_into(self, graph, options);
 }
 
@@ -182,11 +193,16 @@ void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session", nb::is_weak_referenceable(),
                       "A graph made ready to run. Any number of threads may call `run` at once.")
       .def("__init__", construct, "model"_a.none(), nb::kw_only(), "threads"_a.none() = 0,
-           "engine"_a.none() = "tuned", "precision"_a.none() = "f32",
+           "engine"_a.none() = "tuned", "precision"_a.none() = "f32", "device"_a.none() = "cpu",
+           "skip"_a.none() = nb::tuple(),
            "`model` is a Graph or anything that `load` takes. `threads` is the most that one run uses; 0 for "
            "every CPU. The 'reference' engine runs the graph as written, on plain kernels. The precision "
            "'bf16' "
-           "lets products round their operands to bfloat16 on a CPU that multiplies those.")
+           "lets products round their operands to bfloat16 on a CPU that multiplies those. `skip` leaves out "
+           "passes by the names that `report` gives.")
+      .def_prop_ro(
+          "report", [](const Session& session) { return session.report(); },
+          "What the engine's passes did to the graph, and what they nearly did.")
       .def_prop_ro(
           "inputs", [](const Session& session) { return to_python(session.inputs()); },
           "The inputs, as the model declares them.")

@@ -249,7 +249,11 @@ class Session:
         threads: int | None = 0,
         engine: Literal["tuned", "reference"] = "tuned",
         precision: Literal["f32", "bf16"] = "f32",
+        device: str = "cpu",
+        skip: Iterable[str] = (),
     ) -> None: ...
+    @property
+    def report(self) -> OptimizeReport: ...
     @property
     def inputs(self) -> list[ValueInfo]: ...
     @property

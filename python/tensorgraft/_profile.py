@@ -12,7 +12,7 @@ class ProfiledStep:
     name: str
     """The path of its node."""
     type: str
-    """Its operator after fusion, or "(binding)" for fitting steps to new sizes."""
+    """Its operator after fusion, "(binding)" for fitting steps to new sizes, or "(transfer)"."""
     nodes: list[str]
     """The model's nodes whose work it does."""
     seconds: float
@@ -20,6 +20,8 @@ class ProfiledStep:
     """Of matrix products and convolutions, counted as they are written."""
     bytes: int
     """Of its inputs, weights and outputs."""
+    device: str = "cpu"
+    """Where it ran."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@
 #include "cli/comparison.h"
 #include "cli/import_arguments.h"
 #include "cli/terminal.h"
+#include "cli/workload.h"
 #include "core/fail.h"
 #include "formats/atomic_file.h"
 #include "tensorgraft/edit.h"
@@ -22,16 +23,6 @@ struct Arguments : ComparisonArguments {
   bool external_data = false;
   bool json = false;
 };
-
-std::vector<std::string> split_at_commas(const std::vector<std::string>& arguments) {
-  std::vector<std::string> names;
-  for (const std::string& argument : arguments) {
-    names.emplace_back();
-    for (const char letter : argument)
-      letter == ',' ? void(names.emplace_back()) : names.back().push_back(letter);
-  }
-  return names;
-}
 
 Json counts_json(const std::map<std::string, int>& counts) {
   Json json = Json::object();

@@ -13,6 +13,7 @@ namespace {
 struct Arguments : WorkloadArguments {
   int runs = 5;
   int top = 20;
+  bool passes = false;
   std::string trace;
 };
 
@@ -88,6 +89,7 @@ int profile(const Arguments& arguments) {
        {"intermediate values", bytes_text(profile.arena_bytes)},
        {"this machine's peaks", fmt::format("{:.0f} GFLOP/s, and {:.0f} GB/s over this much memory",
                                             peaks.flops_per_second / 1e9, peaks.bytes_per_second / 1e9)}});
+  if (arguments.passes) print(workload.report().text());
   print_steps("By operator", by_operator(profile), arguments.top, profile.seconds, peaks);
   print_steps("Slowest steps", profile.steps, arguments.top, profile.seconds, peaks);
   return kSuccess;
@@ -103,6 +105,8 @@ Command profile_command() {
           arguments->options({
               {"--runs", "N", "Show the median of this many runs (default 5)", &arguments->runs},
               {"--top", "N", "The most rows in each table (default 20)", &arguments->top},
+              {"--passes", "", "Say which of the engine's passes fired, and which nearly did",
+               &arguments->passes},
               {"--trace", "FILE", "Write a trace that opens in Perfetto", &arguments->trace},
           }),
           [arguments] { return profile(*arguments); }};

@@ -44,6 +44,16 @@ std::string guess_text(const std::vector<std::string>& guessed) {
 
 }  // namespace
 
+std::vector<std::string> split_at_commas(const std::vector<std::string>& arguments) {
+  std::vector<std::string> names;
+  for (const std::string& argument : arguments) {
+    names.emplace_back();
+    for (const char letter : argument)
+      letter == ',' ? void(names.emplace_back()) : names.back().push_back(letter);
+  }
+  return names;
+}
+
 std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
   std::vector<Option> options = {
       {"model", "FILE", "The ONNX model or TensorFlow graph", &model},
@@ -55,6 +65,7 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
       {"--output", "NAME", "A value to compute instead of the model's outputs; may be repeated", &outputs},
       {"--engine", "NAME", "tuned (default), or reference to run the graph as written", &engine},
       {"--precision", "NAME", "f32 (default), or bf16 to allow bfloat16 products", &precision},
+      {"--skip", "PASSES", "Passes of the engine to leave out, separated by commas", &skip},
       {"--threads", "N", "The most threads to use (default: every available CPU)", &threads},
       {"--timeout", "SECONDS", "Stop a run that takes longer", &timeout},
       {"--memory-limit", "SIZE", "Stop a run whose values need more, such as 500MB", &memory_limit},
@@ -69,7 +80,8 @@ Workload::Workload(const WorkloadArguments& arguments)
     : arguments_(arguments), run_options_{arguments.outputs, InterruptScope::is_interrupted} {
   const SessionOptions session_options{.threads = arguments.threads,
                                        .engine = engine_named(arguments.engine),
-                                       .precision = precision_named(arguments.precision)};
+                                       .precision = precision_named(arguments.precision),
+                                       .skip = split_at_commas(arguments.skip)};
   if (arguments.timeout >= 0) run_options_.timeout.emplace(arguments.timeout);
   if (!arguments.memory_limit.empty()) run_options_.memory_limit = memory_limit_from(arguments.memory_limit);
   const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};

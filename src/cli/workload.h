@@ -25,6 +25,7 @@ struct WorkloadArguments {
   std::vector<std::string> plugins;
   std::string engine = "tuned";
   std::string precision = "f32";
+  std::vector<std::string> skip;
   int threads = 0;
   double timeout = -1;  ///< In seconds; negative for none.
   std::string memory_limit;
@@ -33,6 +34,9 @@ struct WorkloadArguments {
   /// The options that set these members, followed by the command's own.
   std::vector<Option> options(const std::vector<Option>& own);
 };
+
+/// "a,b" and "c" as three names.
+std::vector<std::string> split_at_commas(const std::vector<std::string>& arguments);
 
 class Stopwatch {
  public:
@@ -54,6 +58,7 @@ class Workload {
   /// The run of median length, after one that binds and warms the caches.
   Profile typical_profile(int runs) const;
 
+  const OptimizeReport& report() const { return session_->report(); }
   int threads() const { return session_->threads(); }
 
   double load_milliseconds() const { return load_milliseconds_; }

@@ -94,7 +94,10 @@ std::string Node::label() const {
 std::string Node::path() const {
   if (const Node* owner = block_->owner()) {
     for (const Body& body : owner->bodies_) {
-      if (body.block.get() == block_) return fmt::format("{}/{}/{}", owner->path(), body.name, label());
+      if (body.block.get() != block_) continue;
+      if (!body.name.empty()) return fmt::format("{}/{}/{}", owner->path(), body.name, label());
+      const std::string outer = owner->path();
+      return outer.substr(0, outer.size() - owner->label().size()) + label();
     }
   }
   return label();

@@ -69,7 +69,8 @@ class Node {
 
   /// The name, or for a node without one its type and first output.
   std::string label() const;
-  /// The labels from the main graph down, as in "decode/body/MatMul_51".
+  /// The labels from the main graph down, as in "decode/body/MatMul_51". A node in a body that has no name
+  /// stands beside that body's owner.
   std::string path() const;
 
   /// Neighbours in the block's order; null at the ends.

@@ -1,6 +1,7 @@
 #include "kernels/row_math.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/simd.h"
 
@@ -74,6 +75,18 @@ HWY_INLINE Deviations deviations_of(const float* row, int64_t columns, float cen
     totals.square += sum_of(hn::Add(hn::Add(squares[0], squares[1]), hn::Add(squares[2], squares[3])));
   }
   return {totals.mean / static_cast<double>(columns), totals.square / static_cast<double>(columns)};
+}
+
+/// For a row whose squares overflow a float.
+HWY_NOINLINE void normalize_wide(const RowNorm& norm, const float* in, float* out, int64_t columns) {
+  const auto count = static_cast<double>(columns);
+  const double mean = norm.centered ? std::accumulate(in, in + columns, 0.0) / count : 0;
+  double squares = 0;
+  for (int64_t i = 0; i < columns; ++i) squares += (in[i] - mean) * (in[i] - mean);
+  const double factor = 1 / std::sqrt(squares / count + norm.epsilon);
+  for (int64_t i = 0; i < columns; ++i)
+    out[i] = static_cast<float>((in[i] - mean) * factor * norm.scale[i] +
+                                (norm.bias != nullptr ? norm.bias[i] : 0));
 }
 
 /// A NaN may be missed here; it still reaches the sum of the exponentials.
@@ -203,6 +216,10 @@ void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t ro
     const Deviations deviations = deviations_of(in, columns, center);
     const double missed = norm.centered ? deviations.mean : 0;
     const auto variance = static_cast<float>(std::max(deviations.square - missed * missed, 0.0));
+    if (!std::isfinite(variance)) {
+      normalize_wide(norm, in, out, columns);
+      continue;
+    }
     const Vector rest = splat(static_cast<float>(missed));
     const Vector factor = splat(1 / std::sqrt(variance + norm.epsilon));
     const auto normalized = [&](auto read) HWY_ATTR {

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+
+#include "ops/group.h"
 
 namespace tensorgraft {
-
-/// Of the operators that only a Session makes. They are in no file, and may change.
-inline constexpr std::string_view kEngineDomain = "tensorgraft.engine";
 
 /// The inputs of QuantisedDense and QuantisedConv. The first four are those of MatMulInteger and ConvInteger.
 /// Each scale from `kRoundingScale` on is followed by its zero point.

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/watch.h"
 #include "ir/dead_code.h"
+#include "ops/group.h"
 #include "ops/infer_types.h"
 
 namespace tensorgraft {
@@ -25,10 +26,15 @@ bool contradict(const Type& a, const Type& b) {
 }
 
 /// Why the values cannot stand for the node's results; empty if they can.
-std::string misfit(const Node& node, const Values& values) {
+std::string misfit(const Node& node, const Replacement& replacement) {
+  const Values& values = replacement.values;
+  const auto goes_too = [&](const Use& use) {
+    return std::any_of(replacement.others.begin(), replacement.others.end(),
+                       [&](const auto& other) { return other.first->producer() == use.node; });
+  };
   for (size_t i = 0; i < node.outputs().size(); ++i) {
     const Value* result = node.output(i);
-    if (result == nullptr || result->uses().empty()) continue;
+    if (result == nullptr || std::all_of(result->uses().begin(), result->uses().end(), goes_too)) continue;
     const Value* value = i < values.size() ? values[i] : nullptr;
     if (value == nullptr) return fmt::format("output {} is used too", i);
     if (value->producer() == &node || &value->block() != &node.block()) {
@@ -87,13 +93,13 @@ class Sweep {
       int64_t limit = report_.rewrites + kMostRewritesOfOneNode;
       for (const Body& body : node->bodies())
         body.block->for_each_node([&](Node&) { limit += kMostRewritesOfOneNode; });
-      while (node != after && node != nullptr) {
+      do {
         if (report_.rewrites > limit) {
           fail("{}: the pass '{}' keeps rewriting its own or another's results", node->path(),
                report_.last_pass);
         }
         node = visit(*node);
-      }
+      } while (node != after && node != nullptr && (after == nullptr || !after->erased()));
     }
   }
 
@@ -106,26 +112,26 @@ class Sweep {
       if (report_.has_stopped()) break;
       if (!is_inferred && !rule.takes_any_node) continue;
       Node* const previous = node.previous();
-      Values values;
+      Replacement replacement = nullptr;
       std::string reason;
       const auto accept = [&](Match& match) {
-        values = attempt(rule, match, reason);
-        return !values.empty();
+        replacement = attempt(rule, match, reason);
+        return !replacement.empty();
       };
       if (Match::find(rule.pattern, node, accept)) {
         report_.count(rule.pass);
         if (report_.has_stopped()) report_.last_node = node.path();
-        return commit(node, previous, values);
+        return commit(node, previous, replacement);
       }
       if (!reason.empty()) report_.near_misses.push_back({rule.pass, node.path(), std::move(reason)});
     }
-    if (!is_inferred) return node.next();
+    if (!is_inferred || is_group(node)) return node.next();
     for (const Body& body : node.bodies()) walk(*body.block);
     return node.next();
   }
 
   /// Returns the replacement, or else nothing with the graph as it was. `first_reason` is set if still empty.
-  Values attempt(const Rule& rule, Match& match, std::string& first_reason) const {
+  Replacement attempt(const Rule& rule, Match& match, std::string& first_reason) const {
     Node& root = match.root();
     Node* const previous = root.previous();
     Emitter emitter(root);
@@ -135,13 +141,14 @@ class Sweep {
     };
     std::string reason;
     try {
-      Values values = rule.replace(match, emitter).values;
+      Replacement replacement = rule.replace(match, emitter);
+      const Values& values = replacement.values;
       reason = values.empty() ? match.refusal() : match.obstacle();
-      if (!values.empty() && reason.empty()) reason = misfit(root, values);
+      if (!values.empty() && reason.empty()) reason = misfit(root, replacement);
       if (!values.empty() && reason.empty()) {
         for (Node* node = root.previous(); node != previous; node = node->previous())
           fit_to_limit(*node, limit_);
-        return values;
+        return replacement;
       }
     } catch (const BrokenRule&) {
       throw;
@@ -153,12 +160,13 @@ class Sweep {
     }
     take_back();
     if (first_reason.empty()) first_reason = std::move(reason);
-    return {};
+    return nullptr;
   }
 
   /// The nodes between `previous` and `root` are new. Returns the first that survives, or the root's
   /// successor.
-  Node* commit(Node& root, const Node* previous, const Values& values) {
+  Node* commit(Node& root, const Node* previous, const Replacement& replacement) {
+    const Values& values = replacement.values;
     std::vector<Node*> emitted;
     for (Node* node = root.previous(); node != previous; node = node->previous()) emitted.push_back(node);
     for (size_t i = 0; i < values.size(); ++i) {
@@ -167,8 +175,13 @@ class Sweep {
       if (values[i]->name.empty()) values[i]->name = result->name;
       result->replace_uses_with(values[i]);
     }
-    Node* next = root.next();
     std::vector<const Node*> replaced;
+    for (const auto& [result, successor] : replacement.others) result->replace_uses_with(successor);
+    for (auto other = replacement.others.rbegin(); other != replacement.others.rend(); ++other)
+      erase_if_dead(*other->first->producer(), replaced);
+    // An erased node still points to the one that followed it.
+    Node* next = root.next();
+    while (next != nullptr && next->erased()) next = next->next();
     erase_if_dead(root, replaced);
     const std::vector<std::string> sources = take_sources(replaced);
     for (Node* node : emitted) erase_if_dead(*node, replaced);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ops/emitter.h"
@@ -17,7 +18,11 @@ struct Replacement {
   Replacement(Value* value);      // NOLINT(google-explicit-constructor)
   Replacement(Values values);     // NOLINT(google-explicit-constructor)
 
+  bool empty() const { return values.empty(); }
+
   Values values;
+  /// Results of later nodes, each with what takes its place.
+  std::vector<std::pair<Value*, Value*>> others;
 };
 
 /// `replace` emits new nodes ahead of the match's root, and edits nothing that was there. It may return null,

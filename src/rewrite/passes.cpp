@@ -56,9 +56,7 @@ Stages file_stages(int opset, bool fuse) {
   return stages;
 }
 
-void prepare_for_tuned_engine(Block& main) {
-  RewriteReport report;
-  run_stages(main, engine_stages(), report);
+void note_sources(Block& main, RewriteReport& report) {
   main.for_each_node([&](Node& node) {
     auto sources = report.sources.extract(&node);
     if (!sources.empty()) node.set_attribute({kSources, std::move(sources.mapped())});
@@ -69,12 +67,6 @@ std::vector<std::string> sources_of(const Node& node) {
   const Attribute* attribute = node.attribute(kSources);
   const auto* labels = attribute != nullptr ? attribute->get<std::vector<std::string>>() : nullptr;
   return labels != nullptr ? *labels : std::vector{node.label()};
-}
-
-void prepend_sources(Node& node, const Node& earlier) {
-  std::vector<std::string> labels = sources_of(earlier);
-  for (std::string& label : sources_of(node)) labels.push_back(std::move(label));
-  node.set_attribute({kSources, std::move(labels)});
 }
 
 }  // namespace tensorgraft

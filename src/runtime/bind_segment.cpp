@@ -23,10 +23,10 @@ constexpr int64_t kLargestKnown = 256;
 struct Bound {
   int slot = -1;
   Type type;
-  Array array;
-  Tensor known;               ///< Its elements, if every run of the segment has the same.
-  int guard = -1;             ///< Set for a value from before the segment.
-  std::vector<Array> copies;  ///< In other layouts, for the readers that needed them.
+  Array array;              ///< Where it was made.
+  Tensor known;             ///< Its elements, if every run of the segment has the same.
+  int guard = -1;           ///< Set for a value from before the segment.
+  std::list<Array> copies;  ///< In other layouts or memories, for the readers that needed them.
 };
 
 bool can_be_bound(const Type& type) { return type.is_static() && type.dtype != DType::kString; }
@@ -53,7 +53,7 @@ class SegmentBinder final : public Binder {
       if (value.guard < 0 && is_read_later && !plan_->slots[value.slot].constant.defined())
         export_value(value);
     }
-    segment_.plan_arena();
+    segment_.plan_arenas();
     return std::move(segment_);
   }
 
@@ -67,7 +67,7 @@ class SegmentBinder final : public Binder {
 
   const Array& input(size_t index) override {
     static const Array none;
-    return index < operands_.size() && operands_[index] != nullptr ? operands_[index]->array : none;
+    return index < operands_.size() && operands_[index] != nullptr ? brought_over(*operands_[index]) : none;
   }
 
   Array input_in_order(size_t index, IntSpan order) override {
@@ -112,10 +112,20 @@ class SegmentBinder final : public Binder {
   Place scratch(size_t bytes) override {
     // Refusing it here names the node, and spares the step its tables for such a size.
     require_memory(bytes);
-    return add_buffer({.bytes = bytes, .first = position_, .last = position_});
+    return add_buffer({.space = space_, .bytes = bytes, .first = position_, .last = position_});
   }
 
-  void emit(Task task) override { segment_.work.push_back({std::move(task), &instruction_->call.node()}); }
+  void emit(Task task) override {
+    segment_.work.push_back({std::move(task), &instruction_->call.node(), space_, backend_});
+  }
+
+  void copy(const Array& from, const Array& to) override {
+    if (to.size() == 0) return;
+    emit([copy = space_of(to)->plan_copy(to.dtype, to.shape, from.strides, to.strides), from = from.place,
+          to = to.place](const Frame& frame) {
+      copy(frame.at<std::byte>(from), frame.at<std::byte>(to), frame.threads());
+    });
+  }
 
   void count_multiplies(int64_t count) override { cost_.flops += 2 * count; }
 
@@ -124,6 +134,68 @@ class SegmentBinder final : public Binder {
     segment_.buffers.push_back(std::move(buffer));
     return {static_cast<int>(segment_.buffers.size()) - 1, 0};
   }
+
+  const MemorySpace* space_of(const Array& array) const { return segment_.buffers[array.place.buffer].space; }
+
+  /// New memory for a copy of a value, which lasts as long as that does.
+  Place room_for(const Bound& value, const MemorySpace* space, size_t bytes) {
+    const Place place = scratch(bytes);
+    segment_.buffers[place.buffer].space = space;
+    keep_for(place, value.slot);
+    return place;
+  }
+
+  /// A dense copy, in the same memory.
+  Array gathered(const Bound& value, const Array& from) {
+    const Array to = {{from.dtype, from.shape, dense_strides(from.shape)},
+                      room_for(value, space_of(from), from.size() * size_of(from.dtype))};
+    copy(from, to);
+    return to;
+  }
+
+  /// A copy in another memory. One of the two is the host's.
+  Array transferred(const Bound& value, Array from, const MemorySpace* space) {
+    if (from.reach().size() > from.size()) from = gathered(value, from);
+    const auto element = static_cast<int64_t>(size_of(from.dtype));
+    const int64_t before = -from.reach().first * element;
+    const int64_t bytes = from.reach().size() * element;
+    const Place to = room_for(value, space, bytes);
+    if (bytes == 0) return {from, to};
+    const MemorySpace* device = space->is_host() ? space_of(from) : space;
+    emit([=, start = Place{from.place.buffer, from.place.offset - before}](const Frame& frame) {
+      const auto move = space->is_host() ? &MemorySpace::download : &MemorySpace::upload;
+      (device->*move)(frame.at<std::byte>(start), frame.at<std::byte>(to), bytes);
+    });
+    segment_.work.back().space = device;
+    segment_.work.back().is_transfer = true;
+    segment_.work.back().cost.bytes = bytes;
+    from.place = {to.buffer, before};
+    return from;
+  }
+
+  const Array& in_space(Bound& value, const MemorySpace* space) {
+    if (space_of(value.array) == space) return value.array;
+    for (const Array& copy : value.copies) {
+      if (space_of(copy) == space) return copy;
+    }
+    if (!value.known.defined() || space->is_host()) {
+      const Array& from = space->is_host() ? value.array : in_space(value, &MemorySpace::host());
+      return value.copies.emplace_back(transferred(value, from, space));
+    }
+    const std::vector<Held>& uploads = plan_->slots[value.slot].uploads;
+    const auto sent =
+        std::find_if(uploads.begin(), uploads.end(), [&](const Held& h) { return h.device == space; });
+    // A constant that the step has taken has no elements to send.
+    const Tensor there =
+        value.known.bytes() == nullptr
+            ? value.known
+            : (sent != uploads.end() ? *sent : Held::upload(value.known, *space)).datum.tensor();
+    return value.copies.emplace_back(
+        Array{{there.dtype(), there.shape(), dense_strides(there.shape())},
+              add_buffer({.kind = Buffer::Kind::kFixed, .space = space, .fixed = there})});
+  }
+
+  const Array& brought_over(Bound& value) { return in_space(value, space_); }
 
   Bound& add_value(int slot) {
     by_slot_[slot] = &values_.emplace_back();
@@ -154,24 +226,25 @@ class SegmentBinder final : public Binder {
     if (plan_->slots[slot].constant.defined()) return add_known(slot, plan_->slots[slot].constant);
     const Held& held = slots_[slot];
     const Datum& datum = held.datum;
-    Bound& value = datum.is_tensor()
-                       ? add_dense(slot, datum.tensor(), {.kind = Buffer::Kind::kSlot, .slot = slot})
-                       : add_value(slot);
+    const MemorySpace* space = held.device != nullptr ? held.device : &MemorySpace::host();
+    Bound& value = datum.is_tensor() ? add_dense(slot, datum.tensor(),
+                                                 {.kind = Buffer::Kind::kSlot, .space = space, .slot = slot})
+                                     : add_value(slot);
     value.guard = static_cast<int>(segment_.guards.size());
-    segment_.guards.push_back({slot, value.array.dtype, value.array.shape, held.strides});
+    segment_.guards.push_back({slot, value.array.dtype, value.array.shape, held.strides, held.device});
     if (!held.strides.empty()) value.array.strides = held.strides;
     return value;
   }
 
   Array laid_out(Bound& value, Ints strides) {
-    Array array = {{value.array.dtype, value.array.shape, std::move(strides)}, value.array.place};
-    if (value.array.has_strides(array.strides)) return array;
+    const Array& nearest = brought_over(value);
+    Array array = {{nearest.dtype, nearest.shape, std::move(strides)}, nearest.place};
+    if (nearest.has_strides(array.strides)) return array;
     for (const Array& copy : value.copies) {
-      if (copy.strides == array.strides) return copy;
+      if (copy.strides == array.strides && space_of(copy) == space_) return copy;
     }
-    array.place = scratch(array.size() * size_of(array.dtype));
-    keep_for(array.place, value.slot);
-    copy(value.array, array);
+    array.place = room_for(value, space_, array.size() * size_of(array.dtype));
+    copy(nearest, array);
     return value.copies.emplace_back(std::move(array));
   }
 
@@ -250,12 +323,18 @@ class SegmentBinder final : public Binder {
       cost_.bytes += element_count(output_shapes_[i]) * static_cast<int64_t>(size_of(type.dtype));
     }
     if (elements <= kLargestKnown && evaluate_now()) return true;
+    backend_ = instruction_->backend;
+    space_ = instruction_->is_view ? space_of(operands_[0]->array)
+             : backend_ != nullptr ? &backend_->memory()
+                                   : &MemorySpace::host();
     if (elements == 0 && instruction_->step) {
       for (size_t i = 0; i < output_shapes_.size(); ++i) {
         if (instruction_->results[i] >= 0) dense_output(i);
       }
     } else if (!instruction_->step || !instruction_->step->bind(*this)) {
       if (instruction_->needs_step) fail("the inputs must all have the element type of the weights");
+      backend_ = nullptr;
+      space_ = &MemorySpace::host();
       bind_reference(*this, inference.outputs());
     }
     for (const Bound* value : operands_) {
@@ -265,7 +344,8 @@ class SegmentBinder final : public Binder {
                                                                     : value->array.size();
       if (read > 0) cost_.bytes += read * static_cast<int64_t>(size_of(value->array.dtype));
     }
-    if (segment_.work.size() > earlier_work) segment_.work.back().cost = cost_;
+    if (segment_.work.size() > earlier_work && !segment_.work.back().is_transfer)
+      segment_.work.back().cost = cost_;
     return true;
   }
 
@@ -292,16 +372,12 @@ class SegmentBinder final : public Binder {
   }
 
   /// Moves a value that outlives the segment out of the arena. A part of a buffer is copied, not the whole
-  /// kept.
-  void export_value(const Bound& value) {
-    Array array = value.array;
-    const size_t bytes = array.size() * size_of(array.dtype);
+  /// kept. A result of the block goes to the host, and anything else stays where it is.
+  void export_value(Bound& value) {
+    Array array = plan_->slots[value.slot].is_result ? in_space(value, &MemorySpace::host()) : value.array;
     if (const Buffer& buffer = segment_.buffers[array.place.buffer];
-        buffer.kind == Buffer::Kind::kArena && buffer.bytes > bytes) {
-      array.strides = dense_strides(array.shape);
-      array.place = scratch(bytes);
-      copy(value.array, array);
-    }
+        buffer.kind == Buffer::Kind::kArena && buffer.bytes > array.size() * size_of(array.dtype))
+      array = gathered(value, array);
     Buffer::Kind& kind = segment_.buffers[array.place.buffer].kind;
     if (kind == Buffer::Kind::kArena) kind = Buffer::Kind::kHeap;
     if (is_dense(array.shape, array.strides)) array.strides.clear();
@@ -322,6 +398,8 @@ class SegmentBinder final : public Binder {
   std::vector<Bound*> operands_;
   std::vector<const Type*> operand_types_;
   std::vector<Ints> output_shapes_;
+  const Backend* backend_ = nullptr;
+  const MemorySpace* space_ = &MemorySpace::host();
   Inference* inference_ = nullptr;
   bool must_wait_ = false;
   Cost cost_;

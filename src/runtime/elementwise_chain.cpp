@@ -1,10 +1,11 @@
-#include "runtime/elementwise_chain.h"
-
 #include <algorithm>
 #include <array>
 
 #include "ops/fused_activation.h"
+#include "ops/group.h"
 #include "ops/inference.h"
+#include "rewrite/operands.h"
+#include "runtime/cpu_fusions.h"
 #include "runtime/elementwise_program.h"
 
 namespace tensorgraft {
@@ -50,94 +51,96 @@ std::optional<Operation> operation_of(const Node& node) {
   return std::nullopt;
 }
 
+/// Each node brings at most one more input with it.
+constexpr size_t kMostMembers = (ElementwiseProgram::kMostValues - 1) / 2;
+
+/// How many elementwise nodes this one is or holds.
+size_t links_in(const Node& node) {
+  if (!is_group(node)) return operation_of(node) ? 1 : 0;
+  return Call(node).get_string("pass") == "elementwise_chain" ? body_of_group(node).node_count() : 0;
+}
+
+/// The inputs that the node's arithmetic reads as arrays.
+Values arrays_of(const Node& node) {
+  if (is_group(node) || operation_of(node).value_or(Operation()).second >= 0) return node.inputs();
+  return {node.input(0)};
+}
+
 class ChainStep final : public Step {
  public:
-  ChainStep(ElementwiseProgram program, std::vector<const Node*> nodes)
-      : program_(std::move(program)), nodes_(std::move(nodes)) {}
-
-  void infer(Inference& in) const override {
-    std::vector<Dims> shapes;
-    shapes.reserve(program_.inputs + nodes_.size());
-    for (const Type* type : in.operands()) shapes.push_back(type->shape.value_or(Dims()));
-    for (size_t i = 0; i < nodes_.size(); ++i) {
-      const Operation& operation = program_.operations[i];
-      const Dims& first = shapes[operation.first];
-      try {
-        shapes.push_back(operation.second < 0 ? first : broadcast_shapes(first, shapes[operation.second]));
-        if (operation.arithmetic == Arithmetic::kPRelu && shapes.back() != first) {
-          fail("cannot broadcast the slope {} to {}", to_string(shapes[operation.second]), to_string(first));
-        }
-      } catch (...) {
-        rethrow_at(*nodes_[i]);
-      }
-    }
-    in.set_output(0, DType::kFloat32, std::move(shapes.back()));
-  }
+  explicit ChainStep(ElementwiseProgram program) : program_(std::move(program)) {}
 
   bool bind(Binder& binder) const override {
-    if (!binder.all_float32()) return false;
+    for (int i = 0; i < program_.inputs; ++i) {
+      if (binder.input(i).dtype != DType::kFloat32) return false;
+    }
     program_.bind(binder);
     return true;
   }
 
  private:
   ElementwiseProgram program_;
-  std::vector<const Node*> nodes_;
 };
 
 }  // namespace
 
-ElementwiseChains::ElementwiseChains(const Block& block, const LoopBody& loop) {
-  // Each node brings at most one more input with it.
-  constexpr size_t kMostMembers = (ElementwiseProgram::kMostValues - 1) / 2;
-  for (const Node* node = block.last_node(); node != nullptr; node = node->previous()) {
-    if (!operation_of(*node)) continue;
-    const Value& result = *node->output();
-    const auto chain_of = [&](const Use& use) {
-      const auto found = last_of_.find(use.node);
-      return found != last_of_.end() ? found->second : nullptr;
-    };
-    const Node* last = result.uses().empty() ? nullptr : chain_of(result.uses()[0]);
-    const bool joins = last != nullptr && members_[last].size() < kMostMembers &&
-                       loop.is_invariant(*node) == loop.is_invariant(*last) && result.type.shape &&
-                       result.type.shape == last->output()->type.shape &&
-                       std::all_of(result.uses().begin(), result.uses().end(),
-                                   [&](const Use& use) { return chain_of(use) == last; });
-    last_of_[node] = joins ? last : node;
-    members_[last_of_[node]].push_back(node);
-  }
-}
-
-bool ElementwiseChains::is_inside_a_chain(const Node& node) const {
-  return last_of_.contains(&node) && !members_.contains(&node);
-}
-
-std::optional<ElementwiseChains::Chain> ElementwiseChains::ending_at(const Node& node) const {
-  const auto found = members_.find(&node);
-  if (found == members_.end()) return std::nullopt;
-  std::vector<const Node*> nodes(found->second.rbegin(), found->second.rend());
-  ElementwiseProgram program;
-  Values values;
-  const auto number = [&](const Value* value) {
-    return static_cast<int>(std::find(values.begin(), values.end(), value) - values.begin());
+void find_chain(Joining& j) {
+  Node& root = j.root();
+  if (is_group(root) || links_in(root) == 0) return;
+  j.members = {&root};
+  const auto is_member = [&](const Node* node) {
+    return std::count(j.members.begin(), j.members.end(), node) > 0;
   };
-  for (const Node* member : nodes) {
-    const Operation& operation = program.operations.emplace_back(operation_of(*member).value_or(Operation()));
-    for (int i = 0; i <= std::max(0, operation.second); ++i) {
-      Value* input = member->input(i);
-      const bool is_inner = std::find(nodes.begin(), nodes.end(), input->producer()) != nodes.end();
-      if (!is_inner && number(input) == static_cast<int>(values.size())) values.push_back(input);
+  size_t links = 1;
+  // A source joins once all its readers have, so the members come last to first.
+  for (size_t next = 0; next < j.members.size(); ++next) {
+    for (const Value* input : arrays_of(*j.members[next])) {
+      Node* source = input->producer();
+      const size_t more = source != nullptr && !is_member(source) ? links_in(*source) : 0;
+      if (more == 0 || links + more > kMostMembers || !j.may_join(*source)) continue;
+      const auto other = std::find_if(input->uses().begin(), input->uses().end(),
+                                      [&](const Use& use) { return !is_member(use.node); });
+      if (other != input->uses().end()) {
+        j.match.refuse(describe_other_use(*input, *other));
+      } else if (!same_shape(input, root.output())) {
+        j.match.refuse(fmt::format("{} may not have the result's shape", source->label()));
+      } else {
+        j.members.push_back(source);
+        links += more;
+      }
     }
   }
-  Values leaves = values;
-  program.inputs = static_cast<int>(leaves.size());
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    Operation& operation = program.operations[i];
-    operation.first = number(nodes[i]->input(0));
-    if (operation.second >= 0) operation.second = number(nodes[i]->input(1));
-    values.push_back(nodes[i]->output());
+  std::reverse(j.members.begin(), j.members.end());
+  for (const Node* member : j.members) {
+    for (Value* input : arrays_of(*member)) {
+      if (!is_member(input->producer()) && std::count(j.inputs.begin(), j.inputs.end(), input) == 0)
+        j.inputs.push_back(input);
+    }
   }
-  return Chain{std::move(leaves), std::make_unique<ChainStep>(std::move(program), std::move(nodes))};
+}
+
+std::unique_ptr<Step> lower_chain(Lowering& lowering) {
+  const Node& node = lowering.node();
+  if (!is_group(node)) {
+    const std::optional<Operation> operation = operation_of(node);
+    if (!operation) return nullptr;
+    return std::make_unique<ChainStep>(ElementwiseProgram{operation->second >= 0 ? 2 : 1, {*operation}});
+  }
+  Values values = body_of_group(node).inputs();
+  ElementwiseProgram program = {static_cast<int>(values.size())};
+  const auto number = [&](const Value* value) {
+    for (int i = 0; value->constant() && i < program.inputs; ++i) {
+      if (node.input(i)->constant() == value->constant()) return i;
+    }
+    return static_cast<int>(std::find(values.begin(), values.end(), value) - values.begin());
+  };
+  for (const Node* member : members_of(node)) {
+    Operation& operation = program.operations.emplace_back(operation_of(*member).value_or(Operation()));
+    operation.first = number(member->input(0));
+    if (operation.second >= 0) operation.second = number(member->input(1));
+    values.push_back(member->output());
+  }
+  return std::make_unique<ChainStep>(std::move(program));
 }
 
 }  // namespace tensorgraft

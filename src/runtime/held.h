@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/shape.h"
-#include "core/threads.h"
+#include "core/memory_space.h"
 
 namespace tensorgraft {
 
@@ -10,7 +9,15 @@ struct Held {
   /// If there are strides, the tensor gives only the type, the shape and the first element.
   Datum datum;
   Ints strides;  ///< Empty if it is dense.
+  /// The device's memory in which the tensor's address lies; null for the host's.
+  const MemorySpace* device = nullptr;
 
+  /// A dense copy of a tensor in that memory.
+  static Held upload(const Tensor& tensor, const MemorySpace& memory);
+  /// The value in the host's memory, copied if need be.
+  Held on_host(const Threads& threads = Threads()) const {
+    return device != nullptr ? Held{dense(threads)} : *this;
+  }
   /// The value as the rest of the library knows it, copied if need be.
   Datum dense(const Threads& threads = Threads()) const;
 };

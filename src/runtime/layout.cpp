@@ -13,6 +13,14 @@ bool Layout::has_strides(IntSpan wanted) const {
   return true;
 }
 
+Layout::Reach Layout::reach() const {
+  if (size() == 0) return {0, 0};
+  Reach reach = {0, 1};
+  for (int axis = 0; axis < rank(); ++axis)
+    (strides[axis] < 0 ? reach.first : reach.end) += (shape[axis] - 1) * strides[axis];
+  return reach;
+}
+
 Ints Layout::order() const {
   // Axes whose stride says nothing keep their places, and the others are sorted into the rest.
   const auto is_placed = [&](int64_t axis) { return shape[axis] != 1 && strides[axis] != 0; };

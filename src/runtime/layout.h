@@ -16,6 +16,14 @@ struct Layout {
   int64_t size() const { return element_count(shape); }
   /// Whether these are its strides, leaving aside the axes of size 1.
   bool has_strides(IntSpan wanted) const;
+  /// The stretch of memory that holds it, in elements from the first one's place.
+  struct Reach {
+    int64_t first;
+    int64_t end;
+
+    int64_t size() const { return end - first; }
+  };
+  Reach reach() const;
   /// The axes from the outermost in memory to the innermost.
   Ints order() const;
   /// If the axes from `first` up to `last` can be walked as one, the stride of that walk.

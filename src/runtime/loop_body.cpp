@@ -11,18 +11,11 @@ namespace tensorgraft {
 LoopBody::LoopBody(Block& block, const std::vector<LoopCache>& caches)
     : block_(&block), is_loop_(block.owner() != nullptr && block.owner()->is("Loop")) {
   if (!is_loop_) return;
-  const auto is_steady = [&](const Value* value) {
-    return value == nullptr || (value->kind() != Value::Kind::kInput &&
-                                (value->producer() == nullptr || is_invariant(*value->producer())));
-  };
-
   std::vector<Node*> hoisted;
   Node* first_varying = nullptr;
   for (Node* node : block.nodes()) {
-    const Values operands = node->operands();
-    if (is_pure(*node) && std::all_of(operands.begin(), operands.end(), is_steady)) {
+    if (repeats(*node, [&](const Node& source) { return is_invariant(source); })) {
       invariant_.insert(node);
-
       if (first_varying != nullptr) hoisted.push_back(node);
     } else if (first_varying == nullptr) {
       first_varying = node;
@@ -30,6 +23,14 @@ LoopBody::LoopBody(Block& block, const std::vector<LoopCache>& caches)
   }
   for (Node* node : hoisted) block.move_node(node, first_varying);
   find_growing_sizes(caches);
+}
+
+bool LoopBody::repeats(const Node& node, FunctionRef<bool(const Node&)> is_invariant) {
+  const Values operands = node.operands();
+  return is_pure(node) && std::all_of(operands.begin(), operands.end(), [&](const Value* value) {
+           return value == nullptr || (value->kind() != Value::Kind::kInput &&
+                                       (value->producer() == nullptr || is_invariant(*value->producer())));
+         });
 }
 
 void LoopBody::find_growing_sizes(const std::vector<LoopCache>& caches) {

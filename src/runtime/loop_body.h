@@ -19,6 +19,9 @@ class LoopBody {
   /// Whether the node gives the same results on every trip, so that only the first need run it.
   bool is_invariant(const Node& node) const { return invariant_.contains(&node); }
 
+  /// The same for a node of a Loop's body, given the answer for those that it reads from.
+  static bool repeats(const Node& node, FunctionRef<bool(const Node&)> is_invariant);
+
   /// Whether the node reads or makes a value that shares a changing size with a carried one. It is a guess: a
   /// wrong answer costs only time.
   bool changes_size(const Node& node) const;

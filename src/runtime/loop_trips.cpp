@@ -152,14 +152,14 @@ bool LoopTrips::can_repeat(const Segment& segment) const {
   return bytes <= kMostBytes;
 }
 
-bool LoopTrips::repeat(const Segment& segment, std::byte* arena, Host& host, Recorder* recorder) {
+bool LoopTrips::repeat(const Segment& segment, Arenas& arenas, Host& host, Recorder* recorder) {
   if (!ending_ || !can_repeat(segment)) return false;
   // The arguments are written over, so they must be nobody else's.
   for (size_t i = 0; i < kControls + plan_->carried; ++i) {
     if (i < kControls || !is_extended(i - kControls)) slots_[i].datum = slots_[i].datum.tensor().clone();
   }
   const auto memory_of = [&](size_t slot) { return Tensor(slots_[slot].datum.tensor()).bytes(); };
-  const Segment::Memory memory = segment.locate(slots_, arena);
+  const Segment::Locations memory = segment.locate(slots_, arenas);
   const Frame frame(memory.addresses.data(), host, host.threads());
   std::vector<Handover> handovers;
   for (size_t i = 0; i < plan_->outputs.size(); ++i) {

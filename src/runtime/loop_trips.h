@@ -37,7 +37,7 @@ class LoopTrips {
   bool may_repeat() const { return ending_ && has_run_ && plan_->trip_is_one_segment; }
   /// If the segment is the whole of a trip and leaves every size as it was, runs it over the same memory
   /// until the Loop ends or a cache is full. Those trips allocate nothing. Otherwise returns false.
-  bool repeat(const Segment& segment, std::byte* arena, Host& host, Recorder* recorder);
+  bool repeat(const Segment& segment, Arenas& arenas, Host& host, Recorder* recorder);
 
   /// Whether another trip is to run before the kernel gets its answer.
   bool goes_on() const;

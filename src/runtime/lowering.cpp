@@ -9,30 +9,6 @@ namespace tensorgraft {
 #include "step_families.inc"
 #undef TENSORGRAFT_FAMILY
 
-namespace {
-
-class PlainStep final : public Step {
- public:
-  explicit PlainStep(bool (*bind)(Binder&)) : bind_(bind) {}
-  bool bind(Binder& binder) const override { return bind_(binder); }
-
- private:
-  bool (*bind_)(Binder&);
-};
-
-bool bind_reshape(Binder& b) {
-  if (b.call().output_count() != 1) return false;
-  const Array& input = b.input(0);
-  if (std::optional<Ints> strides = input.reshaped_strides(b.output_shape())) {
-    b.set_view(0, input.place, std::move(*strides));
-  } else {
-    b.set_view(0, b.dense_input(0).place, dense_strides(b.output_shape()));
-  }
-  return true;
-}
-
-}  // namespace
-
 WeightPtr Lowering::constant(size_t input, DType dtype) const {
   if (!has_input(input)) return nullptr;
   const WeightPtr& weight = node().input(input)->constant();
@@ -47,10 +23,6 @@ void StepTable::add(std::string_view type, std::string_view domain, Lower lower)
   entries_.push_back({std::string(type), std::string(domain), lower});
 }
 
-std::unique_ptr<Step> StepTable::plain_step(bool (*bind)(Binder&)) {
-  return std::make_unique<PlainStep>(bind);
-}
-
 std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
   static const StepTable* const table = [] {
     auto* filled = new StepTable;
@@ -63,7 +35,7 @@ std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
     if (!lowering.node().is(entry.type, entry.domain)) continue;
     if (std::unique_ptr<Step> step = entry.lower(lowering)) return step;
   }
-  return lowering.op().has(kReshape) ? plain_step(bind_reshape) : nullptr;
+  return nullptr;
 }
 
 }  // namespace tensorgraft

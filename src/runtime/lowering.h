@@ -23,6 +23,9 @@ class Lowering : public Call {
   /// The input's weight if it is a constant of this type with at least one element, and otherwise null.
   WeightPtr constant(size_t input, DType dtype = DType::kFloat32) const;
 
+  /// For a member of this node, which is a Group.
+  Lowering of_member(const Node& member) const { return {member, *store_, *threads_}; }
+
   /// Says that the step has its own copy of a constant input, so that the engine need not keep one.
   void take(size_t input) { taken_.push_back(input); }
   const std::vector<size_t>& taken() const { return taken_; }
@@ -52,8 +55,6 @@ class StepTable {
 
   /// The node's step, or null.
   static std::unique_ptr<Step> lower(Lowering& lowering);
-
-  static std::unique_ptr<Step> plain_step(bool (*bind)(Binder&));
 
  private:
   struct Entry {

@@ -1,8 +1,7 @@
-#include "runtime/normed_layers.h"
-
 #include "kernels/row_math.h"
+#include "ops/group.h"
 #include "ops/inference.h"
-#include "rewrite/passes.h"
+#include "runtime/cpu_fusions.h"
 #include "runtime/dense_layer.h"
 
 namespace tensorgraft {
@@ -16,7 +15,6 @@ bool is_list(const Value* value, const Dim& size) {
 }
 
 bool normalises_rows(const Node& node, const Type& x) {
-  if (!node.is("LayerNormalization") && !node.is("RMSNormalization")) return false;
   const int64_t axis = Call(node).get_int("axis");
   const Dim& size = x.shape.value().back();
   return (axis == -1 || axis == x.rank() - 1) && node.output(0) != nullptr && node.output(1) == nullptr &&
@@ -24,18 +22,12 @@ bool normalises_rows(const Node& node, const Type& x) {
          (node.input(2) == nullptr || is_list(node.input(2), size));
 }
 
+/// Its results are the Dense's, if anything else reads that, and the norm's.
 class NormedStep final : public Step {
  public:
-  NormedStep(Lowering& dense, const Node& norm, size_t results)
+  NormedStep(Lowering dense, const Node& norm)
       : layer_(dense),
-        norm_{.epsilon = Call(norm).get_float("epsilon"), .centered = norm.is("LayerNormalization")},
-        results_(results) {}
-
-  void infer(Inference& in) const override {
-    run_inference(in);
-    const Type result = in.output();
-    in.outputs().assign(results_, result);
-  }
+        norm_{.epsilon = Call(norm).get_float("epsilon"), .centered = norm.is("LayerNormalization")} {}
 
   bool bind(Binder& b) const override {
     if (!b.all_float32()) return false;
@@ -44,8 +36,9 @@ class NormedStep final : public Step {
     const Place bias = b.dense_input(kBias).place;
     const Place norm_scale = b.dense_input(kNormScale).place;
     const Place norm_bias = b.dense_input(kNormBias).place;
-    const Array normed = b.dense_output(0);
-    const Place sums = results_ == 1 ? normed.place : b.dense_output(1).place;
+    const bool keeps_sums = b.call().output_count() == 2;
+    const Array normed = b.dense_output(keeps_sums ? 1 : 0);
+    const Place sums = keeps_sums ? b.dense_output(0).place : normed.place;
     const int64_t columns = layer_.weight.columns();
     b.count_multiplies(normed.size() * layer_.weight.depth());
     b.emit([=, this, out = normed.place, rows = normed.size() / columns](const Frame& f) {
@@ -65,38 +58,37 @@ class NormedStep final : public Step {
  private:
   DenseLayer layer_;
   RowNorm norm_;
-  size_t results_;
 };
 
 }  // namespace
 
-Node* NormedLayer::norm_after(const Node& dense, const WeightStore& store) {
-  if (store.allows_bfloat16() || !dense.is("Dense", kOwnDomain) || dense.output() == nullptr) return nullptr;
+void find_normed_layer(Joining& j) {
+  Node& dense = j.root();
   const Value* weight = dense.input(kWeight);
   const Type& result = dense.output()->type;
-  if (!weight->constant() || weight->constant()->size() == 0 || weight->type.dtype != DType::kFloat32 ||
-      weight->type.rank() != 2 || result.dtype != DType::kFloat32 || result.rank() < 1)
-    return nullptr;
-  for (const Use& use : dense.output()->uses()) {
-    if (use.index == 0 && normalises_rows(*use.node, result)) return use.node;
+  if (j.rounds_products || !weight->constant() || weight->constant()->size() == 0 ||
+      weight->type.dtype != DType::kFloat32 || result.dtype != DType::kFloat32 || result.rank() < 1)
+    return;
+  for (const auto& [norm, index, capture] : dense.output()->uses()) {
+    if (index != 0 || (!norm->is("LayerNormalization") && !norm->is("RMSNormalization")) ||
+        !j.may_join(*norm))
+      continue;
+    if (!normalises_rows(*norm, result)) {
+      j.match.refuse(fmt::format("{} is not a plain norm of the last axis with a constant scale and bias",
+                                 norm->label()));
+      continue;
+    }
+    j.members = {&dense, norm};
+    j.inputs = {dense.input(kRows),     dense.input(kWeight), dense.input(kBias),
+                dense.input(kResidual), norm->input(1),       norm->input(2)};
+    return;
   }
-  return nullptr;
 }
 
-std::unique_ptr<Step> NormedLayer::lower(WeightStore& store, const Threads& threads) const {
-  prepend_sources(*dense, *norm);
-  Lowering lowering(*dense, store, threads);
-  return std::make_unique<NormedStep>(lowering, *norm, results().size());
-}
-
-Values NormedLayer::operands() const {
-  return {dense->input(kRows),     dense->input(kWeight), dense->input(kBias),
-          dense->input(kResidual), norm->input(1),        norm->input(2)};
-}
-
-Values NormedLayer::results() const {
-  if (dense->output()->uses().size() == 1) return {norm->output()};
-  return {norm->output(), dense->output()};
+std::unique_ptr<Step> lower_normed_layer(Lowering& lowering) {
+  const std::vector<Node*> members = members_of(lowering.node());
+  lowering.take(kWeight);
+  return std::make_unique<NormedStep>(lowering.of_member(*members[0]), *members[1]);
 }
 
 }  // namespace tensorgraft

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "core/watch.h"
-#include "runtime/elementwise_chain.h"
+#include "ops/group.h"
 #include "runtime/loop_body.h"
 #include "runtime/loop_caches.h"
-#include "runtime/lowering.h"
-#include "runtime/normed_layers.h"
-#include "runtime/separable_blocks.h"
-#include "runtime/sibling_layers.h"
 #include "runtime/state/append.h"
 
 namespace tensorgraft {
@@ -27,19 +22,39 @@ bool can_be_bound(const Values& values) {
 /// Gives the node a constant of the same type without elements, and frees the real one after its last reader.
 void drop_constant(Node& node, size_t input) {
   Value* constant = node.input(input);
-  const Weight& weight = *constant->constant();
-  node.set_input(
-      input, node.block().add_constant(constant->name,
-                                       make_weight(Tensor::borrow(weight.dtype(), weight.shape(), nullptr))));
+  const WeightPtr weight = constant->constant();
+  node.set_input(input,
+                 node.block().add_constant(
+                     constant->name, make_weight(Tensor::borrow(weight->dtype(), weight->shape(), nullptr))));
   if (constant->uses().empty()) node.block().erase(constant);
+  if (!is_group(node)) return;
+  for (Node* member : members_of(node)) {
+    for (size_t i = 0; i < member->inputs().size(); ++i) {
+      if (member->input(i) != nullptr && member->input(i)->constant() == weight) drop_constant(*member, i);
+    }
+  }
 }
 
-void lower(Node& node, Instruction& instruction, WeightStore& store, const Threads& threads) {
-  Lowering lowering(node, store, threads);
-  instruction.step = StepTable::lower(lowering);
-  if (!instruction.step) return;
-  for (const size_t input : lowering.taken()) drop_constant(node, input);
-  instruction.needs_step = !lowering.taken().empty();
+void lower(Node& node, Instruction& instruction, const Placement& placement, const Threads& threads) {
+  auto [lowered, backend] = placement.lower(node, threads);
+  for (const size_t input : lowered.taken) drop_constant(node, input);
+  instruction.step = std::move(lowered.step);
+  instruction.backend = backend;
+  instruction.is_view = instruction.step && backend == nullptr;
+  instruction.needs_step = !lowered.taken.empty();
+}
+
+/// Sends the constants that a device's step reads to that device, once.
+void upload_constants(const Instruction& instruction, std::vector<Slot>& slots) {
+  if (instruction.backend == nullptr || instruction.backend->memory().is_host()) return;
+  const MemorySpace& memory = instruction.backend->memory();
+  for (const int number : instruction.operands) {
+    if (number < 0 || slots[number].constant.bytes() == nullptr) continue;
+    std::vector<Held>& uploads = slots[number].uploads;
+    if (std::none_of(uploads.begin(), uploads.end(),
+                     [&](const Held& held) { return held.device == &memory; }))
+      uploads.push_back(Held::upload(slots[number].constant, memory));
+  }
 }
 
 /// The order of `from`'s axes that gives this order to `to`, a reshaping of it that only splits axes.
@@ -77,10 +92,8 @@ Ints transposed_by(const Value& value, bool through_reshape = true) {
 
 /// Whether the instruction only rearranges its first operand, for readers that may have it narrow.
 bool passes_narrow_on(const Plan& plan, const Instruction& instruction) {
-  const Node& node = instruction.call.node();
-  const bool is_view = instruction.call.op().has(kReshape) || node.is("Transpose") || node.is("Slice") ||
-                       node.is("Split") || node.is("Gather");
-  return is_view && instruction.call.op().has(kMovement) &&
+  return instruction.is_view && instruction.call.op().has(kMovement) &&
+         !instruction.call.node().is("Expand") &&
          std::all_of(instruction.results.begin(), instruction.results.end(),
                      [&](int slot) { return slot >= 0 && plan.slots[slot].may_be_narrow; });
 }
@@ -100,7 +113,7 @@ void keep_needed_precision(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
+Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
   std::unordered_map<const Value*, int> numbers;
   const auto number = [&](const Values& values) {
     std::vector<int> found;
@@ -114,7 +127,7 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
         const bool is_constant = value->kind() == Value::Kind::kConstant;
         slots.push_back({.constant = is_constant ? value->weight()->tensor() : Tensor(),
                          .transposed_by = transposed_by(*value),
-                         .may_be_narrow = store.allows_bfloat16() && value->type.dtype == DType::kFloat32});
+                         .may_be_narrow = value->type.dtype == DType::kFloat32});
       }
       slots[entry->second].last_use = static_cast<int>(instructions.size());
       found.push_back(entry->second);
@@ -131,19 +144,12 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
     slots[caches.back().start].constant = slots[caches.back().end].constant = {};
   }
   const LoopBody loop(block, open);
-  const ElementwiseChains chains(block, loop);
-  const SeparableBlocks separable(block, loop);
-  const SiblingLayers siblings(block, store);
-  std::unordered_set<const Node*> fused_norms;
   bool changes_size = false;
   for (Node* node : block.nodes()) {
-    if (chains.is_inside_a_chain(*node) || separable.is_inside_a_block(*node) || siblings.follows(*node) ||
-        fused_norms.contains(node))
-      continue;
     try {
       Instruction instruction{Call(*node)};
-      instruction.is_dynamic =
-          !node->bodies().empty() || !can_be_bound(node->inputs()) || !can_be_bound(node->outputs());
+      instruction.is_dynamic = (!node->bodies().empty() && !is_group(*node)) ||
+                               !can_be_bound(node->inputs()) || !can_be_bound(node->outputs());
       instruction.extended_state = loop.extended_state(*node);
       if (instruction.extended_state >= 0) {
         instruction.is_dynamic = !appends_in_place(*node);
@@ -153,47 +159,24 @@ Plan::Plan(Block& block, WeightStore& store, const Threads& threads) {
           std::exchange(changes_size, loop.changes_size(*node)) != loop.changes_size(*node) ||
           (!loop.is_invariant(*node) && static_cast<int>(instructions.size()) == invariants);
       if (loop.is_invariant(*node)) ++invariants;
-      Values results = node->outputs();
       if (appends_in_place(*node)) {
         instruction.step = append_step();
-        instruction.operands = number(node->operands());
-      } else if (std::optional<ElementwiseChains::Chain> chain = chains.ending_at(*node)) {
-        instruction.step = std::move(chain->step);
-        instruction.needs_step = chain->leaves != node->inputs();
-        instruction.operands = number(chain->leaves);
-      } else if (const SeparableBlock* convolutions = separable.ending_at(*node)) {
-        instruction.step = lower_separable(*convolutions, store, threads);
-        instruction.needs_step = true;
-        for (Node* member : convolutions->nodes()) drop_constant(*member, 1);
-        instruction.operands = number(convolutions->operands());
-      } else if (const SiblingLayers::Group* group = siblings.led_by(*node)) {
-        instruction.step = SiblingLayers::lower(*group, store, threads);
-        instruction.needs_step = true;
-        for (Node* member : *group) drop_constant(*member, 1);
-        instruction.operands = number(SiblingLayers::operands_of(*group));
-        results = SiblingLayers::results_of(*group);
-      } else if (Node* norm = instruction.is_dynamic ? nullptr : NormedLayer::norm_after(*node, store)) {
-        const NormedLayer layer = {node, norm};
-        instruction.step = layer.lower(store, threads);
-        instruction.needs_step = true;
-        drop_constant(*node, 1);
-        instruction.operands = number(layer.operands());
-        results = layer.results();
-        fused_norms.insert(norm);
-      } else {
-        if (!instruction.is_dynamic) lower(*node, instruction, store, threads);
-        instruction.operands = number(node->operands());
+      } else if (!instruction.is_dynamic) {
+        lower(*node, instruction, placement, threads);
       }
+      instruction.operands = number(node->operands());
       // The reference kernel knows nothing of the inputs by which a State reaches a step.
-      instruction.needs_step |= std::ssize(node->inputs()) > instruction.call.op().most_inputs;
+      instruction.needs_step |= reads_state(*node);
       pace(kPace / 64);
-      instruction.results = number(results);
+      upload_constants(instruction, slots);
+      instruction.results = number(node->outputs());
       instructions.push_back(std::move(instruction));
     } catch (...) {
       rethrow_at(*node);
     }
   }
   outputs = number(block.outputs());
+  for (const int slot : outputs) slots[slot].is_result = true;
   keep_needed_precision(*this);
   for (int i = 0; i < invariants; ++i) {
     for (const int slot : instructions[i].results) {

@@ -5,20 +5,22 @@
 #include <vector>
 
 #include "ir/block.h"
+#include "runtime/placement.h"
 #include "runtime/recently_used.h"
 #include "runtime/segment.h"
-#include "runtime/weight_store.h"
 
 namespace tensorgraft {
 
-/// A node, or a chain of them, with its values numbered.
+/// A node with its values numbered.
 struct Instruction {
   Call call;
   std::vector<int> operands;  ///< Slots; -1 for an input that was left out.
   std::vector<int> results;
-  std::unique_ptr<Step> step;  ///< Null if the reference kernel does the work.
-  bool needs_step = false;     ///< Whether the reference kernel cannot stand in for the step.
-  bool is_dynamic = false;     ///< Whether it is known from the start that it cannot be bound.
+  std::unique_ptr<Step> step;        ///< Null if the reference kernel does the work.
+  const Backend* backend = nullptr;  ///< Null if the step is the runtime's own.
+  bool is_view = false;     ///< Whether the step runs where its first operand lies, and not on the host.
+  bool needs_step = false;  ///< Whether the reference kernel cannot stand in for the step.
+  bool is_dynamic = false;  ///< Whether it is known from the start that it cannot be bound.
   /// Set where a Loop's body passes between steps whose sizes change at each trip and steps whose sizes do
   /// not, so that the latter stay bound.
   bool starts_segment = false;
@@ -29,8 +31,11 @@ struct Instruction {
 struct Slot {
   /// The last instruction that reads it; past the end for an output of the block.
   int last_use = -1;
+  bool is_result = false;  ///< Whether it is an output of the block.
   /// A constant's value. One that every reader has taken has a shape but no elements.
   Tensor constant;
+  /// Its copy in the memory of each device whose steps read it.
+  std::vector<Held> uploads;
   /// The permutation of the Transpose that is its only reader, perhaps after a Reshape that splits axes.
   Ints transposed_by;
   /// Whether it is float32 that every reader rounds to bfloat16, so that it may be stored so.
@@ -49,7 +54,7 @@ struct Plan {
   };
 
   /// Lowers a block whose types have been inferred. Constants that steps have packed are dropped from it.
-  Plan(Block& block, WeightStore& store, const Threads& threads);
+  Plan(Block& block, const Placement& placement, const Threads& threads);
 
   std::vector<Slot> slots;
   std::vector<Instruction> instructions;

@@ -1,11 +1,26 @@
 #include "runtime/profiler.h"
 
-#include <unordered_map>
+#include <map>
 
+#include "ops/group.h"
 #include "rewrite/passes.h"
+#include "runtime/backend.h"
 #include "runtime/recorder.h"
 
 namespace tensorgraft {
+namespace {
+
+Profile::Step step_of(const Recorder::Event& event) {
+  if (event.node == nullptr) return {"", "(binding)"};
+  const Node& node = *event.node;
+  Profile::Step step = {node.path(), is_group(node) ? Call(node).get_string("lead") : node.op.type,
+                        sources_of(node)};
+  if (event.is_transfer) step.type = "(transfer)";
+  if (event.backend != nullptr) step.device = event.backend->name();
+  return step;
+}
+
+}  // namespace
 
 std::vector<Datum> run_profiled(const Program& program, const std::vector<const Datum*>& feeds,
                                 Profile& profile) {
@@ -20,14 +35,10 @@ std::vector<Datum> run_profiled(const Program& program, const std::vector<const 
   profile.arena_bytes = recorder.arena_bytes;
   profile.weight_bytes = program.packed_bytes();
 
-  std::unordered_map<const Node*, size_t> numbers;
+  std::map<std::pair<const Node*, bool>, size_t> numbers;
   for (const Recorder::Event& event : recorder.events) {
-    const auto [entry, is_new] = numbers.try_emplace(event.node, profile.steps.size());
-    if (is_new) {
-      const Node* node = event.node;
-      profile.steps.push_back(node != nullptr ? Profile::Step{node->path(), node->op.type, sources_of(*node)}
-                                              : Profile::Step{"", "(binding)"});
-    }
+    const auto [entry, is_new] = numbers.try_emplace({event.node, event.is_transfer}, profile.steps.size());
+    if (is_new) profile.steps.push_back(step_of(event));
     Profile::Step& step = profile.steps[entry->second];
     step.seconds += seconds(event.end - event.start);
     step.flops += event.cost.flops;

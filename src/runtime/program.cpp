@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <map>
 
-#include "core/budget.h"
 #include "core/memory.h"
 #include "core/watch.h"
 #include "ir/clone.h"
 #include "ir/dead_code.h"
 #include "ir/text.h"
-#include "kernels/simd.h"
+#include "ops/group.h"
 #include "ops/kernel.h"
-#include "ops/known_opsets.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
-#include "runtime/feeds.h"
 #include "runtime/tuned_engine.h"
 
 namespace tensorgraft {
@@ -23,7 +20,8 @@ namespace {
 void check_operators(const Block& main) {
   std::map<std::string, std::vector<std::string>> paths_of_missing;
   main.for_each_node([&](const Node& node) {
-    if (find_op(node) != nullptr) return;
+    // A back end trusts the groups that it finds to be its own.
+    if (find_op(node) != nullptr && !is_group(node)) return;
     paths_of_missing[fmt::format("{} (version {})", qualified_name(node.op), node.op.version)].push_back(
         node.path());
   });
@@ -71,14 +69,10 @@ struct ScratchTrimmer {
   ~ScratchTrimmer() { trim_thread_scratch(); }
 };
 
-Threads threads_for(const SessionOptions& options) {
-  if (options.threads < 0) fail("threads must be 0 (all CPUs) or more but is {}", options.threads);
-  return Threads(options.threads == 0 ? available_cpus() : options.threads);
-}
-
 }  // namespace
 
-Program::Program(const Model& model, Variant variant, const SessionOptions& options, Threads threads)
+Program::Program(const Model& model, Variant variant, Backends backends, const std::vector<std::string>& skip,
+                 Threads threads)
     : model_(clone(model)), variant_(std::move(variant)), threads_(threads) {
   inline_functions(*model_);
   choose_outputs();
@@ -86,19 +80,22 @@ Program::Program(const Model& model, Variant variant, const SessionOptions& opti
   choose_inputs();
   check_operators(model_->main);
   states_ = FedStates(model_->main, variant_.states);
-  if (options.engine != Engine::kTuned) return;
+  if (backends.empty()) return;
   if (variant_.sizes_are_usual) assumed_ = SizeAssumptions(find_dynamic_axes());
   const SizeAssumptions::Scope scope(assumed_);
-  tuned_ = std::make_unique<TunedEngine>(model_->main, threads, options.precision == Precision::kBFloat16,
-                                         states_);
+  tuned_ = std::make_unique<TunedEngine>(model_->main, std::move(backends), skip, states_, threads);
   // A rule that was stopped counts as one that did not apply, and such a program must not be kept.
   Watch::check();
 }
 
 Program::~Program() = default;
 
-size_t Program::packed_bytes() const { return tuned_ ? tuned_->store().bytes() : 0; }
-const WeightStore* Program::store() const { return tuned_ ? &tuned_->store() : nullptr; }
+size_t Program::packed_bytes() const { return tuned_ ? tuned_->packed_bytes() : 0; }
+
+const OptimizeReport& Program::report() const {
+  static const OptimizeReport* const nothing = new OptimizeReport;
+  return tuned_ ? tuned_->report() : *nothing;
+}
 
 void Program::choose_outputs() {
   if (variant_.outputs.empty()) return;
@@ -174,44 +171,6 @@ std::vector<Datum> Program::run(std::vector<Held> arguments, Recorder* recorder)
   std::vector<Datum> dense(arguments.size());
   for (size_t i = 0; i < dense.size(); ++i) dense[i] = arguments[i].dense(threads_);
   return Host(threads_).run_block(model_->main, std::move(dense));
-}
-
-Programs::Programs(std::shared_ptr<Model> model, const Variant& usual, const SessionOptions& options)
-    : options_(options), threads_(threads_for(options)), model_(std::move(model)) {
-  simd_limit();  // A misspelt one would otherwise be blamed on the first node that asks.
-  refuse_newer_opsets(*model_);
-  usual_ = std::make_shared<const Program>(*model_, usual, options_, threads_);
-}
-
-void Programs::let_go_of(OpenFiles& files) {
-  if (usual_->store() == nullptr) return files.detach();
-  files.detach(originals_.emplace(*model_, *usual_->store()).owners());
-}
-
-const Model& Programs::whole_model() const {
-  if (originals_) originals_->restore(threads_);
-  return *model_;
-}
-
-std::shared_ptr<const Program> Programs::choose(const std::vector<const Datum*>& feeds,
-                                                Variant variant) const {
-  const Block& main = model_->main;
-  variant.names_agree = options_.engine == Engine::kReference || names_agree(main, feeds);
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    if (feeds[i] != nullptr && main.inputs()[i]->weight()) variant.overridden.push_back(i);
-  }
-  if (std::shared_ptr<const Program> program = compiled(variant); program->suits(feeds)) return program;
-  variant.sizes_are_usual = false;
-  return compiled(variant);
-}
-
-std::shared_ptr<const Program> Programs::compiled(const Variant& variant) const {
-  if (variant == usual_->variant()) return usual_;
-  if (auto found = others_.find([&](const Program& other) { return other.variant() == variant; }))
-    return found;
-  // A memory limit met while compiling would be taken for a node that cannot be folded.
-  const BudgetScope unlimited(nullptr);
-  return others_.add(std::make_shared<const Program>(whole_model(), variant, options_, threads_));
 }
 
 }  // namespace tensorgraft

@@ -7,16 +7,15 @@
 #include "core/threads.h"
 #include "ir/model.h"
 #include "ops/size_assumptions.h"
+#include "runtime/backend.h"
 #include "runtime/held.h"
-#include "runtime/packed_originals.h"
 #include "runtime/recently_used.h"
 #include "runtime/state/fed_states.h"
-#include "tensorgraft/session.h"
+#include "tensorgraft/optimize.h"
 
 namespace tensorgraft {
 
 class TunedEngine;
-class WeightStore;
 struct Recorder;
 
 /// What a Program is compiled for. A run that needs another Variant gets another Program.
@@ -33,8 +32,10 @@ struct Variant {
 /// A private copy of a model, compiled for one Variant.
 class Program {
  public:
-  /// Throws if the outputs need operators that we lack, and lists them all.
-  Program(const Model& model, Variant variant, const SessionOptions& options, Threads threads);
+  /// Throws if the outputs need operators that we lack, and lists them all. Without back ends it is the
+  /// reference engine's.
+  Program(const Model& model, Variant variant, Backends backends, const std::vector<std::string>& skip,
+          Threads threads);
   ~Program();
 
   const Variant& variant() const { return variant_; }
@@ -50,8 +51,7 @@ class Program {
 
   /// The memory of the weights that the tuned engine has packed.
   size_t packed_bytes() const;
-  /// Those weights; null on the reference engine.
-  const WeightStore* store() const;
+  const OptimizeReport& report() const;
 
  private:
   void choose_outputs();
@@ -74,35 +74,6 @@ class Program {
   mutable RecentlyUsed<Ints, 8> suitable_;
   FedStates states_;
   std::unique_ptr<TunedEngine> tuned_;
-};
-
-/// A model that nothing else changes, with its usual Program and the most recent others. Threads may share
-/// it.
-class Programs {
- public:
-  Programs(std::shared_ptr<Model> model, const Variant& usual, const SessionOptions& options);
-
-  /// Ends all use of the files that the model was read from. No other graph may share its weights.
-  void let_go_of(OpenFiles& files);
-
-  const Model& model() const { return *model_; }
-  /// The model, with every weight readable.
-  const Model& whole_model() const;
-  const SessionOptions& options() const { return options_; }
-  const Threads& threads() const { return threads_; }
-
-  /// The Program for the variant's outputs and states that suits these feeds.
-  std::shared_ptr<const Program> choose(const std::vector<const Datum*>& feeds, Variant variant) const;
-
- private:
-  std::shared_ptr<const Program> compiled(const Variant& variant) const;
-
-  SessionOptions options_;
-  Threads threads_;
-  std::shared_ptr<Model> model_;
-  std::shared_ptr<const Program> usual_;
-  mutable std::optional<PackedOriginals> originals_;
-  mutable RecentlyUsed<Program, 3> others_;
 };
 
 }  // namespace tensorgraft

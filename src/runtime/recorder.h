@@ -7,6 +7,7 @@
 
 namespace tensorgraft {
 
+class Backend;
 class Node;
 
 /// The work that a task stands for.
@@ -20,14 +21,18 @@ struct Recorder {
   using Clock = std::chrono::steady_clock;
 
   struct Event {
-    const Node* node;  ///< Null for the time spent binding.
+    const Node* node;                  ///< Null for the time spent binding.
+    const Backend* backend = nullptr;  ///< Null for the runtime's own work.
+    bool is_transfer = false;  ///< Whether it brought the node's operands or results from another memory.
+    Cost cost;
     Clock::time_point start;
     Clock::time_point end;
-    Cost cost;
   };
 
-  void add(const Node* node, Clock::time_point start, Cost cost = {}) {
-    events.push_back({node, start, Clock::now(), cost});
+  void add(Event event, Clock::time_point start) {
+    event.start = start;
+    event.end = Clock::now();
+    events.push_back(event);
   }
 
   std::vector<Event> events;

@@ -58,6 +58,27 @@ class Gaps {
   std::vector<Gap> gaps_ = {{0, kLargestArena}};
 };
 
+/// Places the arena buffers of one space, and returns the bytes that they need.
+size_t plan_arena(std::vector<Segment::Buffer>& buffers, const MemorySpace* space) {
+  using Buffer = Segment::Buffer;
+  // Buffers come in the order of their first use. Each takes the lowest gap that fits, which keeps the run
+  // returning to the same memory while that is still in the cache.
+  Gaps gaps;
+  size_t bytes = 0;
+  const auto dies_later = [](const Buffer* a, const Buffer* b) { return a->last > b->last; };
+  std::priority_queue<const Buffer*, std::vector<const Buffer*>, decltype(dies_later)> live;
+  for (Buffer& buffer : buffers) {
+    if (buffer.kind != Buffer::Kind::kArena || buffer.space != space || buffer.bytes == 0) continue;
+    for (; !live.empty() && live.top()->last < buffer.first; live.pop()) {
+      gaps.give_back(live.top()->offset, padded_bytes(*live.top()));
+    }
+    buffer.offset = gaps.take(padded_bytes(buffer));
+    live.push(&buffer);
+    bytes = std::max(bytes, buffer.offset + padded_bytes(buffer));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool Segment::fits(std::span<const Held> slots) const {
@@ -66,44 +87,40 @@ bool Segment::fits(std::span<const Held> slots) const {
     const Datum& datum = held.datum;
     if (!datum.is_tensor()) return guard.dtype == DType::kUndefined;
     const Tensor& tensor = datum.tensor();
-    if (tensor.dtype() != guard.dtype || tensor.shape() != guard.shape || held.strides != guard.strides)
+    if (tensor.dtype() != guard.dtype || tensor.shape() != guard.shape || held.strides != guard.strides ||
+        held.device != guard.device)
       return false;
     return guard.contents.size() == 0 ||
            std::memcmp(held.dense().tensor().bytes(), guard.contents.bytes(), tensor.byte_size()) == 0;
   });
 }
 
-void Segment::plan_arena() {
-  // Buffers come in the order of their first use. Each takes the lowest gap that fits, which keeps the run
-  // returning to the same memory while that is still in the cache.
-  Gaps gaps;
-  const auto dies_later = [](const Buffer* a, const Buffer* b) { return a->last > b->last; };
-  std::priority_queue<const Buffer*, std::vector<const Buffer*>, decltype(dies_later)> live;
-  for (Buffer& buffer : buffers) {
-    if (buffer.kind != Buffer::Kind::kArena || buffer.bytes == 0) continue;
-    for (; !live.empty() && live.top()->last < buffer.first; live.pop()) {
-      gaps.give_back(live.top()->offset, padded_bytes(*live.top()));
-    }
-    buffer.offset = gaps.take(padded_bytes(buffer));
-    live.push(&buffer);
-    arena_bytes = std::max(arena_bytes, buffer.offset + padded_bytes(buffer));
+void Segment::plan_arenas() {
+  for (const Buffer& buffer : buffers) {
+    const auto is_its = [&](const auto& arena) { return arena.first == buffer.space; };
+    if (buffer.kind == Buffer::Kind::kArena && std::none_of(arena_bytes.begin(), arena_bytes.end(), is_its))
+      arena_bytes.emplace_back(buffer.space, plan_arena(buffers, buffer.space));
   }
 }
 
-Segment::Memory Segment::locate(std::span<const Held> slots, std::byte* arena) const {
-  Memory memory = {std::vector<std::byte*>(buffers.size())};
-  auto& [addresses, heap] = memory;
+Segment::Locations Segment::locate(std::span<const Held> slots, Arenas& arenas) const {
+  Locations located = {std::vector<std::byte*>(buffers.size())};
+  auto& [addresses, heap] = located;
+  for (const auto& [space, bytes] : arena_bytes) {
+    std::byte* arena = arenas.reserve(*space, bytes);
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      if (buffers[i].space == space) addresses[i] = arena + buffers[i].offset;
+    }
+  }
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Buffer& buffer = buffers[i];
-    if (buffer.kind == Buffer::Kind::kArena) {
-      addresses[i] = arena + buffer.offset;
-    } else if (buffer.kind == Buffer::Kind::kHeap) {
-      addresses[i] = heap.emplace_back(i, allocate(buffer.bytes)).second.get();
-    } else {
+    if (buffer.kind == Buffer::Kind::kHeap) {
+      addresses[i] = heap.emplace_back(i, buffer.space->allocate(buffer.bytes)).second.get();
+    } else if (buffer.kind != Buffer::Kind::kArena) {
       addresses[i] = const_cast<std::byte*>(source(buffer, slots).bytes());
     }
   }
-  return memory;
+  return located;
 }
 
 void Segment::perform(const Frame& frame, Recorder* recorder) const {
@@ -115,18 +132,22 @@ void Segment::perform(const Frame& frame, Recorder* recorder) const {
     } catch (...) {
       rethrow_at(*item.node);
     }
-    if (recorder != nullptr) recorder->add(item.node, start, item.cost);
+    if (recorder == nullptr) continue;
+    item.space->wait();
+    recorder->add({item.node, item.backend, item.is_transfer, item.cost}, start);
   }
 }
 
-void Segment::run(std::span<Held> slots, std::byte* arena, Host& host, Recorder* recorder) const {
-  const Memory memory = locate(slots, arena);
+void Segment::run(std::span<Held> slots, Arenas& arenas, Host& host, Recorder* recorder) const {
+  const Locations memory = locate(slots, arenas);
   const Frame frame(memory.addresses.data(), host, host.threads());
   perform(frame, recorder);
   const auto& heap = memory.heap;
   for (const Export& value : exports) {
     const auto block = std::find_if(heap.begin(), heap.end(),
                                     [&](const auto& held) { return held.first == value.place.buffer; });
+    const MemorySpace* space = buffers[value.place.buffer].space;
+    slots[value.slot].device = space->is_host() ? nullptr : space;
     slots[value.slot].strides = value.strides;
     slots[value.slot].datum = Tensor::borrow(
         value.dtype, value.shape, frame.at<std::byte>(value.place),

@@ -1,11 +1,12 @@
-#include "runtime/separable_blocks.h"
-
 #include <algorithm>
 
 #include "kernels/depthwise.h"
-#include "rewrite/passes.h"
+#include "ops/group.h"
+#include "rewrite/operands.h"
+#include "runtime/cpu_fusions.h"
 #include "runtime/packed_filters.h"
 #include "runtime/planar_lines.h"
+#include "runtime/separable_step.h"
 
 namespace tensorgraft {
 namespace {
@@ -43,41 +44,57 @@ Role role_of(const Node& node) {
   }
 }
 
-/// The node that alone reads this one's result, as its image, if the two can share a step.
-Node* sole_reader(const Node& node, const LoopBody& loop) {
-  const Value& result = *node.output();
-  if (result.uses().size() != 1 || node.input(SeparableBlock::kResidual) != nullptr) return nullptr;
-  Node* reader = result.uses()[0].node;
-  return reader->input(0) == &result && loop.is_invariant(node) == loop.is_invariant(*reader) ? reader
-                                                                                              : nullptr;
+/// Why the node's result cannot stay inside a block; empty if it can.
+std::string why_kept_apart(const Node& node, const Node& reader) {
+  if (node.input(SeparableBlock::kResidual) != nullptr) return fmt::format("{} has a residual", node.label());
+  for (const Use& use : node.output()->uses()) {
+    if (use.node != &reader || use.index != 0) return describe_other_use(*node.output(), use);
+  }
+  return {};
 }
 
 }  // namespace
 
-SeparableBlocks::SeparableBlocks(const Block& block, const LoopBody& loop) {
-  for (Node* node : block.nodes()) {
-    if (role_of(*node) != Role::kDepthwise) continue;
-    SeparableBlock found = {.depthwise = node};
-    if (Node* before = node->input(0)->producer(); before != nullptr && !members_.contains(before)) {
-      const Role role = role_of(*before);
-      if ((role == Role::kPointwise || role == Role::kFirstLayer) && sole_reader(*before, loop) == node) {
-        found.widening = before;
-        found.is_first_layer = role == Role::kFirstLayer;
-      }
+void find_separable_block(Joining& j) {
+  const auto take_source = [&](std::initializer_list<Role> roles) {
+    Node* source = j.members[0]->input(0)->producer();
+    if (source == nullptr || std::count(roles.begin(), roles.end(), role_of(*source)) == 0 ||
+        !j.may_join(*source))
+      return false;
+    if (std::string reason = why_kept_apart(*source, *j.members[0]); !reason.empty()) {
+      j.match.refuse(std::move(reason));
+      return false;
     }
-    if (Node* after = sole_reader(*node, loop); after != nullptr && role_of(*after) == Role::kPointwise)
-      found.narrowing = after;
-    const std::vector<Node*> nodes = found.nodes();
-    if (nodes.size() == 1) continue;
-    for (size_t i = 1; i < nodes.size(); ++i) prepend_sources(*nodes[i], *nodes[i - 1]);
-    members_.insert(nodes.begin(), nodes.end());
-    by_last_.emplace(nodes.back(), found);
+    j.members.insert(j.members.begin(), source);
+    return true;
+  };
+  Node& root = j.root();
+  j.members = {&root};
+  if (role_of(root) == Role::kDepthwise) {
+    // A pointwise reader will take the whole block.
+    const Node& reader = *root.output()->uses().at(0).node;
+    if (role_of(reader) == Role::kPointwise && j.may_join(reader) && why_kept_apart(root, reader).empty())
+      return;
+  } else if (role_of(root) != Role::kPointwise || !take_source({Role::kDepthwise})) {
+    return;
+  }
+  take_source({Role::kPointwise, Role::kFirstLayer});
+  for (const Node* member : j.members) {
+    for (size_t i = 0; i < SeparableBlock::kInputs; ++i)
+      j.inputs.push_back(i > 0 || j.inputs.empty() ? member->input(i) : nullptr);
   }
 }
 
-const SeparableBlock* SeparableBlocks::ending_at(const Node& node) const {
-  const auto found = by_last_.find(&node);
-  return found != by_last_.end() ? &found->second : nullptr;
+std::unique_ptr<Step> lower_separable_block(Lowering& lowering) {
+  SeparableBlock block;
+  const std::vector<Node*> members = members_of(lowering.node());
+  for (size_t i = 0; i < members.size(); ++i) {
+    const Role role = role_of(*members[i]);
+    (role == Role::kDepthwise ? block.depthwise : i == 0 ? block.widening : block.narrowing) = members[i];
+    block.is_first_layer = block.is_first_layer || role == Role::kFirstLayer;
+    lowering.take(i * SeparableBlock::kInputs + 1);
+  }
+  return separable_step(block, lowering);
 }
 
 }  // namespace tensorgraft

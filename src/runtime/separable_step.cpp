@@ -233,34 +233,14 @@ struct BoundBlock {
 
 class SeparableStep final : public Step {
  public:
-  SeparableStep(const SeparableBlock& block, WeightStore& store, const Threads& threads)
-      : is_first_layer_(block.is_first_layer) {
+  SeparableStep(const SeparableBlock& block, const Lowering& group) : is_first_layer_(block.is_first_layer) {
+    size_t count = 0;
     const auto add = [&](const Node* node, std::optional<Member>& member) {
-      if (node != nullptr)
-        members_.push_back(
-            &member.emplace(Lowering(*node, store, threads), members_.size() * SeparableBlock::kInputs));
+      if (node != nullptr) member.emplace(group.of_member(*node), count++ * SeparableBlock::kInputs);
     };
     add(block.widening, widening_);
     add(block.depthwise, depthwise_);
     add(block.narrowing, narrowing_);
-  }
-
-  void infer(Inference& in) const override {
-    const auto nothing_known = [](size_t) { return Tensor(); };
-    Type image = in.type(0);
-    for (const Member* member : members_) {
-      const auto own = in.operands().subspan(member->first_operand, member->call.input_count());
-      std::vector<const Type*> operands(own.begin(), own.end());
-      operands[0] = &image;
-      try {
-        Inference one(member->call, operands, nothing_known);
-        run_inference(one);
-        image = std::move(one.output());
-      } catch (...) {
-        rethrow_at(member->call.node());
-      }
-    }
-    in.output() = std::move(image);
   }
 
   bool bind(Binder& b) const override {
@@ -306,28 +286,12 @@ class SeparableStep final : public Step {
   std::optional<Member> widening_;
   std::optional<Member> depthwise_;
   std::optional<Member> narrowing_;
-  std::vector<const Member*> members_;
 };
 
 }  // namespace
 
-std::vector<Node*> SeparableBlock::nodes() const {
-  std::vector<Node*> all = {widening, depthwise, narrowing};
-  std::erase(all, nullptr);
-  return all;
-}
-
-Values SeparableBlock::operands() const {
-  Values values;
-  for (const Node* node : nodes()) {
-    for (size_t i = 0; i < kInputs; ++i) values.push_back(i > 0 || values.empty() ? node->input(i) : nullptr);
-  }
-  return values;
-}
-
-std::unique_ptr<Step> lower_separable(const SeparableBlock& block, WeightStore& store,
-                                      const Threads& threads) {
-  return std::make_unique<SeparableStep>(block, store, threads);
+std::unique_ptr<Step> separable_step(const SeparableBlock& block, const Lowering& group) {
+  return std::make_unique<SeparableStep>(block, group);
 }
 
 }  // namespace tensorgraft

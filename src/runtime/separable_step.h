@@ -1,11 +1,6 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
-#include "ir/block.h"
-#include "runtime/step.h"
-#include "runtime/weight_store.h"
+#include "runtime/lowering.h"
 
 namespace tensorgraft {
 
@@ -14,12 +9,8 @@ namespace tensorgraft {
 struct SeparableBlock {
   static constexpr size_t kBias = 2;
   static constexpr size_t kResidual = 3;
+  /// The step reads so many inputs for each node, with null for an image that it makes itself.
   static constexpr size_t kInputs = 4;
-
-  /// Those that there are, in order.
-  std::vector<Node*> nodes() const;
-  /// What the step reads: `kInputs` for each node, with null for an image that it makes itself.
-  Values operands() const;
 
   Node* widening = nullptr;  ///< Pointwise, or a first layer as `PlanarLines` takes it.
   Node* depthwise = nullptr;
@@ -27,9 +18,7 @@ struct SeparableBlock {
   bool is_first_layer = false;
 };
 
-/// A step that takes a few lines at a time through the whole block, so that the wide images between the nodes
-/// never leave the cache. It packs the filters of each node.
-std::unique_ptr<Step> lower_separable(const SeparableBlock& block, WeightStore& store,
-                                      const Threads& threads);
+/// It packs the filters of each node. `group` is the Group that holds them.
+std::unique_ptr<Step> separable_step(const SeparableBlock& block, const Lowering& group);
 
 }  // namespace tensorgraft

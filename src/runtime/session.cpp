@@ -10,7 +10,7 @@
 #include "runtime/feeds.h"
 #include "runtime/packed_originals.h"
 #include "runtime/profiler.h"
-#include "runtime/program.h"
+#include "runtime/programs.h"
 
 namespace tensorgraft {
 namespace {
@@ -91,6 +91,7 @@ const std::vector<ValueInfo>& Session::outputs() const { return state_->outputs;
 int Session::threads() const { return state_->programs.threads().count(); }
 Graph Session::graph() const { return Graph(clone(state_->programs.whole_model())); }
 const SessionOptions& Session::options() const { return state_->programs.options(); }
+const OptimizeReport& Session::report() const { return state_->programs.usual().report(); }
 
 Outputs Session::run(const Feeds& feeds, const RunOptions& options) const {
   return state_->run(feeds, options, nullptr);

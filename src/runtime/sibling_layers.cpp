@@ -1,9 +1,7 @@
-#include "runtime/sibling_layers.h"
-
 #include <array>
 
-#include "ops/inference.h"
-#include "rewrite/passes.h"
+#include "ops/group.h"
+#include "runtime/cpu_fusions.h"
 #include "runtime/dense_layer.h"
 
 namespace tensorgraft {
@@ -23,29 +21,14 @@ bool can_join(const Node& node) {
          node.input(1)->type.rank() == 2 && (node.input(2) == nullptr || is_fixed(node.input(2)));
 }
 
+/// It reads the shared value, and then each layer's bias and weight.
 class SiblingsStep final : public Step {
  public:
-  SiblingsStep(const SiblingLayers::Group& group, WeightStore& store, const Threads& threads)
-      : nodes_(group) {
-    for (const Node* node : group) {
-      Lowering lowering(*node, store, threads);
+  explicit SiblingsStep(Lowering& group) {
+    for (const Node* member : members_of(group.node())) {
+      Lowering lowering = group.of_member(*member);
       layers_.emplace_back(lowering);
-    }
-  }
-
-  void infer(Inference& in) const override {
-    const auto nothing_known = [](size_t) { return Tensor(); };
-    in.outputs().resize(nodes_.size());
-    for (size_t i = 0; i < nodes_.size(); ++i) {
-      const std::array<const Type*, 4> types = {in.operands()[0], &nodes_[i]->input(1)->type,
-                                                in.operands()[1 + i], nullptr};
-      Inference own(Call(*nodes_[i]), std::span(types).first(nodes_[i]->inputs().size()), nothing_known);
-      try {
-        run_inference(own);
-      } catch (...) {
-        rethrow_at(*nodes_[i]);
-      }
-      in.output(i) = std::move(own.output());
+      group.take(2 * layers_.size());
     }
   }
 
@@ -56,7 +39,7 @@ class SiblingsStep final : public Step {
     std::array<Place, kMostSiblings> biases;
     std::array<Place, kMostSiblings> results;
     for (size_t i = 0; i < layers_.size(); ++i) {
-      biases[i] = b.dense_input(1 + i).place;
+      biases[i] = b.dense_input(1 + 2 * i).place;
       results[i] = b.dense_output(i).place;
       b.count_multiplies(element_count(b.output_shape(i)) * depth);
     }
@@ -70,50 +53,30 @@ class SiblingsStep final : public Step {
   }
 
  private:
-  SiblingLayers::Group nodes_;
   std::vector<DenseLayer> layers_;
 };
 
 }  // namespace
 
-SiblingLayers::SiblingLayers(const Block& block, const WeightStore& store) {
-  if (store.allows_bfloat16()) return;
-  for (Node* first : block.nodes()) {
-    if (follows(*first) || !can_join(*first)) continue;
-    Group group = {first};
-    Node* node = first->next();
-    for (int i = 0; i < kFarthest && node != nullptr && group.size() < kMostSiblings;
-         ++i, node = node->next()) {
-      if (node->input(0) != first->input(0) || follows(*node) || !can_join(*node)) continue;
-      group.push_back(node);
-      followers_.insert(node);
+void find_sibling_layers(Joining& j) {
+  Node& first = j.root();
+  if (j.rounds_products || !can_join(first) || first.input(0)->uses().size() == 1) return;
+  j.inputs = {first.input(0)};
+  Node* node = &first;
+  for (int i = 0; i <= kFarthest && node != nullptr && j.members.size() < kMostSiblings;
+       ++i, node = node->next()) {
+    if (node->input(0) != first.input(0) || !node->is("Dense", kOwnDomain) || !j.may_join(*node)) continue;
+    if (!can_join(*node)) {
+      j.match.refuse(fmt::format("{} has a residual, a gate or a bias that is not constant", node->label()));
+      continue;
     }
-    if (group.size() > 1) by_first_.emplace(first, std::move(group));
+    j.members.push_back(node);
+    j.inputs.insert(j.inputs.end(), {node->input(2), node->input(1)});
   }
 }
 
-const SiblingLayers::Group* SiblingLayers::led_by(const Node& node) const {
-  const auto found = by_first_.find(&node);
-  return found != by_first_.end() ? &found->second : nullptr;
-}
-
-std::unique_ptr<Step> SiblingLayers::lower(const Group& group, WeightStore& store, const Threads& threads) {
-  for (size_t i = 1; i < group.size(); ++i) prepend_sources(*group[0], *group[i]);
-  return std::make_unique<SiblingsStep>(group, store, threads);
-}
-
-Values SiblingLayers::operands_of(const Group& group) {
-  Values operands = {group[0]->input(0)};
-  for (const Node* node : group) operands.push_back(node->input(2));
-  // The weights are read too, which the profiler counts.
-  for (const Node* node : group) operands.push_back(node->input(1));
-  return operands;
-}
-
-Values SiblingLayers::results_of(const Group& group) {
-  Values results;
-  for (const Node* node : group) results.push_back(node->output());
-  return results;
+std::unique_ptr<Step> lower_sibling_layers(Lowering& lowering) {
+  return std::make_unique<SiblingsStep>(lowering);
 }
 
 }  // namespace tensorgraft

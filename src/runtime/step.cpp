@@ -1,18 +1,23 @@
 #include "runtime/step.h"
 
-#include "core/strided_copy.h"
 #include "ops/inference.h"
 
 namespace tensorgraft {
+namespace {
 
-void Binder::copy(const Array& from, const Array& to) {
-  if (to.size() == 0) return;
-  emit([copy = StridedCopy(to.dtype, to.shape, from.strides, to.strides), from = from.place,
-        to = to.place](const Frame& frame) {
-    copy(frame.at<std::byte>(from), frame.at<std::byte>(to), frame.threads());
-  });
-}
+class PlainStep final : public Step {
+ public:
+  explicit PlainStep(bool (*bind)(Binder&)) : bind_(bind) {}
+  bool bind(Binder& binder) const override { return bind_(binder); }
+
+ private:
+  bool (*bind_)(Binder&);
+};
+
+}  // namespace
 
 void Step::infer(Inference& inference) const { run_inference(inference); }
+
+std::unique_ptr<Step> plain_step(bool (*bind)(Binder&)) { return std::make_unique<PlainStep>(bind); }
 
 }  // namespace tensorgraft

@@ -9,7 +9,7 @@
 #include "ops/call.h"
 #include "runtime/layout.h"
 
-// A node reaches the CPU in three stages. Lowering happens once, and makes a Step: it packs weights. Binding
+// A node reaches a device in three stages. Lowering happens once, and makes a Step: it packs weights. Binding
 // happens for each set of input sizes: the Step chooses layouts and emits tasks. A run only calls the tasks.
 
 namespace tensorgraft {
@@ -52,7 +52,9 @@ class Frame {
 /// Several runs may call one task at once, so it must not change what it has captured.
 using Task = std::function<void(const Frame&)>;
 
-/// What a Step is bound with. Inference has accepted the inputs, and some output has elements.
+/// What a Step is bound with. Inference has accepted the inputs, and some output has elements. Every array is
+/// in the memory of the step's back end: an input that lies elsewhere is brought over when it is first asked
+/// for.
 class Binder {
  public:
   Binder() = default;
@@ -93,7 +95,7 @@ class Binder {
   /// Tells the profiler how many multiply-adds the step does.
   virtual void count_multiplies(int64_t count) = 0;
   /// Emits a copy between two arrays of one shape.
-  void copy(const Array& from, const Array& to);
+  virtual void copy(const Array& from, const Array& to) = 0;
 };
 
 /// The tuned form of a node. It outlives the tasks that it emits, so they may point into it.
@@ -108,11 +110,14 @@ class Step {
   /// inputs to the reference kernel; that is an error if lowering took a constant.
   virtual bool bind(Binder& binder) const = 0;
 
-  /// A step that stands for several nodes finds its output types itself.
+  /// A step that does not do just what its node does finds its output types itself.
   virtual void infer(Inference& inference) const;
 
   /// Whether the step rounds this float32 input to bfloat16, and so can take it rounded. It must then bind.
   virtual bool narrows_input(size_t /*index*/) const { return false; }
 };
+
+/// A step that needs nothing from lowering.
+std::unique_ptr<Step> plain_step(bool (*bind)(Binder&));
 
 }  // namespace tensorgraft

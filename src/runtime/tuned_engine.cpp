@@ -1,10 +1,11 @@
 #include "runtime/tuned_engine.h"
 
+#include <algorithm>
+
 #include "core/budget.h"
 #include "core/fail.h"
-#include "ir/dead_code.h"
-#include "kernels/bfloat16_gemm.h"
-#include "ops/infer_types.h"
+#include "core/nearest.h"
+#include "ops/group.h"
 #include "rewrite/passes.h"
 #include "rewrite/rules/folding_budget.h"
 #include "runtime/loop_caches.h"
@@ -30,22 +31,30 @@ void sink_constants(const Block& block) {
   });
 }
 
+std::map<std::string, int> count_operators(const Block& main) {
+  std::map<std::string, int> counts;
+  main.for_each_node([&](const Node& node) {
+    ++counts[node.op.domain.empty() ? node.op.type : node.op.domain + "." + node.op.type];
+  });
+  return counts;
+}
+
 }  // namespace
 
-TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16, FedStates& states)
-    : main_(&main), threads_(threads), store_(allows_bfloat16 && has_bfloat16_dots()) {
+TunedEngine::TunedEngine(Block& main, Backends backends, const std::vector<std::string>& skip,
+                         FedStates& states, Threads threads)
+    : main_(&main), backends_(std::move(backends)), threads_(threads) {
+  for (const std::shared_ptr<Backend>& backend : backends_) {
+    if (routines_ == nullptr) routines_ = backend->routines();
+  }
   // Packing pads a narrow matrix to whole panels, and folding can make one from a few bytes.
   const auto most_packed = static_cast<size_t>(kFreePackedBytes + kMostPackedRatio * weight_bytes(main));
-  prepare_for_tuned_engine(main);
-  sink_constants(main);
-  remove_dead_code(main);
-  infer_types(main);
-  if (carry_last_pieces(main)) infer_types(main);
+  rewrite(main, skip);
   states.open(main);
   try {
     const auto budget = std::make_shared<Budget>(most_packed);
     const BudgetScope scope(budget.get());
-    lower(main);
+    lower(main, Placement(backends_));
   } catch (const LimitError& error) {
     if (error.limit() != Limit::kMemory) throw;
     fail(ErrorKind::kUnsupported,
@@ -55,19 +64,56 @@ TunedEngine::TunedEngine(Block& main, Threads threads, bool allows_bfloat16, Fed
   }
 }
 
-void TunedEngine::lower(Block& block) {
-  plans_.try_emplace(&block, block, store_, threads_);
+void TunedEngine::rewrite(Block& main, const std::vector<std::string>& skip) {
+  Placement placement(backends_);
+  Stages shared = engine_stages();
+  Stages own;
+  for (const std::shared_ptr<Backend>& backend : backends_)
+    own.push_back({.rules = backend->rules(placement), .merges = false});
+  std::vector<std::string> names = pass_names(shared);
+  for (const std::string& name : pass_names(own)) names.push_back(name);
+  for (const std::string& name : skip) {
+    if (std::find(names.begin(), names.end(), name) == names.end())
+      fail("the engine has no pass '{}'{}", name, nearest_names(name, names));
+  }
+  for (Stages* stages : {&shared, &own})
+    keep_passes(*stages,
+                [&](const std::string& name) { return std::count(skip.begin(), skip.end(), name) == 0; });
+
+  RewriteReport rewrites;
+  report_.before = count_operators(main);
+  run_stages(main, shared, rewrites);
+  carry_last_pieces(main);
+  sink_constants(main);
+  report_.after = count_operators(main);
+  // Each of these walks infers the graph again, and clears away what the last two steps left unused.
+  for (const Stage& stage : own) apply_rules(main, stage.rules, rewrites);
+  note_sources(main, rewrites);
+  report_.fired = std::move(rewrites.fired);
+  report_.near_misses = std::move(rewrites.near_misses);
+  report_.options.skip = skip;
+}
+
+void TunedEngine::lower(Block& block, const Placement& placement) {
+  plans_.try_emplace(&block, block, placement, threads_);
   for (const Node* node : block.nodes()) {
-    for (const Body& body : node->bodies()) lower(*body.block);
+    if (is_group(*node)) continue;
+    for (const Body& body : node->bodies()) lower(*body.block, placement);
   }
 }
 
+size_t TunedEngine::packed_bytes() const {
+  size_t bytes = 0;
+  for (const std::shared_ptr<Backend>& backend : backends_) bytes += backend->weight_bytes();
+  return bytes;
+}
+
 std::vector<Datum> TunedEngine::run(std::vector<Held> arguments, Recorder* recorder) {
-  Arena arena = idle_arenas_.take();
-  std::vector<Datum> results =
-      TunedRun(plans_, arena, threads_, recorder).run_plan(plans_.at(main_), std::move(arguments));
-  if (recorder != nullptr) recorder->arena_bytes = arena.bytes_used();
-  idle_arenas_.put_back(std::move(arena));
+  Arenas arenas = idle_arenas_.take();
+  std::vector<Datum> results = TunedRun(plans_, arenas, threads_, routines_, recorder)
+                                   .run_plan(plans_.at(main_), std::move(arguments));
+  if (recorder != nullptr) recorder->arena_bytes = arenas.bytes_used();
+  idle_arenas_.put_back(std::move(arenas));
   return results;
 }
 

@@ -6,7 +6,6 @@
 #include "core/watch.h"
 #include "runtime/loop_body.h"
 #include "runtime/state/append.h"
-#include "runtime/tuned_routines.h"
 
 namespace tensorgraft {
 namespace {
@@ -34,8 +33,6 @@ Recorder::Clock::time_point TunedRun::now() const {
   return recorder_ != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
 }
 
-const Routines& TunedRun::routines() const { return tuned_routines(); }
-
 std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> arguments) {
   const auto found = plans_->find(&block);
   if (found == plans_->end()) return Host::run_block(block, std::move(arguments));
@@ -61,8 +58,7 @@ std::vector<Datum> TunedRun::run_trips(LoopTrips& trips, std::vector<Datum> argu
     if (trips.may_repeat()) {
       const auto segment = plan.segments[plan.invariants].find(
           [&](const Segment& candidate) { return candidate.fits(trips.slots()); });
-      if (segment && trips.repeat(*segment, arena_->reserve(segment->arena_bytes), *this, recorder_))
-        continue;
+      if (segment && trips.repeat(*segment, *arenas_, *this, recorder_)) continue;
     }
     execute(plan, trips.has_run() ? plan.invariants : 0, trips.slots());
     trips.collect();
@@ -77,12 +73,12 @@ void TunedRun::execute(const Plan& plan, int first, std::vector<Held>& slots) {
       auto segment = bound.find([&](const Segment& candidate) { return candidate.fits(slots); });
       if (!segment) {
         // Binding holds each new buffer against the limit, and those will take the place of the old.
-        arena_->uncharge();
+        arenas_->uncharge();
         const auto start = now();
         segment = bound.add(std::make_shared<const Segment>(bind_segment(plan, position, slots, threads())));
-        if (recorder_ != nullptr) recorder_->add(nullptr, start);
+        if (recorder_ != nullptr) recorder_->add({nullptr}, start);
       }
-      segment->run(slots, arena_->reserve(segment->arena_bytes), *this, recorder_);
+      segment->run(slots, *arenas_, *this, recorder_);
       position = segment->end;
       if (!segment->ends_at_dynamic) continue;
     }
@@ -97,7 +93,7 @@ void TunedRun::run_dynamic(const Plan& plan, int position, std::vector<Held>& sl
   const auto start = now();
   std::vector<Held> results = evaluate_held(plan, instruction, slots);
   // The steps of a body are recorded themselves.
-  if (recorder_ != nullptr && node.bodies().empty()) recorder_->add(&node, start);
+  if (recorder_ != nullptr && node.bodies().empty()) recorder_->add({&node}, start);
   for (const int slot : instruction.operands) {
     if (slot >= 0 && plan.slots[slot].last_use == position) slots[slot] = {};
   }
@@ -114,7 +110,7 @@ std::vector<Held> TunedRun::evaluate_held(const Plan& plan, const Instruction& i
   if (instruction.extended_state >= 0 && trips_ != nullptr && &trips_->plan() == &plan) {
     std::vector<Held> operands;
     for (const int slot : instruction.operands)
-      operands.push_back(slot < 0 ? Held() : value_in(plan, slots, slot));
+      operands.push_back(slot < 0 ? Held() : value_in(plan, slots, slot).on_host());
     if (std::optional<Held> longer = append_now(trips_->state(instruction.extended_state), operands,
                                                 instruction.call.get_int("axis"), threads())) {
       results[0] = std::move(*longer);

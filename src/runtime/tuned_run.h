@@ -9,10 +9,10 @@ namespace tensorgraft {
 /// One run of the tuned engine: it finds or binds each segment, runs it, and evaluates what lies between.
 class TunedRun final : public Host {
  public:
-  TunedRun(const Plans& plans, Arena& arena, Threads threads, Recorder* recorder)
-      : Host(threads), plans_(&plans), arena_(&arena), recorder_(recorder) {}
+  TunedRun(const Plans& plans, Arenas& arenas, Threads threads, const Routines* routines, Recorder* recorder)
+      : Host(threads), plans_(&plans), arenas_(&arenas), routines_(routines), recorder_(recorder) {}
 
-  const Routines& routines() const override;
+  const Routines& routines() const override { return routines_ != nullptr ? *routines_ : Host::routines(); }
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
   /// `slots` starts with the arguments.
   std::vector<Datum> run_plan(const Plan& plan, std::vector<Held> slots);
@@ -27,7 +27,8 @@ class TunedRun final : public Host {
   Recorder::Clock::time_point now() const;
 
   const Plans* plans_;
-  Arena* arena_;
+  Arenas* arenas_;
+  const Routines* routines_;
   Recorder* recorder_;
   LoopTrips* trips_ = nullptr;  ///< Of the innermost Loop that is running.
 };

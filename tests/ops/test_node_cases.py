@@ -1,10 +1,11 @@
-"""Every node test of the onnx package, on both engines, with the case's own tolerances."""
+"""Every node test of the onnx package, on both engines and split across two devices."""
 
 from pathlib import Path
 
 import pytest
 from node_cases import case_names, load_case
 
+import tensorgraft as tg
 from harness import BFLOAT16_TOLERANCE, ENGINES, assert_close
 from tensorgraft import backend
 
@@ -36,8 +37,8 @@ def expected_failure(name, reason):
 
 def parameters():
     for name in case_names():
-        for engine in ENGINES:
-            reason = KNOWN_FAILURES.get((name, engine))
+        for engine in (*ENGINES, "split"):
+            reason = KNOWN_FAILURES.get((name, engine.replace("split", "tuned")))
             marks = [] if reason is None else [expected_failure(name, reason)]
             yield pytest.param(name, engine, marks=marks, id=f"{name}-{engine}")
 
@@ -45,7 +46,10 @@ def parameters():
 @pytest.mark.parametrize(("name", "engine"), list(parameters()))
 def test_case(name, engine):
     case = load_case(name)
-    prepared = backend.prepare(case.model, engine=engine)
+    if engine == "split":
+        prepared = backend.BackendRep(tg.Session(case.model, device="test"))
+    else:
+        prepared = backend.prepare(case.model, engine=engine)
     for inputs, outputs in case.data_sets:
         for index, (actual, expected) in enumerate(zip(prepared.run(inputs), outputs, strict=True)):
             # The onnx package's own runner allows bfloat16 the same two units in the last place.

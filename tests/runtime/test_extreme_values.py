@@ -134,16 +134,18 @@ def normalised(x, axes):
     return f32(x / np.sqrt((x * x).mean(axes, keepdims=True) + f32(1e-5)))
 
 
-@pytest.mark.parametrize(("mean", "spread"), [(1234.567, 0), (1e8, 0), (2000, 1), (1e6, 0.1)])
+@pytest.mark.parametrize(
+    ("mean", "spread"), [(1234.567, 0), (1e8, 0), (2000, 1), (1e6, 0.1), (0, 1e25), (1e38, 1e36)]
+)
 def test_a_small_variance_beside_a_large_mean(mean, spread):
     x = f32(mean + spread * random(2, 19, 301))
     ones = np.ones(19, f32)
-    (y,) = run(*op_model("LayerNormalization", [x, Const(np.ones(301, f32))]))
-    assert_close(y, normalised(x, -1))
+    check_op("LayerNormalization", [x, Const(np.ones(301, f32))], normalised(x, -1))
     text = """g (float[2,301,19] x) => (y) {
         t = Transpose<perm=[0,2,1]>(x)  y = InstanceNormalization(t, ones, zeros) }"""
-    (y,) = run(parse_model(text, ones=ones, zeros=0 * ones), {"x": x.swapaxes(1, 2).copy()})
-    assert_close(y, normalised(x, -1))
+    check_model(
+        parse_model(text, ones=ones, zeros=0 * ones), {"x": x.swapaxes(1, 2).copy()}, normalised(x, -1)
+    )
 
 
 @pytest.mark.parametrize("layer", ["Identity(x)", "Conv(x, eye)", "Conv(x, eye, zeros)"])
@@ -180,7 +182,7 @@ def test_a_bias_that_cancels_a_mean_is_not_scaled_or_added_to():
 @pytest.mark.parametrize("wrap", [Const, np.asarray])
 def test_a_deep_product_keeps_its_small_terms(rows, wrap):
     a, b = np.full((rows, 300_000), 0.1, f32), np.ones((300_000, 2), f32)
-    assert_close(run(*op_model("MatMul", [a, wrap(b)])), [f32(f64(a) @ b)], rtol=2e-5)
+    check_op("MatMul", [a, wrap(b)], f32(f64(a) @ b), rtol=2e-5)
 
 
 def test_a_long_window_keeps_its_small_terms():

@@ -69,7 +69,7 @@ void expand_fused_conv(Expansion& e) {
 }
 
 Op with_epilogue(const char* type) {
-  return with_activation(Op(type, kOwnDomain).inputs("x w bias? residual?"));
+  return with_activation(Op(type, kOwnDomain).inputs("x w bias? residual?").traits(kWidens));
 }
 
 }  // namespace

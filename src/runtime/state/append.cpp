@@ -90,6 +90,8 @@ bool appends_in_place(const Node& node) {
   return node.is("AppendToCache", kEngineDomain) && node.input(In::kPool) != nullptr;
 }
 
+bool reads_state(const Node& node) { return std::ssize(node.inputs()) > Call(node).op().most_inputs; }
+
 std::unique_ptr<Step> append_step() { return std::make_unique<AppendStep>(); }
 
 int64_t slack_for(const Held& value, int axis) {

@@ -28,6 +28,8 @@ std::vector<Use> element_uses(const Value& value);
 /// is one row. Types cannot be inferred afterwards.
 void append_in_place(Node& node, Value* pool, Value* table);
 bool appends_in_place(const Node& node);
+/// Whether the runtime has given the node a State's memory: such a node, or attention that reads pieces.
+bool reads_state(const Node& node);
 /// The step for each such node.
 std::unique_ptr<Step> append_step();
 

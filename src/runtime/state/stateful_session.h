@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "runtime/program.h"
+#include "runtime/programs.h"
 #include "runtime/state/state.h"
 
 namespace tensorgraft {

@@ -112,7 +112,7 @@ bool bind_attention(Binder& b) {
 }
 
 std::unique_ptr<Step> lower_attention(Lowering& l) {
-  return StepTable::plain_step(l.store().allows_bfloat16() ? bind_attention<true> : bind_attention<false>);
+  return plain_step(l.store().allows_bfloat16() ? bind_attention<true> : bind_attention<false>);
 }
 
 }  // namespace

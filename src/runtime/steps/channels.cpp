@@ -32,6 +32,18 @@ int64_t parts_of(const Images& x) {
   return std::clamp<int64_t>(x.pixels * x.channels >> 15, 1, std::min<int64_t>(16, x.pixels));
 }
 
+/// One of the totals of `add_columns`, in doubles throughout.
+double wide_total(const float* image, const Images& x, const float* centers, int64_t index) {
+  const int64_t channel = index % x.channels;
+  double total = 0;
+  for (int64_t pixel = 0; pixel < x.pixels; ++pixel) {
+    const double distance =
+        double{image[pixel * x.channels + channel]} - (centers != nullptr ? centers[channel] : 0);
+    total += index < x.channels ? distance : distance * distance;
+  }
+  return total;
+}
+
 /// Each channel's mean. Given `centers`, its mean distance from those, and after all of them its mean squared
 /// one.
 template <class T>
@@ -49,6 +61,8 @@ std::vector<T> channel_means(const float* image, const Images& x, const float* c
   for (int64_t i = 0; i < count; ++i) {
     double total = 0;
     for (int64_t part = 0; part < parts; ++part) total += totals[part * count + i];
+    // Floats may have overflowed.
+    if (!std::isfinite(total)) total = wide_total(image, x, centers, i);
     means[i] = static_cast<T>(total / static_cast<double>(x.pixels));
   }
   return means;

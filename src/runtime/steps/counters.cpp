@@ -68,7 +68,7 @@ void add_counter_step(StepTable& table, std::string_view type) {
   table.add(type, [](Lowering& l) -> std::unique_ptr<Step> {
     const Value* result = l.node().output();
     if (result == nullptr || !is_counter(result->type.dtype)) return nullptr;
-    return StepTable::plain_step([](Binder& b) { return bind_counters(b, kFunction); });
+    return plain_step([](Binder& b) { return bind_counters(b, kFunction); });
   });
 }
 

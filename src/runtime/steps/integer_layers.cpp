@@ -317,7 +317,7 @@ bool bind_max_pool(Binder& b) {
 }
 
 std::unique_ptr<Step> lower_max_pool(Lowering& l) {
-  return is_bytes(l.node().input(0)->type.dtype) ? StepTable::plain_step(bind_max_pool) : nullptr;
+  return is_bytes(l.node().input(0)->type.dtype) ? plain_step(bind_max_pool) : nullptr;
 }
 
 }  // namespace

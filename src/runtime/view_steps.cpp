@@ -1,9 +1,9 @@
-// Operators that only change how memory is read: Transpose, Slice, Split and Expand.
+#include "runtime/view_steps.h"
 
 #include "core/loop_nest.h"
+#include "ops/inference.h"
 #include "ops/permutation.h"
 #include "ops/slicing.h"
-#include "runtime/lowering.h"
 
 namespace tensorgraft {
 namespace {
@@ -59,25 +59,37 @@ bool bind_select(Binder& b) {
   const int64_t index = b.call().ints(1)[0];
   if (index < -size || index >= size) return false;
   Ints strides = input.strides;
-  strides.insert(strides.erase(strides.begin() + axis), b.input(1).rank(), 1);
+  strides.insert(strides.erase(strides.begin() + axis), b.call().rank(1), 1);
   b.set_view(0, advanced(input, (index < 0 ? index + size : index) * input.strides[axis]),
              std::move(strides));
   return true;
 }
 
-std::unique_ptr<Step> lower_select(Lowering& l) {
-  const WeightPtr index = l.constant(1, DType::kInt64);
-  return index && index->size() == 1 ? StepTable::plain_step(bind_select) : nullptr;
+bool bind_reshape(Binder& b) {
+  if (b.call().output_count() != 1) return false;
+  const Array& input = b.input(0);
+  if (std::optional<Ints> strides = input.reshaped_strides(b.output_shape())) {
+    b.set_view(0, input.place, std::move(*strides));
+  } else {
+    b.set_view(0, b.dense_input(0).place, dense_strides(b.output_shape()));
+  }
+  return true;
 }
 
 }  // namespace
 
-void add_views_steps(StepTable& table) {
-  table.add<bind_transpose>("Transpose");
-  table.add<bind_slice>("Slice");
-  table.add<bind_split>("Split");
-  table.add<bind_expand>("Expand");
-  table.add("Gather", lower_select);
+std::unique_ptr<Step> view_step(const Call& call) {
+  const Node& node = call.node();
+  if (node.is("Transpose")) return plain_step(bind_transpose);
+  if (node.is("Slice")) return plain_step(bind_slice);
+  if (node.is("Split")) return plain_step(bind_split);
+  if (node.is("Expand")) return plain_step(bind_expand);
+  if (node.is("Gather")) {
+    const WeightPtr& index = node.input(1)->constant();
+    if (index && index->dtype() == DType::kInt64 && index->size() == 1 && !node.input(0)->constant())
+      return plain_step(bind_select);
+  }
+  return call.op().has(kReshape) ? plain_step(bind_reshape) : nullptr;
 }
 
 }  // namespace tensorgraft
