@@ -31,8 +31,9 @@ FUZZ_SECONDS ?= 900
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
-  libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev
-NEWEST_PACKAGES := fmt libhwy nlohmann_json cli11 minizip zlib gtest
+  libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev \
+  libre2-dev libutf8proc-dev
+NEWEST_PACKAGES := fmt libhwy nlohmann_json cli11 minizip zlib gtest re2 libutf8proc
 TEST_PACKAGES := graphviz fonts-dejavu-core chromium
 SANITIZER_PACKAGES := clang-16 libclang-rt-16-dev llvm-16
 LINT_PACKAGES := clang-format-14 clang-tidy-22

@@ -86,7 +86,9 @@ def check_contents(wheel: Path, unpacked: Path) -> None:
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", module).split()
     expect(exported == ["PyInit__native"], f"the module exports only its entry point: {exported[:5]}")
     needed = [line.split()[1] for line in run("objdump", "-p", module).splitlines() if "NEEDED" in line]
-    expect(all(name.startswith(SYSTEM_LIBRARIES) for name in needed), f"it needs only the system's {needed}")
+    carried = {path.name for path in Path(module).parent.parent.glob("tensorgraft.libs/*")}
+    others = [name for name in needed if name not in carried]
+    expect(all(name.startswith(SYSTEM_LIBRARIES) for name in others), f"it needs only the system's {others}")
 
 
 def check_alone(wheel: Path) -> None:

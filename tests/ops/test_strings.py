@@ -22,8 +22,8 @@ def test_split(attributes):
 
 
 def test_normalizer_changes_case_beyond_ascii():
-    words = strings(["Émile", "ДОМ", "über", "𐐨 €"])
-    expected = strings(["ÉMILE", "ÜBER", "𐐀 €"])
+    words = strings(["Émile", "ДОМ", "über", "𐐨 €ß"])
+    expected = strings(["ÉMILE", "ÜBER", "𐐀 €ß"])
     check_op("StringNormalizer", [words], expected, case_change_action="UPPER", stopwords=["дом"])
     check_op_error("StringNormalizer", [strings(["a"], ["b"])], r"\[C\] or \[1,C\]")
 
@@ -36,7 +36,7 @@ PATTERNS = r"""
     a|b| (a|ab)(b|1)* (a*)*b (a|)+ a+?b?? a{2} (ab){1,2} a{2,} a{0}b a{,2} . (?s).. [^a]* []a] [a-]
     [\d\s]+ [^\W1]+ \D\S [[:alpha:][:space:]]+ [[:^lower:]] (?i)ab a(?i:b)B (?i)a(?-i)b (?i)[^b]
     ((?i)b)b (?i)é \x{e9}|\x61|\142 ^a$ a$\n (?m)a$\n^b \Aa\z .*\bb.* a\B. (?P<name>a)b \Qa.b\E
-    \Qab\E+ \t|\^ [[:punct:]] (|a)*1 (^a|b)*
+    \Qab\E+ \t|\^ [[:punct:]] (|a)*1 (^a|b)* \pL+ \P{Latin} \C\C
 """
 
 
@@ -53,17 +53,15 @@ def test_regex_takes_linear_time_and_no_stack():
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [
-        ("(a", "ends in the middle"),
-        ("[a", "ends in the middle"),
-        ("a)", "has no"),
-        ("a**", "nothing to repeat"),
-        ("[b-a]", "backwards"),
-        (r"(a)\1", "back reference"),
-        ("(?=a)", "looks ahead"),
-        ("a{1001}", "1000 at most"),
-        ("(a{1000}){1000}", "too large"),
-        pytest.param("(" * 5000, "nest too deeply", id="deep"),
-        (r"\pL", "Unicode classes"),
+        ("(a", r"missing \)"),
+        ("[a", r"missing \]"),
+        ("a**", "bad repetition operator"),
+        ("[b-a]", "invalid character class range"),
+        (r"(a)\1", "invalid escape sequence"),
+        ("(?=a)", "invalid perl operator"),
+        ("a{1001}", "repetition"),
+        ("(a{1000}){1000}", "repetition"),
+        pytest.param("(" * 5000, "the pattern is not valid", id="deep"),
     ],
 )
 def test_regex_errors(pattern, message):

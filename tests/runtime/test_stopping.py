@@ -41,7 +41,7 @@ LONG_STEPS = {
     "Multinomial": lambda: ([noise(1, 1000)], {"sample_size": 10 * M}),
     "Pad": lambda: ([noise(10), np.array([0, 50 * M])], {"mode": "reflect"}),
     "Cast": lambda: ([noise(3 * M)], {"to": 8}),
-    "RegexFullMatch": lambda: ([np.array(["a" * M], object)], {"pattern": "(a*){200}b"}),
+    "RegexFullMatch": lambda: ([np.array([f"{3**200_000:b}"], object)], {"pattern": ".*1.{600}"}),
 }
 
 

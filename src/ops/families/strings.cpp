@@ -1,18 +1,22 @@
 // Operators on text.
 
+#include <re2/re2.h>
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <future>
+#include <thread>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/budget.h"
 #include "core/strided_copy.h"
+#include "core/utf8.h"
 #include "core/watch.h"
 #include "core/work_limit.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
-#include "ops/regex.h"
 #include "ops/registry.h"
-#include "ops/unicode.h"
 
 namespace tensorgraft {
 namespace {
@@ -108,10 +112,19 @@ void split(Kernel& k) {
   k.set_output(0, std::move(pieces));
 }
 
-std::string with_case(const std::string& text, char32_t (*change)(char32_t)) {
-  std::u32string points = decode_utf8(text);
-  for (char32_t& point : points) point = change(point);
-  return encode_utf8(points);
+/// By Unicode's one-to-one mappings, under which a sharp s stays as it is.
+std::string with_case(std::string_view text, bool is_upper) {
+  constexpr char32_t kSharpS = 0xDF;
+  std::string changed;
+  for (std::string_view rest = text; !rest.empty();) {
+    pace(8);
+    const size_t at = text.size() - rest.size();
+    const std::optional<char32_t> point = take_code_point(rest);
+    if (!point) fail("a string is not valid UTF-8 at byte {}", at);
+    const auto change = is_upper ? utf8proc_toupper : utf8proc_tolower;
+    append_code_point(changed, *point == kSharpS ? kSharpS : change(static_cast<int32_t>(*point)));
+  }
+  return changed;
 }
 
 void infer_normalizer(Inference& in) {
@@ -125,9 +138,7 @@ void infer_normalizer(Inference& in) {
 void normalizer(Kernel& k) {
   const int action = choice_attribute(k, "case_change_action", {"NONE", "LOWER", "UPPER"});
   const bool is_case_sensitive = k.get_bool("is_case_sensitive");
-  const auto key = [&](const std::string& text) {
-    return is_case_sensitive ? text : with_case(text, to_lower);
-  };
+  const auto key = [&](const std::string& text) { return is_case_sensitive ? text : with_case(text, false); };
   std::unordered_set<std::string> stop_words;
   if (k.has("stopwords")) {
     for (const std::string& word : k.get_strings("stopwords")) stop_words.insert(key(word));
@@ -136,7 +147,7 @@ void normalizer(Kernel& k) {
   for (const std::string& text : strings_of(k)) {
     pace(32 + std::ssize(text));
     if (!stop_words.empty() && stop_words.contains(key(text))) continue;
-    kept.push_back(action == 0 ? text : with_case(text, action == 1 ? to_lower : to_upper));
+    kept.push_back(action == 0 ? text : with_case(text, action == 2));
   }
   if (kept.empty()) kept.emplace_back();
   Shape shape = k.input().shape();
@@ -144,13 +155,25 @@ void normalizer(Kernel& k) {
   k.set_output(0, Tensor::of(std::move(shape), kept));
 }
 
+/// RE2 cannot be stopped, so a match that may take long runs on a thread that a stopped run leaves to finish.
+bool matches(const std::shared_ptr<const RE2>& regex, const std::string& text) {
+  constexpr int64_t kMostSteps = 1 << 23;
+  const int64_t steps = regex->ProgramSize() * (std::ssize(text) + 1);
+  pace(steps);
+  if (steps <= kMostSteps || Watch::current() == nullptr) return RE2::FullMatch(text, *regex);
+  std::packaged_task<bool()> match([regex, text] { return RE2::FullMatch(text, *regex); });
+  std::future<bool> result = match.get_future();
+  std::thread(std::move(match)).detach();
+  while (result.wait_for(std::chrono::milliseconds(2)) != std::future_status::ready) Watch::check();
+  return result.get();
+}
+
 void full_match(Kernel& k) {
-  const Regex regex(k.get_string("pattern"));
+  const auto regex = std::make_shared<const RE2>(k.get_string("pattern"), RE2::Quiet);
+  if (!regex->ok()) fail(ErrorKind::kInvalidModel, "the pattern is not valid: {}", regex->error());
   const std::span<const std::string> texts = strings_of(k);
   const std::span<bool> out = k.output_as<bool>();
-  for (size_t i = 0; i < texts.size(); ++i) {
-    out[i] = regex.matches(texts[i]);
-  }
+  for (size_t i = 0; i < texts.size(); ++i) out[i] = matches(regex, texts[i]);
 }
 
 void infer_tf_idf(Inference& in) {

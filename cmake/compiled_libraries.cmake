@@ -15,3 +15,18 @@ target_include_directories(tensorgraft_zip SYSTEM INTERFACE ${TENSORGRAFT_minizi
 # compiled for executables go into a shared module. One flag each: mold 1.10 loops on a list.
 target_link_libraries(tensorgraft_zip INTERFACE ${TENSORGRAFT_THIRD_PARTY}
   -Wl,--exclude-libs=libminizip.a -Wl,--exclude-libs=libz.a)
+
+# RE2 and utf8proc, for the operators on text. They are shared, as Debian's archive of RE2 cannot go into a module.
+find_path(TENSORGRAFT_re2_INCLUDE re2/re2.h)
+find_library(TENSORGRAFT_re2_LIBRARY re2)
+find_path(TENSORGRAFT_utf8proc_INCLUDE utf8proc.h)
+find_library(TENSORGRAFT_utf8proc_LIBRARY utf8proc)
+if(NOT TENSORGRAFT_re2_INCLUDE OR NOT TENSORGRAFT_re2_LIBRARY
+   OR NOT TENSORGRAFT_utf8proc_INCLUDE OR NOT TENSORGRAFT_utf8proc_LIBRARY)
+  message(FATAL_ERROR "RE2 and utf8proc are not installed. Run: sudo apt-get install libre2-dev libutf8proc-dev")
+endif()
+list(APPEND TENSORGRAFT_THIRD_PARTY ${TENSORGRAFT_re2_LIBRARY} ${TENSORGRAFT_utf8proc_LIBRARY})
+
+add_library(tensorgraft_text INTERFACE)
+target_include_directories(tensorgraft_text SYSTEM INTERFACE ${TENSORGRAFT_re2_INCLUDE} ${TENSORGRAFT_utf8proc_INCLUDE})
+target_link_libraries(tensorgraft_text INTERFACE ${TENSORGRAFT_re2_LIBRARY} ${TENSORGRAFT_utf8proc_LIBRARY})
