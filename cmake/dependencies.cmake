@@ -46,7 +46,7 @@ tensorgraft_headers(cli11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev FOLDER include
   URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz
   SHA256 26291377e892ba0e5b4972cdfd4a2ab3bf53af8dac1f4ea8fe0d1376b625c8cb)
 
-# Leaf loops are compiled for the baseline, AVX2 and AVX-512 only: the targets that src/kernels/simd.h picks from.
+# Leaf loops are compiled for the baseline, AVX2 and AVX-512 only: the targets that src/kernels/simd/simd.h picks from.
 # The bits below HWY_AVX3's are those of its extensions, of which each release of Highway has more.
 target_compile_definitions(tensorgraft_highway INTERFACE HWY_DISABLE_PCLMUL_AES
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

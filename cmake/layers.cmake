@@ -16,15 +16,18 @@ function(tensorgraft_layer name)
   endif()
 endfunction()
 
-# Writes a line TENSORGRAFT_FAMILY(stem) for each source file in FOLDER, so that a new family of operators
-# or steps is one new file, with no list to edit and no static initialiser.
-function(tensorgraft_list_families layer folder output)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+# Writes a line TENSORGRAFT_FAMILY(NAME) for each file NAME.cpp of src/ops that defines add_NAME(Registry&), so that a
+# new family of operators is one new file, with no list to edit and no static initialiser.
+function(tensorgraft_list_families)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/ops/*.cpp)
   set(lines "")
   foreach(source IN LISTS sources)
     get_filename_component(stem ${source} NAME_WE)
-    string(APPEND lines "TENSORGRAFT_FAMILY(${stem})\n")
+    file(STRINGS ${source} definition REGEX "^void add_${stem}\\(Registry&")
+    if(definition)
+      string(APPEND lines "TENSORGRAFT_FAMILY(${stem})\n")
+    endif()
   endforeach()
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${output} CONTENT "${lines}")
-  target_include_directories(tensorgraft_${layer} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/operator_families.inc CONTENT "${lines}")
+  target_include_directories(tensorgraft_ops PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()

@@ -10,7 +10,7 @@
 #include <memory>
 #include <utility>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 
 namespace tensorgraft::python {

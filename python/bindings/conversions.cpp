@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "arrays.h"
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "handles.h"
 

@@ -12,7 +12,7 @@
 
 #include "bindings.h"
 #include "core/fail.h"
-#include "core/fork_safe_mutex.h"
+#include "core/threads/fork_safe_mutex.h"
 #include "flow/scheduler.h"
 
 namespace tensorgraft::python {

@@ -5,7 +5,7 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "cli/cli.h"
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "edit/attributes.h"
 #include "formats/onnx/data_names.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "arrays.h"
-#include "core/strided_copy.h"
+#include "core/arrays/strided_copy.h"
 #include "custom/results.h"
 #include "edit/attributes.h"
 #include "gil.h"
@@ -70,7 +70,7 @@ void infer_in_python(nb::handle function, Inference& in) {
 }
 
 /// An array may be kept, if only by a traceback, so one whose memory is the engine's is a copy.
-void compute_in_python(nb::handle function, Kernel& k) {
+void compute_in_python(nb::handle function, KernelCall& k) {
   const auto& op = static_cast<const NamedOp&>(k.op());
   const HeldGil gil;
   nb::list inputs;
@@ -106,7 +106,7 @@ void define(nb::handle name, nb::handle domain, const nb::list& inputs, nb::hand
   op.declared_results = results;
   if (!is_pure) op.traits(kRandom);
   if (!infer.is_none()) op.infer_results = [infer](Inference& in) { infer_in_python(infer, in); };
-  op.compute = [compute](Kernel& k) { compute_in_python(compute, k); };
+  op.compute = [compute](KernelCall& k) { compute_in_python(compute, k); };
   add_named_ops({op}, replace);
   // A record is never removed.
   infer.inc_ref();

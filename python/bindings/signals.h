@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "core/function_ref.h"
-#include "core/watch.h"
+#include "core/threads/watch.h"
 #include "gil.h"
 
 namespace tensorgraft::python {

@@ -1,7 +1,7 @@
 // Python's operators on a Value, with NumPy's meaning.
 
 #include "builder.h"
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "edit/builder/draft.h"
 #include "edit/builder/literals.h"

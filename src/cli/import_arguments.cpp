@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 
 namespace tensorgraft::cli {

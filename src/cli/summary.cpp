@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "cli/terminal.h"
-#include "core/convert.h"
-#include "core/dtypes.h"
-#include "core/shape.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/shape.h"
 #include "ir/text.h"
 
 namespace tensorgraft::cli {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include "core/watch.h"
+#include "core/threads/watch.h"
 
 namespace tensorgraft::cli {
 

@@ -6,8 +6,8 @@
 
 #include "cli/input_arguments.h"
 #include "cli/summary.h"
+#include "core/arrays/shape.h"
 #include "core/fail.h"
-#include "core/shape.h"
 #include "tensorgraft/custom.h"
 
 namespace tensorgraft::cli {

@@ -75,7 +75,7 @@ class InferAdapter final : public CallAdapter<InferCall>, Size::Algebra {
 
 class ComputeAdapter final : public CallAdapter<ComputeCall> {
  public:
-  explicit ComputeAdapter(Kernel& k) : CallAdapter(k), k_(&k), is_taken_(op().result_count()) {}
+  explicit ComputeAdapter(KernelCall& k) : CallAdapter(k), k_(&k), is_taken_(op().result_count()) {}
 
   DType dtype(size_t input) override { return k_->input(input).dtype(); }
   std::span<const int64_t> shape(size_t input) override { return k_->input(input).shape(); }
@@ -112,7 +112,7 @@ class ComputeAdapter final : public CallAdapter<ComputeCall> {
                              [&](int64_t begin, int64_t end) { call(task, begin, end); });
   }
 
-  Kernel* k_;
+  KernelCall* k_;
   std::vector<bool> is_taken_;
 };
 
@@ -139,7 +139,7 @@ void infer_through(void (*function)(InferCall&), Inference& in) {
   }
 }
 
-void compute_through(void (*function)(ComputeCall&), Kernel& k) {
+void compute_through(void (*function)(ComputeCall&), KernelCall& k) {
   ComputeAdapter adapter(k);
   guarded([&] { function(adapter); });
   adapter.check_results();

@@ -5,10 +5,10 @@
 namespace tensorgraft {
 
 class Inference;
-class Kernel;
+class KernelCall;
 
 /// Each calls a user's function with the public face of the node, and turns what it throws into an Error.
 void infer_through(void (*function)(InferCall&), Inference& in);
-void compute_through(void (*function)(ComputeCall&), Kernel& k);
+void compute_through(void (*function)(ComputeCall&), KernelCall& k);
 
 }  // namespace tensorgraft

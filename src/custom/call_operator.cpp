@@ -26,7 +26,8 @@ void check_disjoint(const NamedOp& op, const std::vector<Tensor>& inputs) {
   }
 }
 
-std::vector<Tensor> run(const Call& call, const NamedOp& op, const std::vector<Tensor>& inputs, Host& host) {
+std::vector<Tensor> run(const Call& call, const NamedOp& op, const std::vector<Tensor>& inputs,
+                        Evaluator& evaluator) {
   check_signature(call);
   check_disjoint(op, inputs);
   std::vector<const Type*> types;
@@ -38,7 +39,7 @@ std::vector<Tensor> run(const Call& call, const NamedOp& op, const std::vector<T
   const std::vector<Datum> operands(inputs.begin(), inputs.end());
   std::vector<Datum> outputs(call.output_count());
   for (const size_t input : op.updated) outputs[op.output_of(input)] = inputs[input];
-  Kernel(call, operands, in.outputs(), outputs, host).run();
+  KernelCall(call, operands, in.outputs(), outputs, evaluator).run();
   std::vector<Tensor> results;
   for (size_t i = 0; i < op.result_count(); ++i) results.push_back(outputs[i].tensor());
   return results;
@@ -60,9 +61,9 @@ std::vector<Tensor> call_operator(const OperatorName& name, const std::vector<Te
   node.attributes = to_attributes(node.op, attributes);
   // Counting the CPUs reads files, which takes longer than most calls do.
   static const int all_cpus = available_cpus();
-  Host host{Threads(threads == 0 ? all_cpus : threads)};
+  Evaluator evaluator{Threads(threads == 0 ? all_cpus : threads)};
   try {
-    return run(Call(node, op), op, inputs, host);
+    return run(Call(node, op), op, inputs, evaluator);
   } catch (...) {
     rethrow_at(node);
   }

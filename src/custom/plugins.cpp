@@ -44,7 +44,7 @@ class Definition final : public OperatorDefinition {
     return *this;
   }
   Definition& compute(void (*function)(ComputeCall&)) override {
-    if (function != nullptr) op.compute = [function](Kernel& k) { compute_through(function, k); };
+    if (function != nullptr) op.compute = [function](KernelCall& k) { compute_through(function, k); };
     return *this;
   }
 

@@ -21,7 +21,7 @@ void declare_result(Inference& in, size_t result, DType dtype, Dims shape) {
   in.set_output(result, dtype, std::move(shape));
 }
 
-Tensor allocate_result(Kernel& k, size_t output, DType dtype, Shape shape) {
+Tensor allocate_result(KernelCall& k, size_t output, DType dtype, Shape shape) {
   const Type& inferred = k.output_type(output);
   bool fits = inferred.dtype == dtype && inferred.rank() == static_cast<int>(shape.size());
   for (size_t i = 0; fits && i < shape.size(); ++i) fits = !differ((*inferred.shape)[i], shape[i]);

@@ -8,7 +8,7 @@
 namespace tensorgraft {
 
 class Inference;
-class Kernel;
+class KernelCall;
 
 /// `operation` is one of + - * /. Division rounds down.
 Dim combine_sizes(char operation, const Dim& a, const Dim& b);
@@ -17,6 +17,6 @@ Dim combine_sizes(char operation, const Dim& a, const Dim& b);
 void declare_result(Inference& in, size_t result, DType dtype, Dims shape);
 
 /// The memory for an output. Throws if the type or shape contradicts what was inferred.
-Tensor allocate_result(Kernel& k, size_t output, DType dtype, Shape shape);
+Tensor allocate_result(KernelCall& k, size_t output, DType dtype, Shape shape);
 
 }  // namespace tensorgraft

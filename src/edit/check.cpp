@@ -1,7 +1,7 @@
 // Inference forgives a body what it cannot follow, as a state's type is widened until the body takes it.
 // Checking holds If, Loop and Scan to the types that a run will have.
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "ir/clone.h"
 #include "ops/call.h"

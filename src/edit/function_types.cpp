@@ -1,6 +1,6 @@
 #include "edit/function_types.h"
 
-#include "core/limits.h"
+#include "core/memory/limits.h"
 #include "edit/edit_cache.h"
 #include "edit/retype.h"
 #include "edit/scopes.h"

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "core/fail.h"
 #include "edit/scopes.h"
 #include "edit/types.h"

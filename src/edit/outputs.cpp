@@ -7,7 +7,7 @@
 #include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
-#include "ops/iteration.h"
+#include "ops/onnx/control/iteration.h"
 #include "tensorgraft/edit.h"
 
 namespace tensorgraft {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/arrays/strided_copy.h"
 #include "core/fail.h"
 #include "core/nearest.h"
-#include "core/strided_copy.h"
 #include "edit/edit_cache.h"
 #include "edit/retype.h"
 #include "edit/rewire.h"

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstdint>
 
-#include "core/fork_safe_mutex.h"
+#include "core/threads/fork_safe_mutex.h"
 
 namespace tensorgraft {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/weight.h"
+#include "core/memory/weight.h"
 
 namespace tensorgraft {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "core/watch.h"
+#include "core/threads/watch.h"
 
 namespace tensorgraft {
 

@@ -11,9 +11,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/arrays/shape.h"
 #include "core/fail.h"
-#include "core/shape.h"
-#include "core/watch.h"
+#include "core/threads/watch.h"
 
 namespace tensorgraft {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "generate/batch_cache.h"
 
 namespace tensorgraft {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "generate/decoder_graph.h"
-#include "runtime/state/stateful_session.h"
+#include "session/stateful_session.h"
 #include "tensorgraft/generate.h"
 
 namespace tensorgraft {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/dtypes.h"
-#include "core/shape.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/shape.h"
 
 namespace tensorgraft {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/keyed_random.h"
-#include "core/threads.h"
+#include "core/threads/threads.h"
 #include "tensorgraft/custom.h"
 
 namespace tensorgraft {

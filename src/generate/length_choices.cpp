@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {

@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "core/shape.h"
-#include "core/weight.h"
+#include "core/arrays/shape.h"
+#include "core/memory/weight.h"
 #include "ir/type.h"
 
 namespace tensorgraft {

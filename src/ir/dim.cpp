@@ -6,7 +6,7 @@
 #include <map>
 
 #include "core/fail.h"
-#include "core/limits.h"
+#include "core/memory/limits.h"
 
 namespace tensorgraft {
 

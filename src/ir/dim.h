@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/arrays/shape.h"
 #include "core/function_ref.h"
-#include "core/shape.h"
 #include "tensorgraft/error.h"
 
 namespace tensorgraft {

@@ -5,7 +5,7 @@
 #include <condition_variable>
 
 #include "core/fail.h"
-#include "core/fork_safe_mutex.h"
+#include "core/threads/fork_safe_mutex.h"
 #include "ir/model.h"
 
 namespace tensorgraft {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/utf8.h"
 #include "ir/names.h"
 

@@ -1,6 +1,6 @@
 #include "ir/type.h"
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 
 namespace tensorgraft {
 

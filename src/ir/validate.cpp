@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
-#include "core/limits.h"
+#include "core/memory/limits.h"
 
 namespace tensorgraft {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/weight.h"
+#include "core/memory/weight.h"
 #include "ir/type.h"
 
 namespace tensorgraft {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <new>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "ir/text.h"
 #include "ops/registry.h"
 #include "tensorgraft/limit_error.h"

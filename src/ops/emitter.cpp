@@ -1,6 +1,6 @@
 #include "ops/emitter.h"
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "ops/infer_types.h"
 
 namespace tensorgraft {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "core/watch.h"
+#include "core/threads/watch.h"
 #include "ir/block.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
@@ -10,7 +10,7 @@
 
 namespace tensorgraft {
 
-std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, Host& host) {
+std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, Evaluator& evaluator) {
   try {
     const Call call(node);
     check_signature(call);
@@ -27,20 +27,20 @@ std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, H
     Inference in(call, pointers, lookup);
     if (call.op().infer_function != nullptr && call.op().bodies.empty()) run_inference(in);
     std::vector<Datum> outputs(call.output_count());
-    Kernel(call, operands, in.outputs(), outputs, host).run();
+    KernelCall(call, operands, in.outputs(), outputs, evaluator).run();
     return outputs;
   } catch (...) {
     rethrow_at(node);
   }
 }
 
-const Routines& Host::routines() const {
+const Routines& Evaluator::routines() const {
   // Never destroyed, as another thread may be running a model when the process exits.
   static const Routines* const plain = new Routines;
   return *plain;
 }
 
-std::vector<Datum> Host::run_block(const Block& block, std::vector<Datum> arguments) {
+std::vector<Datum> Evaluator::run_block(const Block& block, std::vector<Datum> arguments) {
   struct Live {
     Datum datum;
     size_t reads_left;

@@ -102,7 +102,7 @@ void infer_by_expansion(Inference& in) {
   }
 }
 
-void run_by_expansion(Kernel& kernel) {
+void run_by_expansion(KernelCall& kernel) {
   Block scratch;
   Values inputs(kernel.input_count());
   std::vector<Datum> arguments;
@@ -121,7 +121,7 @@ void run_by_expansion(Kernel& kernel) {
   }
   remove_dead_code(scratch);
   // The engine has no compiled form of this block, so it runs node by node.
-  std::vector<Datum> results = kernel.host().Host::run_block(scratch, std::move(arguments));
+  std::vector<Datum> results = kernel.evaluator().Evaluator::run_block(scratch, std::move(arguments));
   for (size_t i = 0, next = 0; i < kernel.output_count(); ++i) {
     if (kernel.has_output(i)) kernel.set_output(i, std::move(results[next++]));
   }

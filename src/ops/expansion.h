@@ -46,6 +46,6 @@ bool expand_node(Node& node);
 
 /// The `infer` and `reference` of an operator that has only an `expand`.
 void infer_by_expansion(Inference& in);
-void run_by_expansion(Kernel& kernel);
+void run_by_expansion(KernelCall& kernel);
 
 }  // namespace tensorgraft

@@ -1,6 +1,6 @@
 #include "ops/infer_types.h"
 
-#include "core/watch.h"
+#include "core/threads/watch.h"
 #include "ops/inference.h"
 #include "ops/inference_hook.h"
 

@@ -1,7 +1,7 @@
 #include "ops/inference.h"
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "ir/validate.h"
 #include "ops/expansion.h"
 

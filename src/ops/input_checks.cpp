@@ -1,6 +1,6 @@
 #include "ops/input_checks.h"
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 
 namespace tensorgraft {
 

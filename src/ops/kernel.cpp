@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/budget.h"
-#include "core/watch.h"
-#include "core/work_limit.h"
+#include "core/memory/budget.h"
+#include "core/threads/watch.h"
+#include "core/threads/work_limit.h"
 #include "ir/block.h"
 #include "ops/expansion.h"
 
@@ -20,7 +20,7 @@ int64_t places_in(IntSpan shape) {
 
 /// A kernel may loop, or fill tables of its own, before it allocates anything. So what it is about to need is
 /// held against the thread's limits first.
-void check_limits(const Kernel& k, std::span<const Datum> operands, std::span<const Datum> outputs) {
+void check_limits(const KernelCall& k, std::span<const Datum> operands, std::span<const Datum> outputs) {
   if (k.input_count() == 0 || k.op().has(kReshape) || k.op().has(kShapeOnly)) return;
   int64_t largest = 0;
   for (const Datum& operand : operands) {
@@ -42,34 +42,38 @@ void check_limits(const Kernel& k, std::span<const Datum> operands, std::span<co
 
 }  // namespace
 
-Kernel::Kernel(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
-               std::span<Datum> outputs, Host& host)
-    : Call(call), operands_(operands), output_types_(output_types), outputs_(outputs), host_(&host) {}
+KernelCall::KernelCall(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
+                       std::span<Datum> outputs, Evaluator& evaluator)
+    : Call(call),
+      operands_(operands),
+      output_types_(output_types),
+      outputs_(outputs),
+      evaluator_(&evaluator) {}
 
-const Datum& Kernel::datum(size_t index) const {
+const Datum& KernelCall::datum(size_t index) const {
   if (!has_input(index)) fail(ErrorKind::kInvalidModel, "{} needs input {}", op().type, index);
   return operands_[index];
 }
 
-Tensor Kernel::converted_input(size_t index, DType dtype) {
+Tensor KernelCall::converted_input(size_t index, DType dtype) {
   if (input(index).dtype() == dtype) return input(index);
   return converted_.emplace_back(convert(input(index), dtype));
 }
 
-Shape Kernel::output_shape(size_t index) const {
+Shape KernelCall::output_shape(size_t index) const {
   if (index >= output_types_.size() || !output_types_[index].is_static()) {
     fail("the shape of output {} cannot be determined from these inputs", index);
   }
   return to_ints(*output_types_[index].shape);
 }
 
-Tensor Kernel::allocate(size_t index) {
+Tensor KernelCall::allocate(size_t index) {
   if (index < outputs_.size() && outputs_[index].is_tensor()) return outputs_[index].tensor();
   Shape shape = output_shape(index);
   return allocate(index, output_types_[index].dtype, std::move(shape));
 }
 
-Tensor Kernel::allocate(size_t index, DType dtype, Shape shape) {
+Tensor KernelCall::allocate(size_t index, DType dtype, Shape shape) {
   if (index < outputs_.size() && outputs_[index].is_tensor()) {
     const Tensor& reserved = outputs_[index].tensor();
     if (reserved.dtype() == dtype && reserved.shape() == shape) return reserved;
@@ -79,17 +83,17 @@ Tensor Kernel::allocate(size_t index, DType dtype, Shape shape) {
   return tensor;
 }
 
-Tensor Kernel::staged_output(size_t index, DType dtype) {
+Tensor KernelCall::staged_output(size_t index, DType dtype) {
   Tensor output = allocate(index);
   if (output.dtype() == dtype) return output;
   return staged_.emplace_back(index, Tensor(dtype, output.shape())).second;
 }
 
-void Kernel::set_output(size_t index, Datum datum) {
+void KernelCall::set_output(size_t index, Datum datum) {
   if (index < outputs_.size()) outputs_[index] = std::move(datum);
 }
 
-std::span<const Datum> Kernel::captured_by(const Block& block) const {
+std::span<const Datum> KernelCall::captured_by(const Block& block) const {
   size_t first = input_count();
   for (const Body& earlier : node().bodies()) {
     if (earlier.block.get() == &block) break;
@@ -98,7 +102,7 @@ std::span<const Datum> Kernel::captured_by(const Block& block) const {
   return operands_.subspan(first, block.captures().size());
 }
 
-std::vector<Datum> Kernel::run_body(std::string_view name, std::vector<Datum> inputs) {
+std::vector<Datum> KernelCall::run_body(std::string_view name, std::vector<Datum> inputs) {
   const Block& block = body(name);
   if (inputs.size() != block.inputs().size()) {
     fail(ErrorKind::kInvalidModel, "'{}' must have {} inputs but has {}", name, inputs.size(),
@@ -107,10 +111,10 @@ std::vector<Datum> Kernel::run_body(std::string_view name, std::vector<Datum> in
   const std::span<const Datum> captured = captured_by(block);
   inputs.insert(inputs.end(), captured.begin(), captured.end());
   Watch::check();
-  return host_->run_block(block, std::move(inputs));
+  return evaluator_->run_block(block, std::move(inputs));
 }
 
-void Kernel::run() {
+void KernelCall::run() {
   check_limits(*this, operands_, outputs_);
   op().reference_function != nullptr ? op().reference_function(*this) : run_by_expansion(*this);
   for (const auto& [index, staged] : staged_) {

@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
-#include "core/threads.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
+#include "core/threads/threads.h"
 #include "ir/type.h"
 #include "ops/call.h"
 
@@ -15,12 +15,12 @@ namespace tensorgraft {
 class Routines;
 
 /// What an engine lends to kernels. This base class is the reference engine: it runs bodies node by node.
-class Host {
+class Evaluator {
  public:
-  explicit Host(Threads threads = Threads()) : threads_(threads) {}
-  Host(const Host&) = delete;
-  Host& operator=(const Host&) = delete;
-  virtual ~Host() = default;
+  explicit Evaluator(Threads threads = Threads()) : threads_(threads) {}
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  virtual ~Evaluator() = default;
 
   const Threads& threads() const { return threads_; }
   virtual const Routines& routines() const;
@@ -38,12 +38,12 @@ class Host {
 
 /// What an operator's `reference` works with. Its `infer` has already accepted these very inputs. A kernel
 /// never writes to an input, but may hand one on as an output.
-class Kernel : public Call {
+class KernelCall : public Call {
  public:
   /// `operands` follows `node.operands()`. An element of `outputs` that holds a tensor is memory set aside
   /// for that output, which `allocate` hands out.
-  Kernel(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
-         std::span<Datum> outputs, Host& host);
+  KernelCall(const Call& call, std::span<const Datum> operands, std::span<const Type> output_types,
+             std::span<Datum> outputs, Evaluator& evaluator);
 
   const Datum& datum(size_t index) const;
   const Tensor& input(size_t index = 0) const { return datum(index).tensor(); }
@@ -68,9 +68,9 @@ class Kernel : public Call {
   /// An output that the node does not have is dropped.
   void set_output(size_t index, Datum datum);
 
-  Host& host() const { return *host_; }
-  const Threads& threads() const { return host_->threads(); }
-  const Routines& routines() const { return host_->routines(); }
+  Evaluator& evaluator() const { return *evaluator_; }
+  const Threads& threads() const { return evaluator_->threads(); }
+  const Routines& routines() const { return evaluator_->routines(); }
   /// The values of the captures of one of the node's bodies.
   std::span<const Datum> captured_by(const Block& block) const;
   /// Runs one of the node's bodies, with its captures.
@@ -86,7 +86,7 @@ class Kernel : public Call {
   std::span<const Datum> operands_;
   std::span<const Type> output_types_;
   std::span<Datum> outputs_;
-  Host* host_;
+  Evaluator* evaluator_;
   std::vector<Tensor> converted_;
   std::vector<std::pair<size_t, Tensor>> staged_;
 };
@@ -108,6 +108,6 @@ void with_number_type(DType dtype, Body body) {
 }
 
 /// Infers and runs one node on `node.operands()`. Errors name the node.
-std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, Host& host);
+std::vector<Datum> evaluate(const Node& node, std::span<const Datum> operands, Evaluator& evaluator);
 
 }  // namespace tensorgraft

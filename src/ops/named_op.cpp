@@ -4,7 +4,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "core/strided_copy.h"
+#include "core/arrays/strided_copy.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -44,7 +44,7 @@ void infer_named(Inference& in) {
   for (size_t i = 0; i < op.result_count(); ++i) copy_type(0, i);
 }
 
-void run_named(Kernel& k) {
+void run_named(KernelCall& k) {
   const auto& op = static_cast<const NamedOp&>(k.op());
   for (const size_t input : op.updated) {
     const Tensor& old = k.input(input);

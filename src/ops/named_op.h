@@ -34,7 +34,7 @@ class NamedOp : public Op {
   std::optional<size_t> declared_results;
   /// If empty, each result has the type and shape of the first input.
   std::function<void(Inference&)> infer_results;
-  std::function<void(Kernel&)> compute;
+  std::function<void(KernelCall&)> compute;
   /// Whether it is one of ours, which is listed with the others and cannot be replaced.
   bool is_built_in = false;
 };

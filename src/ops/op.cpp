@@ -115,7 +115,7 @@ Op& Op::track(void (*function)(Inference&)) {
   return *this;
 }
 
-Op& Op::reference(void (*function)(Kernel&)) {
+Op& Op::reference(void (*function)(KernelCall&)) {
   reference_function = function;
   return *this;
 }

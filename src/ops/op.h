@@ -11,7 +11,7 @@ namespace tensorgraft {
 
 class Expansion;
 class Inference;
-class Kernel;
+class KernelCall;
 
 inline constexpr std::string_view kMlDomain = "ai.onnx.ml";
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
@@ -80,7 +80,7 @@ class Op {
   Op& infer(void (*function)(Inference&));
   /// Called after `infer` while compiling, if the first output is small enough to have its contents followed.
   Op& track(void (*function)(Inference&));
-  Op& reference(void (*function)(Kernel&));
+  Op& reference(void (*function)(KernelCall&));
   /// Defines the operator by simpler ones.
   Op& expand(void (*function)(Expansion&));
 
@@ -105,7 +105,7 @@ class Op {
   unsigned trait_bits = 0;
   void (*infer_function)(Inference&) = nullptr;
   void (*track_function)(Inference&) = nullptr;
-  void (*reference_function)(Kernel&) = nullptr;
+  void (*reference_function)(KernelCall&) = nullptr;
   void (*expand_function)(Expansion&) = nullptr;
 };
 

@@ -10,7 +10,7 @@
 
 namespace tensorgraft {
 
-/// Every operator that we know. The file `families/NAME.cpp` adds its own in `void add_NAME(Registry&)`.
+/// Every operator that we know. A file `NAME.cpp` of this layer adds its own in `void add_NAME(Registry&)`.
 class Registry {
  public:
   static const Registry& get();

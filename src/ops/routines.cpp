@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/strided_copy.h"
-#include "core/vector_loop.h"
-#include "core/watch.h"
-#include "core/work_limit.h"
+#include "core/arrays/strided_copy.h"
+#include "core/arrays/vector_loop.h"
+#include "core/threads/watch.h"
+#include "core/threads/work_limit.h"
 
 namespace tensorgraft {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "core/activation.h"
-#include "ops/matrix_product.h"
+#include "ops/onnx/products/matrix_product.h"
 
 namespace tensorgraft {
 

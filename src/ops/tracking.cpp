@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "core/loop_nest.h"
+#include "core/arrays/loop_nest.h"
 #include "ops/kernel.h"
 #include "ops/size_assumptions.h"
 
@@ -85,8 +85,8 @@ void track_moved_inputs(Inference& in, FunctionRef<bool(size_t input)> is_moved)
   }
   std::vector<Datum> outputs(types.size());
   try {
-    Host host;
-    Kernel(in, operands, types, outputs, host).run();
+    Evaluator evaluator;
+    KernelCall(in, operands, types, outputs, evaluator).run();
   } catch (const Error&) {
     return;  // A bad index is an error only if the node comes to run.
   }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "ir/dead_code.h"
 #include "ops/registry.h"
 

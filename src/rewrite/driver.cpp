@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "core/watch.h"
+#include "core/threads/watch.h"
 #include "ir/dead_code.h"
-#include "ops/group.h"
+#include "ops/fused/group.h"
 #include "ops/infer_types.h"
 
 namespace tensorgraft {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/clone.h"
-#include "ops/group.h"
+#include "ops/fused/group.h"
 
 namespace tensorgraft {
 namespace {

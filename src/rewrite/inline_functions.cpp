@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "core/limits.h"
+#include "core/memory/limits.h"
 #include "ir/clone.h"
 #include "ir/function_calls.h"
 #include "ops/call.h"

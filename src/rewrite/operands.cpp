@@ -5,8 +5,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "ops/call.h"
 #include "ops/registry.h"

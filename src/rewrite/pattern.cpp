@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "core/fail.h"
 #include "ops/registry.h"
 #include "rewrite/operands.h"

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/memory_space.h"
+#include "core/memory/memory_space.h"
 #include "rewrite/driver.h"
-#include "runtime/step.h"
+#include "runtime/plan/step.h"
 
 namespace tensorgraft {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/group.h"
-#include "runtime/loop_body.h"
+#include "ops/fused/group.h"
+#include "runtime/loops/loop_body.h"
+#include "runtime/plan/view_steps.h"
 #include "runtime/state/append.h"
-#include "runtime/view_steps.h"
 
 namespace tensorgraft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ops/group.h"
+#include "ops/fused/group.h"
 #include "rewrite/passes.h"
 #include "runtime/backend.h"
 #include "runtime/recorder.h"

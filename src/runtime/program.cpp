@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "core/memory.h"
-#include "core/watch.h"
+#include "core/memory/memory.h"
+#include "core/threads/watch.h"
 #include "ir/clone.h"
 #include "ir/dead_code.h"
 #include "ir/text.h"
-#include "ops/group.h"
+#include "ops/fused/group.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
@@ -152,8 +152,8 @@ bool Program::suits(const std::vector<const Datum*>& feeds) const {
   return true;
 }
 
-std::vector<Held> Program::arguments_from(const std::vector<const Datum*>& feeds) const {
-  std::vector<Held> arguments(feed_of_input_.size());
+std::vector<SlotValue> Program::arguments_from(const std::vector<const Datum*>& feeds) const {
+  std::vector<SlotValue> arguments(feed_of_input_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Value& input = *model_->main.inputs()[i];
     if (const Datum* feed = feeds[feed_of_input_[i]]) {
@@ -165,12 +165,12 @@ std::vector<Held> Program::arguments_from(const std::vector<const Datum*>& feeds
   return arguments;
 }
 
-std::vector<Datum> Program::run(std::vector<Held> arguments, Recorder* recorder) const {
+std::vector<Datum> Program::run(std::vector<SlotValue> arguments, Recorder* recorder) const {
   const ScratchTrimmer trimmer;
   if (tuned_) return tuned_->run(std::move(arguments), recorder);
   std::vector<Datum> dense(arguments.size());
   for (size_t i = 0; i < dense.size(); ++i) dense[i] = arguments[i].dense(threads_);
-  return Host(threads_).run_block(model_->main, std::move(dense));
+  return Evaluator(threads_).run_block(model_->main, std::move(dense));
 }
 
 }  // namespace tensorgraft

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "core/threads.h"
+#include "core/threads/threads.h"
 #include "ir/model.h"
 #include "ops/size_assumptions.h"
 #include "runtime/backend.h"
-#include "runtime/held.h"
+#include "runtime/plan/slot_value.h"
 #include "runtime/recently_used.h"
 #include "runtime/state/fed_states.h"
 #include "tensorgraft/optimize.h"
@@ -45,9 +45,9 @@ class Program {
   bool suits(const std::vector<const Datum*>& feeds) const;
 
   /// `feeds` has an entry for each input of the model, null if it is not fed.
-  std::vector<Held> arguments_from(const std::vector<const Datum*>& feeds) const;
+  std::vector<SlotValue> arguments_from(const std::vector<const Datum*>& feeds) const;
   /// Only the tuned engine records.
-  std::vector<Datum> run(std::vector<Held> arguments, Recorder* recorder = nullptr) const;
+  std::vector<Datum> run(std::vector<SlotValue> arguments, Recorder* recorder = nullptr) const;
 
   /// The memory of the weights that the tuned engine has packed.
   size_t packed_bytes() const;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/fork_safe_mutex.h"
+#include "core/threads/fork_safe_mutex.h"
 
 namespace tensorgraft {
 

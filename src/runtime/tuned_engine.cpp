@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/budget.h"
 #include "core/fail.h"
+#include "core/memory/budget.h"
 #include "core/nearest.h"
-#include "ops/group.h"
+#include "ops/fused/group.h"
 #include "rewrite/passes.h"
 #include "rewrite/rules/folding_budget.h"
-#include "runtime/loop_caches.h"
+#include "runtime/loops/loop_caches.h"
 #include "runtime/tuned_run.h"
 #include "tensorgraft/limit_error.h"
 
@@ -108,7 +108,7 @@ size_t TunedEngine::packed_bytes() const {
   return bytes;
 }
 
-std::vector<Datum> TunedEngine::run(std::vector<Held> arguments, Recorder* recorder) {
+std::vector<Datum> TunedEngine::run(std::vector<SlotValue> arguments, Recorder* recorder) {
   Arenas arenas = idle_arenas_.take();
   std::vector<Datum> results = TunedRun(plans_, arenas, threads_, routines_, recorder)
                                    .run_plan(plans_.at(main_), std::move(arguments));

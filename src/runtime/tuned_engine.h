@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 #include "runtime/state/fed_states.h"
 
 namespace tensorgraft {
@@ -17,7 +17,7 @@ class TunedEngine {
               Threads threads);
 
   /// The recorder may be null.
-  std::vector<Datum> run(std::vector<Held> arguments, Recorder* recorder);
+  std::vector<Datum> run(std::vector<SlotValue> arguments, Recorder* recorder);
 
   /// What the passes did, those of the back ends included.
   const OptimizeReport& report() const { return report_; }

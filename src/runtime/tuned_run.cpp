@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/watch.h"
-#include "runtime/loop_body.h"
+#include "core/threads/watch.h"
+#include "runtime/loops/loop_body.h"
 #include "runtime/state/append.h"
 
 namespace tensorgraft {
 namespace {
 
-Held value_in(const Plan& plan, const std::vector<Held>& slots, int slot) {
+SlotValue value_in(const Plan& plan, const std::vector<SlotValue>& slots, int slot) {
   const Tensor& constant = plan.slots[slot].constant;
-  return constant.defined() ? Held{constant} : slots[slot];
+  return constant.defined() ? SlotValue{constant} : slots[slot];
 }
 
 /// A Loop without scan outputs needs its kernel only for the first trip, which checks the operands. So this
@@ -35,15 +35,15 @@ Recorder::Clock::time_point TunedRun::now() const {
 
 std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> arguments) {
   const auto found = plans_->find(&block);
-  if (found == plans_->end()) return Host::run_block(block, std::move(arguments));
+  if (found == plans_->end()) return Evaluator::run_block(block, std::move(arguments));
   const Plan& plan = found->second;
   if (trips_ != nullptr && &trips_->plan() == &plan) return run_trips(*trips_, std::move(arguments));
-  std::vector<Held> slots(plan.slots.size());
+  std::vector<SlotValue> slots(plan.slots.size());
   for (size_t i = 0; i < arguments.size(); ++i) slots[i].datum = std::move(arguments[i]);
   return run_plan(plan, std::move(slots));
 }
 
-std::vector<Datum> TunedRun::run_plan(const Plan& plan, std::vector<Held> slots) {
+std::vector<Datum> TunedRun::run_plan(const Plan& plan, std::vector<SlotValue> slots) {
   slots.resize(plan.slots.size());
   execute(plan, 0, slots);
   return read(plan, plan.outputs, slots);
@@ -66,7 +66,7 @@ std::vector<Datum> TunedRun::run_trips(LoopTrips& trips, std::vector<Datum> argu
   return trips.answer();
 }
 
-void TunedRun::execute(const Plan& plan, int first, std::vector<Held>& slots) {
+void TunedRun::execute(const Plan& plan, int first, std::vector<SlotValue>& slots) {
   for (int position = first; position < static_cast<int>(plan.instructions.size());) {
     if (!plan.instructions[position].is_dynamic) {
       auto& bound = plan.segments[position];
@@ -86,12 +86,12 @@ void TunedRun::execute(const Plan& plan, int first, std::vector<Held>& slots) {
   }
 }
 
-void TunedRun::run_dynamic(const Plan& plan, int position, std::vector<Held>& slots) {
+void TunedRun::run_dynamic(const Plan& plan, int position, std::vector<SlotValue>& slots) {
   Watch::check();
   const Instruction& instruction = plan.instructions[position];
   const Node& node = instruction.call.node();
   const auto start = now();
-  std::vector<Held> results = evaluate_held(plan, instruction, slots);
+  std::vector<SlotValue> results = evaluate_held(plan, instruction, slots);
   // The steps of a body are recorded themselves.
   if (recorder_ != nullptr && node.bodies().empty()) recorder_->add({&node}, start);
   for (const int slot : instruction.operands) {
@@ -103,16 +103,16 @@ void TunedRun::run_dynamic(const Plan& plan, int position, std::vector<Held>& sl
   }
 }
 
-std::vector<Held> TunedRun::evaluate_held(const Plan& plan, const Instruction& instruction,
-                                          const std::vector<Held>& slots) {
+std::vector<SlotValue> TunedRun::evaluate_held(const Plan& plan, const Instruction& instruction,
+                                               const std::vector<SlotValue>& slots) {
   const Node& node = instruction.call.node();
-  std::vector<Held> results(instruction.results.size());
+  std::vector<SlotValue> results(instruction.results.size());
   if (instruction.extended_state >= 0 && trips_ != nullptr && &trips_->plan() == &plan) {
-    std::vector<Held> operands;
+    std::vector<SlotValue> operands;
     for (const int slot : instruction.operands)
-      operands.push_back(slot < 0 ? Held() : value_in(plan, slots, slot).on_host());
-    if (std::optional<Held> longer = append_now(trips_->state(instruction.extended_state), operands,
-                                                instruction.call.get_int("axis"), threads())) {
+      operands.push_back(slot < 0 ? SlotValue() : value_in(plan, slots, slot).on_host());
+    if (std::optional<SlotValue> longer = append_now(trips_->state(instruction.extended_state), operands,
+                                                     instruction.call.get_int("axis"), threads())) {
       results[0] = std::move(*longer);
       return results;
     }
@@ -131,7 +131,7 @@ std::vector<Held> TunedRun::evaluate_held(const Plan& plan, const Instruction& i
 }
 
 std::vector<Datum> TunedRun::read(const Plan& plan, const std::vector<int>& wanted,
-                                  const std::vector<Held>& slots) {
+                                  const std::vector<SlotValue>& slots) {
   std::vector<Datum> data(wanted.size());
   for (size_t i = 0; i < data.size(); ++i) {
     if (wanted[i] < 0) continue;

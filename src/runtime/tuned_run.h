@@ -1,29 +1,32 @@
 #pragma once
 
 #include "ops/kernel.h"
-#include "runtime/arena.h"
-#include "runtime/loop_trips.h"
+#include "runtime/loops/loop_trips.h"
+#include "runtime/plan/arena.h"
 
 namespace tensorgraft {
 
 /// One run of the tuned engine: it finds or binds each segment, runs it, and evaluates what lies between.
-class TunedRun final : public Host {
+class TunedRun final : public Evaluator {
  public:
   TunedRun(const Plans& plans, Arenas& arenas, Threads threads, const Routines* routines, Recorder* recorder)
-      : Host(threads), plans_(&plans), arenas_(&arenas), routines_(routines), recorder_(recorder) {}
+      : Evaluator(threads), plans_(&plans), arenas_(&arenas), routines_(routines), recorder_(recorder) {}
 
-  const Routines& routines() const override { return routines_ != nullptr ? *routines_ : Host::routines(); }
+  const Routines& routines() const override {
+    return routines_ != nullptr ? *routines_ : Evaluator::routines();
+  }
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
   /// `slots` starts with the arguments.
-  std::vector<Datum> run_plan(const Plan& plan, std::vector<Held> slots);
+  std::vector<Datum> run_plan(const Plan& plan, std::vector<SlotValue> slots);
 
  private:
-  void execute(const Plan& plan, int first, std::vector<Held>& slots);
+  void execute(const Plan& plan, int first, std::vector<SlotValue>& slots);
   std::vector<Datum> run_trips(LoopTrips& trips, std::vector<Datum> arguments);
-  void run_dynamic(const Plan& plan, int position, std::vector<Held>& slots);
-  std::vector<Held> evaluate_held(const Plan& plan, const Instruction& instruction,
-                                  const std::vector<Held>& slots);
-  std::vector<Datum> read(const Plan& plan, const std::vector<int>& wanted, const std::vector<Held>& slots);
+  void run_dynamic(const Plan& plan, int position, std::vector<SlotValue>& slots);
+  std::vector<SlotValue> evaluate_held(const Plan& plan, const Instruction& instruction,
+                                       const std::vector<SlotValue>& slots);
+  std::vector<Datum> read(const Plan& plan, const std::vector<int>& wanted,
+                          const std::vector<SlotValue>& slots);
   Recorder::Clock::time_point now() const;
 
   const Plans* plans_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "ops/registry.h"
 #include "verify/batch_rows.h"
 #include "verify/stepper.h"

@@ -4,12 +4,12 @@
 #include <array>
 #include <cmath>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/shape.h"
+#include "core/arrays/strided_copy.h"
 #include "core/fail.h"
 #include "core/keyed_random.h"
-#include "core/shape.h"
-#include "core/strided_copy.h"
 #include "verify/compare_tensors.h"
 #include "verify/random_feeds.h"
 

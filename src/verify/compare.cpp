@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/arrays/shape.h"
 #include "core/fail.h"
-#include "core/shape.h"
-#include "core/watch.h"
+#include "core/threads/watch.h"
 #include "tensorgraft/edit.h"
 #include "verify/compare_cases.h"
 #include "verify/compare_locate.h"

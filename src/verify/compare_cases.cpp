@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "verify/random_feeds.h"
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/shape.h"
 #include "core/fail.h"
-#include "core/shape.h"
 
 namespace tensorgraft {
 namespace {

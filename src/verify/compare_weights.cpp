@@ -3,7 +3,7 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "edit/scopes.h"
 #include "ir/model.h"
 

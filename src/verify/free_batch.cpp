@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
-#include "core/watch.h"
+#include "core/threads/watch.h"
 #include "edit/mend_batch.h"
 #include "edit/scopes.h"
 #include "edit/types.h"

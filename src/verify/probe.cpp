@@ -4,8 +4,8 @@
 #include <set>
 #include <unordered_set>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "core/nearest.h"
 #include "edit/scopes.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "ir/clone.h"
 #include "ops/infer_types.h"

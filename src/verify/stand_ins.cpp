@@ -1,6 +1,6 @@
 #include "verify/stand_ins.h"
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "ops/call.h"
 #include "ops/registry.h"
 

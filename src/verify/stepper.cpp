@@ -25,7 +25,7 @@ void walk_back(Values pending, FunctionRef<bool(Value&)> enters) {
 Stepper::Stepper(const Side& side, Graph graph, const Feeds& feeds, ValueSet joints)
     : side_(side), graph_(std::move(graph)), feeds_(feeds), joints_(std::move(joints)) {}
 
-Stepper::Part Stepper::cut(const Values& wanted, const Held& held) const {
+Stepper::Part Stepper::cut(const Values& wanted, const SlotValue& held) const {
   const Model& source = graph_.model();
   Part part = {Graph(std::make_shared<Model>())};
   Model& model = part.graph.model();
@@ -60,7 +60,7 @@ Stepper::Part Stepper::cut(const Values& wanted, const Held& held) const {
 }
 
 std::vector<Datum> Stepper::advance(const Values& wanted, const Values& later) {
-  Held known = held_;
+  SlotValue known = held_;
   Values asked;
   for (Value* value : wanted) {
     if (value->weight()) known[value] = value->weight()->tensor();

@@ -31,16 +31,16 @@ class Stepper {
   Part last_part(const Values& wanted) const { return cut(wanted, held_before_); }
 
  private:
-  using Held = std::unordered_map<const Value*, Datum>;
+  using SlotValue = std::unordered_map<const Value*, Datum>;
 
-  Part cut(const Values& wanted, const Held& held) const;
+  Part cut(const Values& wanted, const SlotValue& held) const;
 
   const Side& side_;
   Graph graph_;
   const Feeds& feeds_;
   ValueSet joints_;
-  Held held_;
-  Held held_before_;
+  SlotValue held_;
+  SlotValue held_before_;
 };
 
 }  // namespace tensorgraft

@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/memory.h"
-#include "core/strided_copy.h"
+#include "core/arrays/strided_copy.h"
+#include "core/memory/memory.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "rewrite/grouping.h"
-#include "runtime/devices.h"
 #include "runtime/placement.h"
+#include "session/devices.h"
 
 namespace tensorgraft {
 namespace {
@@ -72,7 +72,7 @@ bool bind_on_device(Binder& b) {
       if (!call.has_input(i)) continue;
       operands[i] = Tensor::borrow(inputs[i].dtype, inputs[i].shape, contents_of(inputs[i], frame));
     }
-    const std::vector<Datum> results = evaluate(call.node(), operands, frame.host());
+    const std::vector<Datum> results = evaluate(call.node(), operands, frame.evaluator());
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (!call.has_output(i)) continue;
       const Tensor& result = results[i].tensor();

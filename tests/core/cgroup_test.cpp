@@ -1,4 +1,4 @@
-#include "core/cgroup.h"
+#include "core/threads/cgroup.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

@@ -1,11 +1,11 @@
-#include "core/watch.h"
+#include "core/threads/watch.h"
 
 #include <gtest/gtest.h>
 
 #include <atomic>
 #include <thread>
 
-#include "core/threads.h"
+#include "core/threads/threads.h"
 #include "tensorgraft/limit_error.h"
 
 namespace tensorgraft {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/work_limit.h"
+#include "core/threads/work_limit.h"
 #include "formats/tensorflow/detect.h"
 #include "fuzz/exercise.h"
 #include "fuzz/mutate.h"

@@ -1,12 +1,12 @@
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 
 #include <cmath>
 #include <cstring>
 
-#include "core/shape.h"
+#include "core/arrays/shape.h"
 #include "each_bfloat16_kernel.h"
 #include "each_target.h"
-#include "kernels/transpose.h"
+#include "kernels/simd/transpose.h"
 
 namespace tensorgraft {
 namespace {

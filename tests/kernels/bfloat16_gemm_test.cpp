@@ -1,13 +1,13 @@
-#include "kernels/bfloat16_gemm.h"
+#include "kernels/low_precision/bfloat16_gemm.h"
 
 #include <gtest/gtest.h>
 
 #include <bit>
 #include <cmath>
 
-#include "kernels/dot_operands.h"
 #include "kernels/each_bfloat16_kernel.h"
 #include "kernels/each_target.h"
+#include "kernels/low_precision/dot_operands.h"
 #include "kernels/overlapping_rows.h"
 
 namespace tensorgraft {

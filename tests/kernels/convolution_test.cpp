@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "kernels/depthwise.h"
+#include "kernels/conv/depthwise.h"
+#include "kernels/conv/planar_convolution.h"
+#include "kernels/conv/small_convolution.h"
+#include "kernels/conv/winograd.h"
 #include "kernels/each_target.h"
-#include "kernels/gemm.h"
-#include "kernels/narrow_convolution.h"
-#include "kernels/planar_convolution.h"
-#include "kernels/thin_gemm.h"
-#include "kernels/winograd.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/thin_gemm.h"
 
 namespace tensorgraft {
 namespace {
@@ -123,7 +123,7 @@ TEST(PlanarConvolution, ALineEqualsTheDirectSum) {
 
 /// `weight_at(k, channel)` is an index into the weights that `convolve(rows, weights, epilogue)` gets.
 template <class WeightAt, class Convolve>
-void check_windows(const NarrowGroups& g, WeightAt weight_at, Convolve convolve) {
+void check_windows(const SmallGroups& g, WeightAt weight_at, Convolve convolve) {
   constexpr int64_t kPixels = 11;
   constexpr int64_t kTaps = 2;
   const int64_t channels = g.groups * g.outputs;
@@ -152,9 +152,9 @@ void check_windows(const NarrowGroups& g, WeightAt weight_at, Convolve convolve)
 
 TEST(NarrowConvolution, GroupsEqualTheDirectSum) {
   for_each_target([] {
-    EXPECT_FALSE((NarrowGroups{8, 17, 2}.fit()));
-    EXPECT_TRUE((NarrowGroups{17, 1, 2}.fit()));
-    for (const NarrowGroups& g : {NarrowGroups{17, 1, 2}, {18, 1, 3}, {9, 2, 2}, {5, 4, 4}, {3, 8, 8}}) {
+    EXPECT_FALSE((SmallGroups{8, 17, 2}.fit()));
+    EXPECT_TRUE((SmallGroups{17, 1, 2}.fit()));
+    for (const SmallGroups& g : {SmallGroups{17, 1, 2}, {18, 1, 3}, {9, 2, 2}, {5, 4, 4}, {3, 8, 8}}) {
       if (!g.fit()) continue;
       check_windows(
           g, [&](int64_t k, int64_t channel) { return k * g.groups * g.outputs + channel; },

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "kernels/bfloat16_gemm.h"
-#include "kernels/dot_tiles.h"
+#include "kernels/low_precision/bfloat16_gemm.h"
+#include "kernels/low_precision/dot_tiles.h"
 
 namespace tensorgraft {
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 namespace tensorgraft {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/column_math.h"
+#include "kernels/conv/window_math.h"
 #include "kernels/each_target.h"
-#include "kernels/row_math.h"
-#include "kernels/vector_math.h"
-#include "kernels/window_math.h"
+#include "kernels/vector/column_math.h"
+#include "kernels/vector/row_math.h"
+#include "kernels/vector/vector_math.h"
 
 namespace tensorgraft {
 namespace {

@@ -1,11 +1,11 @@
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 #include "kernels/each_target.h"
-#include "kernels/gemm_panel.h"
+#include "kernels/gemm/gemm_panel.h"
 
 namespace tensorgraft {
 namespace {

@@ -1,13 +1,13 @@
-#include "kernels/integer_gemm.h"
+#include "kernels/low_precision/integer_gemm.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/dot_tiles.h"
 #include "kernels/each_target.h"
-#include "kernels/integer_gemm_panel.h"
+#include "kernels/low_precision/dot_tiles.h"
+#include "kernels/low_precision/integer_gemm_panel.h"
 #include "kernels/overlapping_rows.h"
 
 namespace tensorgraft {

@@ -1,4 +1,4 @@
-#include "kernels/mask_math.h"
+#include "kernels/vector/mask_math.h"
 
 #include <gtest/gtest.h>
 

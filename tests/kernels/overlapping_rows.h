@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/row_grid.h"
+#include "kernels/low_precision/row_grid.h"
 
 namespace tensorgraft {
 

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <random>
 
-#include "core/shape.h"
-#include "kernels/block_gemm.h"
-#include "kernels/gemm_panel.h"
-#include "kernels/quantise_math.h"
-#include "kernels/simd.h"
+#include "core/arrays/shape.h"
+#include "kernels/gemm/gemm_panel.h"
+#include "kernels/low_precision/block_gemm.h"
+#include "kernels/low_precision/quantise_math.h"
+#include "kernels/simd/simd.h"
 
 namespace tensorgraft {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "runtime/state/stateful_session.h"
+#include "session/stateful_session.h"
 
 namespace tensorgraft {
 namespace {

@@ -1,13 +1,13 @@
 // The operators whose bodies are built by callbacks. An error from a callback already names its own node,
 // so only our own steps are put under the owner's path.
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "edit/builder/draft.h"
 #include "edit/builder/literals.h"
 #include "edit/builder/place.h"
 #include "edit/edit_cache.h"
 #include "ops/call.h"
-#include "ops/iteration.h"
+#include "ops/onnx/control/iteration.h"
 #include "tensorgraft/ops.h"
 
 namespace tensorgraft::ops {

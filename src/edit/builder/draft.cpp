@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "edit/attributes.h"
 #include "edit/builder/literals.h"
 #include "edit/builder/place.h"

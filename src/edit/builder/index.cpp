@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "edit/builder/draft.h"
 #include "edit/builder/literals.h"

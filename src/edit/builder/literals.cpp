@@ -1,7 +1,7 @@
 #include "edit/builder/literals.h"
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "edit/types.h"
 

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "core/fail.h"
-#include "core/fork_safe_mutex.h"
+#include "core/threads/fork_safe_mutex.h"
 #include "edit/rewire.h"
 #include "edit/scopes.h"
 #include "ir/model.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "edit/attributes.h"
 

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cstring>
 
+#include "core/arrays/shape.h"
 #include "core/fail.h"
-#include "core/limits.h"
-#include "core/shape.h"
+#include "core/memory/limits.h"
 
 namespace tensorgraft::npy {
 namespace {

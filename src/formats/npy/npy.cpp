@@ -4,11 +4,11 @@
 #include <charconv>
 #include <cstring>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/strided_copy.h"
 #include "core/fail.h"
-#include "core/limits.h"
-#include "core/strided_copy.h"
+#include "core/memory/limits.h"
 #include "core/utf8.h"
 #include "formats/atomic_file.h"
 #include "formats/npy/header.h"

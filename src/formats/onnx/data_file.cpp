@@ -1,7 +1,7 @@
 #include "formats/onnx/data_file.h"
 
-#include "core/memory.h"
-#include "core/shape.h"
+#include "core/arrays/shape.h"
+#include "core/memory/memory.h"
 #include "formats/onnx/message.h"
 #include "formats/onnx/read_tensor.h"
 

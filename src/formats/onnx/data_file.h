@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/weight.h"
+#include "core/memory/weight.h"
 #include "formats/atomic_file.h"
 
 namespace tensorgraft::onnx {

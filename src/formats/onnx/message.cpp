@@ -3,7 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "formats/onnx/read_tensor.h"
 #include "formats/onnx/schema.h"
 

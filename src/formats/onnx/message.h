@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/function_ref.h"
-#include "core/weight.h"
+#include "core/memory/weight.h"
 
 namespace tensorgraft::onnx {
 

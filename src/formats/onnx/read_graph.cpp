@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "core/limits.h"
+#include "core/memory/limits.h"
 #include "formats/onnx/carried_tensors.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_attribute.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/shape.h"
 #include "core/fail.h"
-#include "core/limits.h"
-#include "core/shape.h"
+#include "core/memory/limits.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/sparse.h"

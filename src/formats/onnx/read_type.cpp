@@ -1,7 +1,7 @@
 #include "formats/onnx/read_type.h"
 
-#include "core/dtypes.h"
-#include "core/limits.h"
+#include "core/arrays/dtypes.h"
+#include "core/memory/limits.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/schema.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/limits.h"
+#include "core/memory/limits.h"
 #include "formats/inflation.h"
 #include "formats/open_files.h"
 

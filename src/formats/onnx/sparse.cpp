@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
+#include "core/arrays/strided_copy.h"
 #include "core/fail.h"
-#include "core/limits.h"
-#include "core/strided_copy.h"
+#include "core/memory/limits.h"
 
 namespace tensorgraft::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/weight.h"
+#include "core/memory/weight.h"
 #include "formats/inflation.h"
 
 namespace tensorgraft::onnx {

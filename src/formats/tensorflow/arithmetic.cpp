@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "formats/tensorflow/layout.h"
-#include "ops/axes.h"
+#include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft::tensorflow {
 namespace {

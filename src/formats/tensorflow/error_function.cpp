@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "formats/tensorflow/layout.h"
 
 namespace tensorgraft::tensorflow {

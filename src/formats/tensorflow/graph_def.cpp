@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "core/fail.h"
-#include "core/limits.h"
+#include "core/memory/limits.h"
 
 namespace tensorgraft::tensorflow {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/shape.h"
+#include "core/arrays/shape.h"
 #include "formats/onnx/fields.h"
 
 namespace tensorgraft::tensorflow {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "formats/tensorflow/layout.h"
-#include "ops/axes.h"
+#include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft::tensorflow {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/axes.h"
 #include "ops/call.h"
+#include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft::tensorflow {
 namespace {

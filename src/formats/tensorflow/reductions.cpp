@@ -1,7 +1,7 @@
 // Operators that work along axes.
 
 #include "formats/tensorflow/layout.h"
-#include "ops/axes.h"
+#include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft::tensorflow {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "formats/tensorflow/graph_def.h"
-#include "ops/element_moves.h"
+#include "ops/onnx/movement/element_moves.h"
 
 namespace tensorgraft::tensorflow {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/budget.h"
 #include "core/fail.h"
-#include "core/work_limit.h"
-#include "ops/axes.h"
+#include "core/memory/budget.h"
+#include "core/threads/work_limit.h"
 #include "ops/kernel.h"
+#include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft::tensorflow {
 namespace {
@@ -90,8 +90,8 @@ Values Translation::fold(const Node& node) {
     const auto memory = std::make_shared<Budget>(kMostFoldingBytes);
     const BudgetScope scope(memory.get());
     const WorkLimit limit(kMostFoldingWork);
-    Host host;
-    results = evaluate(node, operands, host);
+    Evaluator evaluator;
+    results = evaluate(node, operands, evaluator);
   } catch (const Error&) {
     return {};  // The node stays, and says what is wrong when it runs.
   }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/attention.h"
+#include "ops/fused/attention_parts.h"
 #include "ops/inference.h"
 #include "rewrite/fusions/attention_inputs.h"
 #include "rewrite/fusions/fusions.h"

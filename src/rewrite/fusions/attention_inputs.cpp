@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/attention.h"
+#include "ops/fused/attention_parts.h"
 #include "ops/registry.h"
 #include "rewrite/operands.h"
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/convert.h"
-#include "core/dtypes.h"
-#include "ops/attention.h"
+#include "core/arrays/convert.h"
+#include "core/arrays/dtypes.h"
 #include "ops/expansion.h"
+#include "ops/fused/attention_parts.h"
 #include "ops/registry.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/operands.h"

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "ops/fused_activation.h"
+#include "ops/fused/fused_activation.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/operands.h"
 

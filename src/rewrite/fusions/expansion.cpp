@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/quantised_product.h"
+#include "ops/fused/quantised_product.h"
 #include "rewrite/fusions/fusions.h"
 
 namespace tensorgraft {

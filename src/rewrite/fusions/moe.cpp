@@ -2,11 +2,11 @@
 // indices becomes a MoeGate, with the settings of the weighting that follows, and the last node of that
 // weighting then gives way to the gate's weights.
 
-#include "ops/moe.h"
+#include "ops/fused/moe_parts.h"
 
 #include <algorithm>
 
-#include "ops/attention.h"
+#include "ops/fused/attention_parts.h"
 #include "ops/registry.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/operands.h"

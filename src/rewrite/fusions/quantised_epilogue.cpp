@@ -1,7 +1,7 @@
 // A QuantisedDense or QuantisedConv takes in the nodes that follow it, one at a time, for as long as they fit
 // quantise(activation(rounded(scale * sums + bias) + dequantised residual)).
 
-#include "ops/fused_activation.h"
+#include "ops/fused/fused_activation.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/fusions/quantised_nodes.h"
 #include "rewrite/operands.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "rewrite/operands.h"
 
 namespace tensorgraft {

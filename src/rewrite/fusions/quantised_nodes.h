@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ops/emitter.h"
-#include "ops/quantised_product.h"
+#include "ops/fused/quantised_product.h"
 
 namespace tensorgraft {
 

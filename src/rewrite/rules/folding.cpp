@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/budget.h"
-#include "core/work_limit.h"
+#include "core/memory/budget.h"
+#include "core/threads/work_limit.h"
 #include "ir/clone.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -132,8 +132,8 @@ std::vector<Datum> run_on_constants(const Node& node, double result_bytes, Foldi
     for (size_t i = 0; i < operands.size(); ++i) {
       if (node.input(i) != nullptr) operands[i] = node.input(i)->constant()->tensor();
     }
-    Host host;
-    results = evaluate(node, operands, host);
+    Evaluator evaluator;
+    results = evaluate(node, operands, evaluator);
   } catch (const Error&) {
     budget.spend_work(limit.spent());
     throw;

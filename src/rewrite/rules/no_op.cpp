@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/dtypes.h"
+#include "core/arrays/dtypes.h"
 #include "ops/call.h"
 #include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "ops/call.h"
 #include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"

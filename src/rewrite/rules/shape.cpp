@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "ops/call.h"
 #include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/convert.h"
+#include "core/arrays/convert.h"
 #include "core/fail.h"
+#include "ops/fused/quantised_product.h"
 #include "ops/inference.h"
-#include "ops/quantised_product.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -94,7 +94,7 @@ bool reads_state(const Node& node) { return std::ssize(node.inputs()) > Call(nod
 
 std::unique_ptr<Step> append_step() { return std::make_unique<AppendStep>(); }
 
-int64_t slack_for(const Held& value, int axis) {
+int64_t slack_for(const SlotValue& value, int axis) {
   constexpr int64_t kMostSlack = 64;
   constexpr int64_t kMostElements = 1 << 20;
   Shape shape = value.datum.tensor().shape();
@@ -102,9 +102,9 @@ int64_t slack_for(const Held& value, int axis) {
   return std::min(kMostSlack, kMostElements / std::max<int64_t>(1, element_count(shape)));
 }
 
-std::optional<Held> append_now(State& state, std::span<const Held> operands, int64_t given_axis,
-                               const Threads& threads) {
-  const Held& head = operands[In::kPast];
+std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> operands, int64_t given_axis,
+                                    const Threads& threads) {
+  const SlotValue& head = operands[In::kPast];
   if (!head.datum.is_tensor() || !operands[In::kAdded].datum.is_tensor()) return std::nullopt;
   const Tensor& past = head.datum.tensor();
   const Tensor added = operands[In::kAdded].dense(threads).tensor();

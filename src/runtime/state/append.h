@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "ir/block.h"
+#include "runtime/plan/step.h"
 #include "runtime/state/state.h"
-#include "runtime/step.h"
 
 namespace tensorgraft {
 
@@ -36,10 +36,10 @@ std::unique_ptr<Step> append_step();
 /// Runs a node that may append in place, but whose sizes are not known beforehand. Unless the first operand
 /// is what the last call returned, the State starts again from a copy of it. Gives nothing if the operands do
 /// not fit.
-std::optional<Held> append_now(State& state, std::span<const Held> operands, int64_t axis,
-                               const Threads& threads);
+std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> operands, int64_t axis,
+                                    const Threads& threads);
 
 /// How much room to add along `axis` so that a short value seldom moves. It is less if the entries are large.
-int64_t slack_for(const Held& value, int axis);
+int64_t slack_for(const SlotValue& value, int axis);
 
 }  // namespace tensorgraft

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/fail.h"
-#include "ops/attention.h"
+#include "ops/fused/attention_parts.h"
 #include "rewrite/operands.h"
 #include "runtime/state/append.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/shape.h"
-#include "core/threads.h"
+#include "core/arrays/shape.h"
+#include "core/threads/threads.h"
 
 namespace tensorgraft {
 

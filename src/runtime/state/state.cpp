@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/strided_copy.h"
+#include "core/arrays/strided_copy.h"
 
 namespace tensorgraft {
 
@@ -16,7 +16,7 @@ State::State(DType dtype, const Shape& shape, int axis)
   pool_ = Tensor(dtype, shape_for(0, kPieceLength));
 }
 
-State::State(const Held& value, int axis, bool has_rows, int64_t capacity, const Threads& threads)
+State::State(const SlotValue& value, int axis, bool has_rows, int64_t capacity, const Threads& threads)
     : axis_(axis), has_rows_(has_rows), pool_(value.datum.tensor()) {
   const Tensor& tensor = value.datum.tensor();
   const Shape& shape = tensor.shape();
@@ -112,7 +112,7 @@ Tensor State::table(int64_t first_row, int64_t count, int64_t length) const {
   return table;
 }
 
-Held State::view(int64_t first_row, int64_t count, int64_t length) const {
+SlotValue State::view(int64_t first_row, int64_t count, int64_t length) const {
   const Ints strides = has_short_pieces_ ? Ints(pool_.rank()) : dense_strides(pool_.shape());
   return {Tensor::borrow(pool_.dtype(), shape_for(count, length),
                          pool_.bytes() + first_row * strides[0] * size_of(pool_.dtype()), pool_.owner()),

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/held.h"
+#include "runtime/plan/slot_value.h"
 #include "runtime/state/row.h"
 
 namespace tensorgraft {
@@ -21,7 +21,7 @@ class State {
   /// Empty rows in short pieces, for values like `shape` but for their length. The first axis is the rows.
   State(DType dtype, const Shape& shape, int axis);
   /// A copy of `value`, with one piece of `capacity` entries for each row. Without `has_rows` it is one row.
-  State(const Held& value, int axis, bool has_rows, int64_t capacity, const Threads& threads);
+  State(const SlotValue& value, int axis, bool has_rows, int64_t capacity, const Threads& threads);
 
   int64_t length(int64_t row) const { return lengths_[row]; }
   /// Lowers a row's length, or raises it over what was written in the room that `reserve` gave.
@@ -45,7 +45,7 @@ class State {
   /// as int64 [count, 1, 1, pieces + 1].
   Tensor table(int64_t first_row, int64_t count, int64_t length) const;
   /// The same entries as an array. For short pieces it has only the shape, and one element stands for all.
-  Held view(int64_t first_row, int64_t count, int64_t length) const;
+  SlotValue view(int64_t first_row, int64_t count, int64_t length) const;
 
  private:
   Row any_row() const { return {pool_.dtype(), pool_.shape(), axis_, has_rows_}; }

@@ -1,0 +1,42 @@
+#pragma once
+
+// The fusions that only the CPU wants. Each has a function that finds a group at a node, and one that makes
+// the group's step. cpu_backend.cpp lists them.
+
+#include "cpu/lowering.h"
+#include "rewrite/grouping.h"
+
+namespace tensorgraft {
+
+/// What a fusion is asked with. It fills in the members and the inputs; fewer than two members are no group.
+struct Joining : Grouping {
+  Node& root() const { return match.root(); }
+
+  Match& match;  ///< Takes the reason for a near miss.
+  /// Whether a node may be in one step with the root.
+  FunctionRef<bool(const Node&)> may_join;
+  /// Whether products with constant weights are to run in bfloat16.
+  bool rounds_products;
+};
+
+/// Float32 elementwise nodes whose values have one shape, and of which only the root is read from outside. A
+/// lone one is lowered in the same way, and any other node gets null.
+void find_chain(Joining& joining);
+std::unique_ptr<Step> lower_chain(Lowering& lowering);
+
+/// A 2-D depthwise convolution with the one before it, the one after it, or both. A few lines at a time go
+/// through them all, so that the wide images in between never leave the cache.
+void find_separable_block(Joining& joining);
+std::unique_ptr<Step> lower_separable_block(Lowering& lowering);
+
+/// Dense nodes that read the same value, as attention's three projections do. Their weights are not joined,
+/// so one that other nodes share is still packed once.
+void find_sibling_layers(Joining& joining);
+std::unique_ptr<Step> lower_sibling_layers(Lowering& lowering);
+
+/// A Dense and a norm along the rows of its result. The thread that completes some rows normalises them while
+/// they are in its cache, and the threads wait for each other once.
+void find_normed_layer(Joining& joining);
+std::unique_ptr<Step> lower_normed_layer(Lowering& lowering);
+
+}  // namespace tensorgraft

@@ -1,0 +1,134 @@
+#include "cpu/pointwise/elementwise_program.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/arrays/loop_nest.h"
+#include "core/memory/memory.h"
+
+namespace tensorgraft {
+namespace {
+
+/// 2 KB a value: a dozen of them fit in the first-level cache.
+constexpr int64_t kTile = 512;
+
+/// A task's room for one value: a tile, and a row of a repeating input. A line more keeps the values in
+/// different sets.
+constexpr int64_t kRoom = 2 * kTile + kAlignment / sizeof(float);
+
+/// An input, walked in the order in which the output lies.
+struct Source {
+  Place place;
+  LoopNest nest;
+
+  /// Elements `begin` to `end`: in place if they are contiguous or all one, and otherwise gathered to
+  /// `spare`.
+  FloatRun read(const float* data, int64_t begin, int64_t end, float* spare) const {
+    const int64_t stride = nest.inner_stride(0);
+    if (nest.shape().size() == 1 && (stride == 0 || stride == 1)) return {data + begin * stride, stride == 0};
+    FloatRun run = {spare};
+    nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
+      const float* from = data + offsets[0];
+      if (length == end - begin && (stride == 0 || stride == 1)) {
+        run = {from, stride == 0};
+      } else if (stride == 1) {
+        std::copy_n(from, length, spare);
+      } else if (stride == 0) {
+        std::fill_n(spare, length, *from);
+      } else {
+        for (int64_t i = 0; i < length; ++i) spare[i] = from[i * stride];
+      }
+      spare += length;
+    });
+    return run;
+  }
+
+  /// The same, but a short row that repeats, as a factor for each channel does, is gathered once for many
+  /// tiles. `kept` is one more than the number of the block of such rows that `spare` holds, or 0.
+  FloatRun read_repeating(const float* data, int64_t begin, int64_t end, float* spare, int64_t& kept) const {
+    const Ints& shape = nest.shape();
+    const int64_t period = shape.back();
+    if (shape.size() < 2 || period > kTile || nest.inner_stride(0) != 1 ||
+        nest.stride(0, shape.size() - 2) != 0)
+      return read(data, begin, end, spare);
+    const int64_t block = period * shape[shape.size() - 2];
+    const int64_t index = begin / block;
+    if (end > (index + 1) * block) {
+      kept = 0;
+      return read(data, begin, end, spare);
+    }
+    if (std::exchange(kept, index + 1) != index + 1)
+      read(data, index * block, index * block + std::min(block, kTile + period), spare);
+    return {spare + begin % period};
+  }
+};
+
+void run_tile(const ElementwiseProgram& program, const std::vector<Source>& sources, const Frame& frame,
+              int64_t begin, int64_t end, float* spare, int64_t* kept, float* out) {
+  std::array<FloatRun, ElementwiseProgram::kMostValues> values;
+  size_t count = 0;
+  for (const Source& source : sources) {
+    values[count] =
+        source.read_repeating(frame.at(source.place), begin, end, spare + count * kRoom, kept[count]);
+    ++count;
+  }
+  for (const ElementwiseProgram::Operation& operation : program.operations) {
+    const FloatRun& first = values[operation.first];
+    const bool repeated = first.repeated && (operation.second < 0 || values[operation.second].repeated);
+    const int64_t length = repeated ? 1 : end - begin;
+    float* result = &operation == &program.operations.back() ? out : spare + count * kRoom;
+    operation.second < 0 ? activate(operation.function, first.data, result, length)
+                         : combine(operation.arithmetic, first, values[operation.second], result, length);
+    values[count++] = {result, repeated};
+  }
+  if (values[count - 1].repeated) std::fill(out + 1, out + (end - begin), *out);
+}
+
+}  // namespace
+
+void ElementwiseProgram::bind(Binder& binder) const {
+  const Ints& shape = binder.output_shape();
+  // The output lies as the first input of its shape does, so that a channels-last image stays so.
+  Ints order = binder.preferred_order();
+  for (int i = inputs - 1; i >= 0; --i) {
+    const Array& input = binder.input(i);
+    if (input.shape == shape && std::count(input.strides.begin(), input.strides.end(), 0) == 0)
+      order = input.order();
+  }
+
+  std::vector<Source> sources;
+  Array reusable;
+  const Ints walk = permuted(shape, order);
+  const auto source_of = [&](const Array& input) {
+    return Source{input.place,
+                  LoopNest(walk, {permuted(broadcast_strides(input.shape, input.strides, shape), order)})};
+  };
+  for (int i = 0; i < inputs; ++i) {
+    Array input = binder.input(i);
+    sources.push_back(source_of(input));
+    if (input.shape != shape) continue;
+    // Read across the grain, each element would cost a cache line; a copy works in square tiles.
+    if (constexpr int64_t kWidestStep = 8; sources.back().nest.inner_stride(0) > kWidestStep) {
+      input = binder.input_in_order(i, order);
+      sources.back() = source_of(input);
+    }
+    if (reusable.place.buffer < 0 || input.place.buffer > reusable.place.buffer) reusable = input;
+  }
+  const Array output = binder.output_in_order(0, order, reusable.place.buffer < 0 ? nullptr : &reusable);
+
+  binder.emit([this, sources = std::move(sources), place = output.place,
+               size = output.size()](const Frame& frame) {
+    const auto values = static_cast<int64_t>(inputs + operations.size());
+    frame.threads().for_ranges(divide_up(size, kTile), kTile * values / 2, [&](int64_t first, int64_t last) {
+      auto* spare = reinterpret_cast<float*>(thread_scratch(values * kRoom * sizeof(float)));
+      std::array<int64_t, kMostValues> kept{};
+      for (int64_t begin = first * kTile; begin < last * kTile; begin += kTile) {
+        run_tile(*this, sources, frame, begin, std::min(size, begin + kTile), spare, kept.data(),
+                 frame.at(place) + begin);
+      }
+    });
+  });
+}
+
+}  // namespace tensorgraft

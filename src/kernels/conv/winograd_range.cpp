@@ -1,0 +1,112 @@
+#include "kernels/conv/winograd_range.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "core/arrays/vector_loop.h"
+#include "kernels/gemm/gemm_panel.h"
+
+namespace tensorgraft {
+namespace {
+
+constexpr int64_t kTaps = 9;
+
+/// A number for each filter of the widest panel.
+using Lanes = std::array<float, 64>;
+
+/// Between the energies of a filter's taps, of which the strongest may lie on the padding.
+constexpr float kMostTapSpread = 16384;
+
+/// A tile has four times a window's energy where it is even. At this many times, its errors are eight times
+/// the usual ones.
+constexpr float kMostSpread = 256;
+
+/// Between these, squares neither vanish nor overflow, and nor do the transforms.
+constexpr float kLeastEnergy = 1e-30F;
+constexpr float kMostEnergy = 1e30F;
+
+bool is_zeros(const float* pixel, int64_t channels) {
+  const auto* bytes = reinterpret_cast<const std::byte*>(pixel);
+  return *pixel == 0 && std::memcmp(bytes, bytes + sizeof(float), (channels - 1) * sizeof(float)) == 0;
+}
+
+}  // namespace
+
+bool survey_filters(const PackedMatrix& filters, float* gains) {
+  const int64_t inputs = filters.depth() / kTaps;
+  const int64_t width = panel_width();
+  std::fill_n(gains, inputs, 0.0F);
+  bool are_whole = true;
+  for (int64_t column = 0; column < filters.columns(); column += width) {
+    Lanes zeros{};
+    std::array<Lanes, kTaps> by_tap{};
+    for (int64_t input = 0; input < inputs; ++input) {
+      Lanes squares{};
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        const float* row = filters.panel(column, tap * inputs + input);
+        vector_loop(width, [&, row, tap](int64_t i) {
+          squares[i] += row[i] * row[i];
+          by_tap[tap][i] += row[i] * row[i];
+          zeros[i] += row[i] == 0 ? 1.0F : 0.0F;
+        });
+        are_whole = are_whole && std::all_of(row, row + width, [](float w) { return w == std::trunc(w); });
+      }
+      for (int64_t half = width / 2; half > 0; half /= 2)
+        vector_loop(half, [&, half](int64_t i) { squares[i] += squares[half + i]; });
+      gains[input] += squares[0];
+    }
+    for (int64_t i = 0; i < width; ++i) {
+      float least = INFINITY;
+      float most = 0;
+      for (const Lanes& energies : by_tap) {
+        least = std::min(least, energies[i]);
+        most = std::max(most, energies[i]);
+      }
+      const bool is_sparse = 4 * zeros[i] > static_cast<float>(filters.depth());
+      // A filter that has died in training gives next to nothing either way.
+      if (most > kLeastEnergy && (is_sparse || least < most / kMostTapSpread)) return false;
+    }
+  }
+  const float total = std::accumulate(gains, gains + inputs, 0.0F);
+  if (are_whole || !(total > kLeastEnergy && total < kMostEnergy)) return false;
+  for (int64_t input = 0; input < inputs; ++input) gains[input] /= total;
+  return true;
+}
+
+bool is_even_tile(const WinogradPixels& pixels, int64_t channels, const float* gains, float energy,
+                  int64_t rows, int64_t columns) {
+  if (!(energy < kMostEnergy)) return false;
+  if (energy < kLeastEnergy)
+    return std::all_of(pixels.begin(), pixels.end(), [&](const float* p) { return is_zeros(p, channels); });
+  const auto energy_at = [&](int64_t y, int64_t x) {
+    return pixel_energy(pixels[y * kWinogradInput + x], channels, gains);
+  };
+  const float least = energy / kMostSpread;
+
+  // Every window holds one of the central pixels, which nearly always settle it.
+  bool centre_suffices = true;
+  const auto first = [](int64_t windows) { return std::min<int64_t>(windows, 2); };
+  const auto last = [&](int64_t windows) { return windows == kWinogradOutput ? 3 : first(windows); };
+  for (int64_t y = first(rows); y <= last(rows); ++y) {
+    for (int64_t x = first(columns); x <= last(columns); ++x)
+      centre_suffices = centre_suffices && energy_at(y, x) >= least;
+  }
+  if (centre_suffices) return true;
+
+  std::array<float, kWinogradPlanes> energies;
+  for (int64_t i = 0; i < kWinogradPlanes; ++i)
+    energies[i] = energy_at(i / kWinogradInput, i % kWinogradInput);
+  for (int64_t y = 0; y < rows; ++y) {
+    for (int64_t x = 0; x < columns; ++x) {
+      float window = 0;
+      for (int64_t tap = 0; tap < kTaps; ++tap)
+        window += energies[(y + tap / 3) * kWinogradInput + x + tap % 3];
+      if (window < least) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,399 @@
+// ONNX Runtime's attention operators. Each arranges its heads, cache and masks for FusedAttention.
+
+#include <cmath>
+
+#include "ops/expansion.h"
+#include "ops/fused/attention_parts.h"
+#include "ops/fused/quantised_product.h"
+#include "ops/input_checks.h"
+#include "ops/registry.h"
+
+namespace tensorgraft {
+namespace {
+
+/// Queries, keys and values.
+struct Qkv {
+  Value* q;
+  Value* k;
+  Value* v;
+};
+
+int64_t head_size(const Value* x, int64_t heads) {
+  const int64_t hidden = shape_of_rank(x, 3, "a query, key or value")[2].value();
+  if (hidden == 0 || hidden % heads != 0) fail("cannot split {} into {} heads", x->type.text(), heads);
+  return hidden / heads;
+}
+
+/// [batch, tokens, heads, size] to [batch, tokens, hidden].
+Value* without_head_axis(Expansion& e, Value* x) {
+  const Dim hidden = shape_of(x)[2] * shape_of(x)[3];
+  return e("Reshape", {x, e.ints({0, 0, hidden.is_constant() ? hidden.value() : -1})});
+}
+
+Qkv split_three(Expansion& e, Value* x, const Ints& sizes) {
+  const Values parts = e.multiple("Split", {x, e.ints(sizes)}, 3, {{"axis", -1}});
+  return {parts[0], parts[1], parts[2]};
+}
+
+/// A mask of one column would broadcast, which would hide a mistake here.
+void check_covers_keys(const Value* mask, const Value* keys, std::string_view name) {
+  if (shape_of(mask).empty() || differ(shape_of(mask).back(), shape_of(keys)[2])) {
+    fail("{} {} must end in the number of keys, {}", name, mask->type.text(), shape_of(keys)[2].text());
+  }
+}
+
+/// Attention over [batch, heads, tokens, size], giving [batch, tokens, hidden].
+Value* attend(Expansion& e, const Qkv& x, AttentionInputs in) {
+  const Dims& q = shape_of_rank(x.q, 4, "the query");
+  const Dims& k = shape_of_rank(x.k, 4, "the key");
+  const Dims& v = shape_of_rank(x.v, 4, "the value");
+  if (differ(q[0], k[0]) || differ(q[0], v[0]) || differ(k[1], v[1])) {
+    fail("queries {}, keys {} and values {} differ in batch or heads", to_string(q), to_string(k),
+         to_string(v));
+  }
+  in.queries = x.q;
+  in.transposed_keys = transposed(e, x.k);
+  in.values = x.v;
+  in.scale = e.get_float("scale") != 0 ? e.get_float("scale") : 1 / std::sqrt(q[3].value());
+  in.group = divide_evenly(q[1], k[1], "the number of query heads").value();
+  in.zeroed = AttentionInputs::Zeroed::kWhollyMasked;
+  return merge_heads(e, emit_fused_attention(e, in));
+}
+
+/// Which keys a padding mask keeps, as bools that broadcast to [batch, heads, queries, keys].
+Value* kept_keys(Expansion& e, Value* mask, const Qkv& x) {
+  const size_t rank = shape_of(mask).size();
+  refuse(e, rank < 1 || rank > 3, fmt::format("a mask of rank {}", rank));
+  if (rank > 1) {
+    if (rank == 3 || shape_of(mask)[1] != 1) check_covers_keys(mask, x.k, "the mask");
+    Value* kept = unsqueeze(e, e("Greater", {mask, e.scalar(0, mask)}), rank == 2 ? Ints{1, 2} : Ints{1});
+    return shape_of(mask).back() != 1 ? kept : e("Expand", {kept, unsqueeze(e, size_along(e, x.k, 2), {0})});
+  }
+  Value* keys = count_to(e, size_along(e, x.k, 2));
+  Value* limits = unsqueeze(e, e.cast(mask, DType::kInt64), {1, 2, 3});
+  const Dim& count = shape_of(mask)[0];
+  const Dim& batch = shape_of(x.q)[0];
+  if (count == batch) return e("Less", {keys, limits});
+  if (count != batch * 2) {
+    refuse(e, true,
+           fmt::format("a list of {} mask positions for a batch of {}", count.value(), batch.value()));
+  }
+  const Values ends_and_starts = e.multiple("Split", {limits}, 2, {{"num_outputs", 2}});
+  return e("And", {e("Less", {keys, ends_and_starts[0]}), e("GreaterOrEqual", {keys, ends_and_starts[1]})});
+}
+
+/// What Attention and MultiHeadAttention share. `x` has its heads split and its past prepended.
+Value* attend_with_masks(Expansion& e, const Qkv& x, Value* past, Value* mask, Value* bias) {
+  if (bias != nullptr) check_covers_keys(bias, x.k, "attention_bias");
+  if (mask != nullptr) {
+    // In a narrow type the filter could overflow, or swallow the bias.
+    const DType wide = x.q->type.dtype == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+    Value* padding = e("Where", {kept_keys(e, mask, x), e.scalar(0, wide),
+                                 e.scalar(e.get_float("mask_filter_value"), wide)});
+    bias = bias != nullptr ? e("Add", {e.cast(bias, wide), padding}) : padding;
+  }
+  if (!e.get_bool("unidirectional")) return attend(e, x, {.mask = bias});
+  Value* tokens = size_along(e, x.q, 2);
+  Value* keys = size_along(e, x.k, 2);
+  // A lone query sees every key, even if they did not come as a past.
+  Value* earlier = past != nullptr ? size_along(e, past, 2)
+                                   : e("Where", {e("Equal", {tokens, e.integer(1)}), keys, e.integer(0)});
+  Value* ends = e("Add", {count_to(e, tokens), e("Add", {earlier, e.integer(1)})});
+  return attend(e, x, {.mask = bias, .ends = unsqueeze(e, ends, {1})});
+}
+
+Value* append(Expansion& e, Value* past, Value* x) {
+  return past != nullptr ? e("Concat", {past, x}, {{"axis", 2}}) : x;
+}
+
+void expand_attention(Expansion& e) {
+  enum Input { kInput, kWeights, kBias, kMask, kPast, kAttentionBias, kPastLength };
+  refuse(e, e.get_bool("do_rotary"), "do_rotary");
+  refuse(e, e.get_bool("past_present_share_buffer") || e.has_input(kPastLength), "past_present_share_buffer");
+  const int64_t heads = positive_attribute(e, "num_heads");
+  shape_of_rank(e.input(kInput), 3, "the input");
+  const int64_t columns = shape_of_rank(e.input(kWeights), 2, "the weights")[1].value();
+  const Ints sizes = e.has("qkv_hidden_sizes") ? e.get_ints("qkv_hidden_sizes") : Ints(3, columns / 3);
+  Value* projected = e("MatMul", {e.input(kInput), e.input(kWeights)});
+  if (e.has_input(kBias)) projected = e("Add", {projected, e.input(kBias)});
+  const Qkv flat = split_three(e, projected, sizes);
+  Qkv x = {split_heads(e, flat.q, heads), split_heads(e, flat.k, heads), split_heads(e, flat.v, heads)};
+  Value* past_key = nullptr;
+  if (e.has_input(kPast) || e.has_output(1)) {
+    Value* present = e("Concat", {unsqueeze(e, x.k, {0}), unsqueeze(e, x.v, {0})}, {{"axis", 0}});
+    if (e.has_input(kPast)) {
+      shape_of_rank(e.input(kPast), 5, "past");
+      past_key = e("Gather", {e.input(kPast), e.integer(0)});
+      present = e("Concat", {e.input(kPast), present}, {{"axis", 3}});
+      x = {x.q, e("Gather", {present, e.integer(0)}), e("Gather", {present, e.integer(1)})};
+    }
+    e.set_output(1, present);
+  }
+  e.set_output(0, attend_with_masks(e, x, past_key, e.input(kMask), e.input(kAttentionBias)));
+}
+
+/// Undoes the packing of [batch, tokens, heads, 3 or 2, size].
+Qkv unpacked_inputs(Expansion& e) {
+  const auto part = [&](size_t input, int index, int parts) {
+    if (differ(shape_of_rank(e.input(input), 5, "a packed input")[3], parts)) {
+      fail("the packed input {} must have size {} on axis 3", e.input(input)->type.text(), parts);
+    }
+    return without_head_axis(e, e("Gather", {e.input(input), e.integer(index)}, {{"axis", 3}}));
+  };
+  if (!e.has_input(1)) return {part(0, 0, 3), part(0, 1, 3), part(0, 2, 3)};
+  if (!e.has_input(2)) return {e.input(0), part(1, 0, 2), part(1, 1, 2)};
+  return {e.input(0), e.input(1), e.input(2)};
+}
+
+void expand_multi_head_attention(Expansion& e) {
+  enum Input { kBias = 3, kMask, kAttentionBias, kPastKey, kPastValue, kPastLength, kIndirection };
+  refuse(e, e.has_input(kPastLength), "past_sequence_length");
+  refuse(e, e.has_input(kIndirection), "cache_indirection");
+  refuse(e, e.has_output(3), "the output qk");
+  const int64_t heads = positive_attribute(e, "num_heads");
+  Qkv x = unpacked_inputs(e);
+  // Keys and values that come with their heads split are a cache, and have had their bias.
+  const bool is_cached = shape_of(x.k).size() == 4;
+  if (e.has_input(kBias)) {
+    const int64_t hidden = head_size(x.q, heads) * heads;
+    const int64_t length = shape_of_rank(e.input(kBias), 1, "the bias")[0].value();
+    const Qkv bias = split_three(e, e.input(kBias), {hidden, hidden, length - 2 * hidden});
+    x.q = e("Add", {x.q, bias.q});
+    if (!is_cached) x = {x.q, e("Add", {x.k, bias.k}), e("Add", {x.v, bias.v})};
+  }
+  if (!is_cached) x = {x.q, split_heads(e, x.k, heads), split_heads(e, x.v, heads)};
+  x = {split_heads(e, x.q, heads), append(e, e.input(kPastKey), x.k), append(e, e.input(kPastValue), x.v)};
+  e.set_output(0, attend_with_masks(e, x, e.input(kPastKey), e.input(kMask), e.input(kAttentionBias)));
+  e.set_output(1, x.k);
+  e.set_output(2, x.v);
+}
+
+/// Positions as [batch, tokens]. A single one is that of the first token.
+Value* token_positions(Expansion& e, Value* given, Value* x, int token_axis) {
+  Value* positions = e.cast(given, DType::kInt64);
+  Value* tokens = size_along(e, x, token_axis);
+  if (shape_of(given).size() < 2) {
+    positions = e("Add", {e("Reshape", {positions, e.ints({1})}), count_to(e, tokens)});
+  } else if (differ(shape_of_rank(given, 2, "position_ids")[1], shape_of(x)[token_axis])) {
+    fail("position_ids {} must have one position for each of the {} tokens", given->type.text(),
+         shape_of(x)[token_axis].text());
+  }
+  Value* shape = e("Gather", {e("Shape", {x}), e.ints({0, token_axis})});
+  return e("Expand", {positions, shape});
+}
+
+void expand_rotary_embedding(Expansion& e) {
+  refuse(e, e.get_bool("is_packed_batching"), "is_packed_batching");
+  refuse(e, e.get_float("scale") != 1, "a scale other than 1");
+  if (e.rank(0) != 3 && e.rank(0) != 4)
+    fail("the input must have rank 3 or 4 but is {}", e.input()->type.text());
+  Attributes attributes = {{"interleaved", e.get_int("interleaved")},
+                           {"rotary_embedding_dim", e.get_int("rotary_embedding_dim")}};
+  if (e.rank(0) == 3) {
+    int64_t heads = e.get_int("num_heads");
+    if (heads == 0) {
+      if (e.get_int("rotary_embedding_dim") != 0) fail("rotary_embedding_dim needs num_heads");
+      heads = floor_div(e.shape(0)[2], shape_of_rank(e.input(2), 2, "cos_cache")[1] * 2).value();
+    }
+    attributes.emplace_back("num_heads", heads);
+  }
+  Value* positions = token_positions(e, e.input(1), e.input(), e.rank(0) - 2);
+  e.set_output(0,
+               e("RotaryEmbedding", {e.input(), e.input(2), e.input(3), positions}, std::move(attributes)));
+}
+
+/// Each sequence of the batch has its own length, and its new keys go after its own past, in a cache that
+/// may have room to spare.
+class GroupQueryAttention {
+ public:
+  explicit GroupQueryAttention(Expansion& expansion) : e_(expansion) {
+    refuse(e_, e_.get_bool("sliding_window_cache"), "sliding_window_cache");
+    refuse(e_,
+           e_.get_string("k_quant_type") != "NONE" || e_.get_string("v_quant_type") != "NONE" ||
+               e_.has_input(kKeyScale) || e_.has_input(kValueScale),
+           "a quantised cache");
+    refuse(e_, e_.has_input(kQueryLengths), "query_seqlens");
+    refuse(e_, e_.has_output(3), "output_qk");
+    for (const Input required : {kLastKeys, kTotal}) e_.dtype(required);
+    for (const Input first : {kKey, kPastKey, kCos}) {
+      if (e_.has_input(first) == e_.has_input(first + 1)) continue;
+      fail(ErrorKind::kInvalidModel, "inputs {} and {} must be given together", first + 0, first + 1);
+    }
+    shape_of_rank(e_.input(kQuery), 3, "the query");
+  }
+
+  void expand() {
+    Qkv x = heads();
+    Value* tokens = size_along(e_, x.q, 2);
+    Value* total = e_("Reshape", {e_.cast(e_.input(kTotal), DType::kInt64), e_.ints({1})});
+    Value* last = last_keys(tokens, total);
+    // A first prompt may be padded on the right, and then has more tokens than keys that count.
+    Value* starts = e_("Max", {e_("Sub", {e_("Add", {last, e_.integer(1)}), tokens}), e_.integer(0)});
+    Value* positions = e_("Add", {unsqueeze(e_, starts, {1}), count_to(e_, tokens)});
+    if (e_.get_bool("do_rotary")) {
+      Value* angles = e_.has_input(kPositions) ? given_positions(x.q, tokens, total) : positions;
+      x = {rotated(x.q, angles), rotated(x.k, angles), x.v};
+    }
+    x = {x.q, cached(1, e_.input(kPastKey), x.k, starts, total),
+         cached(2, e_.input(kPastValue), x.v, starts, total)};
+
+    AttentionInputs in = {.softcap = std::max(e_.get_float("softcap"), 0.0F)};
+    if (e_.has_input(kAttentionBias)) {
+      in.mask = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, e_.ints({3})});
+    }
+    if (e_.get_int("smooth_softmax") == 1) in.sink = e_.scalar(0, x.q);
+    if (e_.has_input(kSink)) in.sink = e_("Reshape", {e_.input(kSink), e_.ints({-1, 1, 1})});
+    limit_keys(in, positions, last);
+    e_.set_output(0, attend(e_, x, in));
+  }
+
+ private:
+  enum Input {
+    kQuery,
+    kKey,
+    kValue,
+    kPastKey,
+    kPastValue,
+    kLastKeys,
+    kTotal,
+    kCos,
+    kSin,
+    kPositions,
+    kAttentionBias,
+    kSink,
+    kKeyScale,
+    kValueScale,
+    kQueryNorm,
+    kKeyNorm,
+    kQueryLengths
+  };
+
+  Qkv heads() {
+    const int64_t query_heads = positive_attribute(e_, "num_heads");
+    const int64_t key_heads = positive_attribute(e_, "kv_num_heads");
+    Qkv x = {e_.input(kQuery), e_.input(kKey), e_.input(kValue)};
+    if (x.k == nullptr) {
+      const int64_t size = head_size(x.q, query_heads + 2 * key_heads);
+      x = split_three(e_, x.q, {query_heads * size, key_heads * size, key_heads * size});
+    }
+    refuse(e_, differ(shape_of_rank(x.k, 3, "the key")[1], shape_of(x.q)[1]),
+           "different numbers of new keys and queries");
+    return {normalised_heads(x.q, query_heads, kQueryNorm, "q_norm_epsilon"),
+            normalised_heads(x.k, key_heads, kKeyNorm, "k_norm_epsilon"), split_heads(e_, x.v, key_heads)};
+  }
+
+  Value* normalised_heads(Value* x, int64_t heads, Input weight, std::string_view own_epsilon) {
+    x = split_heads(e_, x, heads);
+    if (!e_.has_input(weight)) return x;
+    const float epsilon = e_.get_float(e_.has(own_epsilon) ? own_epsilon : "qk_norm_epsilon");
+    return e_("RMSNormalization", {x, e_.input(weight)}, {{"epsilon", epsilon}});
+  }
+
+  /// The position of each sequence's last key.
+  Value* last_keys(Value* tokens, Value* total) {
+    Value* known =
+        e_.has_input(kPastKey) ? e_("Add", {size_along(e_, e_.input(kPastKey), 2), tokens}) : tokens;
+    Value* most = e_("Sub", {e_("Min", {known, total}), e_.integer(1)});
+    return e_("Reshape",
+              {checked_lengths(e_, e_.input(kLastKeys), e_.integer(-1), most, "seqlens_k"), e_.ints({-1})});
+  }
+
+  /// A first prompt counts on from the first of `position_ids`, and ignores the others.
+  Value* given_positions(Value* q, Value* tokens, Value* total) {
+    Value* given = token_positions(e_, e_.input(kPositions), q, 2);
+    Value* first = e_("Gather", {e_("Reshape", {given, e_.ints({-1})}), e_.integer(0)});
+    return e_("Where", {e_("Equal", {tokens, total}), e_("Add", {first, count_to(e_, tokens)}), given});
+  }
+
+  Value* rotated(Value* x, Value* positions) {
+    if (!e_.has_input(kCos)) fail(ErrorKind::kInvalidModel, "do_rotary needs cos_cache and sin_cache");
+    const int64_t width = 2 * shape_of_rank(e_.input(kCos), 2, "cos_cache")[1].value();
+    return e_("RotaryEmbedding", {x, e_.input(kCos), e_.input(kSin), positions},
+              {{"interleaved", e_.get_int("rotary_interleaved")}, {"rotary_embedding_dim", width}});
+  }
+
+  /// Sets an output to the cache with `x` written into it, and returns the part that attention takes. That
+  /// may include room to spare, as each query has an end.
+  Value* cached(size_t output, Value* past, Value* x, Value* starts, Value* total) {
+    Value* axis = e_.ints({2});
+    if (past == nullptr) past = e_("Slice", {x, e_.ints({0}), e_.ints({0}), axis});
+    shape_of_rank(past, 4, "the cache");
+    Value* present =
+        e_.add({std::string(kEngineDomain), "AppendToCache", 1}, {past, x, starts, total})->output();
+    e_.set_output(output, present);
+    return e_.has_input(kAttentionBias) ? e_("Slice", {present, e_.ints({0}), total, axis}) : present;
+  }
+
+  void limit_keys(AttentionInputs& in, Value* positions, Value* last) {
+    const int64_t window = e_.get_int("local_window_size");
+    const bool is_causal = e_.get_bool("causal");
+    if (!is_causal && window != -1) fail("local_window_size must be -1 when causal is 0, but is {}", window);
+    last = unsqueeze(e_, last, {1, 2, 3});
+    Value* own = unsqueeze(e_, positions, {1, 3});
+    if (is_causal) last = e_("Min", {own, last});
+    in.ends = e_("Add", {last, e_.integer(1)});
+    if (window < 0) return;
+    // Only ONNX Runtime defines the rows of a prompt's padding. In plain float32 attention it slides their
+    // window on past the last key, and otherwise it stops the window there.
+    const bool slides_on = e_.dtype(kQuery) == DType::kFloat32 && in.softcap == 0 && in.sink == nullptr;
+    in.starts = e_("Sub", {slides_on ? own : last, e_.integer(window - 1)});
+  }
+
+  Expansion& e_;
+};
+
+Op attention_op(const char* type) {
+  return Op(type, kMicrosoftDomain).required("num_heads", Op::kInt).attribute("scale", 0.0);
+}
+
+Op masked_attention_op(const char* type) {
+  return attention_op(type).attribute("unidirectional", 0).attribute("mask_filter_value", -10000.0);
+}
+
+}  // namespace
+
+void add_microsoft_attention(Registry& registry) {
+  registry.add(masked_attention_op("Attention")
+                   .inputs("input weights bias? mask_index? past? attention_bias?", 7)
+                   .outputs("output", 2)
+                   .optional("qkv_hidden_sizes", Op::kInts)
+                   .attribute("do_rotary", 0)
+                   .attribute("past_present_share_buffer", 0)
+                   .traits(kWidens)
+                   .expand(expand_attention));
+  registry.add(
+      masked_attention_op("MultiHeadAttention")
+          .inputs("query key? value? bias? key_padding_mask? attention_bias? past_key? past_value?", 10)
+          .outputs("output", 4)
+          .expand(expand_multi_head_attention));
+  registry.add(attention_op("GroupQueryAttention")
+                   .inputs("query key? value? past_key? past_value? seqlens_k total_sequence_length "
+                           "cos_cache? sin_cache? position_ids? attention_bias? head_sink?",
+                           17)
+                   .outputs("output present_key? present_value?", 4)
+                   .required("kv_num_heads", Op::kInt)
+                   .attribute("causal", 1)
+                   .attribute("local_window_size", -1)
+                   .attribute("softcap", 0.0)
+                   .attribute("smooth_softmax", -1)
+                   .attribute("do_rotary", 0)
+                   .attribute("rotary_interleaved", 0)
+                   .attribute("qk_norm_epsilon", 1e-6)
+                   .optional("q_norm_epsilon", Op::kFloat)
+                   .optional("k_norm_epsilon", Op::kFloat)
+                   .attribute("sliding_window_cache", 0)
+                   .attribute("k_quant_type", "NONE")
+                   .attribute("v_quant_type", "NONE")
+                   .expand([](Expansion& e) { GroupQueryAttention(e).expand(); }));
+  registry.add(Op("RotaryEmbedding", kMicrosoftDomain)
+                   .inputs("input position_ids cos_cache sin_cache")
+                   .outputs("output")
+                   .attribute("interleaved", 0)
+                   .attribute("num_heads", 0)
+                   .attribute("rotary_embedding_dim", 0)
+                   .attribute("is_packed_batching", 0)
+                   .attribute("scale", 1.0)
+                   .expand(expand_rotary_embedding));
+}
+
+}  // namespace tensorgraft

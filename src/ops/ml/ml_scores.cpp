@@ -1,0 +1,119 @@
+#include "ops/ml/ml_scores.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/arrays/strided_copy.h"
+#include "core/threads/watch.h"
+#include "ops/input_checks.h"
+
+namespace tensorgraft {
+namespace {
+
+/// The inverse of the normal distribution function, by Newton's method on the logarithm of its lower tail.
+/// That is concave, so the steps close in from one side.
+double probit(double p) {
+  if (!(p > 0 && p < 1)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
+  const double tail = std::min(p, 1 - p);
+  double x = -std::sqrt(-2 * std::log(2 * tail));
+  for (int step = 0; step < 6; ++step) {
+    const double below = std::erfc(-x / std::numbers::sqrt2) / 2;
+    x -= std::log(below / tail) * below * std::sqrt(2 * std::numbers::pi) * std::exp(x * x / 2);
+  }
+  return p < 0.5 ? x : -x;
+}
+
+void softmax(std::span<double> scores, bool keeps_zeros) {
+  double peak = -INFINITY;
+  for (const double score : scores) peak = keeps_zeros && score == 0 ? peak : std::max(peak, score);
+  double sum = 0;
+  for (double& score : scores) sum += score = keeps_zeros && score == 0 ? 0 : std::exp(score - peak);
+  for (double& score : scores) score /= sum == 0 ? 1 : sum;
+}
+
+template <class T>
+Tensor list_tensor(const std::vector<T>& values) {
+  return Tensor::of({std::ssize(values)}, values);
+}
+
+Tensor class_labels(const Call& call) {
+  Tensor labels = attribute_values(call, {"classlabels_strings", "classlabels_ints", "classlabels_int64s"});
+  if (labels.size() == 0) fail(ErrorKind::kInvalidModel, "{} needs class labels", call.op().type);
+  return labels;
+}
+
+}  // namespace
+
+PostTransform post_transform_of(const Call& call) {
+  const Attribute* attribute = call.node().attribute("post_transform");
+  if (attribute == nullptr) return PostTransform::kNone;
+  if (const int64_t* code = attribute->get<int64_t>()) {
+    if (*code < 0 || *code > 4)
+      fail(ErrorKind::kInvalidModel, "post_transform must be 0 to 4 but is {}", *code);
+    return static_cast<PostTransform>(*code);
+  }
+  return static_cast<PostTransform>(
+      choice_attribute(call, "post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}));
+}
+
+void transform_scores(PostTransform transform, std::span<double> scores) {
+  pace(16 * std::ssize(scores));
+  if (transform == PostTransform::kSoftmax || transform == PostTransform::kSoftmaxZero) {
+    softmax(scores, transform == PostTransform::kSoftmaxZero);
+  } else if (transform != PostTransform::kNone) {
+    for (double& score : scores) {
+      score = transform == PostTransform::kProbit ? probit(score) : 1 / (1 + std::exp(-score));
+    }
+  }
+}
+
+Tensor attribute_values(const Call& call, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    const Attribute* attribute = call.node().attribute(name);
+    if (attribute == nullptr) continue;
+    if (const auto* values = attribute->get<Ints>()) return list_tensor(*values);
+    if (const auto* values = attribute->get<std::vector<float>>()) return list_tensor(*values);
+    if (const auto* values = attribute->get<std::vector<std::string>>()) return list_tensor(*values);
+    return call.get_tensor(name)->tensor();
+  }
+  return {};
+}
+
+Dim feature_rows(const Inference& in) {
+  if (in.rank(0) != 1 && in.rank(0) != 2)
+    fail("the features must have rank 1 or 2 but are {}", in.describe(0));
+  return in.rank(0) == 1 ? 1 : in.shape(0)[0];
+}
+
+void infer_classifier(Inference& in) {
+  const Tensor labels = class_labels(in);
+  in.output(0).dtype = labels.dtype();
+  in.output(1).dtype = DType::kFloat32;
+  in.output(0).shape = Dims{feature_rows(in)};
+  in.output(1).shape = Dims{feature_rows(in), labels.size()};
+}
+
+void classify(KernelCall& k, std::span<const double> scores, int64_t scores_per_row, SingleScore single) {
+  const Tensor labels = class_labels(k);
+  const int64_t classes = labels.size();
+  if (scores_per_row != classes && (scores_per_row != 1 || classes != 2)) {
+    fail(ErrorKind::kInvalidModel, "there are {} classes but {} scores for each row", classes,
+         scores_per_row);
+  }
+  const PostTransform transform = post_transform_of(k);
+  Tensor chosen = k.allocate(0);
+  const std::span<double> all = k.output_as<double>(1);
+  const size_t width = size_of(labels.dtype());
+  for (int64_t row = 0; row < chosen.size(); ++row) {
+    const std::span<double> line = all.subspan(row * classes, classes);
+    std::copy_n(&scores[row * scores_per_row], scores_per_row, line.end() - scores_per_row);
+    if (scores_per_row != classes) line[0] = single.threshold;
+    const int64_t best = std::max_element(line.begin(), line.end()) - line.begin();
+    if (scores_per_row != classes) line[0] = single.total - line[1];
+    copy_elements(labels.dtype(), labels.bytes() + best * width, chosen.bytes() + row * width, 1);
+    transform_scores(transform, line);
+  }
+}
+
+}  // namespace tensorgraft
