@@ -7,6 +7,7 @@
 #   make test-newest   build with conda-forge's newest libraries, and run the C++ tests; it needs micromamba
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
 #   make test-asan  the C++ tests under AddressSanitizer and UBSan; test-tsan, under ThreadSanitizer
+#   make test-asan-python   the Python tests on a module built with those two; PYTEST passes options on
 #   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make wheel      write a source distribution and a wheel to dist/
@@ -39,6 +40,7 @@ SANITIZER_PACKAGES := clang-16 libclang-rt-16-dev llvm-16
 LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
 EXPORT_VENV := .cache/export-venv
+SANITIZED_PACKAGE := $(abspath $(BUILD))-address/package
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
@@ -47,7 +49,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: wheel test-wheel bench-serving
-.PHONY: test-asan test-tsan test-newest fuzz
+.PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -87,6 +89,18 @@ test-races: $(BUILD)/build.ninja
 test-asan: $(BUILD)-address/build.ninja
 	cmake --build $(BUILD)-address --parallel $(JOBS) --target tensorgraft_tests
 	setarch -R $(BUILD)-address/tensorgraft_tests --gtest_brief=1
+
+# Python is not instrumented, so the sanitizer is preloaded, and with it the C++ library whose exceptions it must see.
+# Python leaves its objects behind at exit, so leaks are left to test-asan.
+test-asan-python: build $(BUILD)-address/build.ninja $(VENV)/test.installed
+	cmake $(BUILD)-address -DTENSORGRAFT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python \
+	  -DCMAKE_LIBRARY_OUTPUT_DIRECTORY=$(abspath $(BUILD))-address/module
+	cmake --build $(BUILD)-address --parallel $(JOBS) --target _native
+	rm -rf $(SANITIZED_PACKAGE) && cp -r python $(SANITIZED_PACKAGE)
+	cp $(BUILD)-address/module/_native.*.so $(SANITIZED_PACKAGE)/tensorgraft
+	setarch -R env ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED_PACKAGE) \
+	  LD_PRELOAD="$$(clang++-16 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
+	  $(VENV)/bin/python -m pytest -q --capture=sys -o pythonpath="tests bench examples" -m "not plain_build" $(PYTEST)
 
 test-tsan: $(BUILD)-thread/build.ninja
 	cmake --build $(BUILD)-thread --parallel $(JOBS) --target tensorgraft_tests
