@@ -35,3 +35,12 @@ def test_nan_is_not_taken_for_zero(body):
     x = random(1, 40)
     x[0, 7] = np.nan
     check(body, x, random(40, 470, seed=1))
+
+
+def test_a_layer_that_is_one_step_with_its_norm():
+    x, w = random(1, 40), random(40, 470, seed=1)
+    body = "h = Relu(x) p = MatMul(h, w) y = LayerNormalization(p, scale)"
+    model = parse_model(f"g (float[n, 40] x) => (y) {{ {body} }}", w=w, scale=np.ones(470, np.float32))
+    product = np.maximum(x.astype(np.float64), 0) @ w
+    expected = (product - product.mean()) / np.sqrt(product.var() + 1e-5)
+    check_model(model, {"x": x}, expected.astype(np.float32), rtol=1e-5, atol=1e-5)

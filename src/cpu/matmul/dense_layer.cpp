@@ -1,6 +1,9 @@
 #include "cpu/matmul/dense_layer.h"
 
+#include <algorithm>
+
 #include "cpu/matrix_batch.h"
+#include "ops/fused/group.h"
 
 namespace tensorgraft {
 namespace {
@@ -8,7 +11,14 @@ namespace {
 /// Whether a ReLU made the value. Half of it is then zero, and in a trained decoder most of it.
 bool is_rectified(const Value& value) {
   const Node* producer = value.producer();
-  if (producer == nullptr) return false;
+  if (producer == nullptr) {
+    const Node* owner = value.block().owner();
+    if (owner == nullptr || !is_group(*owner)) return false;
+    const auto& inputs = value.block().inputs();
+    const auto input = std::find(inputs.begin(), inputs.end(), &value);
+    return input != inputs.end() && is_rectified(*owner->input(input - inputs.begin()));
+  }
+  if (is_group(*producer)) return is_rectified(*body_of_group(*producer).outputs()[value.index()]);
   return producer->is("Relu") ||
          (producer->is("Dense", kOwnDomain) && Call(*producer).get_string("activation") == "relu");
 }
