@@ -27,7 +27,7 @@ const WeightStore::Packing* WeightStore::packing_at(const void* source) const {
   return found != packings_.end() ? &found->second : nullptr;
 }
 
-std::byte* WeightStore::reserve(size_t bytes) {
+std::byte* WeightStore::reserve(size_t bytes, const Threads& threads) {
   // What a slab has to spare is never touched, and so costs only addresses.
   constexpr size_t kFirstSlab = size_t{1} << 20;
   constexpr size_t kLaterSlab = size_t{128} << 20;
@@ -39,7 +39,9 @@ std::byte* WeightStore::reserve(size_t bytes) {
   }
   used_bytes_ += bytes;
   total_bytes_ += bytes;
-  return slabs_.back().get() + used_bytes_ - bytes;
+  std::byte* start = slabs_.back().get() + used_bytes_ - bytes;
+  fault_in(start, threads);
+  return start;
 }
 
 void WeightStore::fault_in(const std::byte* start, const Threads& threads) {
@@ -59,8 +61,8 @@ void WeightStore::fault_in(const std::byte* start, const Threads& threads) {
 }
 
 PackedMatrix WeightStore::pack(const MatrixView& matrix, const Threads& threads) {
-  std::byte* memory = reserve(PackedMatrix::floats_needed(matrix.rows, matrix.columns) * sizeof(float));
-  fault_in(memory, threads);
+  std::byte* memory =
+      reserve(PackedMatrix::floats_needed(matrix.rows, matrix.columns) * sizeof(float), threads);
   PackedMatrix packed(matrix, reinterpret_cast<float*>(memory), threads);
   const bool is_plain = matrix.column_stride == 1 && matrix.row_stride == matrix.columns;
   const bool is_transposed = matrix.row_stride == 1 && matrix.column_stride == matrix.rows;

@@ -30,8 +30,8 @@ class WeightStore {
   /// Whether a step may round its weights, and what it multiplies them by, to bfloat16.
   bool allows_bfloat16() const { return allows_bfloat16_; }
 
-  /// Zeroed and aligned memory that lasts as long as the store.
-  std::byte* reserve(size_t bytes);
+  /// Zeroed and aligned memory that lasts as long as the store. The threads have the system clear it.
+  std::byte* reserve(size_t bytes, const Threads& threads);
 
   PackedMatrix pack(const MatrixView& matrix, const Threads& threads);
 

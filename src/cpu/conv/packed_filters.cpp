@@ -12,6 +12,7 @@
 #include "kernels/gemm/gemm_panel.h"
 #include "kernels/gemm/thin_gemm.h"
 #include "kernels/simd/simd.h"
+#include "kernels/simd/transpose.h"
 
 namespace tensorgraft {
 namespace {
@@ -46,6 +47,24 @@ bool is_pointwise(const Window& window) {
   };
   return all_are(window.kernel, 1) && all_are(window.strides, 1) && all_are(window.pads_begin, 0) &&
          window.input == window.output;
+}
+
+/// Packs a whole panel of filters whose inputs and taps lie densely. Transposing both together takes whole
+/// vectors, which a few taps alone do not fill.
+void pack_dense_panel(const std::byte* from, int64_t output_stride, int64_t inputs, int64_t taps,
+                      const PanelLayout& layout, float* panel) {
+  constexpr int64_t kRows = 128;
+  const int64_t width = layout.width;
+  std::vector<float> rows(kRows * width);
+  for (int64_t first = 0; first < inputs * taps; first += kRows) {
+    const int64_t count = std::min(kRows, inputs * taps - first);
+    transpose_words(from + first * kFloatBytes, output_stride * kFloatBytes, width, count, rows.data(),
+                    width);
+    for (int64_t row = first; row < first + count; ++row) {
+      std::copy_n(&rows[(row - first) * width], width,
+                  panel + row % taps * layout.tap_stride + row / taps * width);
+    }
+  }
 }
 
 }  // namespace
@@ -89,6 +108,9 @@ void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, fl
     return StridedCopy(DType::kFloat32, shape, from_strides, to_strides);
   };
   const int64_t panels = divide_up(outputs, width);
+  const bool is_dense = layout.fold == 1 && taps > 1 &&
+                        std::ranges::equal(IntSpan(filters.strides).subspan(2),
+                                           dense_strides(IntSpan(filters.shape).subspan(2)));
   const StridedCopy whole = copy_of(width);
   const StridedCopy last = copy_of(outputs - (panels - 1) * width);
   threads.for_ranges(filters.shape[0] * panels, taps * inputs * width, [&](int64_t begin, int64_t end) {
@@ -99,7 +121,12 @@ void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, fl
       for (int64_t tap = 0; tap < taps && !is_whole; ++tap)
         std::fill_n(panel + tap * layout.tap_stride, inputs * width, 0.0F);
       const int64_t offset = index / panels * filters.strides[0] + column * filters.strides[1];
-      (is_whole ? whole : last)(filters.data + offset * kFloatBytes, reinterpret_cast<std::byte*>(panel));
+      const std::byte* from = filters.data + offset * kFloatBytes;
+      if (is_whole && is_dense) {
+        pack_dense_panel(from, filters.strides[1], inputs, taps, layout, panel);
+      } else {
+        (is_whole ? whole : last)(from, reinterpret_cast<std::byte*>(panel));
+      }
     }
   });
 }
@@ -139,7 +166,7 @@ PackedFilters::PackedFilters(IntSpan shape, std::optional<Form> form)
 PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads,
                              std::optional<Form> form)
     : PackedFilters(filters.shape, form) {
-  auto* memory = reinterpret_cast<float*>(store.reserve(bytes()));
+  auto* memory = reinterpret_cast<float*>(store.reserve(bytes(), threads));
   pack(filters, memory, threads);
   floats_.constant = memory;
   if (form_ == Form::kPanels && groups_ == 1 && filters.strides == dense_strides(filters.shape))

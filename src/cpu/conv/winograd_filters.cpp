@@ -173,9 +173,10 @@ WinogradFilters::WinogradFilters(const FilterView& filters, WeightStore& store, 
       outputs_(filters.shape[1]),
       plain_(filters, store, threads, PackedFilters::Form::kPanels) {
   const PackedMatrix matrix = plain_matrix(plain_.floats().constant);
-  auto* gains = reinterpret_cast<float*>(store.reserve(inputs_ * sizeof(float)));
+  auto* gains = reinterpret_cast<float*>(store.reserve(inputs_ * sizeof(float), threads));
   if (!survey_filters(matrix, gains)) return;
-  auto* planes = reinterpret_cast<float*>(store.reserve(kWinogradPlanes * filter_stride() * sizeof(float)));
+  auto* planes =
+      reinterpret_cast<float*>(store.reserve(kWinogradPlanes * filter_stride() * sizeof(float), threads));
   transform(matrix, planes, threads);
   planes_.constant = planes;
   gains_.constant = gains;

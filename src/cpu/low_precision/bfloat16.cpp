@@ -31,7 +31,8 @@ WeightPtr weight_to_narrow(const Lowering& l, std::initializer_list<std::string_
 class NarrowLayer : public Step {
  public:
   NarrowLayer(const MatrixView& matrix, float scale, Lowering& l)
-      : weight_(matrix, l.store().reserve(PackedBFloat16Matrix::bytes_needed(matrix)), l.threads()),
+      : weight_(matrix, l.store().reserve(PackedBFloat16Matrix::bytes_needed(matrix), l.threads()),
+                l.threads()),
         epilogue_{.stride = matrix.columns,
                   .scale = scale,
                   .residual_stride = matrix.columns,

@@ -48,7 +48,8 @@ ByteMatrix matrix_of(const std::byte* data, const Weight& weight, int64_t rows, 
 }
 
 PackedByteMatrix pack(const ByteMatrix& matrix, const Lowering& l) {
-  return PackedByteMatrix(matrix, l.threads(), l.store().reserve(PackedByteMatrix::bytes_needed(matrix)));
+  return PackedByteMatrix(matrix, l.threads(),
+                          l.store().reserve(PackedByteMatrix::bytes_needed(matrix), l.threads()));
 }
 
 /// The part of an epilogue that lowering knows.
