@@ -1,6 +1,6 @@
 #include "cpu/cpu_backend.h"
 
-#include <array>
+#include <vector>
 
 #include "cpu/fusions.h"
 #include "cpu/routines.h"
@@ -19,13 +19,13 @@ struct Fusion {
 };
 
 /// In the order in which they are tried on a node.
-std::array<Fusion, 4> fusions() {
+std::vector<Fusion> fusions() {
   const Pattern dense = pattern::op("Dense", {}, kOwnDomain);
-  return {{{"elementwise_chain", pattern::any_op(), find_chain, lower_chain},
-           {"separable_block", pattern::op("FusedConv", {}, kOwnDomain), find_separable_block,
-            lower_separable_block},
-           {"sibling_layers", dense, find_sibling_layers, lower_sibling_layers},
-           {"normed_layer", dense, find_normed_layer, lower_normed_layer}}};
+  return {{"elementwise_chain", pattern::any_op(), find_chain, lower_chain},
+          {"separable_block", pattern::op("FusedConv", {}, kOwnDomain), find_separable_block,
+           lower_separable_block},
+          {"sibling_layers", dense, find_sibling_layers, lower_sibling_layers},
+          {"normed_layer", dense, find_normed_layer, lower_normed_layer}};
 }
 
 }  // namespace
