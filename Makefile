@@ -90,17 +90,17 @@ test-asan: $(BUILD)-address/build.ninja
 	cmake --build $(BUILD)-address --parallel $(JOBS) --target tensorgraft_tests
 	setarch -R $(BUILD)-address/tensorgraft_tests --gtest_brief=1
 
-# Python is not instrumented, so the sanitizer is preloaded, and with it the C++ library whose exceptions it must see.
-# Python leaves its objects behind at exit, so leaks are left to test-asan.
+# The interpreter lies in the environment so that it finds the packages. It leaves its objects behind at exit, so leaks
+# are left to test-asan.
 test-asan-python: build $(BUILD)-address/build.ninja $(VENV)/test.installed
 	cmake $(BUILD)-address -DTENSORGRAFT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python \
 	  -DCMAKE_LIBRARY_OUTPUT_DIRECTORY=$(abspath $(BUILD))-address/module
-	cmake --build $(BUILD)-address --parallel $(JOBS) --target _native
+	cmake --build $(BUILD)-address --parallel $(JOBS) --target _native sanitized_python
+	cp $(BUILD)-address/python/sanitized_python $(VENV)/bin
 	rm -rf $(SANITIZED_PACKAGE) && cp -r python $(SANITIZED_PACKAGE)
 	cp $(BUILD)-address/module/_native.*.so $(SANITIZED_PACKAGE)/tensorgraft
-	setarch -R env ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED_PACKAGE) \
-	  LD_PRELOAD="$$(clang++-16 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
-	  $(VENV)/bin/python -m pytest -q --capture=sys -o pythonpath="tests bench examples" -m "not plain_build" $(PYTEST)
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED_PACKAGE) setarch -R \
+	  $(VENV)/bin/sanitized_python -m pytest -q --capture=sys -o pythonpath="tests bench examples" -m "not plain_build" $(PYTEST)
 
 test-tsan: $(BUILD)-thread/build.ninja
 	cmake --build $(BUILD)-thread --parallel $(JOBS) --target tensorgraft_tests

@@ -21,6 +21,13 @@ if(TENSORGRAFT_TESTS)
   set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS TENSORGRAFT_TESTS)
 endif()
 
+if(TENSORGRAFT_SANITIZER)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Embed)
+  add_executable(sanitized_python ../tests/python/sanitized_python.cpp)
+  # The sanitizer must find the C++ library when it starts, or it cannot follow the module's exceptions.
+  target_link_libraries(sanitized_python PRIVATE Python::Python -Wl,--no-as-needed stdc++)
+endif()
+
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION tensorgraft COMPONENT python)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tensorgraft COMPONENT python)
