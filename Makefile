@@ -98,6 +98,7 @@ test-asan-python: build $(BUILD)-address/build.ninja $(VENV)/test.installed
 	cmake --build $(BUILD)-address --parallel $(JOBS) --target _native sanitized_python
 	cp $(BUILD)-address/python/sanitized_python $(VENV)/bin
 	rm -rf $(SANITIZED_PACKAGE) && cp -r python $(SANITIZED_PACKAGE)
+	ln -sfn $(CURDIR)/include $(BUILD)-address/include
 	cp $(BUILD)-address/module/_native.*.so $(SANITIZED_PACKAGE)/tensorgraft
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED_PACKAGE) setarch -R \
 	  $(VENV)/bin/sanitized_python -m pytest -q --capture=sys -o pythonpath="tests bench examples" -m "not plain_build" $(PYTEST)

@@ -270,6 +270,7 @@ def test_places_that_cannot_be_saved_to(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+@pytest.mark.plain_build
 def test_a_model_of_over_2_gb(tmp_path):
     count = 2**28 + 1
     model = make_model([], {}, ["a", "b"])

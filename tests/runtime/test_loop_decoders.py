@@ -43,6 +43,7 @@ for path in sys.argv[1:]:
     print(length, min(counts))"""
 
 
+@pytest.mark.plain_build
 def test_a_step_allocates_nothing_while_the_caches_have_room(tmp_path):
     library = tmp_path / "counting.so"
     subprocess.run(

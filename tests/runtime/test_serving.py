@@ -170,6 +170,7 @@ def memory_after_huge_inputs(engine, callers):
 
 
 @pytest.mark.parametrize(("engine", "callers"), [("reference", 1), ("tuned", 1), ("tuned", 3)])
+@pytest.mark.plain_build
 def test_memory_comes_back_after_huge_inputs(engine, callers):
     # Each intermediate value takes 51 MB.
     assert in_new_process(memory_after_huge_inputs, engine, callers) < 15 * MB
@@ -190,6 +191,7 @@ def memory_after_many_shapes_and_outputs():
     return -visit(range(100)) + visit(range(100, 1600))
 
 
+@pytest.mark.plain_build
 def test_caches_for_shapes_and_outputs_are_bounded():
     # A binding takes over 10 kB, and a program over 50 kB.
     assert in_new_process(memory_after_many_shapes_and_outputs) < 2 * MB
