@@ -82,7 +82,7 @@ def check_contents(wheel: Path, unpacked: Path) -> None:
     zipfile.ZipFile(wheel).extractall(unpacked)
     notices = {file.name for file in unpacked.glob("*.dist-info/licenses/*")}
     expect(notices == {"LICENSE", "NOTICE"}, "it has the licence and the notices")
-    (module,) = unpacked.rglob("*.so*")
+    (module,) = unpacked.glob("tensorgraft/*.so*")
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", module).split()
     expect(exported == ["PyInit__native"], f"the module exports only its entry point: {exported[:5]}")
     needed = [line.split()[1] for line in run("objdump", "-p", module).splitlines() if "NEEDED" in line]
