@@ -7,7 +7,7 @@
 #   make test-newest   build with conda-forge's newest libraries, and run the C++ tests; it needs micromamba
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
 #   make test-asan  the C++ tests under AddressSanitizer and UBSan; test-tsan, under ThreadSanitizer
-#   make test-asan-python   the Python tests on a module built with those two; PYTEST passes options on
+#   make test-asan-python   the Python tests under AddressSanitizer and UBSan; PYTEST passes options on
 #   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make wheel      write a source distribution and a wheel to dist/
