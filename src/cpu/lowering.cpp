@@ -7,6 +7,7 @@ namespace tensorgraft {
 
 void add_attention_steps(StepTable& table);
 void add_bfloat16_steps(StepTable& table);
+void add_block_layers_steps(StepTable& table);
 void add_channels_steps(StepTable& table);
 void add_conv_steps(StepTable& table);
 void add_copies_steps(StepTable& table);
@@ -40,7 +41,7 @@ std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
     for (const auto add :
          {add_bfloat16_steps, add_integer_layers_steps, add_quantised_steps, add_attention_steps,
           add_channels_steps, add_conv_steps, add_copies_steps, add_counters_steps, add_dense_steps,
-          add_moe_steps, add_pool_steps, add_resize_steps, add_rows_steps})
+          add_moe_steps, add_pool_steps, add_resize_steps, add_rows_steps, add_block_layers_steps})
       add(*filled);
     return filled;
   }();
