@@ -227,6 +227,15 @@ def test_group_query_attention_on_a_padded_prompt_without_a_cache(window, attrib
     check("GroupQueryAttention", inputs, local_window_size=window, **GROUPS, **attributes)
 
 
+@pytest.mark.parametrize("step", ["token", "ragged token", "chunk"])
+@pytest.mark.parametrize("attributes", [{}, {"do_rotary": 1}, {"local_window_size": 2}])
+def test_group_query_attention_on_another_layers_cache(step, attributes):
+    q, k, v, _, _, last, total = group_inputs(step)
+    caches = [random(len(q), 2, total, 16, seed=i) for i in range(2)]
+    inputs = [q, k[:, :0], v[:, :0], *caches, last, total, *rotary_tables(8)]
+    check("GroupQueryAttention", inputs, **GROUPS, **attributes)
+
+
 def test_group_query_attention_in_float16():
     inputs = [x.astype(np.float16) if x.dtype == np.float32 else x for x in group_inputs("ragged token")]
     check("GroupQueryAttention", inputs, **GROUPS)

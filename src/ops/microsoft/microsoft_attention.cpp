@@ -230,10 +230,16 @@ class GroupQueryAttention {
     // A first prompt may be padded on the right, and then has more tokens than keys that count.
     Value* starts = e_("Max", {e_("Sub", {e_("Add", {last, e_.integer(1)}), tokens}), e_.integer(0)});
     Value* positions = e_("Add", {unsqueeze(e_, starts, {1}), count_to(e_, tokens)});
+    // A layer that reads another layer's cache brings no keys, which may show only when it runs.
+    const bool may_lack_keys = shape_of(x.k)[2] != shape_of(x.q)[2];
+    Value* keys = may_lack_keys ? size_along(e_, x.k, 2) : tokens;
     if (e_.get_bool("do_rotary")) {
       Value* angles = e_.has_input(kPositions) ? given_positions(x.q, tokens, total) : positions;
-      x = {rotated(x.q, angles), rotated(x.k, angles), x.v};
+      x.q = rotated(x.q, angles);
+      if (may_lack_keys) angles = e_("Slice", {angles, e_.ints({0}), unsqueeze(e_, keys, {0}), e_.ints({1})});
+      x.k = rotated(x.k, angles);
     }
+    if (may_lack_keys) starts = e_("Add", {starts, e_("Sub", {tokens, keys})});
     x = {x.q, cached(1, e_.input(kPastKey), x.k, starts, total),
          cached(2, e_.input(kPastValue), x.v, starts, total)};
 
@@ -276,7 +282,8 @@ class GroupQueryAttention {
       const int64_t size = head_size(x.q, query_heads + 2 * key_heads);
       x = split_three(e_, x.q, {query_heads * size, key_heads * size, key_heads * size});
     }
-    refuse(e_, differ(shape_of_rank(x.k, 3, "the key")[1], shape_of(x.q)[1]),
+    const Dim& keys = shape_of_rank(x.k, 3, "the key")[1];
+    refuse(e_, differ(keys, shape_of(x.q)[1]) && (differ(keys, 0) || !e_.has_input(kPastKey)),
            "different numbers of new keys and queries");
     return {normalised_heads(x.q, query_heads, kQueryNorm, "q_norm_epsilon"),
             normalised_heads(x.k, key_heads, kKeyNorm, "k_norm_epsilon"), split_heads(e_, x.v, key_heads)};
@@ -321,6 +328,7 @@ class GroupQueryAttention {
     Value* present =
         e_.add({std::string(kEngineDomain), "AppendToCache", 1}, {past, x, starts, total})->output();
     e_.set_output(output, present);
+    if (shape_of(x)[2] == 0) present = past;
     return e_.has_input(kAttentionBias) ? e_("Slice", {present, e_.ints({0}), total, axis}) : present;
   }
 
