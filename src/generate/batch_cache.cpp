@@ -4,6 +4,7 @@
 
 #include "core/arrays/convert.h"
 #include "core/fail.h"
+#include "generate/wanted_logits.h"
 
 namespace tensorgraft {
 
@@ -42,7 +43,7 @@ Feeds BatchCache::feeds_for(const Request& request) const {
   offer("position_ids", Tensor::of({batch, width}, positions));
   offer("attention_mask", Tensor::of({batch, past + width}, mask));
   offer("use_cache_branch", Tensor::of<bool>({1}, {past > 0}));
-  feeds.emplace(kWantedInput, Tensor::of({std::ssize(wanted) / 2, 2}, wanted));
+  feeds.emplace(kWantedInput, Tensor::of({std::ssize(wanted) / 2, 1, 2}, wanted));
   return feeds;
 }
 
@@ -51,10 +52,11 @@ BatchCache::Result BatchCache::run(Request request) {
       feeds_for(request), states_,
       {static_cast<int64_t>(request.first_row), std::ssize(request.rows), request.past, request.width});
   const Tensor logits = outputs.tensor("logits");
-  if (logits.rank() != 2 || logits.shape()[1] == 0) {
+  if (logits.rank() != 3 || logits.shape()[2] == 0) {
     fail(ErrorKind::kUnsupported, "output 'logits' must be [batch,tokens,vocabulary]");
   }
-  return {std::move(request), std::move(outputs), convert(logits, DType::kFloat32)};
+  return {std::move(request), std::move(outputs),
+          convert(logits, DType::kFloat32).reshaped({logits.shape()[0], logits.shape()[2]})};
 }
 
 void BatchCache::keep(const Result& result) {

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "generate/cache_sizes.h"
 #include "generate/length_choices.h"
+#include "generate/wanted_logits.h"
 #include "ir/clone.h"
 #include "ir/dead_code.h"
 #include "ops/call.h"
-#include "ops/infer_types.h"
 #include "ops/registry.h"
 #include "rewrite/inline_functions.h"
 
@@ -86,24 +87,6 @@ void limit_to_rotary_tables(const Block& main, std::optional<int64_t>& positions
   }
 }
 
-/// Picks the wanted tokens ahead of the last product if it can: for a prompt, that is a third of the work.
-void pick_logits(Block& main) {
-  Value* wanted = main.add_input(kWantedInput, Type::of(DType::kInt64, {Dim::unknown(), 2}));
-  const size_t index = output_index(main, "logits");
-  Value* logits = source_of(main.outputs()[index]);
-  const auto pick = [&](Value* value) {
-    return main.add_node({"", "GatherND", 13}, {value, wanted})->output();
-  };
-  const Node* product = logits->producer();
-  const bool is_projection = product != nullptr && product->is("MatMul") && product->inputs().size() == 2 &&
-                             product->input(0) != nullptr && product->input(1) != nullptr &&
-                             product->input(1)->type.rank() == 2;
-  main.set_output(index,
-                  is_projection
-                      ? main.add_node(product->op, {pick(product->input(0)), product->input(1)})->output()
-                      : pick(logits));
-}
-
 double streamed_bytes(const Block& main) {
   double bytes = 0;
   const auto is_lookup = [](const Use& use) { return use.node->is("Gather") && use.index == 0; };
@@ -121,7 +104,6 @@ DecoderGraph prepare_decoder(const Graph& original) {
   Model& model = decoder.graph.model();
   Block& main = model.main;
   inline_functions(model);
-  infer_types(main);
   model.is_inferred = false;
 
   Values pasts;
@@ -146,6 +128,7 @@ DecoderGraph prepare_decoder(const Graph& original) {
     fail(ErrorKind::kUnsupported,
          "a decoder needs the inputs input_ids and past_key_values.*; export it with its cache");
   }
+  infer_with_cache_sizes(main, pasts);
   for (const Value* past : pasts) decoder.cache.push_back(slot_for(main, *past));
   limit_to_rotary_tables(main, decoder.positions);
   const LengthChoices found = find_length_choices(main);
@@ -155,7 +138,6 @@ DecoderGraph prepare_decoder(const Graph& original) {
     Value* joined = node->is("Concat") ? node->output() : nullptr;
     if (joined != nullptr && source_of(joined) != joined) joined->replace_uses_with(source_of(joined));
   }
-  pick_logits(main);
   for (size_t i = main.ports().size(); i-- > 0;) {
     if (main.ports()[i].name != "logits" && !main.ports()[i].name.starts_with("present"))
       main.remove_output(i);
@@ -166,6 +148,7 @@ DecoderGraph prepare_decoder(const Graph& original) {
     main.add_output(choice.value, {decoder.choices.back().name});
   }
   remove_dead_code(main);
+  pick_logits(main, output_index(main, "logits"));
   decoder.weight_bytes = streamed_bytes(main);
   return decoder;
 }

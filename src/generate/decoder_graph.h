@@ -10,9 +10,6 @@
 
 namespace tensorgraft {
 
-/// The input that `prepare_decoder` adds: the (row, token) pairs whose logits are wanted.
-inline constexpr const char* kWantedInput = "tensorgraft.wanted";
-
 /// One layer's keys or values, [batch, heads, length, size].
 struct CacheSlot {
   StatePorts ports;
