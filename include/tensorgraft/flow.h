@@ -74,10 +74,11 @@ class Call {
   }
 
   /// Sends an item on, any number of times, and waits while a reader's queue is full. Rows go in order.
-  /// Returns false once the pipeline has stopped, and the function should then return.
+  /// Returns false once the call is `stopped`, and the function should then return.
   virtual bool emit(Item item, int output = 0, int row = 0) = 0;
 
-  /// Whether the pipeline has stopped. It is cheap, so long work can ask often and give up.
+  /// Whether the pipeline has stopped, or every request of this call has been cancelled. It is cheap, so long
+  /// work can ask often and give up.
   virtual bool stopped() const = 0;
 
  protected:
@@ -146,6 +147,28 @@ struct StageStats {
   int replicas = 0;
 };
 
+/// The outcome of one request, which goes to nobody else. Any thread may call any member, and it may outlive
+/// its Pipeline. Destroying the last copy cancels the request.
+class Future {
+ public:
+  int64_t request() const;
+
+  /// Whether the request has ended within the time.
+  bool wait(Duration timeout = kForever) const;
+  /// Waits for all its results, of which there is one unless a stage drops or multiplies items. Throws
+  /// `kInterrupted` if it was cancelled or the pipeline stopped first.
+  const std::vector<Result>& get() const;
+  /// Drops its work. A model that is running for it stops, and `Call::stopped` tells other stages.
+  void cancel() const;
+
+ private:
+  friend class Pipeline;
+  struct State;
+  explicit Future(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
 /// A running Plan. Any thread may call any member. Destroying it stops it, and waits for calls under way.
 ///
 /// A thread fetches the results of its own requests. One that never feeds fetches for all the others, and so
@@ -161,6 +184,11 @@ class Pipeline {
   /// Starts a request, with an item for each input; an empty one feeds nothing there. Returns the request's
   /// number, from 1, or nothing if the pipeline stayed full.
   std::optional<int64_t> feed(std::vector<Item> items, Duration timeout = kForever);
+
+  /// Starts a request whose results only the Future gives. Waits while the pipeline is full.
+  Future submit(std::vector<Item> items);
+  /// The same, but nothing if the pipeline stayed full.
+  std::optional<Future> submit(std::vector<Item> items, Duration timeout);
 
   /// The next result, in the order of the requests. Nothing on a timeout, or once `ended`.
   std::optional<Result> fetch(Duration timeout = kForever);

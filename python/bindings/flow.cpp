@@ -330,7 +330,9 @@ nb::ndarray<nb::numpy, uint8_t> map_shared(int descriptor, size_t size) {
 }  // namespace
 
 void bind_flow(nb::module_& module) {
-  nb::class_<Stream>(module, "_Stream").def(nb::init<>());
+  nb::class_<Stream>(module, "_Stream")
+      .def(nb::init<>())
+      .def_prop_ro("is_answered", [](const Stream& stream) { return stream.caller->is_answered; });
   nb::class_<Flow>(module, "_Scheduler")
       .def("__init__", construct)
       .def("feed", feed, "items"_a, "timeout"_a.none(), "stream"_a.none() = nb::none(), "or_result"_a = false,
@@ -351,6 +353,7 @@ void bind_flow(nb::module_& module) {
              self.scheduler->stop();
              Orphans::all().release();
            })
+      .def("check_process", [](const Flow& self) { self.scheduler->check_process(); })
       .def("stats", stats);
   nb::class_<Replica>(module, "_Replica")
       .def(nb::init<Flow&, int, int>(), nb::keep_alive<1, 2>())

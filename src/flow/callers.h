@@ -10,10 +10,11 @@ namespace tensorgraft::flow {
 
 /// Whoever a request belongs to: a thread, or a stream of requests that shares its results with nobody.
 struct Caller {
-  std::deque<Row> results;  ///< Taken off the pipeline's outputs, and not yet fetched.
-  int64_t last = 0;         ///< Its latest request.
-  int64_t cancelled = 0;    ///< Its requests up to this one are not wanted.
-  bool finished = false;    ///< It will feed no more.
+  std::deque<Row> results;   ///< Taken off the pipeline's outputs, and not yet fetched.
+  int64_t last = 0;          ///< Its latest request.
+  int64_t cancelled = 0;     ///< Its requests up to this one are not wanted.
+  bool finished = false;     ///< It will feed no more.
+  bool is_answered = false;  ///< It has finished, and has fetched all the results of its last request.
 
   bool is_thread = false;
   std::weak_ptr<void> life;  ///< Expires when the thread ends.
@@ -21,6 +22,7 @@ struct Caller {
   bool fetches = false;      ///< It has asked for results of its own.
   bool is_helped = false;    ///< Another thread has fetched for it.
 
+  bool is_cancelled() const { return cancelled == last; }
   /// Whether it has results, or may get some, when the outputs are `done` with that request.
   bool is_owed(int64_t done) const { return last > done || !results.empty(); }
 };

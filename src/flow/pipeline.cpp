@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "flow/future.h"
 #include "flow/plan.h"
 #include "flow/scheduler.h"
 
@@ -44,7 +45,7 @@ class Replica final : public Call {
     return scheduler_.emit(job_, item, output, row, kNever) == Status::kDone;
   }
 
-  bool stopped() const override { return scheduler_.is_stopped(); }
+  bool stopped() const override { return scheduler_.is_unwanted(job_); }
 
  private:
   std::shared_ptr<const Failure> attempt() {
@@ -75,14 +76,14 @@ class Replica final : public Call {
 }  // namespace
 
 struct Pipeline::State {
-  explicit State(const Topology& topology) : scheduler(topology) {}
+  explicit State(const Topology& topology) : scheduler(std::make_shared<Scheduler>(topology)) {}
 
   ~State() {
-    scheduler.stop();
+    scheduler->stop();
     for (std::thread& thread : threads) thread.join();
   }
 
-  Scheduler scheduler;
+  std::shared_ptr<Scheduler> scheduler;  ///< Futures hold it too.
   std::vector<std::thread> threads;
 };
 
@@ -94,35 +95,46 @@ Pipeline::Pipeline(const Plan& plan, int capacity) {
     const StageSpec& spec = topology.stages[stage];
     for (int replica = 0; replica < spec.options.replicas; ++replica) {
       state_->threads.emplace_back(
-          Replica(state_->scheduler, stage, spec.name, replica, plan.state_->functions[stage]));
+          Replica(*state_->scheduler, stage, spec.name, replica, plan.state_->functions[stage]));
     }
   }
 }
 
 Pipeline::~Pipeline() {
   // A forked child has none of the threads that the state would wait for.
-  if (state_->scheduler.is_inherited()) std::ignore = state_.release();
+  if (state_->scheduler->is_inherited()) std::ignore = state_.release();
 }
 
 std::optional<int64_t> Pipeline::feed(std::vector<Item> items, Duration timeout) {
   int64_t request = 0;
-  const Status status = state_->scheduler.feed(items, request, deadline_after(timeout));
+  const Status status = state_->scheduler->feed(items, request, deadline_after(timeout));
   if (status == Status::kEnded) fail("the pipeline cannot be fed after `finish` or `stop`");
   if (status == Status::kTimedOut) return std::nullopt;
   return request;
 }
 
+Future Pipeline::submit(std::vector<Item> items) { return submit(std::move(items), kForever).value(); }
+
+std::optional<Future> Pipeline::submit(std::vector<Item> items, Duration timeout) {
+  auto future = std::make_shared<Future::State>(state_->scheduler);
+  const Status status =
+      state_->scheduler->feed(items, future->request, deadline_after(timeout), {.caller = future->caller});
+  if (status == Status::kEnded) fail("the pipeline cannot be fed after `finish` or `stop`");
+  if (status == Status::kTimedOut) return std::nullopt;
+  state_->scheduler->finish(*future->caller);
+  return Future(std::move(future));
+}
+
 std::optional<Result> Pipeline::fetch(Duration timeout) {
   Row row;
   const Deadline deadline = deadline_after(timeout);
-  if (state_->scheduler.fetch(row, deadline, {.gives_up = deadline}) != Status::kDone) return std::nullopt;
-  if (row.failure) row.items.clear();
-  return Result{row.request, std::move(row.items), std::move(row.failure)};
+  if (state_->scheduler->fetch(row, deadline, {.gives_up = deadline}) != Status::kDone) return std::nullopt;
+  return result_of(std::move(row));
 }
 
-void Pipeline::finish() { state_->scheduler.finish(); }
-void Pipeline::stop() { state_->scheduler.stop(); }
-bool Pipeline::ended() const { return state_->scheduler.ended(); }
-std::vector<StageStats> Pipeline::stats() const { return state_->scheduler.stats(); }
+void Pipeline::finish() { state_->scheduler->finish(); }
+void Pipeline::stop() { state_->scheduler->stop(); }
+bool Pipeline::ended() const { return state_->scheduler->ended(); }
+std::vector<StageStats> Pipeline::stats() const { return state_->scheduler->stats(); }
 
 }  // namespace tensorgraft::flow

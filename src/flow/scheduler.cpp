@@ -219,6 +219,12 @@ bool Scheduler::works_in_vain(int stage, int replica) const {
   });
 }
 
+bool Scheduler::is_unwanted(const Job& job) const {
+  if (stopped_ || job.rows.back().request > last_cancelled_) return stopped_;
+  const Lock lock(mutex_);
+  return std::ranges::all_of(job.rows, [this](const Row& row) { return is_cancelled(row.request); });
+}
+
 Status Scheduler::send(Lock& lock, Job& job, Message& message, int output, int row, Deadline deadline) {
   Node& node = *nodes_[job.stage_ - kFeed];
   auto running = node.find(job.ticket_);

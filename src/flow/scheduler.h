@@ -57,6 +57,8 @@ class Scheduler {
 
   /// Whether this process is a fork of the one that made it. It can then be neither used nor destroyed.
   bool is_inherited() const { return generation() != generation_; }
+  /// Throws if it is.
+  void check_process() const;
 
   /// Takes the items, and sets `request`, only if it returns `kDone`.
   Status feed(std::vector<Item>& items, int64_t& request, Deadline deadline, const Feeding& how = {});
@@ -71,6 +73,8 @@ class Scheduler {
   void cancel(Caller* caller);
   void stop();
   bool is_stopped() const { return stopped_; }
+  /// Whether the pipeline has stopped or all the job's requests have been cancelled.
+  bool is_unwanted(const Job& job) const;
   /// Whether this thread will get no more results.
   bool ended();
   std::vector<StageStats> stats() const;
@@ -127,6 +131,7 @@ class Scheduler {
   bool more_to_feed_ = false;  ///< Of the last request.
   bool finished_ = false;
   std::atomic<bool> stopped_ = false;
+  std::atomic<int64_t> last_cancelled_ = 0;  ///< Spares later requests the lock.
 };
 
 }  // namespace tensorgraft::flow

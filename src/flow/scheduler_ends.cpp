@@ -16,10 +16,14 @@ int Scheduler::generation() {
   return forks;
 }
 
-Scheduler::Lock Scheduler::enter() const {
+void Scheduler::check_process() const {
   if (is_inherited()) {
     tensorgraft::fail("a pipeline cannot be used in a forked child, which lacks its threads; make one there");
   }
+}
+
+Scheduler::Lock Scheduler::enter() const {
+  check_process();
   return Lock(mutex_);
 }
 
@@ -99,7 +103,8 @@ Status Scheduler::fetch(Row& result, Deadline deadline, const Fetching& how) {
     Deadline look_again = deadline;
     if (callers_.is_pending(claim) && (set_aside(*caller, look_again) || done() != claim.done)) continue;
     if (caller->is_thread ? finished_ && !callers_.is_pending(claim)
-                          : caller->finished && !caller->is_owed(claim.done)) {
+                          : caller->finished && (!caller->is_owed(claim.done) || caller->is_cancelled())) {
+      caller->is_answered = !caller->is_cancelled();
       break;
     }
     if (has_passed(deadline)) {
@@ -156,7 +161,9 @@ void Scheduler::drop_through(int64_t request) {
 void Scheduler::cancel(Caller* caller) {
   if (is_inherited()) return;
   const Lock lock(mutex_);
-  callers_.cancel(caller != nullptr ? *caller : *callers_.this_thread(done()));
+  Caller& owner = caller != nullptr ? *caller : *callers_.this_thread(done());
+  callers_.cancel(owner);
+  last_cancelled_ = std::max<int64_t>(last_cancelled_, owner.last);
   // What lies behind the requests of others is dropped as the stages come to it.
   drop_through(callers_.unwanted(done()));
 }

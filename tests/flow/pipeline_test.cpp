@@ -342,5 +342,47 @@ TEST(Flow, BadPlansAreRefused) {
   EXPECT_EQ(run(single([](Call& call) { call.emit(1, 1); }), {1}), Lines{"1:only!"});
 }
 
+TEST(Flow, FuturesGetTheirOwnResultsInAnyOrder) {
+  Plan plan;
+  const auto checked = plan.add("check", refuse_three, {plan.input()}, {.replicas = 2, .capacity = 2});
+  plan.output(plan.add("count", count_to, checked, {.capacity = 2})[0]);
+  Pipeline pipeline(plan, 2);
+  const auto ask = [&] {
+    std::vector<Future> futures;
+    for (int number = 0; number < 30; ++number) futures.push_back(pipeline.submit({number}));
+    for (int number = 29; number >= 0; --number) {
+      const std::vector<Result>& results = futures[number].get();
+      ASSERT_EQ(results.size(), number == 3 ? 1 : number);
+      if (number == 0) continue;
+      EXPECT_EQ(describe(results.back()), std::to_string(futures[number].request()) + ":" +
+                                              (number == 3 ? "check!" : std::to_string(number - 1)));
+    }
+  };
+  const std::jthread first(ask);
+  const std::jthread second(ask);
+}
+
+TEST(Flow, CancellingAFutureStopsItsCallAndNoOther) {
+  const auto wait_if_zero = [](Call& call) {
+    while (call.input<int>() == 0 && !call.stopped()) std::this_thread::yield();
+    pass(call);
+  };
+  Plan plan;
+  plan.output(plan.add("wait", wait_if_zero, {plan.input()}, {.capacity = 2})[0]);
+  auto pipeline = std::make_unique<Pipeline>(plan);
+  const Future endless = pipeline->submit({0});
+  pipeline->submit({0});  // Nobody keeps it.
+  const Future brief = pipeline->submit({5});
+  EXPECT_FALSE(brief.wait(1ms));
+  const std::jthread waiter([&] { EXPECT_THROW(endless.get(), Error); });
+  endless.cancel();
+  EXPECT_THROW(endless.get(), Error);
+  EXPECT_EQ(describe(brief.get().at(0)), "3:5");
+  const Future late = pipeline->submit({0});
+  pipeline.reset();
+  EXPECT_THROW(late.get(), Error);
+  EXPECT_EQ(brief.get().size(), 1);
+}
+
 }  // namespace
 }  // namespace tensorgraft::flow

@@ -10,6 +10,7 @@
 """
 
 from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError
+from tensorgraft.flow._futures import Future
 from tensorgraft.flow._model import model
 from tensorgraft.flow._pipeline import Pipeline, StageStats
 from tensorgraft.flow._runner import NOTHING
@@ -18,6 +19,7 @@ from tensorgraft.flow._wiring import Port, Stage, stage
 __all__ = [
     "NOTHING",
     "EndOfStreamError",
+    "Future",
     "Pipeline",
     "Port",
     "Stage",

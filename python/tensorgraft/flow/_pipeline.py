@@ -1,6 +1,7 @@
 """Feeding and fetching."""
 
 import contextlib
+import functools
 import inspect
 import time
 import weakref
@@ -13,8 +14,10 @@ from tensorgraft._native import Picture, _draw_pipeline, _Stream
 from tensorgraft._settings import as_flag
 from tensorgraft.flow._crew import Crew, items_of
 from tensorgraft.flow._errors import EndOfStreamError, StageError, TimedOutError
+from tensorgraft.flow._futures import Future, Submissions
 from tensorgraft.flow._options import Options
 from tensorgraft.flow._placement import Placement
+from tensorgraft.flow._runner import NOTHING
 from tensorgraft.flow._source import Reader, is_bound_to_thread, is_in_memory
 from tensorgraft.flow._wiring import Port, Stage, Wiring
 
@@ -40,18 +43,19 @@ class StageStats(NamedTuple):
     replicas: int
 
 
-def _count_inputs(wire: Callable[..., Any]) -> int:
+def _input_names(wire: Callable[..., Any]) -> list[str]:
     if not callable(wire):
         raise InvalidArgumentError(
             f"a pipeline is made of a function that wires it, not a {type(wire).__name__}"
         )
     signature = wire._signature if isinstance(wire, Stage) else inspect.signature(wire)
     if signature is None:
-        return 1
-    return sum(
-        parameter.kind <= parameter.POSITIONAL_OR_KEYWORD and parameter.default is parameter.empty
+        return ["input"]
+    return [
+        parameter.name
         for parameter in signature.parameters.values()
-    )
+        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD and parameter.default is parameter.empty
+    ]
 
 
 def _items(element: Any, inputs: int) -> Iterable[Any]:
@@ -74,7 +78,8 @@ class Pipeline:
     """
 
     def __init__(self, wire: Callable[..., Any], *, placement: Placement | None = None, capacity: int = 64):
-        wiring = Wiring(_count_inputs(wire))
+        self._input_names = _input_names(wire)
+        wiring = Wiring(len(self._input_names))
         returned = wire(*wiring.input_ports())
         wiring.is_open = False
         self._inputs = wiring.inputs
@@ -88,7 +93,26 @@ class Pipeline:
         self._crew = Crew(wiring, outputs, placement, capacity)
         self._scheduler = self._crew.scheduler
         self._started = time.monotonic()
-        self._close = weakref.finalize(self, self._crew.close)
+        self._submissions = Submissions(self._crew)
+        self._close = weakref.finalize(self, self._submissions.close)
+
+    def submit(self, *items: Any, many: bool = False) -> Future:
+        """Starts a request, with an item for each input, and at once returns a Future, which can be awaited.
+
+        That gives its result, NOTHING if it has none, or its StageError. A request that may have several
+        results needs `many`, and gets a list. Other callers never get them.
+        """
+        if len(items) != self._inputs:
+            raise InvalidArgumentError(f"the pipeline has {self._inputs} inputs but was fed {len(items)}")
+        return self._submissions.submit(items, functools.partial(self._outcome, as_flag("many", many)))
+
+    def _outcome(self, many: bool, fetched: list[Any]) -> Any:
+        results = list(map(self._result, fetched))
+        if many:
+            return results
+        if len(results) > 1:
+            raise InvalidArgumentError(f"the request gave {len(results)} results; submit it with many=True")
+        return results[0] if results else NOTHING
 
     def feed(self, *items: Any, timeout: float | None = None) -> int:
         """Starts a request, with an item for each input, and returns its number. Waits while it is full."""
@@ -186,6 +210,7 @@ class Pipeline:
 
     def finish(self) -> None:
         """Ends the stream. What has been fed still runs, short batches leave, and all can be fetched."""
+        self._submissions.flush()
         self._scheduler.finish()
 
     def close(self) -> None:
