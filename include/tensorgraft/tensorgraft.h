@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "tensorgraft/batching.h"
 #include "tensorgraft/compare.h"
 #include "tensorgraft/custom.h"
 #include "tensorgraft/dtype.h"

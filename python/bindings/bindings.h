@@ -12,6 +12,7 @@ namespace tensorgraft::python {
 
 namespace nb = nanobind;
 
+void bind_batching(nb::module_& module);
 void bind_compare(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_custom(nb::module_& module);

@@ -25,6 +25,7 @@ NB_MODULE(_native, module) {
   python::bind_python_operator(module);
   python::bind_generate(module);
   python::bind_flow(module);
+  python::bind_batching(module);
   python::bind_internals(module);
 #ifdef TENSORGRAFT_TESTS
   tensorgraft::add_test_device();

@@ -44,30 +44,11 @@ void construct(Session* self, nb::handle model, nb::handle threads, nb::handle e
   }
 }
 
-const ValueInfo* find_input(const Session& session, std::string_view name) {
-  for (const ValueInfo& input : session.inputs()) {
+const ValueInfo* find_input(const std::vector<ValueInfo>& inputs, std::string_view name) {
+  for (const ValueInfo& input : inputs) {
     if (input.name == name) return &input;
   }
   return nullptr;
-}
-
-Feeds feeds_from(nb::handle mapping, const Session& session, Borrower& borrower) {
-  if (!PyDict_Check(mapping.ptr()) && !nb::hasattr(mapping, "keys")) {
-    fail("the feeds must be a dict of arrays by input name, not {}", kind_of(mapping));
-  }
-  Feeds feeds;
-  const nb::handle dict_type(reinterpret_cast<PyObject*>(&PyDict_Type));
-  const nb::object entries = PyDict_Check(mapping.ptr()) ? nb::borrow(mapping) : dict_type(mapping);
-  for (const auto [key, value] : nb::borrow<nb::dict>(entries)) {
-    if (!PyUnicode_Check(key.ptr())) fail("an input's name must be a str but is {}", nb::repr(key).c_str());
-    const std::string name = text_from(key);
-    try {
-      feeds.emplace(name, borrower.datum(value, is_array(value) ? nullptr : find_input(session, name)));
-    } catch (const Error& error) {
-      fail(error.kind(), "input '{}': {}", name, error.what());
-    }
-  }
-  return feeds;
 }
 
 std::vector<std::string> names_from(nb::handle outputs) {
@@ -86,19 +67,17 @@ std::vector<std::string> names_from(nb::handle outputs) {
 
 nb::dict run_with(const Session& session, nb::handle mapping, RunOptions options, const StopFlag* stop) {
   Borrower borrower;
-  const Feeds feeds = feeds_from(mapping, session, borrower);
+  const Feeds feeds = feeds_from(mapping, session.inputs(), borrower);
   SignalWatch signals;
   options.interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); };
   Outputs outputs;
   run_released(signals, [&] { outputs = session.run(feeds, options); });
-  nb::dict results;
-  for (const auto& [name, datum] : outputs) results[to_python(name)] = to_python(datum);
-  return results;
+  return to_python(outputs);
 }
 
 nb::object profile(const Session& session, nb::handle mapping) {
   Borrower borrower;
-  const Feeds feeds = feeds_from(mapping, session, borrower);
+  const Feeds feeds = feeds_from(mapping, session.inputs(), borrower);
   SignalWatch signals;
   Profile measured;
   run_released(signals,
@@ -121,17 +100,8 @@ nb::object profile(const Session& session, nb::handle mapping) {
 
 nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs, nb::handle timeout,
              nb::handle memory_limit) {
-  RunOptions options = {.outputs = names_from(outputs)};
-  if (double seconds = 0; !timeout.is_none() && nb::try_cast(timeout, seconds)) {
-    options.timeout.emplace(seconds);
-  } else if (!timeout.is_none()) {
-    fail("timeout must be a number of seconds but is {}", nb::repr(timeout).c_str());
-  }
-  if (double bytes = 0; !memory_limit.is_none() && nb::try_cast(memory_limit, bytes) && bytes >= 0) {
-    options.memory_limit = static_cast<size_t>(std::min(bytes, 0x1p63));
-  } else if (!memory_limit.is_none()) {
-    fail("memory_limit must be a number of bytes but is {}", nb::repr(memory_limit).c_str());
-  }
+  RunOptions options = limits_from(timeout, memory_limit);
+  options.outputs = names_from(outputs);
   return run_with(session, feeds, std::move(options), nullptr);
 }
 
@@ -164,6 +134,46 @@ void restore(Session* self, const nb::tuple& state) {
 }
 
 }  // namespace
+
+Feeds feeds_from(nb::handle mapping, const std::vector<ValueInfo>& inputs, Borrower& borrower) {
+  if (!PyDict_Check(mapping.ptr()) && !nb::hasattr(mapping, "keys")) {
+    fail("the feeds must be a dict of arrays by input name, not {}", kind_of(mapping));
+  }
+  Feeds feeds;
+  const nb::handle dict_type(reinterpret_cast<PyObject*>(&PyDict_Type));
+  const nb::object entries = PyDict_Check(mapping.ptr()) ? nb::borrow(mapping) : dict_type(mapping);
+  for (const auto [key, value] : nb::borrow<nb::dict>(entries)) {
+    if (!PyUnicode_Check(key.ptr())) fail("an input's name must be a str but is {}", nb::repr(key).c_str());
+    const std::string name = text_from(key);
+    try {
+      feeds.emplace(name, borrower.datum(value, is_array(value) ? nullptr : find_input(inputs, name)));
+    } catch (const Error& error) {
+      fail(error.kind(), "input '{}': {}", name, error.what());
+    }
+  }
+  return feeds;
+}
+
+RunOptions limits_from(nb::handle timeout, nb::handle memory_limit) {
+  RunOptions options;
+  if (double seconds = 0; !timeout.is_none() && nb::try_cast(timeout, seconds)) {
+    options.timeout.emplace(seconds);
+  } else if (!timeout.is_none()) {
+    fail("timeout must be a number of seconds but is {}", nb::repr(timeout).c_str());
+  }
+  if (double bytes = 0; !memory_limit.is_none() && nb::try_cast(memory_limit, bytes) && bytes >= 0) {
+    options.memory_limit = static_cast<size_t>(std::min(bytes, 0x1p63));
+  } else if (!memory_limit.is_none()) {
+    fail("memory_limit must be a number of bytes but is {}", nb::repr(memory_limit).c_str());
+  }
+  return options;
+}
+
+nb::dict to_python(const Outputs& outputs) {
+  nb::dict results;
+  for (const auto& [name, datum] : outputs) results[to_python(name)] = to_python(datum);
+  return results;
+}
 
 SessionOptions session_options_from(nb::handle threads, nb::handle engine, nb::handle precision) {
   SessionOptions options;

@@ -1,10 +1,17 @@
 #pragma once
 
+#include "arrays.h"
 #include "bindings.h"
 #include "tensorgraft/session.h"
 
 namespace tensorgraft::python {
 
 SessionOptions session_options_from(nb::handle threads, nb::handle engine, nb::handle precision);
+
+/// From a dict of arrays by name. The borrower must outlive the feeds.
+Feeds feeds_from(nb::handle mapping, const std::vector<ValueInfo>& inputs, Borrower& borrower);
+/// Either may be None.
+RunOptions limits_from(nb::handle timeout, nb::handle memory_limit);
+nb::dict to_python(const Outputs& outputs);
 
 }  // namespace tensorgraft::python

@@ -6,6 +6,7 @@
 """
 
 from tensorgraft import ops, pattern
+from tensorgraft._batching import BatchingSession, BatchingStats
 from tensorgraft._check_operator import OperatorReport, check_operator
 from tensorgraft._compare import compare
 from tensorgraft._draw import draw
@@ -45,6 +46,8 @@ from tensorgraft._sizes import Size, TensorType
 from tensorgraft._value_info import ValueInfo
 
 __all__ = [
+    "BatchingSession",
+    "BatchingStats",
     "Body",
     "Builder",
     "Comparison",
