@@ -17,12 +17,13 @@ tensorgraft_layer(core USES tensorgraft_fmt Threads::Threads)
 tensorgraft_layer(ir USES tensorgraft_core)
 tensorgraft_layer(ops USES tensorgraft_ir PRIVATE tensorgraft_text)
 tensorgraft_layer(edit USES tensorgraft_ops)
-tensorgraft_layer(formats USES tensorgraft_ops PRIVATE tensorgraft_protozero tensorgraft_zip)
+tensorgraft_layer(formats USES tensorgraft_ops PRIVATE tensorgraft_protozero tensorgraft_zip tensorgraft_json)
+tensorgraft_layer(models USES tensorgraft_edit tensorgraft_formats)
 tensorgraft_layer(rewrite USES tensorgraft_edit)
 tensorgraft_layer(runtime USES tensorgraft_rewrite)
 tensorgraft_layer(kernels NO_PRECOMPILED_HEADER USES tensorgraft_core PRIVATE tensorgraft_highway)
 tensorgraft_layer(cpu USES tensorgraft_runtime tensorgraft_kernels)
-tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_formats PRIVATE tensorgraft_cpu)
+tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_models PRIVATE tensorgraft_cpu)
 tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(generate USES tensorgraft_session tensorgraft_custom)
 tensorgraft_layer(verify USES tensorgraft_session)
@@ -44,7 +45,7 @@ target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LI
   $<LINK_ONLY:tensorgraft_flow>)
 
 tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp
-  src/verify/*.cpp)
+  src/formats/json_value.cpp src/models/*.cpp src/verify/*.cpp)
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -10,6 +10,7 @@
 #   make test-asan-python   the Python tests under AddressSanitizer and UBSan; PYTEST passes options on
 #   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
+#   make record-models   record what transformers computes with the small models of tests/models
 #   make wheel      write a source distribution and a wheel to dist/
 #   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
 #   make lint       ruff, mypy, clang-format and clang-tidy
@@ -48,6 +49,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: bench-bf16 bench-startup
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
+.PHONY: record-models
 .PHONY: wheel test-wheel bench-serving
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
@@ -115,6 +117,10 @@ test-torch: module $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
 	$(EXPORT_VENV)/bin/python -m pytest -q tests/flow/test_compat_dataflow.py tests/flow/test_flow_ray.py \
 	  -k "sample and torch" $(PYTEST)
+
+record-models: $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
+	$(EXPORT_VENV)/bin/python tests/models/record_transformers.py
 
 wheel: $(VENV)/package.installed
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh $(VENV)

@@ -43,9 +43,18 @@ std::vector<std::pair<std::string, nb::object>> entries_of(nb::handle mapping, c
   return entries;
 }
 
+ModelPart part_from(nb::handle part) {
+  if (part.is_none()) return ModelPart::kWhole;
+  const std::string name = PyUnicode_Check(part.ptr()) ? text_from(part) : "";
+  if (name == "encoder") return ModelPart::kEncoder;
+  if (name == "decoder") return ModelPart::kDecoder;
+  if (name == "features") return ModelPart::kFeatures;
+  fail("part must be 'encoder', 'decoder', 'features' or None, not {}", nb::repr(part).c_str());
+}
+
 Graph load_with_options(nb::handle source, nb::handle input_types, nb::handle input_shapes,
-                        nb::handle outputs, bool mapped, bool allow_newer_opset) {
-  LoadOptions options = {.mapped = mapped, .allow_newer_opset = allow_newer_opset};
+                        nb::handle outputs, bool mapped, bool allow_newer_opset, nb::handle part) {
+  LoadOptions options = {.mapped = mapped, .allow_newer_opset = allow_newer_opset, .part = part_from(part)};
   for (const auto& [name, dtype] : entries_of(input_types, "input_types")) {
     options.input_types[name] = dtype_from(dtype);
   }
@@ -157,12 +166,14 @@ void bind_graph(nb::module_& module) {
   module.def(
       "load", load_with_options, "source"_a.none(), nb::kw_only(), "input_types"_a = nb::none(),
       "input_shapes"_a = nb::none(), "outputs"_a = nb::none(), "mapped"_a = false,
-      "allow_newer_opset"_a = false,
+      "allow_newer_opset"_a = false, "part"_a = nb::none(),
       "Reads an ONNX model or a frozen TensorFlow graph from a path, bytes or a protobuf message. The first "
       "three options are for TensorFlow: they replace its inputs' types and shapes, and name its outputs. "
       "The "
       "graph does not depend on its files, unless `mapped` leaves the weights there. `allow_newer_opset` "
-      "reads an opset that is newer than we know as the newest that we do.");
+      "reads an opset that is newer than we know as the newest that we do. From a folder with config.json "
+      "and "
+      "safetensors it builds the graph, or only its `part`: 'encoder', 'decoder' or 'features'.");
 }
 
 }  // namespace tensorgraft::python

@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 
-from tensorgraft import _native
+from tensorgraft import _commands, _native
 
 
 def main() -> int:
-    # The command is C++ and never returns to Python's handlers, so signals act as in any other program.
+    if sys.argv[1:] and sys.argv[1] in _commands.names():
+        return _commands.run(sys.argv[1], sys.argv[2:])
+    # The other commands are C++ and never return to Python's handlers, so signals act as in any program.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -294,8 +294,9 @@ def load(
     outputs: Iterable[str] | str | None = None,
     mapped: bool = False,
     allow_newer_opset: bool = False,
+    part: Literal["encoder", "decoder", "features"] | None = None,
 ) -> Graph:
-    """Reads an ONNX model or a frozen TensorFlow graph.
+    """Reads an ONNX model or a frozen TensorFlow graph, or builds that of a folder with safetensors.
 
     The first three options are for TensorFlow: they replace its inputs' types and shapes, and name its
     outputs. The graph does not depend on its files, unless `mapped` leaves the weights there.

@@ -31,6 +31,8 @@ struct Command {
   std::vector<Option> options;
   /// Owns the options' targets, and returns the exit status.
   std::function<int()> run;
+  /// For a command that is written in Python, and so cannot run here: the extra of the package that it needs.
+  std::string extra{};
 };
 
 /// Each is defined in the file of its name.
@@ -43,6 +45,9 @@ Command profile_command();
 Command optimize_command();
 Command compare_command();
 Command draw_command();
+
+/// Those of python/tensorgraft/_commands.
+std::vector<Command> python_commands();
 
 /// Sets the options of the command that the arguments name, and returns it. Returns null once it has
 /// printed the help or the version, and throws on bad usage.

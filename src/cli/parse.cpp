@@ -88,6 +88,10 @@ const Command* parse(const std::vector<Command>& commands, const std::vector<std
   if (chosen == nullptr && !arguments.empty() && !arguments[0].starts_with('-')) {
     fail("there is no command '{}'; the commands are {}", arguments[0], names);
   }
+  if (chosen != nullptr && !chosen->extra.empty()) {
+    fail("{0} is part of the Python package; install tensorgraft[{1}], and run `python -m tensorgraft {0}`",
+         chosen->name, chosen->extra);
+  }
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {

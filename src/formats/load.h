@@ -5,7 +5,11 @@
 
 namespace tensorgraft {
 
-/// Reads the model at `path`. Its weights lie in the files themselves until those are detached.
-Graph read_model(OpenFiles& files, const std::filesystem::path& path, const LoadOptions& options);
+/// Reads an ONNX model or a TensorFlow graph. Its weights lie in the files themselves until those are
+/// detached.
+Graph read_model_file(OpenFiles& files, const std::filesystem::path& path, const LoadOptions& options);
+
+/// Throws if an option for TensorFlow is set. The model `name` is of this `kind`: "an ONNX model".
+void refuse_import_options(const std::string& name, std::string_view kind, const LoadOptions& options);
 
 }  // namespace tensorgraft

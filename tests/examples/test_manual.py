@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ import tensorgraft as tg
 from formats.test_tensorflow_files import node, placeholder
 from generate.tiny_decoder import TinyDecoder
 from harness import parse_model, random
-from programs import command
+from models.tiny_models import tiny_folder
+from programs import command, launch
+from tensorgraft import _commands
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -46,6 +49,12 @@ def for_generation():
     return {"tokenizers": tokenizers, "texts": ["abba", "b"]}
 
 
+def for_models():
+    tiny_folder(Path("SmolLM2-135M-Instruct"), "smollm2")
+    tiny_folder(Path("flan-t5-small"), "flan_t5")
+    return {}
+
+
 def for_pipelines():
     Path("resnet50.onnx").write_bytes(Path("model.onnx").read_bytes())
     return {"read_picture": lambda path: np.ones((1, 4), "f"), "names": "abc", "paths": ["1.png", "2.png"]}
@@ -65,6 +74,7 @@ def for_tensorflow():
 GIVEN = {
     "custom-operators.md": for_custom_operators,
     "generation.md": for_generation,
+    "models.md": for_models,
     "pipelines.md": for_pipelines,
     "speculative-operators.md": for_speculative_operators,
     "tensorflow.md": for_tensorflow,
@@ -143,7 +153,12 @@ def test_each_command_has_examples_that_use_its_own_options():
     assert len(names) >= 8
     manual = "".join(page.read_text() for page in PAGES.values())
     for name in names:
-        options, examples = command(name, "--help").split("Examples:")
+        shown = launch(name, "--help")
+        if name in _commands.names():
+            shown = launch("-m", "tensorgraft", name, "--help", program=sys.executable, cwd=ROOT / "python")
+        elif "part of the Python package" in shown.stderr:
+            continue
+        options, examples = shown.stdout.split("Examples:")
         assert f"tensorgraft {name} " in examples
         shown = re.findall(rf"^(?:\$ )?tensorgraft {name} .*", manual, re.MULTILINE)
         used = set(re.findall(r" (--?[a-z][\w-]*)", " ".join([examples, *shown])))

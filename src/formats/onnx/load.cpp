@@ -31,7 +31,7 @@ constexpr Signature kSignatures[] = {
     {0, "{", "JSON text"},
     {4, "TFL3", "a TensorFlow Lite model"},
     {4, "ORTM", "in ONNX Runtime's own format"},
-    {8, "{\"", "a safetensors file"},
+    {8, "{\"", "a safetensors file (load its folder, with config.json)"},
 };
 
 [[noreturn]] void refuse(std::string_view bytes, std::string_view name, std::string_view reason) {
