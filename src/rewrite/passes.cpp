@@ -29,15 +29,16 @@ void add_fusing_rules(Rules& rules) {
 
 }  // namespace
 
-Stages engine_stages() {
+Stages engine_stages(bool fuses_integers) {
   Stage simplifying = {simplifying_rules(Folding::kForRunning)};
   add_expansion_rules(simplifying.rules);
   Stage widening = simplifying;
   add_half_precision_rules(widening.opening);
   Stage fusing = simplifying;
   add_fusing_rules(fusing.rules);
-  add_integer_product_rules(fusing.rules);
   add_selection_rules(fusing.rules);
+  if (!fuses_integers) return {std::move(simplifying), std::move(widening), std::move(fusing)};
+  add_integer_product_rules(fusing.rules);
   add_quantised_epilogue_rules(fusing.rules);
   add_code_lookup_rules(fusing.rules);
   add_qdq_rules(simplifying.rules);

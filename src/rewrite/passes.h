@@ -9,7 +9,8 @@
 
 namespace tensorgraft {
 
-Stages engine_stages();
+/// Without `fuses_integers`, quantised layers stay in the standard operators that they were written in.
+Stages engine_stages(bool fuses_integers = true);
 
 /// Each stage writes only what `opset` has. The second is there with `fuse`.
 Stages file_stages(int opset, bool fuse);

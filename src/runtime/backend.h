@@ -35,6 +35,11 @@ class Backend {
   /// Where its steps read and write.
   virtual const MemorySpace& memory() const = 0;
 
+  /// Is shown the graph as it was written, before any rule has changed it.
+  virtual void survey(Block& /*main*/) {}
+  /// Whether it has steps for the engine's operators on 8-bit codes. The first back end decides.
+  virtual bool wants_integer_fusions() const { return true; }
+
   /// Whether it wants the node, going by the types that are known while compiling.
   virtual bool takes(const Node& node) const = 0;
   /// The fusions that only it wants. They run after the engine's own, and join what `placement` lets them.

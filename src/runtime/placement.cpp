@@ -5,15 +5,13 @@
 #include "ops/fused/group.h"
 #include "runtime/loops/loop_body.h"
 #include "runtime/plan/view_steps.h"
-#include "runtime/state/append.h"
 
 namespace tensorgraft {
 namespace {
 
 bool is_for(const Backend& backend, const Node& node) {
   if (is_group(node)) return Call(node).get_string("backend") == backend.name();
-  // A State lies in the host's memory.
-  return (backend.memory().is_host() || !reads_state(node)) && backend.takes(node);
+  return backend.takes(node);
 }
 
 }  // namespace
@@ -22,6 +20,11 @@ Backend* Placement::backend_of(const Node& node) const {
   const auto found = std::find_if(backends_->begin(), backends_->end(),
                                   [&](const auto& backend) { return is_for(*backend, node); });
   return found != backends_->end() ? found->get() : nullptr;
+}
+
+const MemorySpace& Placement::memory_of(const Node& node) const {
+  const Backend* backend = backend_of(node);
+  return backend != nullptr ? backend->memory() : MemorySpace::host();
 }
 
 bool Placement::may_join(const Backend& backend, const Node& a, const Node& b) {

@@ -14,6 +14,9 @@ class Placement {
   /// The first that takes the node, or the one that made it if it is a Group; null if there is none.
   Backend* backend_of(const Node& node) const;
 
+  /// That back end's memory, or the host's. A State lies in that of the node that extends it.
+  const MemorySpace& memory_of(const Node& node) const;
+
   /// Whether a back end may run the two nodes as one step: both are its own, and if they are in a Loop's
   /// body, both or neither give the same on every trip.
   bool may_join(const Backend& backend, const Node& a, const Node& b);

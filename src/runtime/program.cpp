@@ -65,6 +65,12 @@ Value* find_value(const Block& block, const std::string& name) {
   fail("the model has no value named '{}'", name);
 }
 
+std::vector<Datum> dense_values(const std::vector<SlotValue>& values, const Threads& threads) {
+  std::vector<Datum> data(values.size());
+  for (size_t i = 0; i < data.size(); ++i) data[i] = values[i].dense(threads);
+  return data;
+}
+
 struct ScratchTrimmer {
   ~ScratchTrimmer() { trim_thread_scratch(); }
 };
@@ -83,7 +89,8 @@ Program::Program(const Model& model, Variant variant, Backends backends, const s
   if (backends.empty()) return;
   if (variant_.sizes_are_usual) assumed_ = SizeAssumptions(find_dynamic_axes());
   const SizeAssumptions::Scope scope(assumed_);
-  tuned_ = std::make_unique<TunedEngine>(model_->main, std::move(backends), skip, states_, threads);
+  tuned_ = std::make_unique<TunedEngine>(model_->main, std::move(backends), skip, states_, threads,
+                                         variant_.results_stay);
   // A rule that was stopped counts as one that did not apply, and such a program must not be kept.
   Watch::check();
 }
@@ -166,11 +173,16 @@ std::vector<SlotValue> Program::arguments_from(const std::vector<const Datum*>& 
 }
 
 std::vector<Datum> Program::run(std::vector<SlotValue> arguments, Recorder* recorder) const {
+  return dense_values(run_held(std::move(arguments), recorder), threads_);
+}
+
+std::vector<SlotValue> Program::run_held(std::vector<SlotValue> arguments, Recorder* recorder) const {
   const ScratchTrimmer trimmer;
   if (tuned_) return tuned_->run(std::move(arguments), recorder);
-  std::vector<Datum> dense(arguments.size());
-  for (size_t i = 0; i < dense.size(); ++i) dense[i] = arguments[i].dense(threads_);
-  return Evaluator(threads_).run_block(model_->main, std::move(dense));
+  std::vector<SlotValue> results;
+  for (Datum& result : Evaluator(threads_).run_block(model_->main, dense_values(arguments, threads_)))
+    results.push_back({std::move(result)});
+  return results;
 }
 
 }  // namespace tensorgraft

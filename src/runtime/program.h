@@ -25,6 +25,7 @@ struct Variant {
   bool names_agree = true;           ///< Whether dimensions of one name may be taken to be equal.
   bool sizes_are_usual = true;       ///< Whether inference may make assumptions about the inputs' sizes.
   std::vector<StatePorts> states;
+  bool results_stay = false;  ///< Whether `run_held` leaves results on the device that made them.
 
   bool operator==(const Variant& other) const = default;
 };
@@ -48,6 +49,8 @@ class Program {
   std::vector<SlotValue> arguments_from(const std::vector<const Datum*>& feeds) const;
   /// Only the tuned engine records.
   std::vector<Datum> run(std::vector<SlotValue> arguments, Recorder* recorder = nullptr) const;
+  /// The same, with each result as it lies. It may share memory with an argument or a constant.
+  std::vector<SlotValue> run_held(std::vector<SlotValue> arguments, Recorder* recorder = nullptr) const;
 
   /// The memory of the weights that the tuned engine has packed.
   size_t packed_bytes() const;

@@ -42,19 +42,21 @@ std::map<std::string, int> count_operators(const Block& main) {
 }  // namespace
 
 TunedEngine::TunedEngine(Block& main, Backends backends, const std::vector<std::string>& skip,
-                         FedStates& states, Threads threads)
+                         FedStates& states, Threads threads, bool results_stay)
     : main_(&main), backends_(std::move(backends)), threads_(threads) {
   for (const std::shared_ptr<Backend>& backend : backends_) {
     if (routines_ == nullptr) routines_ = backend->routines();
+    backend->survey(main);
   }
   // Packing pads a narrow matrix to whole panels, and folding can make one from a few bytes.
   const auto most_packed = static_cast<size_t>(kFreePackedBytes + kMostPackedRatio * weight_bytes(main));
   rewrite(main, skip);
-  states.open(main);
+  const Placement placement(backends_);
+  states.open(main, placement);
   try {
     const auto budget = std::make_shared<Budget>(most_packed);
     const BudgetScope scope(budget.get());
-    lower(main, Placement(backends_));
+    lower(main, placement, results_stay);
   } catch (const LimitError& error) {
     if (error.limit() != Limit::kMemory) throw;
     fail(ErrorKind::kUnsupported,
@@ -66,7 +68,7 @@ TunedEngine::TunedEngine(Block& main, Backends backends, const std::vector<std::
 
 void TunedEngine::rewrite(Block& main, const std::vector<std::string>& skip) {
   Placement placement(backends_);
-  Stages shared = engine_stages();
+  Stages shared = engine_stages(backends_.front()->wants_integer_fusions());
   Stages own;
   for (const std::shared_ptr<Backend>& backend : backends_)
     own.push_back({.rules = backend->rules(placement), .merges = false});
@@ -94,11 +96,11 @@ void TunedEngine::rewrite(Block& main, const std::vector<std::string>& skip) {
   report_.options.skip = skip;
 }
 
-void TunedEngine::lower(Block& block, const Placement& placement) {
-  plans_.try_emplace(&block, block, placement, threads_);
+void TunedEngine::lower(Block& block, const Placement& placement, bool results_stay) {
+  plans_.try_emplace(&block, block, placement, threads_, results_stay);
   for (const Node* node : block.nodes()) {
     if (is_group(*node)) continue;
-    for (const Body& body : node->bodies()) lower(*body.block, placement);
+    for (const Body& body : node->bodies()) lower(*body.block, placement, /*results_stay=*/false);
   }
 }
 
@@ -108,10 +110,10 @@ size_t TunedEngine::packed_bytes() const {
   return bytes;
 }
 
-std::vector<Datum> TunedEngine::run(std::vector<SlotValue> arguments, Recorder* recorder) {
+std::vector<SlotValue> TunedEngine::run(std::vector<SlotValue> arguments, Recorder* recorder) {
   Arenas arenas = idle_arenas_.take();
-  std::vector<Datum> results = TunedRun(plans_, arenas, threads_, routines_, recorder)
-                                   .run_plan(plans_.at(main_), std::move(arguments));
+  std::vector<SlotValue> results = TunedRun(plans_, arenas, threads_, routines_, recorder)
+                                       .run_plan(plans_.at(main_), std::move(arguments));
   if (recorder != nullptr) recorder->arena_bytes = arenas.bytes_used();
   idle_arenas_.put_back(std::move(arenas));
   return results;

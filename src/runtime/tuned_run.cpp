@@ -40,13 +40,17 @@ std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> ar
   if (trips_ != nullptr && &trips_->plan() == &plan) return run_trips(*trips_, std::move(arguments));
   std::vector<SlotValue> slots(plan.slots.size());
   for (size_t i = 0; i < arguments.size(); ++i) slots[i].datum = std::move(arguments[i]);
-  return run_plan(plan, std::move(slots));
-}
-
-std::vector<Datum> TunedRun::run_plan(const Plan& plan, std::vector<SlotValue> slots) {
-  slots.resize(plan.slots.size());
   execute(plan, 0, slots);
   return read(plan, plan.outputs, slots);
+}
+
+std::vector<SlotValue> TunedRun::run_plan(const Plan& plan, std::vector<SlotValue> slots) {
+  slots.resize(plan.slots.size());
+  execute(plan, 0, slots);
+  std::vector<SlotValue> results;
+  results.reserve(plan.outputs.size());
+  for (const int slot : plan.outputs) results.push_back(value_in(plan, slots, slot));
+  return results;
 }
 
 std::vector<Datum> TunedRun::run_trips(LoopTrips& trips, std::vector<Datum> arguments) {
@@ -110,9 +114,10 @@ std::vector<SlotValue> TunedRun::evaluate_held(const Plan& plan, const Instructi
   if (instruction.extended_state >= 0 && trips_ != nullptr && &trips_->plan() == &plan) {
     std::vector<SlotValue> operands;
     for (const int slot : instruction.operands)
-      operands.push_back(slot < 0 ? SlotValue() : value_in(plan, slots, slot).on_host());
-    if (std::optional<SlotValue> longer = append_now(trips_->state(instruction.extended_state), operands,
-                                                     instruction.call.get_int("axis"), threads())) {
+      operands.push_back(slot < 0 ? SlotValue() : value_in(plan, slots, slot));
+    if (std::optional<SlotValue> longer =
+            append_now(trips_->state(instruction.extended_state), operands, instruction.call.get_int("axis"),
+                       *plan.state_memories[instruction.extended_state], threads())) {
       results[0] = std::move(*longer);
       return results;
     }

@@ -16,8 +16,8 @@ class TunedRun final : public Evaluator {
     return routines_ != nullptr ? *routines_ : Evaluator::routines();
   }
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
-  /// `slots` starts with the arguments.
-  std::vector<Datum> run_plan(const Plan& plan, std::vector<SlotValue> slots);
+  /// `slots` starts with the arguments. The results lie as they were made.
+  std::vector<SlotValue> run_plan(const Plan& plan, std::vector<SlotValue> slots);
 
  private:
   void execute(const Plan& plan, int first, std::vector<SlotValue>& slots);

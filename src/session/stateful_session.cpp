@@ -26,11 +26,12 @@ Outputs StatefulSession::run(Feeds feeds, std::span<State> states, const Window&
   std::vector<SlotValue> arguments = program->arguments_from(matched);
   for (size_t i = 0; i < states.size(); ++i) {
     State& state = states[i];
+    state.move_to(*fed.feeds[i].memory);
     if (state.has_short_pieces() && !fed.takes_pieces) state.make_rows_whole();
     for (int64_t row = first_row; row < first_row + rows; ++row) state.reserve(row, end);
     arguments[fed.feeds[i].input] = state.view(first_row, rows, past);
     if (fed.feeds[i].is_in_place)
-      arguments.insert(arguments.end(), {{state.pool()}, {state.table(first_row, rows, end)}});
+      arguments.insert(arguments.end(), {state.held_pool(), {state.table(first_row, rows, end)}});
   }
   std::vector<Datum> results = program->run(std::move(arguments));
 

@@ -12,6 +12,7 @@
 #include "ops/kernel.h"
 #include "rewrite/grouping.h"
 #include "runtime/placement.h"
+#include "runtime/state/append.h"
 #include "session/devices.h"
 
 namespace tensorgraft {
@@ -42,8 +43,8 @@ class TestMemory final : public MemorySpace {
   void upload(const std::byte* from, std::byte* to, size_t bytes) const override {
     std::copy_n(from, bytes, inside(to));
   }
-  void download(const std::byte* from, std::byte* to, size_t bytes) const override {
-    std::copy_n(inside(from), bytes, to);
+  void download(std::span<const Transfer> transfers) const override {
+    for (const auto& [from, to, bytes] : transfers) std::copy_n(inside(from), bytes, to);
   }
 
   Copy plan_copy(DType dtype, IntSpan shape, IntSpan from_strides, IntSpan to_strides) const override {
@@ -89,7 +90,7 @@ class TestBackend final : public Backend {
 
   /// Half of the operators, by the sum of their letters.
   bool takes(const Node& node) const override {
-    return std::accumulate(node.op.type.begin(), node.op.type.end(), 0) % 2 == 1;
+    return !reads_state(node) && std::accumulate(node.op.type.begin(), node.op.type.end(), 0) % 2 == 1;
   }
 
   Rules rules(Placement& placement) const override {

@@ -16,8 +16,8 @@ class HostMemory final : public MemorySpace {
   void upload(const std::byte* from, std::byte* to, size_t bytes) const override {
     std::copy_n(from, bytes, to);
   }
-  void download(const std::byte* from, std::byte* to, size_t bytes) const override {
-    upload(from, to, bytes);
+  void download(std::span<const Transfer> transfers) const override {
+    for (const auto& [from, to, bytes] : transfers) upload(from, to, bytes);
   }
 
   Copy plan_copy(DType dtype, IntSpan shape, IntSpan from_strides, IntSpan to_strides) const override {

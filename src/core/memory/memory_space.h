@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/arrays/shape.h"
+#include "core/function_ref.h"
 #include "core/threads/threads.h"
 
 namespace tensorgraft {
@@ -14,6 +15,21 @@ namespace tensorgraft {
 class MemorySpace {
  public:
   using Copy = std::function<void(const std::byte* from, std::byte* to, const Threads& threads)>;
+
+  struct Transfer {
+    const std::byte* from;
+    std::byte* to;
+    size_t bytes;
+  };
+
+  /// Stands for some work that is asked for again and again, and that reads and writes only this memory.
+  class Replay {
+   public:
+    virtual ~Replay() = default;
+    /// Has the work done, by calling `ask` or by repeating what that asked for in an earlier call with the
+    /// same `addresses`. Several runs may call it at once.
+    virtual void run(std::span<std::byte* const> addresses, FunctionRef<void()> ask) = 0;
+  };
 
   MemorySpace() = default;
   MemorySpace(const MemorySpace&) = delete;
@@ -28,11 +44,13 @@ class MemorySpace {
   /// From the host. The source may change as soon as this returns.
   virtual void upload(const std::byte* from, std::byte* to, size_t bytes) const = 0;
   /// To the host. The bytes are there when this returns.
-  virtual void download(const std::byte* from, std::byte* to, size_t bytes) const = 0;
+  virtual void download(std::span<const Transfer> transfers) const = 0;
   /// A copy between two arrays of one shape in this memory, with strides as in StridedCopy.
   virtual Copy plan_copy(DType dtype, IntSpan shape, IntSpan from_strides, IntSpan to_strides) const = 0;
   /// Returns once all that has been asked for is done.
   virtual void wait() const {}
+  /// Null if asking again costs no more.
+  virtual std::unique_ptr<Replay> make_replay() const { return nullptr; }
 
   bool is_host() const { return this == &host(); }
   static const MemorySpace& host();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/threads/watch.h"
 #include "ops/kernel.h"
@@ -79,13 +80,29 @@ void LoopTrips::enter(std::vector<Datum> arguments) {
     if (!has_run_ || !is_extended(state)) results_[1 + state] = {arguments_[kControls + state]};
   }
   if (has_run_) return;
+  send_arguments();
   for (const Plan::Cache& cache : plan_->caches)
     slack_ = std::min(slack_, slack_for(results_[1 + cache.state], cache.axis));
   for (const Plan::Cache& cache : plan_->caches) {
     const SlotValue& first = results_[1 + cache.state];
-    states_[cache.state] =
-        State(first, cache.axis, /*has_rows=*/false,
-              capacity_for(first.datum.tensor().shape()[cache.axis] + cache.added), threads_);
+    states_[cache.state] = State(first, cache.axis, /*has_rows=*/false,
+                                 capacity_for(first.datum.tensor().shape()[cache.axis] + cache.added),
+                                 *plan_->state_memories[cache.state], threads_);
+  }
+}
+
+void LoopTrips::send_arguments() {
+  sent_.resize(arguments_.size());
+  for (size_t i = kControls; i < arguments_.size(); ++i) {
+    const MemorySpace* memory = plan_->slots[i].read_in;
+    const bool is_carried = i < kControls + plan_->carried;
+    // A short capture may decide a shape, and a small carried value passes through the host anyway.
+    constexpr int64_t kMostShapeBytes = 512;
+    if (memory == nullptr || memory->is_host() || !arguments_[i].is_tensor() ||
+        std::cmp_less_equal(arguments_[i].tensor().byte_size(),
+                            is_carried ? Plan::kMostHandedOver : kMostShapeBytes))
+      continue;
+    (is_carried ? results_[i - 1] : sent_[i]) = SlotValue::upload(arguments_[i].tensor(), *memory);
   }
 }
 
@@ -98,14 +115,16 @@ void LoopTrips::load() {
   }
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const bool is_carried = i >= kControls && i < kControls + plan_->carried;
-    slots_[i] = is_carried ? std::move(results_[i - 1]) : SlotValue{arguments_[i]};
+    slots_[i] = is_carried                   ? std::move(results_[i - 1])
+                : sent_[i].device != nullptr ? sent_[i]
+                                             : SlotValue{arguments_[i]};
   }
   // Each move means binding again, so the caches all move when one has to.
   const bool must_move = !caches_have_room();
   for (const Plan::Cache& cache : plan_->caches) {
     State& state = states_[cache.state];
     if (must_move) state.make_rows_whole(capacity_for(state.length(0) + cache.added), threads_);
-    slots_[kControls + cache.state] = {state.pool()};
+    slots_[kControls + cache.state] = state.held_pool();
     for (const int slot : {cache.start, cache.end}) slots_[slot] = {Tensor(DType::kInt64, {})};
   }
   extend_caches();
@@ -127,13 +146,12 @@ bool LoopTrips::can_repeat(const Segment& segment) const {
     if (guard.contents.defined() && (guard.slot < kControls + plan_->carried || is_end(guard.slot)))
       return false;
   }
-  // With more to hand over, that would cost more than it saves.
-  constexpr size_t kMostBytes = 1 << 15;
   size_t bytes = 0;
   for (size_t i = 0; i < plan_->outputs.size(); ++i) {
     if (i > 0 && is_extended(i - 1)) continue;
     const SlotValue& argument = slots_[1 + i];
-    if (!argument.datum.is_tensor() || !argument.strides.empty() || argument.datum.dtype() == DType::kString)
+    if (!argument.datum.is_tensor() || !argument.strides.empty() || argument.device != nullptr ||
+        argument.datum.dtype() == DType::kString)
       return false;
     const Tensor& before = argument.datum.tensor();
     const auto fits = [&](DType dtype, const Shape& shape, const Ints& strides) {
@@ -143,13 +161,14 @@ bool LoopTrips::can_repeat(const Segment& segment) const {
     if (const Segment::Export* after = export_of(segment, plan_->outputs[i])) {
       if (!fits(after->dtype, after->shape, after->strides)) return false;
     } else if (const SlotValue held = value_in(plan_->outputs[i]);
-               !held.datum.is_tensor() ||
+               !held.datum.is_tensor() || held.device != nullptr ||
                !fits(held.datum.dtype(), held.datum.tensor().shape(), held.strides)) {
       return false;
     }
     bytes += before.byte_size();
   }
-  return bytes <= kMostBytes;
+  // With more to hand over, that would cost more than it saves.
+  return bytes <= Plan::kMostHandedOver;
 }
 
 bool LoopTrips::repeat(const Segment& segment, Arenas& arenas, Evaluator& evaluator, Recorder* recorder) {

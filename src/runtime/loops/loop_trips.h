@@ -53,6 +53,8 @@ class LoopTrips {
   int64_t capacity_for(int64_t length) const { return length * 3 / 2 + slack_; }
   /// Lengthens each cache by one trip's entries, and tells the body.
   void extend_caches();
+  /// Sends each large argument that only a device reads there, so that no trip has to.
+  void send_arguments();
   bool can_repeat(const Segment& segment) const;
 
   const Plan* plan_;
@@ -61,6 +63,8 @@ class LoopTrips {
   std::vector<SlotValue> slots_;
   std::vector<State> states_;  ///< For each carried value that is extended in place.
   std::vector<Datum> arguments_;
+  std::vector<SlotValue>
+      sent_;  ///< For each argument, its copy on a device, if it is a capture that has one.
   std::vector<SlotValue> results_;  ///< The condition, the carried values, and the scan outputs.
   /// One for all the caches, as attention needs its keys and values to be equally long.
   int64_t slack_ = INT64_MAX;

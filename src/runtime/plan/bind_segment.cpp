@@ -1,8 +1,10 @@
 // Binding: walks a plan with real sizes, and turns instructions into tasks over buffers.
 
 #include <algorithm>
+#include <climits>
 #include <deque>
 #include <list>
+#include <utility>
 
 #include "core/memory/budget.h"
 #include "core/threads/watch.h"
@@ -10,6 +12,7 @@
 #include "ops/kernel.h"
 #include "runtime/plan/plan.h"
 #include "runtime/plan/reference_step.h"
+#include "runtime/plan/schedule.h"
 
 namespace tensorgraft {
 namespace {
@@ -33,13 +36,14 @@ bool can_be_bound(const Type& type) { return type.is_static() && type.dtype != D
 
 class SegmentBinder final : public Binder {
  public:
-  SegmentBinder(const Plan& plan, std::span<const SlotValue> slots, const Threads& threads)
-      : plan_(&plan), slots_(slots), threads_(threads), by_slot_(plan.slots.size()) {}
+  SegmentBinder(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads)
+      : plan_(&plan), slots_(slots), threads_(threads), schedule_(first), by_slot_(plan.slots.size()) {}
 
   Segment bind_from(int first) {
     for (position_ = first; position_ < static_cast<int>(plan_->instructions.size()); ++position_) {
       if (position_ > first && plan_->instructions[position_].starts_segment) break;
       instruction_ = &plan_->instructions[position_];
+      schedule_.move_to(position_);
       try {
         if (!bind_instruction()) break;
       } catch (...) {
@@ -47,13 +51,18 @@ class SegmentBinder final : public Binder {
       }
     }
     segment_.end = position_;
+    for (const auto& [from, to, bytes, node] : late_downloads_)
+      schedule_.add_download({{}, node, segment_.buffers[from.buffer].space, nullptr, true}, from, to, bytes);
     for (Bound& value : values_) {
       const bool is_read_later = plan_->slots[value.slot].last_use >= position_;
       if (value.guard >= 0 && !is_read_later) segment_.released.push_back(value.slot);
       if (value.guard < 0 && is_read_later && !plan_->slots[value.slot].constant.defined())
         export_value(value);
     }
+    for (Segment::Work& inspection : inspections_) schedule_.add(std::move(inspection));
+    segment_.work = schedule_.finish();
     segment_.plan_arenas();
+    segment_.plan_replays();
     return std::move(segment_);
   }
 
@@ -72,7 +81,42 @@ class SegmentBinder final : public Binder {
 
   Array input_in_order(size_t index, IntSpan order) override {
     if (input(index).dtype == DType::kUndefined) return {};
-    return laid_out(*operands_[index], strides_in_order(input(index).shape, order));
+    return laid_out(*operands_[index], space_, strides_in_order(input(index).shape, order));
+  }
+
+  bool is_on_host(size_t index) const override { return space_of(operands_[index]->array)->is_host(); }
+
+  Array host_input(size_t index) override {
+    return laid_out(*operands_[index], &MemorySpace::host(), dense_strides(operands_[index]->array.shape));
+  }
+
+  Array hold(const SlotValue& value) override {
+    const Tensor& tensor = value.datum.tensor();
+    return {{tensor.dtype(), tensor.shape(),
+             value.strides.empty() ? dense_strides(tensor.shape()) : value.strides},
+            add_buffer({.kind = Buffer::Kind::kFixed, .space = &value.memory(), .fixed = tensor})};
+  }
+
+  void inspect(const Array& array, std::function<void(const Tensor&)> check) override {
+    if (array.size() == 0) return;
+    const MemorySpace* host = &MemorySpace::host();
+    const bool is_here = space_of(array) == host;
+    if (is_here && is_fixed(array))
+      return check(Tensor::borrow(array.dtype, array.shape, fixed_address(array)));
+    Place place = array.place;
+    if (!is_here) {
+      const size_t bytes = array.size() * size_of(array.dtype);
+      segment_.buffers[place.buffer].last = INT_MAX;
+      place = add_buffer({.space = host, .bytes = bytes, .first = position_, .last = INT_MAX});
+      late_downloads_.push_back(
+          {array.place, place, static_cast<int64_t>(bytes), &instruction_->call.node()});
+    }
+    Segment::Work work = {[array, place, check = std::move(check)](const Frame& frame) {
+                            check(Tensor::borrow(array.dtype, array.shape, frame.at<std::byte>(place)));
+                          },
+                          &instruction_->call.node(), host, backend_};
+    latest_ = nullptr;
+    is_here ? schedule_.add(std::move(work)) : inspections_.emplace_back(std::move(work));
   }
 
   const Ints& output_shape(size_t index) const override { return output_shapes_[index]; }
@@ -96,7 +140,8 @@ class SegmentBinder final : public Binder {
 
   Array narrow_output(size_t index, IntSpan order, const Array* reusable) override {
     const int slot = instruction_->results[index];
-    if (slot >= 0 && plan_->slots[slot].may_be_narrow) inference_->output(index).dtype = DType::kBFloat16;
+    const DType narrow = instruction_->step->narrow_type();
+    if (slot >= 0 && plan_->slots[slot].narrow == narrow) inference_->output(index).dtype = narrow;
     return output_in_order(index, order, reusable);
   }
 
@@ -115,14 +160,12 @@ class SegmentBinder final : public Binder {
     return add_buffer({.space = space_, .bytes = bytes, .first = position_, .last = position_});
   }
 
-  void emit(Task task) override {
-    segment_.work.push_back({std::move(task), &instruction_->call.node(), space_, backend_});
-  }
+  void emit(Task task) override { emit_in(space_, std::move(task)); }
 
   void copy(const Array& from, const Array& to) override {
     if (to.size() == 0) return;
-    emit([copy = space_of(to)->plan_copy(to.dtype, to.shape, from.strides, to.strides), from = from.place,
-          to = to.place](const Frame& frame) {
+    emit_in(space_of(to), [copy = space_of(to)->plan_copy(to.dtype, to.shape, from.strides, to.strides),
+                           from = from.place, to = to.place](const Frame& frame) {
       copy(frame.at<std::byte>(from), frame.at<std::byte>(to), frame.threads());
     });
   }
@@ -130,6 +173,25 @@ class SegmentBinder final : public Binder {
   void count_multiplies(int64_t count) override { cost_.flops += 2 * count; }
 
  private:
+  /// For an inspection.
+  struct LateDownload {
+    Place from;
+    Place to;
+    int64_t bytes;
+    const Node* node;
+  };
+
+  void emit_in(const MemorySpace* space, Task task) {
+    latest_ = &schedule_.add({std::move(task), &instruction_->call.node(), space, backend_});
+  }
+
+  bool is_fixed(const Array& array) const {
+    return segment_.buffers[array.place.buffer].kind == Buffer::Kind::kFixed;
+  }
+  const std::byte* fixed_address(const Array& array) const {
+    return segment_.buffers[array.place.buffer].fixed.bytes() + array.place.offset;
+  }
+
   Place add_buffer(Buffer buffer) {
     segment_.buffers.push_back(std::move(buffer));
     return {static_cast<int>(segment_.buffers.size()) - 1, 0};
@@ -155,22 +217,35 @@ class SegmentBinder final : public Binder {
 
   /// A copy in another memory. One of the two is the host's.
   Array transferred(const Bound& value, Array from, const MemorySpace* space) {
-    if (from.reach().size() > from.size()) from = gathered(value, from);
     const auto element = static_cast<int64_t>(size_of(from.dtype));
+    const bool has_gaps = from.reach().size() > from.size();
+    if (is_fixed(from) && !space->is_host() && from.size() > 0) {
+      // A view of a constant is sent now, and not at each run.
+      const std::byte* first = fixed_address(from);
+      if (has_gaps)
+        return hold(SlotValue{Tensor::borrow(from.dtype, from.shape, first), from.strides}.copied_to(*space));
+      const Layout::Reach reach = from.reach();
+      const Tensor whole = Tensor::borrow(from.dtype, {reach.size()}, first + reach.first * element);
+      return {from, {hold(SlotValue::upload(whole, *space)).place.buffer, -reach.first * element}};
+    }
+    if (has_gaps) from = gathered(value, from);
     const int64_t before = -from.reach().first * element;
     const int64_t bytes = from.reach().size() * element;
+    const Place start = {from.place.buffer, from.place.offset - before};
     const Place to = room_for(value, space, bytes);
     if (bytes == 0) return {from, to};
-    const MemorySpace* device = space->is_host() ? space_of(from) : space;
-    emit([=, start = Place{from.place.buffer, from.place.offset - before}](const Frame& frame) {
-      const auto move = space->is_host() ? &MemorySpace::download : &MemorySpace::upload;
-      (device->*move)(frame.at<std::byte>(start), frame.at<std::byte>(to), bytes);
-    });
-    segment_.work.back().space = device;
-    segment_.work.back().is_transfer = true;
-    segment_.work.back().cost.bytes = bytes;
-    from.place = {to.buffer, before};
-    return from;
+    const Node* node = &instruction_->call.node();
+    latest_ = nullptr;
+    if (space->is_host()) {
+      schedule_.add_download({{}, node, space_of(from), backend_, true}, start, to, bytes);
+    } else {
+      const auto upload = [=](const Frame& frame) {
+        space->upload(frame.at<std::byte>(start), frame.at<std::byte>(to), bytes);
+      };
+      schedule_.add({upload, node, space, backend_, true, {.bytes = bytes}});
+      segment_.buffers[to.buffer].first = schedule_.phase_start();
+    }
+    return {from, {to.buffer, before}};
   }
 
   const Array& in_space(Bound& value, const MemorySpace* space) {
@@ -190,9 +265,7 @@ class SegmentBinder final : public Binder {
         value.known.bytes() == nullptr
             ? value.known
             : (sent != uploads.end() ? *sent : SlotValue::upload(value.known, *space)).datum.tensor();
-    return value.copies.emplace_back(
-        Array{{there.dtype(), there.shape(), dense_strides(there.shape())},
-              add_buffer({.kind = Buffer::Kind::kFixed, .space = space, .fixed = there})});
+    return value.copies.emplace_back(hold(SlotValue::in(*space, there)));
   }
 
   const Array& brought_over(Bound& value) { return in_space(value, space_); }
@@ -226,7 +299,7 @@ class SegmentBinder final : public Binder {
     if (plan_->slots[slot].constant.defined()) return add_known(slot, plan_->slots[slot].constant);
     const SlotValue& held = slots_[slot];
     const Datum& datum = held.datum;
-    const MemorySpace* space = held.device != nullptr ? held.device : &MemorySpace::host();
+    const MemorySpace* space = &held.memory();
     Bound& value = datum.is_tensor() ? add_dense(slot, datum.tensor(),
                                                  {.kind = Buffer::Kind::kSlot, .space = space, .slot = slot})
                                      : add_value(slot);
@@ -236,14 +309,14 @@ class SegmentBinder final : public Binder {
     return value;
   }
 
-  Array laid_out(Bound& value, Ints strides) {
-    const Array& nearest = brought_over(value);
+  Array laid_out(Bound& value, const MemorySpace* space, Ints strides) {
+    const Array& nearest = in_space(value, space);
     Array array = {{nearest.dtype, nearest.shape, std::move(strides)}, nearest.place};
     if (nearest.has_strides(array.strides)) return array;
     for (const Array& copy : value.copies) {
-      if (copy.strides == array.strides && space_of(copy) == space_) return copy;
+      if (copy.strides == array.strides && space_of(copy) == space) return copy;
     }
-    array.place = room_for(value, space_, array.size() * size_of(array.dtype));
+    array.place = room_for(value, space, array.size() * size_of(array.dtype));
     copy(nearest, array);
     return value.copies.emplace_back(std::move(array));
   }
@@ -276,7 +349,7 @@ class SegmentBinder final : public Binder {
 
   /// The type of the latest operand. A value that was stored narrow is still float32 to a step's inference.
   const Type& type_for_step(const Bound& value) {
-    if (value.type.dtype != DType::kBFloat16 || !plan_->slots[value.slot].may_be_narrow ||
+    if (value.type.dtype != plan_->slots[value.slot].narrow ||
         !instruction_->step->narrows_input(operands_.size() - 1))
       return value.type;
     return widened_types_.emplace_back(Type::of(DType::kFloat32, to_dims(value.array.shape)));
@@ -310,7 +383,7 @@ class SegmentBinder final : public Binder {
     if (must_wait_) return false;
 
     int64_t elements = 0;
-    const size_t earlier_work = segment_.work.size();
+    latest_ = nullptr;
     cost_ = {};
     output_shapes_.resize(instruction_->results.size());
     for (size_t i = 0; i < output_shapes_.size(); ++i) {
@@ -344,8 +417,8 @@ class SegmentBinder final : public Binder {
                                                                     : value->array.size();
       if (read > 0) cost_.bytes += read * static_cast<int64_t>(size_of(value->array.dtype));
     }
-    if (segment_.work.size() > earlier_work && !segment_.work.back().is_transfer)
-      segment_.work.back().cost = cost_;
+    if (latest_ != nullptr) latest_->cost = cost_;
+    schedule_.finish_downloads();
     return true;
   }
 
@@ -372,11 +445,13 @@ class SegmentBinder final : public Binder {
   }
 
   /// Moves a value that outlives the segment out of the arena. A part of a buffer is copied, not the whole
-  /// kept. A result of the block goes to the host, and anything else stays where it is.
+  /// kept. A result of the block goes to the host, as a rule, and anything else stays where it is.
   void export_value(Bound& value) {
-    Array array = plan_->slots[value.slot].is_result ? in_space(value, &MemorySpace::host()) : value.array;
+    const auto bytes = value.array.size() * static_cast<int64_t>(size_of(value.array.dtype));
+    const bool is_fetched = bytes <= plan_->slots[value.slot].most_fetched;
+    Array array = is_fetched ? in_space(value, &MemorySpace::host()) : value.array;
     if (const Buffer& buffer = segment_.buffers[array.place.buffer];
-        buffer.kind == Buffer::Kind::kArena && buffer.bytes > array.size() * size_of(array.dtype))
+        buffer.kind == Buffer::Kind::kArena && std::cmp_greater(buffer.bytes, bytes))
       array = gathered(value, array);
     Buffer::Kind& kind = segment_.buffers[array.place.buffer].kind;
     if (kind == Buffer::Kind::kArena) kind = Buffer::Kind::kHeap;
@@ -388,6 +463,9 @@ class SegmentBinder final : public Binder {
   std::span<const SlotValue> slots_;
   Threads threads_;
   Segment segment_;
+  Schedule schedule_;
+  std::vector<LateDownload> late_downloads_;
+  std::vector<Segment::Work> inspections_;  ///< Of what those bring.
   std::deque<Bound> values_;
   std::list<Type> widened_types_;
   std::vector<Bound*> by_slot_;
@@ -403,12 +481,13 @@ class SegmentBinder final : public Binder {
   Inference* inference_ = nullptr;
   bool must_wait_ = false;
   Cost cost_;
+  Segment::Work* latest_ = nullptr;  ///< Its last task, which bears the cost.
 };
 
 }  // namespace
 
 Segment bind_segment(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads) {
-  return SegmentBinder(plan, slots, threads).bind_from(first);
+  return SegmentBinder(plan, first, slots, threads).bind_from(first);
 }
 
 }  // namespace tensorgraft

@@ -90,30 +90,59 @@ Ints transposed_by(const Value& value, bool through_reshape = true) {
   return std::is_permutation(order->begin(), order->end(), axes.begin()) ? *order : Ints();
 }
 
-/// Whether the instruction only rearranges its first operand, for readers that may have it narrow.
-bool passes_narrow_on(const Plan& plan, const Instruction& instruction) {
-  return instruction.is_view && instruction.call.op().has(kMovement) &&
-         !instruction.call.node().is("Expand") &&
-         std::all_of(instruction.results.begin(), instruction.results.end(),
-                     [&](int slot) { return slot >= 0 && plan.slots[slot].may_be_narrow; });
-}
-
-/// Clears `may_be_narrow` wherever something needs all of a value's bits.
-void keep_needed_precision(Plan& plan) {
-  for (const int slot : plan.outputs) plan.slots[slot].may_be_narrow = false;
+/// Gives each slot what all its readers want, or `none` if they differ. `wish` may look at the slots of a
+/// reader's results.
+template <class T, class Wish>
+void agree_among_readers(Plan& plan, T Slot::*agreed, T none, Wish wish) {
+  std::vector<bool> is_read(plan.slots.size());
+  for (const int slot : plan.outputs) is_read[slot] = true;
   for (auto reader = plan.instructions.rbegin(); reader != plan.instructions.rend(); ++reader) {
     for (size_t i = 0; i < reader->operands.size(); ++i) {
-      if (reader->operands[i] < 0) continue;
-      bool& may_be_narrow = plan.slots[reader->operands[i]].may_be_narrow;
-      may_be_narrow = may_be_narrow && reader->step &&
-                      (reader->step->narrows_input(i) || (i == 0 && passes_narrow_on(plan, *reader)));
+      const int slot = reader->operands[i];
+      const std::optional<T> wished = slot >= 0 ? wish(*reader, i) : std::nullopt;
+      if (!wished) continue;
+      T& value = plan.slots[slot].*agreed;
+      value = !is_read[slot] || value == *wished ? *wished : none;
+      is_read[slot] = true;
     }
   }
 }
 
+/// What all the results of a view have, or `none`.
+template <class T>
+T shared_by_results(const Plan& plan, const Instruction& view, T Slot::*field, T none) {
+  const auto of = [&](int slot) { return slot >= 0 ? plan.slots[slot].*field : none; };
+  const T first = of(view.results[0]);
+  return std::all_of(view.results.begin(), view.results.end(), [&](int slot) { return of(slot) == first; })
+             ? first
+             : none;
+}
+
+void find_narrow_values(Plan& plan) {
+  constexpr DType kWide = DType::kUndefined;
+  agree_among_readers(plan, &Slot::narrow, kWide, [&](const Instruction& reader, size_t i) {
+    const bool rearranges =
+        i == 0 && reader.is_view && reader.call.op().has(kMovement) && !reader.call.node().is("Expand");
+    if (rearranges) return std::optional(shared_by_results(plan, reader, &Slot::narrow, kWide));
+    const bool narrows = reader.step && reader.step->narrows_input(i) &&
+                         reader.call.node().input(i)->type.dtype == DType::kFloat32;
+    return std::optional(narrows ? reader.step->narrow_type() : kWide);
+  });
+}
+
+void find_readers_memories(Plan& plan) {
+  using Memory = const MemorySpace*;
+  agree_among_readers<Memory>(
+      plan, &Slot::read_in, nullptr, [&](const Instruction& reader, size_t i) -> std::optional<Memory> {
+        if (reader.call.op().has(kShapeOnly)) return std::nullopt;
+        if (reader.is_view && i == 0) return shared_by_results<Memory>(plan, reader, &Slot::read_in, nullptr);
+        return reader.backend != nullptr ? &reader.backend->memory() : &MemorySpace::host();
+      });
+}
+
 }  // namespace
 
-Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
+Plan::Plan(Block& block, const Placement& placement, const Threads& threads, bool results_stay) {
   std::unordered_map<const Value*, int> numbers;
   const auto number = [&](const Values& values) {
     std::vector<int> found;
@@ -126,8 +155,7 @@ Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
       if (is_new) {
         const bool is_constant = value->kind() == Value::Kind::kConstant;
         slots.push_back({.constant = is_constant ? value->weight()->tensor() : Tensor(),
-                         .transposed_by = transposed_by(*value),
-                         .may_be_narrow = value->type.dtype == DType::kFloat32});
+                         .transposed_by = transposed_by(*value)});
       }
       slots[entry->second].last_use = static_cast<int>(instructions.size());
       found.push_back(entry->second);
@@ -144,6 +172,7 @@ Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
     slots[caches.back().start].constant = slots[caches.back().end].constant = {};
   }
   const LoopBody loop(block, open);
+  state_memories.resize(block.outputs().size());
   bool changes_size = false;
   for (Node* node : block.nodes()) {
     try {
@@ -154,12 +183,13 @@ Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
       if (instruction.extended_state >= 0) {
         instruction.is_dynamic = !appends_in_place(*node);
         extended_states.push_back(instruction.extended_state);
+        state_memories[instruction.extended_state] = &placement.memory_of(*node);
       }
       instruction.starts_segment =
           std::exchange(changes_size, loop.changes_size(*node)) != loop.changes_size(*node) ||
           (!loop.is_invariant(*node) && static_cast<int>(instructions.size()) == invariants);
       if (loop.is_invariant(*node)) ++invariants;
-      if (appends_in_place(*node)) {
+      if (appends_in_place(*node) && placement.memory_of(*node).is_host()) {
         instruction.step = append_step();
       } else if (!instruction.is_dynamic) {
         lower(*node, instruction, placement, threads);
@@ -176,8 +206,8 @@ Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
     }
   }
   outputs = number(block.outputs());
-  for (const int slot : outputs) slots[slot].is_result = true;
-  keep_needed_precision(*this);
+  find_narrow_values(*this);
+  find_readers_memories(*this);
   for (int i = 0; i < invariants; ++i) {
     for (const int slot : instructions[i].results) {
       if (slot >= 0 && slots[slot].last_use >= invariants)
@@ -186,6 +216,12 @@ Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
   }
   if (block.owner() != nullptr && block.owner()->is("Loop"))
     carried = std::max<size_t>(block.inputs().size(), LoopBody::kControls) - LoopBody::kControls;
+  for (size_t i = 0; i < outputs.size() && !results_stay; ++i) {
+    const bool is_carried = i >= 1 && i <= carried;
+    if (is_carried && state_memories[i - 1] != nullptr) continue;
+    int64_t& most = slots[outputs[i]].most_fetched;
+    most = std::max(most, is_carried ? kMostHandedOver : INT64_MAX);
+  }
   trip_is_one_segment = invariants < std::ssize(instructions);
   for (int i = invariants; i < std::ssize(instructions); ++i) {
     if (instructions[i].is_dynamic || (i > invariants && instructions[i].starts_segment))

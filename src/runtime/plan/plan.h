@@ -31,15 +31,18 @@ struct Instruction {
 struct Slot {
   /// The last instruction that reads it; past the end for an output of the block.
   int last_use = -1;
-  bool is_result = false;  ///< Whether it is an output of the block.
+  /// A result of the block goes to the host with its segment, unless it has more bytes than this.
+  int64_t most_fetched = -1;
+  /// The memory of all the steps that read it, through views too; null if they differ.
+  const MemorySpace* read_in = nullptr;
   /// A constant's value. One that every reader has taken has a shape but no elements.
   Tensor constant;
   /// Its copy in the memory of each device whose steps read it.
   std::vector<SlotValue> uploads;
   /// The permutation of the Transpose that is its only reader, perhaps after a Reshape that splits axes.
   Ints transposed_by;
-  /// Whether it is float32 that every reader rounds to bfloat16, so that it may be stored so.
-  bool may_be_narrow = false;
+  /// The 16-bit type to which every reader rounds this float32 value, so that it may be stored so, if any.
+  DType narrow = DType::kUndefined;
 };
 
 /// A block lowered to steps. The slots start with the block's inputs and then its captures.
@@ -54,7 +57,11 @@ struct Plan {
   };
 
   /// Lowers a block whose types have been inferred. Constants that steps have packed are dropped from it.
-  Plan(Block& block, const Placement& placement, const Threads& threads);
+  /// With `results_stay`, each output is left in the memory where it was made.
+  Plan(Block& block, const Placement& placement, const Threads& threads, bool results_stay);
+
+  /// The most bytes of carried values that a Loop hands from trip to trip through the host.
+  static constexpr int64_t kMostHandedOver = 1 << 15;
 
   std::vector<Slot> slots;
   std::vector<Instruction> instructions;
@@ -67,6 +74,8 @@ struct Plan {
   /// The carried values that are extended in place, the caches among them.
   std::vector<int> extended_states;
   std::vector<Cache> caches;
+  /// Where the State of each carried value lies.
+  std::vector<const MemorySpace*> state_memories;
   /// For each instruction, the segments that have been bound from there.
   mutable std::vector<RecentlyUsed<Segment, 8>> segments;
 };

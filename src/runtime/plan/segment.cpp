@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <queue>
+#include <utility>
 
 #include "core/memory/memory.h"
 #include "core/threads/watch.h"
@@ -61,22 +62,54 @@ class Gaps {
 /// Places the arena buffers of one space, and returns the bytes that they need.
 size_t plan_arena(std::vector<Segment::Buffer>& buffers, const MemorySpace* space) {
   using Buffer = Segment::Buffer;
-  // Buffers come in the order of their first use. Each takes the lowest gap that fits, which keeps the run
-  // returning to the same memory while that is still in the cache.
+  std::vector<Buffer*> by_first_use;
+  for (Buffer& buffer : buffers) {
+    if (buffer.kind == Buffer::Kind::kArena && buffer.space == space && buffer.bytes > 0)
+      by_first_use.push_back(&buffer);
+  }
+  std::sort(by_first_use.begin(), by_first_use.end(),
+            [](const Buffer* a, const Buffer* b) { return std::pair(a->first, a) < std::pair(b->first, b); });
+  // Each takes the lowest gap that fits, which keeps the run returning to the same memory while that is still
+  // in the cache.
   Gaps gaps;
   size_t bytes = 0;
   const auto dies_later = [](const Buffer* a, const Buffer* b) { return a->last > b->last; };
   std::priority_queue<const Buffer*, std::vector<const Buffer*>, decltype(dies_later)> live;
-  for (Buffer& buffer : buffers) {
-    if (buffer.kind != Buffer::Kind::kArena || buffer.space != space || buffer.bytes == 0) continue;
-    for (; !live.empty() && live.top()->last < buffer.first; live.pop()) {
+  for (Buffer* buffer : by_first_use) {
+    for (; !live.empty() && live.top()->last < buffer->first; live.pop()) {
       gaps.give_back(live.top()->offset, padded_bytes(*live.top()));
     }
-    buffer.offset = gaps.take(padded_bytes(buffer));
-    live.push(&buffer);
-    bytes = std::max(bytes, buffer.offset + padded_bytes(buffer));
+    buffer->offset = gaps.take(padded_bytes(*buffer));
+    live.push(buffer);
+    bytes = std::max(bytes, buffer->offset + padded_bytes(*buffer));
   }
   return bytes;
+}
+
+std::vector<int> moving_buffers(const std::vector<Segment::Buffer>& buffers, const MemorySpace* space) {
+  using Kind = Segment::Buffer::Kind;
+  std::vector<int> moving;
+  bool has_arena = false;
+  for (int i = 0; i < std::ssize(buffers); ++i) {
+    if (buffers[i].space != space || buffers[i].kind == Kind::kFixed) continue;
+    if (buffers[i].kind != Kind::kArena || !std::exchange(has_arena, true)) moving.push_back(i);
+  }
+  return moving;
+}
+
+void perform_all(std::span<const Segment::Work> work, const Frame& frame, Recorder* recorder) {
+  for (const Segment::Work& item : work) {
+    Watch::check();
+    const auto start = recorder != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
+    try {
+      item.task(frame);
+    } catch (...) {
+      rethrow_at(*item.node);
+    }
+    if (recorder == nullptr) continue;
+    item.space->wait();
+    recorder->add({item.node, item.backend, item.is_transfer, item.cost}, start);
+  }
 }
 
 }  // namespace
@@ -103,6 +136,19 @@ void Segment::plan_arenas() {
   }
 }
 
+void Segment::plan_replays() {
+  const auto device_of = [](const Work& item) {
+    return item.is_transfer || item.space->is_host() ? nullptr : item.space;
+  };
+  for (size_t first = 0, last = 0; first < work.size(); first = last) {
+    const MemorySpace* device = device_of(work[first]);
+    while (last < work.size() && device_of(work[last]) == device) ++last;
+    if (device == nullptr || last - first < 2) continue;
+    if (std::shared_ptr<MemorySpace::Replay> replay = device->make_replay())
+      stretches.push_back({first, last, std::move(replay), moving_buffers(buffers, device)});
+  }
+}
+
 Segment::Locations Segment::locate(std::span<const SlotValue> slots, Arenas& arenas) const {
   Locations located = {std::vector<std::byte*>(buffers.size())};
   auto& [addresses, heap] = located;
@@ -124,18 +170,19 @@ Segment::Locations Segment::locate(std::span<const SlotValue> slots, Arenas& are
 }
 
 void Segment::perform(const Frame& frame, Recorder* recorder) const {
-  for (const Work& item : work) {
-    Watch::check();
-    const auto start = recorder != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
-    try {
-      item.task(frame);
-    } catch (...) {
-      rethrow_at(*item.node);
-    }
-    if (recorder == nullptr) continue;
-    item.space->wait();
-    recorder->add({item.node, item.backend, item.is_transfer, item.cost}, start);
+  const std::span<const Work> all = work;
+  size_t next = 0;
+  // The profiler times each task by itself.
+  for (const Stretch& stretch : recorder == nullptr ? std::span(stretches) : std::span<const Stretch>()) {
+    perform_all(all.subspan(next, stretch.first - next), frame, nullptr);
+    std::vector<std::byte*> addresses;
+    for (const int buffer : stretch.moving) addresses.push_back(frame.at<std::byte>({buffer}));
+    stretch.replay->run(addresses, [&] {
+      perform_all(all.subspan(stretch.first, stretch.end - stretch.first), frame, nullptr);
+    });
+    next = stretch.end;
   }
+  perform_all(all.subspan(next), frame, recorder);
 }
 
 void Segment::run(std::span<SlotValue> slots, Arenas& arenas, Evaluator& evaluator,

@@ -63,11 +63,21 @@ struct Segment {
     Cost cost;
   };
 
+  /// Tasks that follow each other on one device, and that it can replay.
+  struct Stretch {
+    size_t first;
+    size_t end;
+    std::shared_ptr<MemorySpace::Replay> replay;
+    std::vector<int> moving;  ///< The buffers whose addresses decide all those that may differ between runs.
+  };
+
   /// Whether the segment was bound for values like these.
   bool fits(std::span<const SlotValue> slots) const;
 
   /// Gives each arena buffer an offset, so that those alive together do not overlap.
   void plan_arenas();
+  /// Finds the stretches, once the work and the buffers are complete.
+  void plan_replays();
 
   /// Where each buffer is for one run.
   struct Locations {
@@ -89,6 +99,7 @@ struct Segment {
   std::vector<Buffer> buffers;
   std::vector<std::pair<const MemorySpace*, size_t>> arena_bytes;
   std::vector<Work> work;
+  std::vector<Stretch> stretches;
   std::vector<Export> exports;
   std::vector<int> released;  ///< The slots from before the segment that nothing after it reads.
 };

@@ -2,29 +2,36 @@
 
 namespace tensorgraft {
 
-SlotValue SlotValue::upload(const Tensor& tensor, const MemorySpace& memory) {
-  const std::shared_ptr<std::byte> bytes = memory.allocate(tensor.byte_size());
-  if (tensor.size() > 0) memory.upload(tensor.bytes(), bytes.get(), tensor.byte_size());
-  return {Tensor::borrow(tensor.dtype(), tensor.shape(), bytes.get(), bytes), {}, &memory};
+SlotValue SlotValue::in(const MemorySpace& memory, Tensor tensor, Ints strides) {
+  return {std::move(tensor), std::move(strides), memory.is_host() ? nullptr : &memory};
 }
 
-Datum SlotValue::dense(const Threads& threads) const {
-  if (strides.empty() && device == nullptr) return datum;
+SlotValue SlotValue::allocate(const MemorySpace& memory, DType dtype, Shape shape) {
+  if (memory.is_host()) return {Tensor(dtype, std::move(shape))};
+  const std::shared_ptr<std::byte> bytes = memory.allocate(element_count(shape) * size_of(dtype));
+  return in(memory, Tensor::borrow(dtype, std::move(shape), bytes.get(), bytes));
+}
+
+SlotValue SlotValue::upload(const Tensor& tensor, const MemorySpace& memory) {
+  return SlotValue{tensor}.copied_to(memory);
+}
+
+SlotValue SlotValue::copied_to(const MemorySpace& target, const Threads& threads) const {
   const Tensor& tensor = datum.tensor();
-  Tensor copy(tensor.dtype(), tensor.shape());
-  if (copy.size() == 0) return copy;
-  const auto gather = [&](const MemorySpace& space, std::byte* to) {
-    space.plan_copy(copy.dtype(), copy.shape(), strides, dense_strides(copy.shape()))(tensor.bytes(), to,
-                                                                                      threads);
-  };
-  if (device == nullptr) {
-    gather(MemorySpace::host(), copy.bytes());
-  } else if (strides.empty()) {
-    device->download(tensor.bytes(), copy.bytes(), copy.byte_size());
+  const bool moves = &memory() != &target;
+  if (moves && !strides.empty()) return copied_to(memory(), threads).copied_to(target);
+  if (moves && device != nullptr && !target.is_host()) return upload(dense().tensor(), target);
+  SlotValue copy = allocate(target, tensor.dtype(), tensor.shape());
+  if (tensor.size() == 0) return copy;
+  if (!moves) {
+    const Ints dense = dense_strides(tensor.shape());
+    target.plan_copy(tensor.dtype(), tensor.shape(), strides.empty() ? dense : strides, dense)(
+        address(), copy.address(), threads);
+  } else if (device == nullptr) {
+    target.upload(address(), copy.address(), tensor.byte_size());
   } else {
-    const std::shared_ptr<std::byte> gathered = device->allocate(copy.byte_size());
-    gather(*device, gathered.get());
-    device->download(gathered.get(), copy.bytes(), copy.byte_size());
+    const MemorySpace::Transfer transfer = {address(), copy.address(), tensor.byte_size()};
+    device->download({&transfer, 1});
   }
   return copy;
 }

@@ -16,6 +16,7 @@ namespace tensorgraft {
 
 class Evaluator;
 class Inference;
+struct SlotValue;
 
 /// An address that is resolved at each run: so many bytes into one of the run's buffers.
 struct Place {
@@ -74,6 +75,16 @@ class Binder {
   virtual Array input_in_order(size_t index, IntSpan order) = 0;
   Array dense_input(size_t index) { return input_in_order(index, row_major(input(index).rank())); }
 
+  /// Whether an input is a constant or was made on the host, so that the host can read it without waiting.
+  virtual bool is_on_host(size_t index) const = 0;
+  /// An input without gaps, in the host's memory.
+  virtual Array host_input(size_t index) = 0;
+  /// An array that the step has put in its memory itself, such as a weight or a table.
+  virtual Array hold(const SlotValue& value) = 0;
+  /// Shows an array without gaps to `check`, which may throw, on the host. A device's is fetched with the
+  /// segment's results, so the tasks until then must come to no harm from what it holds.
+  virtual void inspect(const Array& array, std::function<void(const Tensor&)> check) = 0;
+
   virtual const Ints& output_shape(size_t index = 0) const = 0;
   /// The order that spares the output's reader a copy.
   virtual Ints preferred_order(size_t index = 0) const = 0;
@@ -83,7 +94,7 @@ class Binder {
   Array dense_output(size_t index = 0) {
     return output_in_order(index, row_major(static_cast<int>(output_shape(index).size())));
   }
-  /// The same, but of bfloat16 if every reader would round it to that anyway.
+  /// The same, but of the step's `narrow_type` if every reader would round it to that anyway.
   virtual Array narrow_output(size_t index, IntSpan order, const Array* reusable = nullptr) = 0;
   /// Makes an output a view of memory that exists.
   virtual void set_view(size_t index, Place place, Ints strides) = 0;
@@ -113,8 +124,10 @@ class Step {
   /// A step that does not do just what its node does finds its output types itself.
   virtual void infer(Inference& inference) const;
 
-  /// Whether the step rounds this float32 input to bfloat16, and so can take it rounded. It must then bind.
+  /// Whether the step rounds this float32 input to its `narrow_type`, and so can take it rounded. It must
+  /// then bind.
   virtual bool narrows_input(size_t /*index*/) const { return false; }
+  virtual DType narrow_type() const { return DType::kBFloat16; }
 };
 
 /// A step that needs nothing from lowering.

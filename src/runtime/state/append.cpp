@@ -103,11 +103,12 @@ int64_t slack_for(const SlotValue& value, int axis) {
 }
 
 std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> operands, int64_t given_axis,
-                                    const Threads& threads) {
+                                    const MemorySpace& memory, const Threads& threads) {
   const SlotValue& head = operands[In::kPast];
   if (!head.datum.is_tensor() || !operands[In::kAdded].datum.is_tensor()) return std::nullopt;
   const Tensor& past = head.datum.tensor();
-  const Tensor added = operands[In::kAdded].dense(threads).tensor();
+  const SlotValue& tail = operands[In::kAdded];
+  const Tensor added = (tail.strides.empty() ? tail : tail.copied_to(tail.memory(), threads)).datum.tensor();
   if (given_axis < -past.rank() || given_axis >= past.rank() || past.rank() != added.rank())
     return std::nullopt;
   const int axis = normalize_axis(given_axis, past.rank());
@@ -129,19 +130,20 @@ std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> ope
     };
     if (!is_given(In::kStarts, rows) || !is_given(In::kLength, 1)) return std::nullopt;
     starts = to_vector<int64_t>(operands[In::kStarts].dense().tensor());
-    length = std::max(before, operands[In::kLength].datum.tensor().data<int64_t>()[0]);
+    length = std::max(before, to_vector<int64_t>(operands[In::kLength].dense().tensor())[0]);
   }
   const auto is_outside = [&](int64_t start) { return start < 0 || start > length - count; };
   constexpr int64_t kLongest = int64_t{1} << 60;
   if (length > kLongest || std::any_of(starts.begin(), starts.end(), is_outside)) return std::nullopt;
 
-  const bool is_ours = state.pool().defined() && past.bytes() == state.pool().bytes() &&
+  const bool is_ours = state.pool().defined() && &head.memory() == &memory &&
+                       past.bytes() == state.pool().bytes() &&
                        head.strides == dense_strides(state.pool().shape());
   if (!is_ours || length > state.piece_length()) {
     const int64_t spare = length > before ? length / 2 + slack_for(head, axis) : 0;
-    state = State(head, axis, has_rows, length + spare, threads);
+    state = State(head, axis, has_rows, length + spare, memory, threads);
   }
-  const Row from(added.dtype(), shape, axis, has_rows);
+  const Row from(added.dtype(), shape, axis, has_rows, tail.memory());
   for (int64_t i = 0; i < rows; ++i) {
     const Row row = state.row(i);
     row.write(starts[i], from.whole(added.bytes(), i), 0, count, threads);

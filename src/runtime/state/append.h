@@ -30,14 +30,14 @@ void append_in_place(Node& node, Value* pool, Value* table);
 bool appends_in_place(const Node& node);
 /// Whether the runtime has given the node a State's memory: such a node, or attention that reads pieces.
 bool reads_state(const Node& node);
-/// The step for each such node.
+/// The step for such a node on the host.
 std::unique_ptr<Step> append_step();
 
 /// Runs a node that may append in place, but whose sizes are not known beforehand. Unless the first operand
-/// is what the last call returned, the State starts again from a copy of it. Gives nothing if the operands do
-/// not fit.
+/// is what the last call returned, the State starts again from a copy of it in `memory`. Gives nothing if the
+/// operands do not fit.
 std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> operands, int64_t axis,
-                                    const Threads& threads);
+                                    const MemorySpace& memory, const Threads& threads);
 
 /// How much room to add along `axis` so that a short value seldom moves. It is less if the entries are large.
 int64_t slack_for(const SlotValue& value, int axis);

@@ -50,7 +50,7 @@ FedStates::FedStates(const Block& main, const std::vector<StatePorts>& ports) {
   }
 }
 
-void FedStates::open(Block& main) {
+void FedStates::open(Block& main, const Placement& placement) {
   takes_pieces = true;
   Readers readers;
   for (Feed& feed : feeds) {
@@ -67,6 +67,7 @@ void FedStates::open(Block& main) {
                    collect_readers(*append, *present, In::kValues, readers);
     Value* pool = main.add_input("", Type::of(past->type.dtype, Dims(4, Dim::unknown())));
     append_in_place(*append, pool, main.add_input("", Type::of(DType::kInt64, Dims(4, Dim::unknown()))));
+    feed.memory = &placement.memory_of(*append);
   }
   for (const auto& [attention, appends] : readers)
     takes_pieces = takes_pieces && appends[0] != nullptr && appends[1] != nullptr;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/block.h"
+#include "runtime/placement.h"
 
 namespace tensorgraft {
 
@@ -24,6 +24,7 @@ struct FedStates {
     size_t output;
     /// If so, the graph has two more inputs, for the pool and the table, and the output is only its shape.
     bool is_in_place = false;
+    const MemorySpace* memory = &MemorySpace::host();  ///< Where the State must lie.
   };
 
   FedStates() = default;
@@ -32,7 +33,7 @@ struct FedStates {
 
   /// Has a graph that is ready for lowering append in place wherever it can. If only attention reads the
   /// States, each such node gets the pool and the table of its keys, and of its values, after its own inputs.
-  void open(Block& main);
+  void open(Block& main, const Placement& placement);
 
   std::vector<Feed> feeds;
   /// Whether the rows may lie in short pieces, as nothing needs them as an array.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/arrays/strided_copy.h"
-
 namespace tensorgraft {
 
 State::State(DType dtype, const Shape& shape, int axis)
@@ -16,14 +14,28 @@ State::State(DType dtype, const Shape& shape, int axis)
   pool_ = Tensor(dtype, shape_for(0, kPieceLength));
 }
 
-State::State(const SlotValue& value, int axis, bool has_rows, int64_t capacity, const Threads& threads)
-    : axis_(axis), has_rows_(has_rows), pool_(value.datum.tensor()) {
-  const Tensor& tensor = value.datum.tensor();
-  const Shape& shape = tensor.shape();
+State::State(const SlotValue& value, int axis, bool has_rows, int64_t capacity, const MemorySpace& memory,
+             const Threads& threads)
+    : axis_(axis), has_rows_(has_rows), memory_(&memory), pool_(value.datum.tensor()) {
+  const Shape& shape = value.datum.tensor().shape();
   lengths_.assign(has_rows ? shape[0] : 1, shape.at(axis));
-  pool_ = Tensor::zeros(tensor.dtype(), shape_for(shape[0], capacity));
-  StridedCopy(tensor.dtype(), shape, value.strides.empty() ? dense_strides(shape) : value.strides,
-              dense_strides(pool_.shape()))(tensor.bytes(), pool_.bytes(), threads);
+  pool_ = empty_pool(shape_for(shape[0], capacity));
+  if (value.datum.tensor().size() == 0) return;
+  const SlotValue near = value.brought_to(memory, threads);
+  memory.plan_copy(pool_.dtype(), shape, near.strides.empty() ? dense_strides(shape) : near.strides,
+                   dense_strides(pool_.shape()))(near.address(), pool_.bytes(), threads);
+}
+
+Tensor State::empty_pool(Shape shape) const {
+  if (memory_->is_host()) return Tensor::zeros(pool_.dtype(), std::move(shape));
+  Tensor pool = SlotValue::allocate(*memory_, pool_.dtype(), std::move(shape)).datum.tensor();
+  Row(pool.dtype(), Shape{pool.size()}, 0, false, *memory_).whole(pool.bytes(), 0).zero(0, pool.size());
+  return pool;
+}
+
+void State::move_to(const MemorySpace& memory) {
+  pool_ = held_pool().brought_to(memory).datum.tensor();
+  memory_ = &memory;
 }
 
 Shape State::shape_for(int64_t pieces, int64_t length) const {
@@ -38,8 +50,11 @@ int64_t State::take_piece(int64_t end) {
     const int64_t before = std::ssize(users_);
     const int64_t after =
         std::max(before + before / 2 + 1, std::ssize(lengths_) * divide_up(end, kPieceLength));
-    Tensor larger(pool_.dtype(), shape_for(after, kPieceLength));
-    copy_elements(pool_.dtype(), pool_.bytes(), larger.bytes(), pool_.size());
+    Tensor larger =
+        SlotValue::allocate(*memory_, pool_.dtype(), shape_for(after, kPieceLength)).datum.tensor();
+    if (pool_.size() > 0)
+      memory_->plan_copy(pool_.dtype(), Shape{pool_.size()}, Ints{1}, Ints{1})(pool_.bytes(), larger.bytes(),
+                                                                               Threads());
     pool_ = std::move(larger);
     users_.resize(after);
     for (int64_t piece = after; piece-- > before;) free_.push_back(piece);
@@ -88,8 +103,8 @@ void State::share(int64_t row, int64_t source, int64_t length) {
 
 void State::make_rows_whole(int64_t capacity, const Threads& threads) {
   for (const int64_t length : lengths_) capacity = std::max(capacity, length);
-  Tensor pool = Tensor::zeros(pool_.dtype(), shape_for(std::ssize(lengths_), capacity));
-  const Row larger(pool.dtype(), pool.shape(), axis_, has_rows_);
+  Tensor pool = empty_pool(shape_for(std::ssize(lengths_), capacity));
+  const Row larger(pool.dtype(), pool.shape(), axis_, has_rows_, *memory_);
   for (int64_t i = 0; i < std::ssize(lengths_); ++i)
     larger.whole(pool.bytes(), i).write(0, row(i), 0, lengths_[i], threads);
   pool_ = std::move(pool);
@@ -114,9 +129,11 @@ Tensor State::table(int64_t first_row, int64_t count, int64_t length) const {
 
 SlotValue State::view(int64_t first_row, int64_t count, int64_t length) const {
   const Ints strides = has_short_pieces_ ? Ints(pool_.rank()) : dense_strides(pool_.shape());
-  return {Tensor::borrow(pool_.dtype(), shape_for(count, length),
-                         pool_.bytes() + first_row * strides[0] * size_of(pool_.dtype()), pool_.owner()),
-          strides};
+  return SlotValue::in(
+      *memory_,
+      Tensor::borrow(pool_.dtype(), shape_for(count, length),
+                     pool_.bytes() + first_row * strides[0] * size_of(pool_.dtype()), pool_.owner()),
+      strides);
 }
 
 }  // namespace tensorgraft

@@ -21,7 +21,11 @@ class State {
   /// Empty rows in short pieces, for values like `shape` but for their length. The first axis is the rows.
   State(DType dtype, const Shape& shape, int axis);
   /// A copy of `value`, with one piece of `capacity` entries for each row. Without `has_rows` it is one row.
-  State(const SlotValue& value, int axis, bool has_rows, int64_t capacity, const Threads& threads);
+  State(const SlotValue& value, int axis, bool has_rows, int64_t capacity, const MemorySpace& memory,
+        const Threads& threads);
+
+  /// Has the pool lie in that memory from now on. At first, short pieces lie in the host's.
+  void move_to(const MemorySpace& memory);
 
   int64_t length(int64_t row) const { return lengths_[row]; }
   /// Lowers a row's length, or raises it over what was written in the room that `reserve` gave.
@@ -38,7 +42,9 @@ class State {
   /// From now on each row is one piece of `capacity` entries or more. What lay beyond its length is lost.
   void make_rows_whole(int64_t capacity = 0, const Threads& threads = Threads());
 
+  /// Its address may be a device's.
   const Tensor& pool() const { return pool_; }
+  SlotValue held_pool() const { return SlotValue::in(*memory_, pool_); }
   /// Valid until the State next changes.
   Row row(int64_t row) const;
   /// The pieces that hold the first `length` entries of some rows, each list followed by the row's length,
@@ -48,13 +54,16 @@ class State {
   SlotValue view(int64_t first_row, int64_t count, int64_t length) const;
 
  private:
-  Row any_row() const { return {pool_.dtype(), pool_.shape(), axis_, has_rows_}; }
+  Row any_row() const { return {pool_.dtype(), pool_.shape(), axis_, has_rows_, *memory_}; }
+  /// A pool of this shape that holds zeros.
+  Tensor empty_pool(Shape shape) const;
   Shape shape_for(int64_t pieces, int64_t length) const;
   /// If the pool has to grow, it makes room for every row to reach `end`.
   int64_t take_piece(int64_t end);
 
   int axis_ = 0;
   bool has_rows_ = true;
+  const MemorySpace* memory_ = &MemorySpace::host();
   Tensor pool_;
   Ints lengths_;
   bool has_short_pieces_ = false;
