@@ -23,7 +23,8 @@ tensorgraft_layer(rewrite USES tensorgraft_edit)
 tensorgraft_layer(runtime USES tensorgraft_rewrite)
 tensorgraft_layer(kernels NO_PRECOMPILED_HEADER USES tensorgraft_core PRIVATE tensorgraft_highway)
 tensorgraft_layer(cpu USES tensorgraft_runtime tensorgraft_kernels)
-tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_models PRIVATE tensorgraft_cpu)
+tensorgraft_layer(gpu USES tensorgraft_runtime tensorgraft_formats PRIVATE ${CMAKE_DL_LIBS})
+tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_models PRIVATE tensorgraft_cpu tensorgraft_gpu)
 tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(generate USES tensorgraft_session tensorgraft_custom)
 tensorgraft_layer(verify USES tensorgraft_session)
@@ -36,6 +37,7 @@ set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
 tensorgraft_list_families()
 tensorgraft_embed(draw src/draw/page/page.html src/draw/page/page.css src/draw/page/page.js)
+tensorgraft_embed_all(gpu src/gpu/kernels/*.cl)
 
 add_library(tensorgraft INTERFACE)
 add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
@@ -45,7 +47,7 @@ target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LI
   $<LINK_ONLY:tensorgraft_flow>)
 
 tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp
-  src/formats/json_value.cpp src/models/*.cpp src/verify/*.cpp)
+  src/formats/json_value.cpp src/gpu/*.cpp src/models/*.cpp src/verify/*.cpp)
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

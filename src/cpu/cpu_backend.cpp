@@ -6,6 +6,7 @@
 #include "cpu/routines.h"
 #include "kernels/low_precision/bfloat16_gemm.h"
 #include "ops/fused/group.h"
+#include "rewrite/chains.h"
 #include "runtime/placement.h"
 
 namespace tensorgraft {
@@ -21,7 +22,7 @@ struct Fusion {
 /// In the order in which they are tried on a node.
 std::vector<Fusion> fusions() {
   const Pattern dense = pattern::op("Dense", {}, kOwnDomain);
-  return {{"elementwise_chain", pattern::any_op(), find_chain, lower_chain},
+  return {{kChainPass, pattern::any_op(), find_chain, lower_chain},
           {"separable_block", pattern::op("FusedConv", {}, kOwnDomain), find_separable_block,
            lower_separable_block},
           {"sibling_layers", dense, find_sibling_layers, lower_sibling_layers},

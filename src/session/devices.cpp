@@ -4,6 +4,7 @@
 
 #include "core/nearest.h"
 #include "cpu/cpu_backend.h"
+#include "gpu/gpu_backend.h"
 
 namespace tensorgraft {
 namespace {
@@ -12,9 +13,16 @@ std::shared_ptr<Backend> make_cpu(const SessionOptions& options) {
   return std::make_shared<CpuBackend>(options.precision == Precision::kBFloat16);
 }
 
+std::shared_ptr<Backend> make_opencl(const SessionOptions& options) {
+  const bool rounds = options.precision == Precision::kBFloat16;
+  return gpu::make_backend(gpu::opencl_driver().open(0), options.device,
+                           rounds ? gpu::Rounding::kBFloat16 : gpu::Rounding::kNone);
+}
+
 std::map<std::string, MakeBackend>& devices() {
   // Never destroyed, as another thread may be compiling when the process exits.
-  static auto* const by_name = new std::map<std::string, MakeBackend>{{"cpu", make_cpu}};
+  static auto* const by_name =
+      new std::map<std::string, MakeBackend>{{"cpu", make_cpu}, {"opencl", make_opencl}};
   return *by_name;
 }
 

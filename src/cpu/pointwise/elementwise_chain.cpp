@@ -6,7 +6,7 @@
 #include "ops/fused/fused_activation.h"
 #include "ops/fused/group.h"
 #include "ops/inference.h"
-#include "rewrite/operands.h"
+#include "rewrite/chains.h"
 
 namespace tensorgraft {
 namespace {
@@ -54,16 +54,10 @@ std::optional<Operation> operation_of(const Node& node) {
 /// Each node brings at most one more input with it.
 constexpr size_t kMostMembers = (ElementwiseProgram::kMostValues - 1) / 2;
 
-/// How many elementwise nodes this one is or holds.
-size_t links_in(const Node& node) {
-  if (!is_group(node)) return operation_of(node) ? 1 : 0;
-  return Call(node).get_string("pass") == "elementwise_chain" ? body_of_group(node).node_count() : 0;
-}
+bool is_link(const Node& node) { return operation_of(node).has_value(); }
 
-/// The inputs that the node's arithmetic reads as arrays.
 Values arrays_of(const Node& node) {
-  if (is_group(node) || operation_of(node).value_or(Operation()).second >= 0) return node.inputs();
-  return {node.input(0)};
+  return operation_of(node).value_or(Operation()).second >= 0 ? node.inputs() : Values{node.input(0)};
 }
 
 class ChainStep final : public Step {
@@ -84,40 +78,7 @@ class ChainStep final : public Step {
 
 }  // namespace
 
-void find_chain(Joining& j) {
-  Node& root = j.root();
-  if (is_group(root) || links_in(root) == 0) return;
-  j.members = {&root};
-  const auto is_member = [&](const Node* node) {
-    return std::count(j.members.begin(), j.members.end(), node) > 0;
-  };
-  size_t links = 1;
-  // A source joins once all its readers have, so the members come last to first.
-  for (size_t next = 0; next < j.members.size(); ++next) {
-    for (const Value* input : arrays_of(*j.members[next])) {
-      Node* source = input->producer();
-      const size_t more = source != nullptr && !is_member(source) ? links_in(*source) : 0;
-      if (more == 0 || links + more > kMostMembers || !j.may_join(*source)) continue;
-      const auto other = std::find_if(input->uses().begin(), input->uses().end(),
-                                      [&](const Use& use) { return !is_member(use.node); });
-      if (other != input->uses().end()) {
-        j.match.refuse(describe_other_use(*input, *other));
-      } else if (!same_shape(input, root.output())) {
-        j.match.refuse(fmt::format("{} may not have the result's shape", source->label()));
-      } else {
-        j.members.push_back(source);
-        links += more;
-      }
-    }
-  }
-  std::reverse(j.members.begin(), j.members.end());
-  for (const Node* member : j.members) {
-    for (Value* input : arrays_of(*member)) {
-      if (!is_member(input->producer()) && std::count(j.inputs.begin(), j.inputs.end(), input) == 0)
-        j.inputs.push_back(input);
-    }
-  }
-}
+void find_chain(Joining& j) { find_chain(j, j.match, {is_link, arrays_of, kMostMembers}, j.may_join); }
 
 std::unique_ptr<Step> lower_chain(Lowering& lowering) {
   const Node& node = lowering.node();
@@ -129,10 +90,7 @@ std::unique_ptr<Step> lower_chain(Lowering& lowering) {
   Values values = body_of_group(node).inputs();
   ElementwiseProgram program = {static_cast<int>(values.size())};
   const auto number = [&](const Value* value) {
-    for (int i = 0; value->constant() && i < program.inputs; ++i) {
-      if (node.input(i)->constant() == value->constant()) return i;
-    }
-    return static_cast<int>(std::find(values.begin(), values.end(), value) - values.begin());
+    return static_cast<int>(number_in_chain(node, values, value));
   };
   for (const Node* member : members_of(node)) {
     Operation& operation = program.operations.emplace_back(operation_of(*member).value_or(Operation()));

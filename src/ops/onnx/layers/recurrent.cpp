@@ -7,17 +7,18 @@
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/onnx/layers/gate_function.h"
+#include "ops/onnx/layers/recurrence.h"
 #include "ops/registry.h"
 #include "ops/routines.h"
 
 namespace tensorgraft {
 namespace {
 
-enum Input { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
-enum Output { kY, kLastHidden, kLastCell };
-enum class Direction { kForward, kReverse, kBoth };
-/// Numbered by how many gates each has.
-enum Cell { kRnn = 1, kGru = 3, kLstm = 4 };
+using enum Recurrence::Input;
+using enum Recurrence::Output;
+using enum Recurrence::Cell;
+using Cell = Recurrence::Cell;
+using Direction = Recurrence::Direction;
 
 Cell cell_of(const Call& call) {
   return call.op().type == "LSTM" ? kLstm : call.op().type == "GRU" ? kGru : kRnn;
@@ -52,33 +53,13 @@ void infer_recurrent(Inference& in) {
   in.output(kLastHidden).shape = in.output(kLastCell).shape = state;
 }
 
-/// What a node asks for, whatever its element type.
-struct Recurrence {
-  explicit Recurrence(const KernelCall& k)
-      : routines(&k.routines()),
-        cell(cell_of(k)),
-        direction(direction_of(k)),
-        batch_first(k.get_bool("layout")),
-        steps(k.input(kX).shape()[batch_first ? 1 : 0]),
-        batch(k.input(kX).shape()[batch_first ? 0 : 1]),
-        features(k.input(kX).shape()[2]),
-        directions(k.input(kR).shape()[0]),
-        gates(k.input(kR).shape()[1]),
-        hidden(k.input(kR).shape()[2]),
-        lengths(k.has_input(kLengths) ? to_vector<int64_t>(k.input(kLengths)) : Ints(batch, steps)),
-        resets_first(cell == kGru && !k.get_bool("linear_before_reset")),
-        couples_gates(cell == kLstm && k.get_bool("input_forget")) {
-    using Kind = Activation::Kind;
-    static constexpr Kind kDefaults[] = {Kind::kSigmoid, Kind::kTanh, Kind::kTanh};
-    const std::span<const Kind> all(kDefaults);
-    functions = gate_functions(k, cell == kRnn ? all.last(1) : cell == kGru ? all.first(2) : all, directions);
-    if (k.has("clip")) clip = k.get_float("clip");
-    if (clip && !(*clip > 0))
-      fail(ErrorKind::kInvalidModel, "attribute 'clip' must be positive but is {}", *clip);
-    for (const int64_t length : lengths) {
-      if (length < 0 || length > steps)
-        fail("sequence length {} is out of range for {} steps", length, steps);
-    }
+/// The same, with what only a run knows.
+struct Run : Recurrence {
+  explicit Run(const KernelCall& k)
+      : Recurrence(k, k.input(kX).shape(), k.input(kR).shape()),
+        routines(&k.routines()),
+        lengths(k.has_input(kLengths) ? to_vector<int64_t>(k.input(kLengths)) : Ints(batch, steps)) {
+    for (const int64_t length : lengths) check_length(length);
   }
 
   int64_t state_at(int64_t side, int64_t row) const {
@@ -91,15 +72,7 @@ struct Recurrence {
   }
 
   const Routines* routines;
-  Cell cell;
-  Direction direction;
-  bool batch_first;
-  int64_t steps, batch, features, directions, gates, hidden;
   Ints lengths;
-  bool resets_first;  ///< Whether a GRU's reset gate acts before the product with R.
-  bool couples_gates;
-  std::optional<float> clip;
-  std::vector<Activation> functions;
 };
 
 /// The node's tensors; null where one is left out. `x` has its steps first.
@@ -113,7 +86,7 @@ struct Tensors {
 template <class T>
 class Pass {
  public:
-  Pass(const Recurrence& n, const Tensors<T>& tensors, int64_t side, const Threads& threads)
+  Pass(const Run& n, const Tensors<T>& tensors, int64_t side, const Threads& threads)
       : n_(n),
         tensors_(tensors),
         side_(side),
@@ -260,7 +233,7 @@ class Pass {
     vector_loop(size, [=](int64_t i) { hidden[i] *= emit[i]; });
   }
 
-  const Recurrence& n_;
+  const Run& n_;
   const Tensors<T>& tensors_;
   int64_t side_;
   const Activation* functions_;
@@ -269,9 +242,9 @@ class Pass {
 };
 
 template <class T>
-void recur(KernelCall& k, const Recurrence& n) {
-  const auto in = [&](Input index) { return k.has_input(index) ? k.input_as<T>(index).data() : nullptr; };
-  const auto out = [&](Output index) { return k.has_output(index) ? k.output_as<T>(index).data() : nullptr; };
+void recur(KernelCall& k, const Run& n) {
+  const auto in = [&](size_t index) { return k.has_input(index) ? k.input_as<T>(index).data() : nullptr; };
+  const auto out = [&](size_t index) { return k.has_output(index) ? k.output_as<T>(index).data() : nullptr; };
   Tensors<T> tensors{in(kX),           in(kW),         in(kR),  in(kBias),        in(kInitialHidden),
                      in(kInitialCell), in(kPeepholes), out(kY), out(kLastHidden), out(kLastCell)};
   if (n.batch == 0 || n.hidden == 0) return;
@@ -290,7 +263,7 @@ void recur(KernelCall& k, const Recurrence& n) {
 }
 
 void recurrent(KernelCall& k) {
-  with_float_type(k.input().dtype(), [&]<class T>(T) { recur<T>(k, Recurrence(k)); });
+  with_float_type(k.input().dtype(), [&]<class T>(T) { recur<T>(k, Run(k)); });
 }
 
 Op recurrent_op(const char* type) {
@@ -310,6 +283,35 @@ Op recurrent_op(const char* type) {
 }
 
 }  // namespace
+
+Recurrence::Recurrence(const Call& call, IntSpan x, IntSpan r)
+    : cell(cell_of(call)),
+      direction(direction_of(call)),
+      batch_first(call.get_bool("layout")),
+      steps(x[batch_first ? 1 : 0]),
+      batch(x[batch_first ? 0 : 1]),
+      features(x[2]),
+      directions(r[0]),
+      gates(r[1]),
+      hidden(r[2]),
+      resets_first(cell == kGru && !call.get_bool("linear_before_reset")),
+      couples_gates(cell == kLstm && call.get_bool("input_forget")) {
+  using Kind = Activation::Kind;
+  static constexpr Kind kDefaults[] = {Kind::kSigmoid, Kind::kTanh, Kind::kTanh};
+  const std::span<const Kind> all(kDefaults);
+  functions = gate_functions(call,
+                             cell == kRnn   ? all.last(1)
+                             : cell == kGru ? all.first(2)
+                                            : all,
+                             directions);
+  if (call.has("clip")) clip = call.get_float("clip");
+  if (clip && !(*clip > 0))
+    fail(ErrorKind::kInvalidModel, "attribute 'clip' must be positive but is {}", *clip);
+}
+
+void Recurrence::check_length(int64_t length) const {
+  if (length < 0 || length > steps) fail("sequence length {} is out of range for {} steps", length, steps);
+}
 
 void add_recurrent(Registry& registry) {
   registry.add(recurrent_op("RNN"));

@@ -8,18 +8,10 @@
 #include "ops/input_checks.h"
 
 namespace tensorgraft {
-namespace {
 
-[[noreturn]] void refuse_index(int64_t index, int axis, int64_t size) {
+void refuse_index(int64_t index, int axis, int64_t size) {
   fail("index {} is out of range for axis {} of size {}", index, axis, size);
 }
-
-inline int64_t checked_position(int64_t index, int axis, int64_t size) {
-  if (index < -size || index >= size) refuse_index(index, axis, size);
-  return index < 0 ? index + size : index;
-}
-
-}  // namespace
 
 Ints axis_positions(IntSpan shape, int axis, IntSpan indices) {
   Ints positions = paced_vector<int64_t>(std::ssize(indices));

@@ -7,6 +7,13 @@ namespace tensorgraft {
 
 // Each function that takes indices counts negative ones from the end, and throws if one is out of range.
 
+[[noreturn]] void refuse_index(int64_t index, int axis, int64_t size);
+
+inline int64_t checked_position(int64_t index, int axis, int64_t size) {
+  if (index < -size || index >= size) refuse_index(index, axis, size);
+  return index < 0 ? index + size : index;
+}
+
 /// The positions along `axis` that `indices` name.
 Ints axis_positions(IntSpan shape, int axis, IntSpan indices);
 
