@@ -117,6 +117,10 @@ std::optional<float> total_weight(const Attention& a, const Attention::Head& hea
 /// so they are only as many as are needed to keep the threads even.
 int64_t parts_for(int64_t groups, int64_t pieces, int64_t least, const Threads& threads);
 
+/// Attention for a few queries, with contiguous rows of values, and contiguous rows or columns of keys.
+void attend_by_spans(const Attention& a, FunctionRef<Attention::Head(int64_t)> locate,
+                     const Threads& threads);
+
 /// Attention for queries enough to fill vectors.
 void attend_by_panels(const Attention& a, FunctionRef<Attention::Head(int64_t)> locate,
                       const Threads& threads);

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/vector/row_math.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "kernels/simd/vector-inl.h"
+#include "kernels/simd/sum_four-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -130,28 +130,6 @@ HWY_INLINE void scale_row(float* row, int64_t columns, Vector factor) {
   if (i < columns) store_first(hn::Mul(load_first(row + i, columns - i), factor), row + i, columns - i);
 }
 
-/// The sums of four vectors' lanes, which share their shuffles.
-HWY_INLINE void sum_four(const Vector (&v)[4], float* sums) {
-#if HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < 4; ++i) sums[i] = sum_of(v[i]);
-#else
-  const auto fold = [](auto tag, auto a, auto b) HWY_ATTR {
-    const auto x = hn::BitCast(tag, a);
-    const auto y = hn::BitCast(tag, b);
-    return hn::Add(hn::BitCast(Floats(), hn::InterleaveLower(tag, x, y)),
-                   hn::BitCast(Floats(), hn::InterleaveUpper(tag, x, y)));
-  };
-  HWY_ALIGN float blocks[kLanes];
-  store(fold(hn::Repartition<uint64_t, Floats>(), fold(Floats(), v[0], v[1]), fold(Floats(), v[2], v[3])),
-        blocks);
-  const hn::FixedTag<float, 4> four;
-  auto total = hn::Load(four, blocks);
-#pragma GCC unroll 4
-  for (int64_t i = 4; i < kLanes; i += 4) total = hn::Add(total, hn::Load(four, blocks + i));
-  hn::StoreU(total, four, sums);
-#endif
-}
-
 /// Four rows that lie `apart` rows from each other, which may be none.
 HWY_INLINE void dot_four_rows(const float* x, const float* matrix, int64_t depth, int64_t stride,
                               int64_t apart, float scale, float* out) {
@@ -165,9 +143,9 @@ HWY_INLINE void dot_four_rows(const float* x, const float* matrix, int64_t depth
   for (; k + kLanes <= depth; k += kLanes) add([&](const float* row) HWY_ATTR { return load(row + k); });
   if (k < depth) add([&](const float* row) HWY_ATTR { return load_first(row + k, depth - k); });
   float sums[4];
-  sum_four(products, sums);
+  sum_four(products, scale, sums);
 #pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) out[i * apart] = scale * sums[i];
+  for (int i = 0; i < 4; ++i) out[i * apart] = sums[i];
 }
 
 /// Up to `kCount` vectors of columns, over the two halves of the rows at once.
