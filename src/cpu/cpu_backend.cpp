@@ -25,6 +25,8 @@ std::vector<Fusion> fusions() {
   return {{kChainPass, pattern::any_op(), find_chain, lower_chain},
           {"separable_block", pattern::op("FusedConv", {}, kOwnDomain), find_separable_block,
            lower_separable_block},
+          {"block_layers", pattern::op("MatMulNBits", {}, kMicrosoftDomain), find_block_layers,
+           lower_block_layers},
           {"sibling_layers", dense, find_sibling_layers, lower_sibling_layers},
           {"normed_layer", dense, find_normed_layer, lower_normed_layer}};
 }

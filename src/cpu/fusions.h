@@ -34,6 +34,11 @@ std::unique_ptr<Step> lower_separable_block(Lowering& lowering);
 void find_sibling_layers(Joining& joining);
 std::unique_ptr<Step> lower_sibling_layers(Lowering& lowering);
 
+/// MatMulNBits nodes that round the same value to 8 bits, each with the bias, activation and residual that
+/// follow it. One may be multiplied by another, as in a gated unit.
+void find_block_layers(Joining& joining);
+std::unique_ptr<Step> lower_block_layers(Lowering& lowering);
+
 /// A Dense and a norm along the rows of its result. The thread that completes some rows normalises them while
 /// they are in its cache, and the threads wait for each other once.
 void find_normed_layer(Joining& joining);

@@ -176,7 +176,9 @@ class Sweep {
       result->replace_uses_with(values[i]);
     }
     std::vector<const Node*> replaced;
-    for (const auto& [result, successor] : replacement.others) result->replace_uses_with(successor);
+    for (const auto& [result, successor] : replacement.others) {
+      if (successor != nullptr) result->replace_uses_with(successor);
+    }
     for (auto other = replacement.others.rbegin(); other != replacement.others.rend(); ++other)
       erase_if_dead(*other->first->producer(), replaced);
     // An erased node still points to the one that followed it.

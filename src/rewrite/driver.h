@@ -21,7 +21,7 @@ struct Replacement {
   bool empty() const { return values.empty(); }
 
   Values values;
-  /// Results of later nodes, each with what takes its place.
+  /// Results of later nodes, each with what takes its place: null if only those nodes read it.
   std::vector<std::pair<Value*, Value*>> others;
 };
 

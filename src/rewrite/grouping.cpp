@@ -42,10 +42,16 @@ Replacement Grouping::emit(const Match& match) const {
     return std::count(members.begin(), members.end(), use.node) > 0;
   };
   Replacement replacement = Values(root.outputs().size());
+  bool follows_root = false;
   for (const Node* member : members) {
     copy_member(*member, body, map);
     for (Value* result : member->outputs()) {
-      if (result == nullptr || std::all_of(result->uses().begin(), result->uses().end(), is_inside)) continue;
+      if (result == nullptr) continue;
+      if (std::all_of(result->uses().begin(), result->uses().end(), is_inside)) {
+        // It needs no successor, but the driver must know that this reader of the root goes too.
+        if (follows_root) replacement.others.emplace_back(result, nullptr);
+        continue;
+      }
       body.add_output(map.at(result));
       Value* output = group.add_output(result->name);
       output->type = result->type;
@@ -55,6 +61,7 @@ Replacement Grouping::emit(const Match& match) const {
         replacement.others.emplace_back(result, output);
       }
     }
+    follows_root = follows_root || member == &root;
   }
   return replacement;
 }

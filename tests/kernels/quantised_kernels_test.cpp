@@ -5,8 +5,8 @@
 #include <random>
 
 #include "core/arrays/shape.h"
+#include "kernels/blocks/block_gemm.h"
 #include "kernels/gemm/gemm_panel.h"
-#include "kernels/low_precision/block_gemm.h"
 #include "kernels/low_precision/quantise_math.h"
 #include "kernels/simd/simd.h"
 

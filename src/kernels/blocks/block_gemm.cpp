@@ -1,4 +1,4 @@
-#include "kernels/low_precision/block_gemm.h"
+#include "kernels/blocks/block_gemm.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "kernels/low_precision/block_gemm_panel.h"
+#include "kernels/blocks/block_gemm_panel.h"
 
 #include "kernels/simd/simd.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/low_precision/block_gemm_panel.cpp"
+#define HWY_TARGET_INCLUDE "kernels/blocks/block_gemm_panel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 #include "kernels/simd/vector-inl.h"

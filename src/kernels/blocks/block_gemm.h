@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "core/threads/threads.h"
-#include "kernels/low_precision/block_gemm_panel.h"
+#include "kernels/blocks/block_gemm_panel.h"
 
 namespace tensorgraft {
 
