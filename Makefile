@@ -16,6 +16,7 @@
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
+#   make bench-generation   4-bit generation beside onnxruntime-genai, with which `make bench` ends; DECODER= names another model
 #   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
 #   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
 #   make bench-startup   the time from opening ViT to its first result, beside the peers
@@ -28,6 +29,8 @@ VENV ?= .venv
 BUILD ?= build
 MODELS ?= .cache/workloads
 PUBLISHED ?= .cache/published
+GENAI ?= .cache/genai
+DECODER ?= HuggingFaceTB/SmolLM2-135M-Instruct
 FUZZ ?= onnx graph_def numpy
 FUZZ_SECONDS ?= 900
 JOBS ?= $(shell nproc)
@@ -46,7 +49,7 @@ RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-tensorflow test-tensorflow-models
-.PHONY: bench-bf16 bench-startup
+.PHONY: bench-bf16 bench-startup bench-generation
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: record-models
@@ -144,6 +147,10 @@ format: $(VENV)/lint.installed lint-packages
 bench: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/run.py --models $(MODELS) --save $(BUILD)/bench.json $(BENCH)
 	@$(RUN) bench/report.py $(BUILD)/bench.json --chart $(BUILD)/bench.svg > $(BUILD)/bench.md
+	$(if $(BENCH),,$(MAKE) bench-generation)
+
+bench-generation: module $(VENV)/bench.installed | $(GENAI)/$(DECODER)
+	$(RUN) bench/generation_speed.py $(GENAI)/$(DECODER) $(BENCH)
 
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)
@@ -201,7 +208,7 @@ $(VENV)/%.installed: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
 	@touch $@
 
 # PyTorch takes gigabytes and wants other versions of our packages, so it has an environment of its own.
-$(EXPORT_VENV)/installed: | packages
+$(EXPORT_VENV)/installed: requirements/export.txt | packages
 	$(PYTHON) -m venv $(EXPORT_VENV)
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
 	@touch $@
@@ -210,6 +217,12 @@ $(EXPORT_VENV)/installed: | packages
 $(MODELS):
 	$(MAKE) $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/python bench/export.py $@.partial
+	mv $@.partial $@
+
+$(GENAI)/$(DECODER):
+	$(MAKE) $(EXPORT_VENV)/installed
+	ORT_DISABLE_TELEMETRY=1 $(EXPORT_VENV)/bin/python -m onnxruntime_genai.models.builder -e cpu -p int4 \
+	  -m $(DECODER) -o $@.partial -c $(GENAI)/downloads --extra_options hf_token=false
 	mv $@.partial $@
 
 $(PUBLISHED): | $(MODELS)
