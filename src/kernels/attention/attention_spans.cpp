@@ -61,11 +61,10 @@ class Wave {
 
   void run(const Threads& threads) {
     const int64_t teams = a_.heads / a_.group * teams_per_group_;
-    const int64_t team_floats = divide_up(a_.keys, span_) * team_size_ * result_size_;
+    const int64_t team_floats = results_per_team() + round_up(divide_up(a_.keys, span_), kLine);
     const int64_t most = std::clamp<int64_t>(kMostWaveFloats / team_floats, 1, std::min(teams, kMostTeams));
     auto* results = reinterpret_cast<float*>(
         thread_scratch(most * (team_floats * sizeof(float) + sizeof(Team) + team_size_ * sizeof(Query))));
-    const ScratchKeeper keeper;
     auto* room = reinterpret_cast<Team*>(results + most * team_floats);
     auto* queries = reinterpret_cast<Query*>(room + most);
     for (int64_t first = 0; first < teams; first += most) {
@@ -84,6 +83,9 @@ class Wave {
   }
 
  private:
+  /// After so many floats of results, a team has room for a factor for each span.
+  int64_t results_per_team() const { return divide_up(a_.keys, span_) * team_size_ * result_size_; }
+
   Team gather(int64_t number, Query* queries, int64_t first_task, float* results) const {
     const int64_t rows = a_.group * a_.queries;
     const int64_t first = rows * number / teams_per_group_;
@@ -155,8 +157,7 @@ class Wave {
     if (span.size() == 0) return;
     const int64_t count = std::ssize(team.queries);
     const int64_t stride = span_ + kLine;
-    auto* scores = reinterpret_cast<float*>(thread_scratch(count * (stride + result_size_) * sizeof(float)));
-    float* spare = scores + count * stride;
+    alignas(kAlignment) float scores[kMostSharing * (kTransposedSpan + kLine)];
     float* results = results_of(team, span.start, 0);
     for_each_part(a_, span, span_, [&](const Interval& part) {
       score(team, part, scores + (part.start - span.start), stride);
@@ -179,11 +180,7 @@ class Wave {
       weigh_shared_rows(
           {rows_at(values_of(a_, team.queries[0].head), part), is_first ? upcoming : FloatRows(), count,
            scores + (part.start - span.start), stride},
-          is_first ? results : spare, result_size_);
-      for (int64_t i = 0; !is_first && i < count; ++i) {
-        float* sums = results + i * result_size_;
-        combine(Arithmetic::kAdd, {sums}, {spare + i * result_size_}, sums, a_.value_size);
-      }
+          results, result_size_, !is_first);
     });
   }
 
@@ -202,7 +199,7 @@ class Wave {
       std::copy_n(values, a_.value_size, out);
       return {states[0], states[1]};
     }
-    auto* factors = reinterpret_cast<float*>(thread_scratch(spans * sizeof(float)));
+    float* factors = team.results + results_per_team();
     for (int64_t i = 0; i < spans; ++i) factors[i] = states[i * stride];
     const float peak = exponentiate_row(factors, spans).peak;
     double sum = 0;
@@ -221,6 +218,7 @@ class Wave {
       float* out = head.out + index * a_.out.row;
       const SoftmaxSum state = merge(team, i, out);
       if (!may_skip || !are_tame(head.out, a_.out, {index, index + 1}, a_.value_size)) {
+        const ScratchKeeper keeper;
         attend_plainly(a_, head, index);
       } else if (const std::optional<float> total = total_weight(a_, head, index, state)) {
         const float factor = 1 / *total;

@@ -83,19 +83,23 @@ void score_rows(const FloatRows keys, const float* const* queries, float scale, 
 /// `kUsed` vectors of columns, or if that is 0 the `values.size` columns that do not fill one.
 template <int kQueries, int kUsed>
 void weigh_columns(const FloatRows values, const float* weights, int64_t stride, float* out,
-                   int64_t out_stride, Fetcher& fetcher) {
+                   int64_t out_stride, bool goes_on, Fetcher& fetcher) {
   constexpr int kVectors = std::max(kUsed, 1);
   Fetcher own = fetcher;
+  const auto read = [&](const float* row, int j) HWY_ATTR {
+    return kUsed == 0 ? load_first(row, values.size) : load(row + j * kLanes);
+  };
   Vector sums[kQueries][kVectors];
 #define TENSORGRAFT_EACH_VECTOR _Pragma("GCC unroll 4") for (int j = 0; j < kVectors; ++j)
-  TENSORGRAFT_EACH_QUERY TENSORGRAFT_EACH_VECTOR sums[i][j] = splat(0);
+  TENSORGRAFT_EACH_QUERY TENSORGRAFT_EACH_VECTOR sums[i][j] =
+      goes_on ? read(out + i * out_stride, j) : splat(0);
   const float* row = values.data;
   for (int64_t n = 0; n < values.count; ++n, row += values.stride) {
     if (n % kSums == 0) own.fetch();
     Vector weight[kQueries];
     TENSORGRAFT_EACH_QUERY weight[i] = splat(weights[i * stride + n]);
     TENSORGRAFT_EACH_VECTOR {
-      const Vector value = kUsed == 0 ? load_first(row, values.size) : load(row + j * kLanes);
+      const Vector value = read(row, j);
       TENSORGRAFT_EACH_QUERY sums[i][j] = hn::MulAdd(weight[i], value, sums[i][j]);
     }
   }
@@ -109,13 +113,13 @@ void weigh_columns(const FloatRows values, const float* weights, int64_t stride,
 
 template <int kQueries>
 void weigh_rows(FloatRows values, const float* weights, int64_t stride, float* out, int64_t out_stride,
-                Fetcher& fetcher) {
+                bool goes_on, Fetcher& fetcher) {
   static constexpr decltype(&weigh_columns<1, 0>) kByVectors[] = {
       weigh_columns<kQueries, 0>, weigh_columns<kQueries, 1>, weigh_columns<kQueries, 2>,
       weigh_columns<kQueries, 3>, weigh_columns<kQueries, 4>};
   while (values.size > 0) {
     const int64_t vectors = std::min<int64_t>(values.size / kLanes, kSums);
-    kByVectors[vectors](values, weights, stride, out, out_stride, fetcher);
+    kByVectors[vectors](values, weights, stride, out, out_stride, goes_on, fetcher);
     const int64_t done = vectors > 0 ? vectors * kLanes : values.size;
     values.data += done;
     values.size -= done;
@@ -139,14 +143,15 @@ void score_shared_rows_leaf(const SharedRows& s, const float* const* q, float sc
   }
 }
 
-void weigh_shared_rows_leaf(const SharedRows& s, float* out, int64_t out_stride) {
+void weigh_shared_rows_leaf(const SharedRows& s, float* out, int64_t out_stride, bool goes_on) {
   static constexpr decltype(&weigh_rows<1>) kByQueries[] = {weigh_rows<1>, weigh_rows<2>, weigh_rows<3>,
                                                             weigh_rows<kMostQueries>};
   Fetcher fetcher(s.upcoming, passes_for(s.queries, kMostQueries) * passes_for(s.rows.size, kSums * kLanes) *
                                   passes_for(s.rows.count, kSums));
   for (int64_t i = 0; i < s.queries; i += kMostQueries) {
-    kByQueries[std::min<int64_t>(s.queries - i, kMostQueries) - 1](
-        s.rows, s.scores + i * s.score_stride, s.score_stride, out + i * out_stride, out_stride, fetcher);
+    kByQueries[std::min<int64_t>(s.queries - i, kMostQueries) - 1](s.rows, s.scores + i * s.score_stride,
+                                                                   s.score_stride, out + i * out_stride,
+                                                                   out_stride, goes_on, fetcher);
   }
 }
 
@@ -160,8 +165,8 @@ void score_shared_rows(const SharedRows& keys, const float* const* q, float scal
   TENSORGRAFT_DISPATCH(score_shared_rows_leaf)(keys, q, scale);
 }
 
-void weigh_shared_rows(const SharedRows& values, float* out, int64_t out_stride) {
-  TENSORGRAFT_DISPATCH(weigh_shared_rows_leaf)(values, out, out_stride);
+void weigh_shared_rows(const SharedRows& values, float* out, int64_t out_stride, bool goes_on) {
+  TENSORGRAFT_DISPATCH(weigh_shared_rows_leaf)(values, out, out_stride, goes_on);
 }
 
 }  // namespace tensorgraft

@@ -29,7 +29,8 @@ struct SharedRows {
 /// scores[i][j] = scale * dot(q[i], row j). Up to three more scores may be written after a query's last.
 void score_shared_rows(const SharedRows& keys, const float* const* q, float scale);
 
-/// Row i of `out` is the sum of row j times scores[i][j], taken in order.
-void weigh_shared_rows(const SharedRows& values, float* out, int64_t out_stride);
+/// Row i of `out` is the sum of row j times scores[i][j], taken in order. If `goes_on`, it starts from what
+/// the row holds.
+void weigh_shared_rows(const SharedRows& values, float* out, int64_t out_stride, bool goes_on);
 
 }  // namespace tensorgraft
