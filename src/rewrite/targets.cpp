@@ -18,7 +18,7 @@ Stages own_opsets(Model& model, const OptimizeOptions& options) {
 }
 
 Stages standard_attention(Model& model, const OptimizeOptions& options) {
-  raise_to_opset_with_attention(model);
+  raise_to_opset(model, kOpsetWithAttention);
   return stages_with_attention(AttentionOperator::kStandard, default_opset(model), options.fuse);
 }
 

@@ -150,7 +150,7 @@ def test_older_nodes_keep_their_meaning_under_opset_23(opset, body):
 
 
 def test_a_model_too_old_to_raise_is_left_as_it_was():
-    model = tg.load(graph("float[2] x", "y = Clip<min=0.0>(x)", opset=9))
-    with pytest.raises(tg.Error, match="cannot raise this Clip from opset 9 to 23"):
+    model = tg.load(graph("float[2] x", "y = Clip<min=0.0>(x)", opset=6))
+    with pytest.raises(tg.Error, match="cannot raise this Clip from opset 6 to 23"):
         tg.optimize(model, target="onnx23")
     assert_close(run(model, {"x": f32([-1, 1])}), [f32([0, 1])])
