@@ -28,9 +28,10 @@ tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_models PRIVATE te
 tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(generate USES tensorgraft_session tensorgraft_custom)
 tensorgraft_layer(verify USES tensorgraft_session)
+tensorgraft_layer(quantise USES tensorgraft_verify PRIVATE tensorgraft_kernels)
 tensorgraft_layer(flow USES tensorgraft_session)
 tensorgraft_layer(draw USES tensorgraft_edit tensorgraft_formats)
-tensorgraft_layer(cli USES tensorgraft_verify tensorgraft_custom tensorgraft_draw
+tensorgraft_layer(cli USES tensorgraft_quantise tensorgraft_custom tensorgraft_draw
   PRIVATE tensorgraft_cpu tensorgraft_cli11 tensorgraft_json)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
@@ -43,7 +44,7 @@ add_library(tensorgraft INTERFACE)
 add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
 target_include_directories(tensorgraft INTERFACE include)
 target_compile_features(tensorgraft INTERFACE cxx_std_20)
-target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_verify> $<LINK_ONLY:tensorgraft_generate>
+target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_quantise> $<LINK_ONLY:tensorgraft_generate>
   $<LINK_ONLY:tensorgraft_flow>)
 
 tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp

@@ -13,7 +13,9 @@
 #include "tensorgraft/handles.h"
 #include "tensorgraft/load_options.h"
 #include "tensorgraft/occurrences.h"
+#include "tensorgraft/opset.h"
 #include "tensorgraft/optimize.h"
+#include "tensorgraft/quantize.h"
 #include "tensorgraft/session.h"
 #include "tensorgraft/tensor.h"
 

@@ -24,6 +24,7 @@ void bind_flow(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_handles(nb::module_& module);
 void bind_edit(nb::module_& module);
+void bind_quantize(nb::module_& module);
 void bind_rewrite(nb::module_& module);
 void bind_internals(nb::module_& module);
 void bind_session(nb::module_& module);

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "core/fail.h"
 #include "core/nearest.h"
+#include "inputs.h"
 #include "verify/compare_sides.h"
 
 namespace tensorgraft::python {
@@ -54,14 +55,6 @@ nb::object call_engine(nb::handle function, nb::handle argument) {
   }
 }
 
-/// Borrowing instead would keep every inner value of a search alive until its end.
-Datum copy_of(const Datum& datum) {
-  if (!datum.is_sequence()) return datum.is_tensor() ? Datum(datum.tensor().clone()) : datum;
-  std::vector<Tensor> elements;
-  for (const Tensor& element : datum.sequence()) elements.push_back(element.clone());
-  return {std::move(elements), datum.dtype()};
-}
-
 /// `engine` is the name of one of ours, or a function from a Graph to a function from feeds to a list of
 /// outputs.
 Side side_from(const Graph& graph, nb::handle engine, const CompareOptions& options) {
@@ -74,6 +67,7 @@ Side side_from(const Graph& graph, nb::handle engine, const CompareOptions& opti
                     run = call_engine(engine, nb::cast(source, nb::rv_policy::copy))](const Feeds& feeds) {
               nb::dict arrays;
               for (const auto& [name, datum] : feeds) arrays[to_python(name)] = to_python(datum);
+              // Borrowing instead would keep every inner value of a search alive until its end.
               std::vector<Datum> results;
               for (const nb::handle result : call_engine(run, arrays)) {
                 ValueInfo info = infos.at(results.size());
@@ -111,10 +105,7 @@ nb::object compare_graphs(const Graph& reference, const Graph& candidate, const 
                             .interrupted = [] { return PyErr_Occurred() || PyErr_CheckSignals() < 0; }};
   for (const nb::handle given : feeds)
     options.feeds.push_back(feeds_for(reference, nb::cast<nb::dict>(given), borrower));
-  for (const auto [name, sizes] : shapes) {
-    Shape& shape = options.shapes[text_from(name)];
-    for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
-  }
+  options.shapes = shapes_from(shapes);
   if (!tolerances[0].is_none()) options.rtol = nb::cast<double>(tolerances[0]);
   if (!tolerances[1].is_none()) options.atol = nb::cast<double>(tolerances[1]);
   if (optimization != nullptr) options.optimized_with = optimization->options;

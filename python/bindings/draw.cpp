@@ -80,10 +80,26 @@ Profile profile_from(nb::handle record) {
   return profile;
 }
 
-Picture draw_graph(nb::handle source, nb::handle against, nb::handle profile, nb::handle around, int depth,
-                   bool unfold) {
+QuantizeReport errors_from(nb::handle record) {
+  const auto number = [](nb::handle x) {
+    return x.is_none() ? std::nullopt : std::optional(nb::cast<double>(x));
+  };
+  QuantizeReport report = {.samples = nb::cast<size_t>(record.attr("samples"))};
+  for (const nb::handle layer : record.attr("layers")) {
+    const auto text = [&](const char* name) {
+      return layer.attr(name).is_none() ? "" : text_from(layer.attr(name));
+    };
+    report.layers.push_back({text("name"), text("path"), text("op_type"), text("precision"), text("reason"),
+                             number(layer.attr("error")), number(layer.attr("share"))});
+  }
+  return report;
+}
+
+Picture draw_graph(nb::handle source, nb::handle against, nb::handle profile, nb::handle errors,
+                   nb::handle around, int depth, bool unfold) {
   draw::Diagram diagram = draw::diagram_of(graph_from(source));
   if (!profile.is_none()) draw::add_times(diagram, profile_from(profile));
+  if (!errors.is_none()) draw::add_errors(diagram, errors_from(errors));
   if (!against.is_none()) diagram = draw::difference(draw::diagram_of(graph_from(against)), diagram);
   return Picture(std::move(diagram), {text_from(around), depth, unfold});
 }
@@ -118,8 +134,8 @@ void bind_draw(nb::module_& module) {
         return to_python(fmt::format("<tensorgraft.Picture: {} nodes>", picture.whole().nodes));
       });
   class_of<Graph>().def("_repr_mimebundle_", graph_bundle);
-  module.def("_draw_graph", draw_graph, "source"_a.none(), "against"_a.none(), "profile"_a.none(), "around"_a,
-             "depth"_a, "unfold"_a);
+  module.def("_draw_graph", draw_graph, "source"_a.none(), "against"_a.none(), "profile"_a.none(),
+             "errors"_a.none(), "around"_a, "depth"_a, "unfold"_a);
   module.def("_draw_pipeline", draw_pipeline);
 }
 

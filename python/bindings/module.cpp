@@ -19,6 +19,7 @@ NB_MODULE(_native, module) {
   python::bind_builder(module);
   python::bind_rewrite(module);
   python::bind_compare(module);
+  python::bind_quantize(module);
   python::bind_draw(module);
   python::bind_session(module);
   python::bind_custom(module);

@@ -41,7 +41,8 @@ from tensorgraft._native import (
 )
 from tensorgraft._operators import Operator, get_include, load_plugin, operator
 from tensorgraft._profile import Profile, ProfiledStep
-from tensorgraft._reports import Comparison
+from tensorgraft._quantize import quantize, raise_opset
+from tensorgraft._reports import Comparison, QuantizedLayer, QuantizeReport
 from tensorgraft._sizes import Size, TensorType
 from tensorgraft._value_info import ValueInfo
 
@@ -70,6 +71,8 @@ __all__ = [
     "Picture",
     "Profile",
     "ProfiledStep",
+    "QuantizeReport",
+    "QuantizedLayer",
     "Rule",
     "Session",
     "Size",
@@ -91,4 +94,6 @@ __all__ = [
     "optimize",
     "optimize_passes",
     "pattern",
+    "quantize",
+    "raise_opset",
 ]

@@ -59,6 +59,12 @@ def _sizes(name: str, sizes: int | Iterable[int]) -> list[int]:
     return numbers
 
 
+def checked_shapes(shapes: Mapping[str, int | Iterable[int]]) -> dict[str, list[int]]:
+    if not isinstance(shapes, Mapping):
+        raise InvalidArgumentError(f"shapes must be a dict of sizes by name but is {shapes!r}")
+    return {name: _sizes(name, sizes) for name, sizes in shapes.items()}
+
+
 def _graph(source: Graph | _Source) -> Graph:
     return source if isinstance(source, Graph) else _native.load(source)
 
@@ -93,7 +99,7 @@ def compare(
         first if candidate is None else _graph(candidate),
         _engines(engines),
         [dict(case) for case in ([feeds] if isinstance(feeds, Mapping) else feeds)],
-        {name: _sizes(name, sizes) for name, sizes in (shapes or {}).items()},
+        checked_shapes(shapes or {}),
         operator.index(seed) % 2**64,
         tuple(None if tolerance is None else float(tolerance) for tolerance in (rtol, atol)),
         optimization,

@@ -7,6 +7,7 @@ from tensorgraft import _native
 from tensorgraft._errors import InvalidArgumentError
 from tensorgraft._native import Graph, Node, Picture, Value
 from tensorgraft._profile import Profile
+from tensorgraft._reports import QuantizeReport
 from tensorgraft._settings import as_flag
 
 if TYPE_CHECKING:
@@ -27,12 +28,14 @@ def draw(
     unfold: bool = False,
     against: Graph | _Source | None = None,
     profile: Profile | None = None,
+    errors: QuantizeReport | None = None,
 ) -> Picture:
     """A picture of a model or a pipeline, to `save` or to show in a notebook.
 
     `around` keeps only what lies within `depth` wires before and after one node, value or stage. `unfold`
-    opens every body and block. A model is coloured by what has changed `against` an earlier one, or by the
-    times in a `profile` of it; a pipeline by how long its stages have been busy.
+    opens every body and block. A model is coloured by what has changed `against` an earlier one, by the
+    times in a `profile` of it, or by each layer's share of the `errors` that `quantize` reported; a pipeline
+    by how long its stages have been busy.
     """
     name = around.path if isinstance(around, Node) else around.name if isinstance(around, Value) else around
     if name is not None and (not isinstance(name, str) or not name):
@@ -43,11 +46,17 @@ def draw(
         raise InvalidArgumentError(f"profile must come from Session.profile but is {profile!r}")
     if against is not None and profile is not None:
         raise InvalidArgumentError("profile and against both set the colours; give one of them")
+    if not isinstance(errors, QuantizeReport | None):
+        raise InvalidArgumentError(f"errors must be the report of quantize but is {errors!r}")
+    if errors is not None and (against is not None or profile is not None):
+        raise InvalidArgumentError("errors sets the colours, and so cannot go with profile or against")
     view = (name or "", operator.index(depth), as_flag("unfold", unfold))
     source: Any = subject
     if not hasattr(source, "_picture"):
-        return _native._draw_graph(source, against, profile, *view)
-    if against is not None or profile is not None:
-        raise InvalidArgumentError("a pipeline is coloured by its own times, and takes no profile or against")
+        return _native._draw_graph(source, against, profile, errors, *view)
+    if against is not None or profile is not None or errors is not None:
+        raise InvalidArgumentError(
+            "a pipeline is coloured by its own times, and takes no profile or against, nor errors"
+        )
     pipeline: _Pipeline = source
     return pipeline._picture(*view)

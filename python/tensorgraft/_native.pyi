@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tensorgraft._profile import Profile
-from tensorgraft._reports import Comparison, NearMiss
+from tensorgraft._reports import Comparison, NearMiss, QuantizeReport
 from tensorgraft._value_info import ValueInfo
 from tensorgraft.ops._arguments import Argument, DTypeLike
 
@@ -405,6 +405,7 @@ def _draw_graph(
     source: Graph | _Source,
     against: Graph | _Source | None,
     profile: Profile | None,
+    errors: QuantizeReport | None,
     around: str,
     depth: int,
     unfold: bool,
@@ -413,6 +414,19 @@ def _draw_pipeline(
     inputs: int, stages: list[Any], outputs: list[tuple[int, int]], around: str, depth: int, unfold: bool, /
 ) -> Picture: ...
 def optimize_passes(*, fuse: bool = False, target: str = "onnx") -> list[str]: ...
+def _quantize(
+    graph: Graph,
+    to: str,
+    calibration: str | Iterable[dict[str, Any]] | None,
+    max_error: float | None,
+    ranges: str,
+    dynamic: bool,
+    keep: list[str],
+    shapes: dict[str, list[int]] | None,
+    threads: int,
+    progress: bool,
+) -> QuantizeReport: ...
+def _raise_opset(graph: Graph, version: int) -> int: ...
 def _compare(
     reference: Graph,
     candidate: Graph,

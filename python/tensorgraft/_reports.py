@@ -74,3 +74,44 @@ class Comparison:
 
     def __repr__(self) -> str:
         return self._text
+
+
+@dataclass(frozen=True)
+class QuantizedLayer:
+    """A node with a weight."""
+
+    name: str
+    path: str
+    op_type: str
+    precision: str
+    """That of its weight now, such as "int8" or "float32"."""
+    reason: str | None
+    """Why it is wider than was asked for."""
+    error: float | None
+    """That of the outputs when this layer alone is narrowed, even if `max_error` then kept it wider."""
+    share: float | None
+    """The square of that error, as a fraction of the sum of all such squares."""
+
+
+@dataclass(frozen=True, repr=False)
+class QuantizeReport:
+    """What `quantize` did and what that cost. It prints as a report."""
+
+    to: str
+    samples: int
+    bytes_before: int
+    """Of all the weights."""
+    bytes_after: int
+    error: float | None
+    """The largest of `output_errors`; None without samples."""
+    output_errors: dict[str, float]
+    """Over all the samples, the norm of each output's difference divided by the norm of the original. For an
+    output that does not hold floats, the fraction of its elements that changed."""
+    seconds_before: float | None
+    """Of one run on this machine; None without samples or shapes."""
+    seconds_after: float | None
+    layers: list[QuantizedLayer]
+    _text: str = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self._text

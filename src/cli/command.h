@@ -43,6 +43,8 @@ Command extract_command();
 Command probe_command();
 Command profile_command();
 Command optimize_command();
+Command quantize_command();
+Command raise_opset_command();
 Command compare_command();
 Command draw_command();
 

@@ -39,8 +39,7 @@ Json case_json(const ComparedCase& compared) {
 std::vector<Option> ComparisonArguments::after(std::vector<Option> own) {
   own.insert(own.end(),
              {{"-i,--input", "FILE", "Inputs: FILE.npz or NAME=FILE.npy. Those left out are seeded", &inputs},
-              {"--shape", "NAME=SIZES", "An input's shape (x=1,3,224,224) or a dimension's sizes (batch=1,8)",
-               &shapes},
+              shape_option(&shapes),
               {"--seed", "N", "The seed of the inputs (default 0)", &seed},
               {"--rtol", "X", "The relative tolerance (default 1e-4)", &rtol},
               {"--atol", "X", "The absolute tolerance (default 1e-5)", &atol}});

@@ -93,6 +93,27 @@ Shape parse_sizes(std::string_view text, const std::string& argument) {
   return shape;
 }
 
+/// Cuts each argument at the commas that end a list of sizes. Any other comma is part of a name or a list.
+std::vector<std::string> separated(const std::vector<std::string>& arguments) {
+  std::vector<std::string> pieces;
+  for (std::string rest : arguments) {
+    for (size_t equals = rest.find('='); equals != std::string::npos;) {
+      const size_t next = rest.find('=', equals + 1);
+      const size_t name = rest.find_first_not_of("0123456789x,[] ", equals + 1);
+      const size_t comma = next == std::string::npos ? next : rest.rfind(',', name);
+      if (comma == std::string::npos || comma < equals) {
+        equals = next;
+        continue;
+      }
+      pieces.push_back(rest.substr(0, comma));
+      rest.erase(0, rest.find_first_not_of(' ', comma + 1));
+      equals = rest.find('=');
+    }
+    pieces.push_back(rest);
+  }
+  return pieces;
+}
+
 }  // namespace
 
 Feeds read_inputs(const std::vector<std::string>& arguments, const std::vector<ValueInfo>& inputs) {
@@ -107,9 +128,14 @@ Feeds read_inputs(const std::vector<std::string>& arguments, const std::vector<V
   return feeds;
 }
 
+Option shape_option(std::vector<std::string>* target) {
+  return {"--shape", "NAME=SIZES", "A dimension's size (batch=8) or a made-up input's shape (x=1,3,224,224)",
+          target};
+}
+
 std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments) {
   std::map<std::string, Shape> shapes;
-  for (const std::string& argument : arguments) {
+  for (const std::string& argument : separated(arguments)) {
     const size_t end = argument.rfind('=');
     if (end == std::string::npos || end == 0) {
       fail("--shape {} must name an input or a dimension, as in x=1,3,224,224 or batch=8", argument);

@@ -54,25 +54,17 @@ void warn(std::string_view message) {
   write(stderr, fmt::format("tensorgraft: {}\n", printable(message)));
 }
 
-std::string bytes_text(uint64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} bytes", bytes);
-  constexpr std::string_view kPrefixes = "kMGTPE";
-  double amount = static_cast<double>(bytes) / 1000;
-  size_t prefix = 0;
-  for (; amount >= 1000; ++prefix) amount /= 1000;
-  return fmt::format("{:.1f} {}B", amount, kPrefixes[prefix]);
-}
-
-std::string duration_text(double milliseconds) {
-  if (milliseconds < 1) return fmt::format("{:.1f} us", milliseconds * 1000);
-  if (milliseconds < 1000) return fmt::format("{:.2f} ms", milliseconds);
-  return fmt::format("{:.2f} s", milliseconds / 1000);
-}
-
 Progress::Progress(std::string_view activity) : is_visible_(isatty(STDERR_FILENO) != 0) { show(activity); }
 
 void Progress::show(std::string_view activity) const {
   if (is_visible_) write(stderr, fmt::format("\r\x1b[K{}", activity));
+}
+
+void Progress::show(std::string_view activity, int64_t done, int64_t total) const {
+  constexpr int64_t kWidth = 20;
+  if (total <= 0) return show(activity);
+  const std::string bar(std::clamp<int64_t>(done * kWidth / total, 0, kWidth), '#');
+  show(fmt::format("[{:{}}] {}/{} {}", bar, kWidth, done, total, activity));
 }
 
 InterruptScope::InterruptScope() {

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/quantities.h"
 #include "core/threads/watch.h"
 
 namespace tensorgraft::cli {
@@ -25,11 +27,6 @@ void flush_output();
 /// Writes one line to standard error, after the program's name.
 void warn(std::string_view message);
 
-/// "90.4 MB", in powers of 1000.
-std::string bytes_text(uint64_t bytes);
-/// "12.3 ms"
-std::string duration_text(double milliseconds);
-
 /// A line on standard error that says what is going on, and is erased afterwards. Only on a terminal.
 class Progress {
  public:
@@ -39,6 +36,8 @@ class Progress {
   ~Progress() { show(""); }
 
   void show(std::string_view activity) const;
+  /// With a bar, unless `total` is 0.
+  void show(std::string_view activity, int64_t done, int64_t total) const;
 
  private:
   bool is_visible_;

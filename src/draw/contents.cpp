@@ -11,7 +11,7 @@ std::vector<Contents> contents_of(const Diagram& diagram) {
       ++all[group].boxes;
       all[group].nodes += box.is_port() ? 0 : 1;
       ++all[group].changes[static_cast<size_t>(box.change)];
-      all[group].seconds += box.seconds;
+      all[group].cost += box.cost;
     }
   }
   for (int group = 1; group < std::ssize(all); ++group) {

@@ -16,7 +16,7 @@ struct Contents {
   size_t boxes = 0;
   size_t nodes = 0;                 ///< The boxes that are not ports.
   std::array<size_t, 4> changes{};  ///< Boxes, by Change.
-  double seconds = 0;
+  double cost = 0;
 
   size_t count(Change change) const { return changes[static_cast<size_t>(change)]; }
 };

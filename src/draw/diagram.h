@@ -38,7 +38,7 @@ struct Box {
   std::vector<std::pair<std::string, std::string>> details;  ///< Listed when it is selected.
   Attributes settings;  ///< Attributes and constant operands, in full, for comparing.
   int group = 0;
-  double seconds = 0;
+  double cost = 0;  ///< Its seconds, or its share of the error.
   Change change = Change::kSame;
 
   bool is_port() const { return role == Role::kInput || role == Role::kOutput || role == Role::kElsewhere; }
@@ -67,7 +67,8 @@ struct Diagram {
   std::vector<Box> boxes;
   std::vector<Wire> wires;
   std::vector<Group> groups;
-  double seconds = 0;  ///< What the boxes' times are shares of; 0 if they have none.
+  double cost = 0;  ///< What the boxes' costs are shares of; 0 if they have none.
+  bool costs_are_errors = false;
   bool is_difference = false;
   int centre = kNone;  ///< The box whose neighbourhood this is.
 

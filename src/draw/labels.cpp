@@ -27,8 +27,10 @@ std::string shortened(std::string_view text, size_t most) {
   return tails.size() <= most ? std::string(text) : "…" + std::string(tails[tails.size() - most + 1]);
 }
 
-std::string share_text(double seconds, double total) {
-  const double share = 100 * seconds / total;
+std::string share_text(double cost, const Diagram& diagram) {
+  const double share = 100 * cost / diagram.cost;
+  if (diagram.costs_are_errors) return fmt::format("{:.{}f}% of the error", share, share < 10 ? 1 : 0);
+  const double seconds = cost;
   const std::string time = seconds >= 0.9995      ? fmt::format("{:.2f} s", seconds)
                            : seconds >= 0.9995e-3 ? fmt::format("{:.3g} ms", seconds * 1e3)
                                                   : fmt::format("{:.3g} µs", seconds * 1e6);

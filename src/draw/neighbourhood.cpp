@@ -65,14 +65,17 @@ Diagram neighbourhood(const Diagram& whole, const std::string& name, int depth) 
     if (kept[wire.to]) shown[wire.from] = true;
   }
 
-  Diagram part = {.groups = whole.groups, .seconds = whole.seconds, .is_difference = whole.is_difference};
+  Diagram part = {.groups = whole.groups,
+                  .cost = whole.cost,
+                  .costs_are_errors = whole.costs_are_errors,
+                  .is_difference = whole.is_difference};
   std::vector<int> places(kept.size(), kNone);
   for (size_t box = 0; box < kept.size(); ++box) {
     if (!shown[box]) continue;
     places[box] = part.add(whole.boxes[box]);
     if (kept[box] || whole.boxes[box].is_port()) continue;
     part.boxes.back().role = Role::kElsewhere;
-    part.boxes.back().seconds = 0;
+    part.boxes.back().cost = 0;
     part.boxes.back().lines.clear();
   }
   part.centre = places[centre];

@@ -44,11 +44,11 @@ std::string data_of(const Diagram& diagram, bool starts_unfolded) {
     const auto detail = [](const auto& row) {
       return fmt::format("[{},{}]", json(row.first), json(row.second));
     };
-    const bool is_timed = b.seconds > 0 && diagram.seconds > 0;
+    const bool is_timed = b.cost > 0 && diagram.cost > 0;
     return fmt::format(
         R"({{"title":{},"name":{},"group":{},"change":"{}","seconds":{},"time":{},"details":{}}})",
-        json(b.title), json(b.path), b.group, kChanges[static_cast<size_t>(b.change)], b.seconds,
-        json(is_timed ? share_text(b.seconds, diagram.seconds) : ""), json_list(b.details, detail));
+        json(b.title), json(b.path), b.group, kChanges[static_cast<size_t>(b.change)], b.cost,
+        json(is_timed ? share_text(b.cost, diagram) : ""), json_list(b.details, detail));
   };
   const auto wire = [&](const Wire& w) {
     return fmt::format(R"([{},{},{},"{}"])", w.from, w.to, json(w.type),
@@ -61,9 +61,10 @@ std::string data_of(const Diagram& diagram, bool starts_unfolded) {
     return fmt::format(R"(["{}","{}","{}"])", entry.meaning, entry.colours.fill, entry.colours.border);
   };
   return fmt::format(
-      R"({{"boxes":{},"wires":{},"groups":{},"legend":{},"isDifference":{},"startsUnfolded":{}}})",
+      R"({{"boxes":{},"wires":{},"groups":{},"legend":{},"isDifference":{},"isError":{},"startsUnfolded":{}}})",
       json_list(diagram.boxes, box), json_list(diagram.wires, wire), json_list(diagram.groups, group),
-      json_list(legend_of(diagram), meaning), diagram.is_difference, starts_unfolded);
+      json_list(legend_of(diagram), meaning), diagram.is_difference, diagram.costs_are_errors,
+      starts_unfolded);
 }
 
 }  // namespace

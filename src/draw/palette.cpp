@@ -58,7 +58,11 @@ std::vector<LegendEntry> legend_of(const Diagram& diagram) {
             {"removed", colours_of(Change::kRemoved)},
             {"changed", colours_of(Change::kChanged)}};
   }
-  if (diagram.seconds > 0)
+  if (diagram.costs_are_errors)
+    return {{"no error", colours_of_heat(0)},
+            {"a little", colours_of_heat(0.05)},
+            {"most error here", colours_of_heat(1)}};
+  if (diagram.cost > 0)
     return {{"no time", colours_of_heat(0)},
             {"quick", colours_of_heat(0.05)},
             {"slowest here", colours_of_heat(1)}};

@@ -22,8 +22,8 @@ Diagram diagram_of(int inputs, const std::vector<Stage>& stages, const std::vect
   for (const Stage& stage : stages) {
     Box box = {Role::kProduct, stage.name, stage.name, stage.name, stage.name, {}, stage.notes};
     for (const std::string& note : stage.notes) box.details.emplace_back("runs", note);
-    box.seconds = stage.busy_seconds;
-    diagram.seconds += stage.busy_seconds;
+    box.cost = stage.busy_seconds;
+    diagram.cost += stage.busy_seconds;
     const int index = diagram.add(std::move(box));
     for (int i = 0; i < std::ssize(stage.inputs); ++i) connect(stage.inputs[i], index, i);
   }

@@ -66,16 +66,16 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
 
   void find_slowest(int group) {
     for (const int box : contents_[group].own_boxes)
-      slowest_ = std::max(slowest_, diagram_.boxes[box].seconds);
+      costliest_ = std::max(costliest_, diagram_.boxes[box].cost);
     for (const int inner : contents_[group].own_groups) {
       if (is_unfolded_) find_slowest(inner);
-      if (!is_unfolded_) slowest_ = std::max(slowest_, contents_[inner].seconds);
+      if (!is_unfolded_) costliest_ = std::max(costliest_, contents_[inner].cost);
     }
   }
 
-  Colours colours(Colours usual, Change change, double seconds) const {
+  Colours colours(Colours usual, Change change, double cost) const {
     if (diagram_.is_difference) return colours_of(change);
-    return diagram_.seconds > 0 ? colours_of_heat(seconds / slowest_) : std::move(usual);
+    return diagram_.cost > 0 ? colours_of_heat(cost / costliest_) : std::move(usual);
   }
 
   void add_shape(const std::string& id, const std::string& text, const Colours& colours,
@@ -88,7 +88,7 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
     const Box& box = diagram_.boxes[index];
     std::vector<std::string> lines = box.lines;
     std::erase(lines, diagram_.groups[box.group].title);
-    if (box.seconds > 0 && diagram_.seconds > 0) lines.push_back(share_text(box.seconds, diagram_.seconds));
+    if (box.cost > 0 && diagram_.cost > 0) lines.push_back(share_text(box.cost, diagram_));
     const bool is_absent = box.role == Role::kElsewhere || box.change == Change::kRemoved;
     const bool keeps_colour = box.is_port() && box.change == Change::kSame;
     std::string more = is_absent       ? ", style=\"rounded,filled,dashed\""
@@ -97,15 +97,14 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
     if (index == diagram_.centre) more += ", penwidth=3";
     add_shape(fmt::format("b{}", index),
               label(box.title, lines, box.role == Role::kShape || box.role == Role::kElsewhere),
-              keeps_colour ? colours_of(box.role) : colours(colours_of(box.role), box.change, box.seconds),
+              keeps_colour ? colours_of(box.role) : colours(colours_of(box.role), box.change, box.cost),
               more);
   }
 
   void add_fold(int group) {
     const Contents& inside = contents_[group];
     std::vector<std::string> lines = {fmt::format("{} node{}", inside.nodes, inside.nodes == 1 ? "" : "s")};
-    if (inside.seconds > 0 && diagram_.seconds > 0)
-      lines.push_back(share_text(inside.seconds, diagram_.seconds));
+    if (inside.cost > 0 && diagram_.cost > 0) lines.push_back(share_text(inside.cost, diagram_));
     Change change = Change::kChanged;
     for (const Change kind : {Change::kSame, Change::kAdded, Change::kRemoved}) {
       if (inside.count(kind) == inside.boxes) change = kind;
@@ -118,7 +117,7 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
     const bool is_minor = diagram_.groups[group].is_minor;
     add_shape(
         fmt::format("g{}", group), label(diagram_.groups[group].title, lines, is_minor),
-        colours(is_minor ? colours_of(Role::kShape) : Colours{"#eef2ff", "#4f5bd5"}, change, inside.seconds),
+        colours(is_minor ? colours_of(Role::kShape) : Colours{"#eef2ff", "#4f5bd5"}, change, inside.cost),
         fmt::format(", shape=box3d, style=filled, width={}, margin=\"0.16,0.09\"", is_minor ? 0.5 : 1.7));
   }
 
@@ -230,7 +229,7 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
   const std::vector<Contents>& contents_;
   int root_;
   bool is_unfolded_;
-  double slowest_ = 0;
+  double costliest_ = 0;
   int stub_count_ = 0;
   using Ends = std::pair<std::string, std::string>;
   std::vector<std::pair<Ends, Wires>> links_;  ///< In the graph's order, which Graphviz starts from.

@@ -40,6 +40,7 @@ void ask_for_guesses(const std::vector<ValueInfo>& inputs, const RandomFeeds& fi
       const auto* name = std::get_if<std::string>(&(*input.shape)[axis]);
       if (name == nullptr) continue;
       if (name->empty()) {
+        if (options.shapes.contains(fmt::format("{}[{}]", input.name, axis))) continue;
         shape[axis] = guess_size(round, axis, 0);
       } else if (std::find(first.guessed.begin(), first.guessed.end(), *name) != first.guessed.end()) {
         shape[axis] = sizes.try_emplace(*name, guess_size(round, axis, sizes.size())).first->second;

@@ -74,6 +74,11 @@ Tensor random_tensor(DType dtype, const Shape& shape, const InputRange& range, R
   return tensor;
 }
 
+/// One that the model does not name goes by its input and axis, as in "x[0]".
+std::string dimension_name(const Value& input, size_t axis) {
+  return input.type.shape->at(axis).symbol_name().value_or(fmt::format("{}[{}]", input.name, axis));
+}
+
 /// Settles the shape of each input from what was asked for and from the feeds that were given.
 class Sizes {
  public:
@@ -95,7 +100,7 @@ class Sizes {
         shape.push_back(dim.value());
         continue;
       }
-      const std::string name = dim.symbol_name().value_or(fmt::format("{}[{}]", input.name, shape.size()));
+      const std::string name = dimension_name(input, shape.size());
       const auto [size, is_new] = by_name_.emplace(name, 1);
       if (is_new) guessed.push_back(name);
       shape.push_back(size->second);
@@ -112,7 +117,8 @@ class Sizes {
       if (input->name == name) return;
       if (!input->weight())
         inputs += fmt::format("{}{} {}", inputs.empty() ? "" : ", ", input->name, input->type.text());
-      for (const Dim& dim : input->type.shape.value_or(Dims())) is_dimension |= dim.symbol_name() == name;
+      for (int axis = 0; axis < input->type.rank(); ++axis)
+        is_dimension |= !(*input->type.shape)[axis].is_constant() && dimension_name(*input, axis) == name;
     }
     if (!is_dimension) {
       fail("the model has no input or dimension named '{}'; {}", name,

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "cli/input_arguments.h"
 #include "cli/workload.h"
 #include "core/fail.h"
 #include "draw/difference.h"
@@ -83,7 +84,7 @@ Command draw_command() {
           {"--against", "MODEL", "Show what has changed since this earlier model", &a.against},
           {"--profile", "", "Run the model, and colour its nodes by their time", &a.profile},
           {"-i,--input", "FILE", "For --profile: FILE.npz or NAME=FILE.npy. Others are random", &a.inputs},
-          {"--shape", "NAME=SIZES", "For --profile: a random input's shape or a dimension's size", &a.shapes},
+          shape_option(&a.shapes),
           {"--threads", "N", "For --profile: the most threads to use", &a.threads},
           {"--plugin", "FILE", "A shared library of operators to load; may be repeated", &a.plugins},
           {"--json", "", "Print JSON", &a.json},

@@ -81,23 +81,22 @@ int run(const Arguments& arguments) {
 
 Command probe_command() {
   const auto arguments = std::make_shared<Arguments>();
-  return {
-      "probe",
-      "Find where a decoder Loop stops if its model never ends the text",
-      {"probe decoder.onnx", "probe decoder.onnx --token 5 --eos 2 --save control.onnx"},
-      {{"model", "MODEL", "The ONNX file", &arguments->model},
-       {"--token", "ID", "The token that is picked at every step (default: 7)", &arguments->token},
-       {"--eos", "ID", "The end token (default: the one that the Loop tests for)", &arguments->eos},
-       {"--argmax", "NODE", "The ArgMax that picks the token, if there are several",
-        &arguments->probe.argmax},
-       {"--output", "NAME", "The output that holds the tokens, if there are several",
-        &arguments->probe.output},
-       {"--shape", "NAME=SIZES", "An input's shape or a dimension's size (default: 1)", &arguments->shapes},
-       {"--max-tokens", "N", "Give up after this many tokens (default: 20000)", &arguments->most_tokens},
-       {"--save", "FILE", "Write the graph that is left", &arguments->save},
-       newer_opset_option(&arguments->allow_newer_opset),
-       {"--json", "", "Print JSON", &arguments->json}},
-      [arguments] { return run(*arguments); }};
+  return {"probe",
+          "Find where a decoder Loop stops if its model never ends the text",
+          {"probe decoder.onnx", "probe decoder.onnx --token 5 --eos 2 --save control.onnx"},
+          {{"model", "MODEL", "The ONNX file", &arguments->model},
+           {"--token", "ID", "The token that is picked at every step (default: 7)", &arguments->token},
+           {"--eos", "ID", "The end token (default: the one that the Loop tests for)", &arguments->eos},
+           {"--argmax", "NODE", "The ArgMax that picks the token, if there are several",
+            &arguments->probe.argmax},
+           {"--output", "NAME", "The output that holds the tokens, if there are several",
+            &arguments->probe.output},
+           shape_option(&arguments->shapes),
+           {"--max-tokens", "N", "Give up after this many tokens (default: 20000)", &arguments->most_tokens},
+           {"--save", "FILE", "Write the graph that is left", &arguments->save},
+           newer_opset_option(&arguments->allow_newer_opset),
+           {"--json", "", "Print JSON", &arguments->json}},
+          [arguments] { return run(*arguments); }};
 }
 
 }  // namespace tensorgraft::cli

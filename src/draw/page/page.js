@@ -6,7 +6,7 @@ const USUAL_SCALE = 1.3;
 const SMALLEST_READABLE_SCALE = 1;
 
 const $ = (id) => document.getElementById(id);
-const { boxes, wires, groups, legend, isDifference, startsUnfolded } = JSON.parse($("data").textContent);
+const { boxes, wires, groups, legend, isDifference, isError, startsUnfolded } = JSON.parse($("data").textContent);
 const canvas = $("canvas");
 
 boxes.forEach((box, index) => {
@@ -158,7 +158,7 @@ function select(box) {
   highlight();
   $("details").hidden = box === null;
   if (box === null) return;
-  const rows = [["change", box.change], ["time", box.time], ...box.details].filter(([, value]) => value !== "");
+  const rows = [["change", box.change], [isError ? "share" : "time", box.time], ...box.details].filter(([, value]) => value !== "");
   const reach = element("input", { id: "reach", type: "range", min: 1, max: 12, value: view.reach });
   reach.oninput = () => {
     view.reach = reach.valueAsNumber;
@@ -190,7 +190,7 @@ function overview() {
   const changed = boxes.filter((box) => box.change);
   const timed = boxes.filter((box) => box.time).sort((a, b) => b.seconds - a.seconds);
   if (isDifference) return entries(counted(changed.length, "difference", "differences"), items(changed));
-  if (timed.length > 0) return entries("Slowest", items(timed));
+  if (timed.length > 0) return entries(isError ? "Most error" : "Slowest", items(timed));
   return [element("h2", {}, "Getting around"), ...[
     "Click a node for its details and its neighbourhood.",
     groups.length > 1 ? "Click a block to open it. Esc folds it again." : "",
