@@ -1,9 +1,7 @@
-#include "tensorgraft/generate.h"
-
 #include <array>
 #include <mutex>
 
-#include "core/fail.h"
+#include "generate_options.h"
 #include "handles.h"
 #include "session.h"
 #include "signals.h"
@@ -11,53 +9,38 @@
 namespace tensorgraft::python {
 namespace {
 
+nb::object value_of(int64_t token) { return nb::int_(token); }
+nb::object value_of(float logprob) { return nb::float_(logprob); }
+nb::object value_of(const std::pair<int64_t, float>& entry) {
+  return nb::make_tuple(entry.first, entry.second);
+}
+nb::object value_of(const TokenLogprobs& logprobs);
+
+nb::object value_of(Ending ending) {
+  static constexpr std::array<const char*, 5> kNames = {nullptr, "end_token", "stop_sequence", "length",
+                                                        "cancelled"};
+  return ending == Ending::kNotYet ? nb::none() : to_python(kNames[static_cast<size_t>(ending)]);
+}
+
 template <class T>
-T number_from(const char* name, nb::handle value) {
-  T number{};
-  if (PyBool_Check(value.ptr()) || !nb::try_cast(value, number)) {
-    fail("{} must be {} but is {}", name,
-         !std::is_integral_v<T> ? "a number"
-         : std::is_signed_v<T>  ? "an integer"
-                                : "an integer from 0 to 2**64 - 1",
-         nb::repr(value).c_str());
-  }
-  return number;
+nb::object value_of(const std::vector<T>& items) {
+  nb::list list;
+  for (const T& item : items) list.append(value_of(item));
+  return list;
 }
 
-void expect_list(const char* name, const char* of, nb::handle value) {
-  if (PyUnicode_Check(value.ptr()) || !nb::hasattr(value, "__iter__"))
-    fail("{} must be a list of {}, not {}", name, of, kind_of(value));
+nb::object value_of(const TokenLogprobs& logprobs) {
+  const nb::object type = nb::module_::import_("tensorgraft._generate_types").attr("TokenLogprobs");
+  return type(logprobs.logprob, value_of(logprobs.top), value_of(logprobs.watched));
 }
 
-Tokens tokens_from(const char* name, nb::handle list) {
-  expect_list(name, "tokens", list);
-  Tokens tokens;
-  for (const nb::handle token : list) tokens.push_back(number_from<int64_t>("a token", token));
-  return tokens;
+nb::object value_of(const Update& update) {
+  return nb::make_tuple(value_of(update.tokens), value_of(update.logprobs), value_of(update.ending));
 }
 
-std::vector<Tokens> rows_from(const char* name, const char* row_name, nb::handle lists) {
-  expect_list(name, "lists of tokens", lists);
-  std::vector<Tokens> rows;
-  for (const nb::handle list : lists) rows.push_back(tokens_from(row_name, list));
-  return rows;
-}
-
-nb::list rows_to_python(const std::vector<Tokens>& rows) {
-  nb::list lists;
-  for (const Tokens& row : rows) {
-    nb::list tokens;
-    for (const int64_t token : row) tokens.append(token);
-    lists.append(tokens);
-  }
-  return lists;
-}
-
-Drafts drafts_from(nb::handle name) {
-  if (name.is_none()) return Drafts::kNone;
-  if (nb::str("model").equal(name)) return Drafts::kModel;
-  if (nb::str("ngram").equal(name)) return Drafts::kNgram;
-  fail("drafts must be 'model', 'ngram' or None but is {}", nb::repr(name).c_str());
+nb::object value_of(const GenerationProgress& now) {
+  return nb::make_tuple(value_of(now.tokens), value_of(now.endings), now.steps, now.proposed, now.accepted,
+                        value_of(now.logprobs), value_of(now.cached_tokens));
 }
 
 /// The GIL is released during a step, so it cannot keep two threads apart. A signal's handler runs within the
@@ -83,59 +66,141 @@ struct SharedGeneration {
   }
 };
 
-void construct(Generator* self, nb::handle target, nb::handle draft, nb::handle threads, nb::handle engine,
-               nb::handle positions) {
-  const GeneratorOptions options = {session_options_from(threads, engine, nb::str("f32")),
-                                    positions.is_none() ? 0 : number_from<int64_t>("positions", positions)};
-  const Graph target_graph = graph_from(target);
-  const std::optional<Graph> draft_graph = draft.is_none() ? std::nullopt : std::optional(graph_from(draft));
+/// A callable that the Generator's own thread calls, and lets go of.
+std::function<void()> callback_from(nb::handle callable) {
+  if (callable.is_none()) return nullptr;
+  if (PyCallable_Check(callable.ptr()) == 0) fail("on_update must be callable, not {}", kind_of(callable));
+  const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
+    try {
+      const HeldGil gil;
+      outliving_exit([&] { return nb::handle(object).dec_ref().ptr(); });
+    } catch (const Error&) {  // Python is exiting, and the object goes with it.
+    }
+  });
+  return [held] {
+    const HeldGil gil;
+    try {
+      checked(outliving_exit([&] { return PyObject_CallObject(held.get(), nullptr); }));
+    } catch (const nb::python_error& error) {
+      fail("on_update raised {}: {}", kind_of(error.value()), text_from(nb::str(error.value())));
+    }
+  };
+}
+
+void construct(Generator* self, const nb::kwargs& given) {
+  const auto graph = [&](const char* name) {
+    return given[name].is_none() ? std::nullopt : std::optional(graph_from(given[name]));
+  };
+  const auto count = [&](const char* name) {
+    return given[name].is_none() ? std::nullopt : std::optional(number_from<int64_t>(name, given[name]));
+  };
+  GeneratorOptions options = {
+      .session = session_options_from(given["threads"], given["engine"], nb::str("f32")),
+      .positions = count("positions").value_or(0),
+      .encoder = graph("encoder"),
+      .first_decoder = graph("first_decoder"),
+      .cache_bytes = count("cache_bytes"),
+      .max_batch = number_from<int64_t>("max_batch", given["max_batch"]),
+      .chunk_tokens = count("chunk_tokens").value_or(0)};
+  options.session.device = text_from(given["device"]);
+  const Graph target = graph_from(given["target"]);
+  const std::optional<Graph> draft = graph("draft");
   std::optional<Generator> generator;
-  run_interruptibly([&] { generator.emplace(target_graph, draft_graph, options); });
+  run_interruptibly([&] { generator.emplace(target, draft, options); });
   new (self) Generator(std::move(*generator));
 }
 
-SharedGeneration start(const Generator& generator, nb::handle prompts, const nb::kwargs& given) {
-  const GenerateOptions options = {
-      .max_new_tokens = number_from<int64_t>("max_new_tokens", given["max_new_tokens"]),
-      .end_tokens = tokens_from("end_tokens", given["end_tokens"]),
-      .stop_sequences = rows_from("stop_sequences", "each stop sequence", given["stop_sequences"]),
-      .temperature = number_from<double>("temperature", given["temperature"]),
-      .top_p = number_from<double>("top_p", given["top_p"]),
-      .seed = number_from<uint64_t>("seed", given["seed"]),
-      .drafts = drafts_from(given["drafts"]),
-      .draft_tokens = number_from<int64_t>("draft_tokens", given["draft_tokens"]),
-      .ngram_size = number_from<int64_t>("ngram_size", given["ngram_size"]),
-      .back_off = nb::cast<bool>(given["back_off"]),
-  };
-  return {generator.start(rows_from("prompts", "each prompt", prompts), options)};
+Request submit(const Generator& generator, nb::handle tokens, nb::handle inputs, nb::handle on_update,
+               const nb::dict& options) {
+  Borrower borrower;
+  const Prompt prompt = {
+      tokens_from("the prompt", tokens),
+      inputs.is_none() ? Feeds() : feeds_from(inputs, generator.encoder_inputs(), borrower)};
+  return generator.submit(prompt, options_from(options), callback_from(on_update));
+}
+
+/// The arguments for a batch.
+struct Batch {
+  Batch(const Generator& generator, nb::handle lists, nb::handle dicts, const nb::dict& given)
+      : options(options_from(given)), prompts(rows_from("prompts", "each prompt", lists)) {
+    if (dicts.is_none()) return;
+    if (PyDict_Check(dicts.ptr())) fail("inputs must be a list with a dict for each prompt, not one dict");
+    expect_list("inputs", "dicts", dicts);
+    for (const nb::handle dict : dicts)
+      inputs.push_back(feeds_from(dict, generator.encoder_inputs(), borrower));
+  }
+
+  Borrower borrower;
+  GenerateOptions options;
+  std::vector<Tokens> prompts;
+  std::vector<Feeds> inputs;
+};
+
+SharedGeneration start(const Generator& generator, nb::handle prompts, nb::handle inputs,
+                       const nb::dict& options) {
+  const Batch batch(generator, prompts, inputs, options);
+  return {generator.start(batch.prompts, batch.options, batch.inputs)};
+}
+
+nb::object generate(const Generator& generator, nb::handle prompts, nb::handle inputs,
+                    const nb::dict& options) {
+  const Batch batch(generator, prompts, inputs, options);
+  GenerationProgress progress;
+  run_interruptibly([&] { progress = generator.generate(batch.prompts, batch.options, batch.inputs); });
+  return value_of(progress);
 }
 
 nb::object step(SharedGeneration& self) {
   std::vector<Tokens> gained;
   run_interruptibly([&] { gained = self.step(); });
-  return gained.empty() ? nb::none() : nb::object(rows_to_python(gained));
+  return gained.empty() ? nb::none() : value_of(gained);
 }
 
-nb::tuple progress(SharedGeneration& self) {
-  static constexpr std::array<const char*, 4> kEndings = {nullptr, "end_token", "stop_sequence", "length"};
-  const GenerationProgress now = self.progress();
-  nb::list endings;
-  for (const Ending ending : now.endings) {
-    endings.append(ending == Ending::kNotYet ? nb::none() : to_python(kEndings[static_cast<size_t>(ending)]));
-  }
-  return nb::make_tuple(rows_to_python(now.tokens), endings, now.steps, now.proposed, now.accepted);
+nb::object next(const Request& request, nb::handle timeout) {
+  std::optional<std::chrono::duration<double>> seconds;
+  if (!timeout.is_none()) seconds.emplace(number_from<double>("timeout", timeout));
+  std::optional<Update> update;
+  run_interruptibly([&] { update = request.next(seconds); });
+  return update ? value_of(*update) : nb::none();
+}
+
+nb::object result(const Request& request) {
+  Update update;
+  run_interruptibly([&] { update = request.result(); });
+  return value_of(update);
+}
+
+nb::tuple counts(const Request& request) {
+  const RequestCounts now = request.counts();
+  return nb::make_tuple(now.cached_tokens, now.proposed, now.accepted);
+}
+
+nb::tuple statistics(const Generator& generator) {
+  const GeneratorStatistics now = generator.statistics();
+  return nb::make_tuple(now.running, now.waiting, now.cache_bytes, now.prompt_tokens, now.cached_tokens,
+                        now.new_tokens);
 }
 
 }  // namespace
 
 void bind_generate(nb::module_& module) {
-  nb::class_<SharedGeneration>(module, "Generation").def("step", step).def("progress", progress);
+  nb::class_<SharedGeneration>(module, "Generation")
+      .def("step", step)
+      .def("progress", [](const SharedGeneration& self) { return value_of(self.progress()); });
+  nb::class_<Request>(module, "Request")
+      .def("next", next, nb::arg().none())
+      .def("result", result)
+      .def("cancel", &Request::cancel)
+      .def("counts", counts);
   nb::class_<Generator>(module, "Generator")
-      .def("__init__", construct, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
-           nb::arg().none())
+      .def("__init__", construct)
       .def_prop_ro("vocabulary_size", &Generator::vocabulary_size)
       .def_prop_ro("positions", [](const Generator& self) { return handle_or_none(self.positions()); })
-      .def("start", start, nb::arg("prompts").none(), nb::arg("options"));
+      .def_prop_ro("encoder_inputs", [](const Generator& self) { return to_python(self.encoder_inputs()); })
+      .def("statistics", statistics)
+      .def("submit", submit, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("start", start, nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("generate", generate, nb::arg().none(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace tensorgraft::python

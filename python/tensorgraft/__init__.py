@@ -20,7 +20,14 @@ from tensorgraft._errors import (
     TimeLimitError,
     UnsupportedError,
 )
-from tensorgraft._generate import Generation, GenerationProgress, Generator
+from tensorgraft._generate import Generation, Generator, Request
+from tensorgraft._generate_types import (
+    GenerationProgress,
+    GeneratorStatistics,
+    TimestampRules,
+    TokenLogprobs,
+    Update,
+)
 from tensorgraft._native import (
     Body,
     Builder,
@@ -57,6 +64,7 @@ __all__ = [
     "Generation",
     "GenerationProgress",
     "Generator",
+    "GeneratorStatistics",
     "Graph",
     "InterruptedRunError",
     "InvalidArgumentError",
@@ -73,12 +81,16 @@ __all__ = [
     "ProfiledStep",
     "QuantizeReport",
     "QuantizedLayer",
+    "Request",
     "Rule",
     "Session",
     "Size",
     "TensorType",
     "TimeLimitError",
+    "TimestampRules",
+    "TokenLogprobs",
     "UnsupportedError",
+    "Update",
     "Value",
     "ValueInfo",
     "__version__",

@@ -1,32 +1,20 @@
-"""Generates tokens with a causal language model, plainly or by speculative decoding."""
+"""Generates tokens with a language model, plainly or by speculative decoding, for many requests at once."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 from tensorgraft import _native
+from tensorgraft._generate_types import GenerateOptions, GenerationProgress, GeneratorStatistics, Update
 from tensorgraft._settings import as_flag
 
-
-@dataclass(frozen=True)
-class GenerationProgress:
-    """Each prompt's new tokens, with the end token or stop sequence that ended them."""
-
-    tokens: list[list[int]]
-    endings: list[Literal["end_token", "stop_sequence", "length"] | None]
-    steps: int
-    proposed: int
-    accepted: int
-
-    @property
-    def acceptance_rate(self) -> float:
-        return self.accepted / self.proposed if self.proposed else 0.0
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Generation:
-    """An iterator. Each item runs the target once, and holds the tokens that each row has gained."""
+    """An iterator. Each item holds the tokens that each row has gained from one more run of the target."""
 
     def __init__(self, native: _native.Generation) -> None:
         self._native = native
@@ -45,11 +33,58 @@ class Generation:
         return GenerationProgress(*self._native.progress())
 
 
+class Request:
+    """One prompt that runs in the background. Iterating over it gives Updates as they come.
+
+    It is cancelled when it is dropped, and at the end of a `with` block.
+    """
+
+    def __init__(self, native: _native.Request) -> None:
+        self._native = native
+
+    def __iter__(self) -> Iterator[Update]:
+        while (update := self.poll(None)) is not None:
+            yield update
+
+    def __enter__(self) -> Request:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.cancel()
+
+    def poll(self, timeout: float | None = 0) -> Update | None:
+        """All that came since the last read; None if nothing comes in time, or if the end has been read."""
+        update = self._native.next(timeout)
+        return None if update is None else Update(*update)
+
+    def result(self) -> Update:
+        """Waits for the end, and returns all the tokens, read or not."""
+        return Update(*self._native.result())
+
+    def cancel(self) -> None:
+        """Ends it at once, unless it has ended. Any thread may call it."""
+        self._native.cancel()
+
+    @property
+    def cached_tokens(self) -> int:
+        """How many tokens of the prompt did not have to be read. It is known once there is a new token."""
+        return self._native.counts()[0]
+
+    @property
+    def proposed(self) -> int:
+        return self._native.counts()[1]
+
+    @property
+    def accepted(self) -> int:
+        return self._native.counts()[2]
+
+
 class Generator:
     """A decoder in Hugging Face's ONNX layout, made ready to generate. Threads may share one.
 
-    `target` and `draft` are Graphs or anything that `load` takes. `positions` is the most tokens that the
-    model can read, for one that has no table of positions to tell by.
+    The models are Graphs or anything that `load` takes. `first_decoder` is the decoder without a cache, for
+    an export in which only that reads the `encoder`. `positions` is the most tokens that the model can read,
+    for one that does not tell. `cache_bytes` bounds what is remembered for later prompts.
     """
 
     def __init__(
@@ -57,53 +92,75 @@ class Generator:
         target: object,
         draft: object = None,
         *,
+        encoder: object = None,
+        first_decoder: object = None,
+        device: str = "cpu",
         threads: int = 0,
         engine: Literal["tuned", "reference"] = "tuned",
         positions: int | None = None,
+        cache_bytes: int | None = None,
+        max_batch: int = 128,
+        chunk_tokens: int | None = None,
     ) -> None:
-        self._native = _native.Generator(target, draft, threads, engine, positions)
+        self._native = _native.Generator(
+            target=target,
+            draft=draft,
+            encoder=encoder,
+            first_decoder=first_decoder,
+            device=device,
+            threads=threads,
+            engine=engine,
+            positions=positions,
+            cache_bytes=cache_bytes,
+            max_batch=max_batch,
+            chunk_tokens=chunk_tokens,
+        )
         self._has_draft = draft is not None
         self.vocabulary_size = self._native.vocabulary_size
         self.positions = self._native.positions
+        self.encoder_inputs = [info.name for info in self._native.encoder_inputs]
+
+    @property
+    def statistics(self) -> GeneratorStatistics:
+        return GeneratorStatistics(*self._native.statistics())
+
+    def submit(
+        self,
+        prompt: Iterable[int],
+        inputs: Mapping[str, Any] | None = None,
+        on_update: Callable[[], object] | None = None,
+        **options: Unpack[GenerateOptions],
+    ) -> Request:
+        """Starts on one prompt in the background, beside any others. `inputs` are the encoder's.
+
+        `on_update` is called whenever there is more to poll. It runs between two steps, so it must be quick.
+        """
+        return Request(self._native.submit(prompt, inputs, on_update, self._settled(options)))
 
     def stream(
         self,
         prompts: Iterable[Iterable[int]],
-        *,
-        max_new_tokens: int = 64,
-        end_tokens: Iterable[int] = (),
-        stop_sequences: Iterable[Iterable[int]] = (),
-        temperature: float = 0.0,
-        top_p: float = 1.0,
-        seed: int = 0,
-        drafts: Literal["auto", "model", "ngram"] | None = "auto",
-        draft_tokens: int = 5,
-        ngram_size: int = 3,
-        back_off: bool = True,
+        inputs: Iterable[Mapping[str, Any]] | None = None,
+        **options: Unpack[GenerateOptions],
     ) -> Generation:
-        """Starts on a batch of prompts, which may differ in length. A temperature of 0 is greedy.
+        """Takes a batch of prompts of any lengths. They run only as far as the result is read."""
+        return Generation(self._native.start(prompts, inputs, self._settled(options)))
 
-        `drafts` changes the speed and not the distribution; "auto" is the draft model if there is one, and
-        otherwise None. With `back_off`, fewer than `draft_tokens` are proposed while few are accepted.
-        """
-        started = self._native.start(
-            prompts,
-            max_new_tokens=max_new_tokens,
-            end_tokens=end_tokens,
-            stop_sequences=stop_sequences,
-            temperature=temperature,
-            top_p=top_p,
-            seed=seed,
-            drafts=drafts if drafts != "auto" else "model" if self._has_draft else None,
-            draft_tokens=draft_tokens,
-            ngram_size=ngram_size,
-            back_off=as_flag("back_off", back_off),
-        )
-        return Generation(started)
+    def generate(
+        self,
+        prompts: Iterable[Iterable[int]],
+        inputs: Iterable[Mapping[str, Any]] | None = None,
+        **options: Unpack[GenerateOptions],
+    ) -> GenerationProgress:
+        """Runs a batch of prompts to its end."""
+        return GenerationProgress(*self._native.generate(prompts, inputs, self._settled(options)))
 
-    def generate(self, prompts: Iterable[Iterable[int]], **options: Any) -> GenerationProgress:
-        """Runs `stream` to its end."""
-        generation = self.stream(prompts, **options)
-        for _ in generation:
-            pass
-        return generation.progress
+    def _settled(self, options: GenerateOptions) -> dict[str, Any]:
+        for name in options.keys() - GenerateOptions.__annotations__.keys():
+            raise TypeError(f"a request has no option '{name}'")
+        settled: dict[str, Any] = dict(options)
+        if settled.get("drafts", "auto") == "auto":
+            settled["drafts"] = "model" if self._has_draft else None
+        return settled | {
+            name: as_flag(name, settled.get(name, True)) for name in ("back_off", "raw_logprobs")
+        }

@@ -2,35 +2,59 @@
 
 #include <span>
 
-#include "runtime/state/state.h"
+#include "runtime/state/piece_store.h"
 #include "session/programs.h"
 
 namespace tensorgraft {
 
-/// A Session some of whose inputs come from its caller's States, which each run extends. Threads may share
-/// it, each with States of its own.
+/// A Session some of whose inputs come from rows of its own cache, which each run extends. It is for one
+/// thread at a time.
 class StatefulSession {
  public:
-  StatefulSession(const Graph& graph, std::vector<StatePorts> ports, const SessionOptions& options);
+  /// The heads and sizes of the ports' inputs must be fixed.
+  StatefulSession(std::shared_ptr<Model> model, std::vector<StatePorts> ports, const SessionOptions& options);
 
-  /// The neighbouring rows that a run takes. The model sees `past` entries of each, which is no fewer than
-  /// the row's length, and must add `added` more.
-  struct Window {
-    int64_t first_row;
-    int64_t rows;
-    int64_t past;
-    int64_t added;
+  /// One row of a run.
+  struct Lane {
+    CachedRow* entries;
+    int64_t start;                ///< Where its new entries go.
+    CachedRow* source = nullptr;  ///< In `source_store`, if the model has sources.
   };
 
-  /// There is a State for each of the ports. Beyond their lengths, which stay as they are, the rows then hold
-  /// what the model gave there. Returns the model's other outputs.
-  Outputs run(Feeds feeds, std::span<State> states, const Window& window) const;
+  /// The model sees `past` entries in each lane, which is no fewer than the lane's start, and must add
+  /// `added` more.
+  struct Window {
+    std::vector<Lane> lanes;
+    int64_t past = 0;
+    int64_t added = 0;
+    /// If so, new entries go straight to their lane's start, attention stops after them, and several lanes
+    /// may continue one row. Otherwise each lane starts at its row's length, and the model finds a gap from
+    /// there to `past`.
+    bool is_packed = false;
+  };
 
+  /// The rows then hold the new entries, but keep their lengths. Returns the model's other outputs.
+  Outputs run(Feeds feeds, const Window& window);
+
+  /// A row of the source store, from one tensor [1, heads, length, size] for each source, in the ports'
+  /// order.
+  CachedRow add_source(std::span<const Tensor> tensors);
+
+  bool can_pack() const { return can_pack(programs_.usual().states()); }
+  /// Whether each lane's attention stops at the end of its own source.
+  bool knows_source_ends() const { return programs_.usual().states().sources.takes_pieces; }
+
+  PieceStore& store() { return store_; }
+  PieceStore& source_store() { return source_store_; }
   int threads() const { return programs_.threads().count(); }
 
  private:
+  bool can_pack(const FedStates& fed) const;
+
   std::vector<StatePorts> ports_;
   Programs programs_;
+  PieceStore store_;
+  PieceStore source_store_;
 };
 
 }  // namespace tensorgraft

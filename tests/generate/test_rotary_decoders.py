@@ -103,3 +103,14 @@ def test_a_row_ends_with_the_rotary_table(attention, drafts):
     model, prompts = decoder("fixed", attention), [[1, 2, 3] * 65, [4]]
     result = tg.Generator(model).generate(prompts, max_new_tokens=10, drafts=drafts, back_off=False)
     assert result.tokens == [greedy(model, prompts[0], POSITIONS + 1 - 195), greedy(model, prompts[1], 10)]
+
+
+@pytest.mark.parametrize("tables", TABLES)
+def test_chunks_and_remembered_prefixes_keep_to_one_table(tables):
+    model, text = decoder(tables, "rotated before"), PROMPTS[2] + PROMPTS[0] + PROMPTS[3]
+    generator = tg.Generator(model, chunk_tokens=8)
+    for size, count in [(18, 2), (40, 4), (60, 4), (19, 5)]:
+        assert generator.generate([text[:size]], max_new_tokens=count).tokens == [
+            greedy(model, text[:size], count)
+        ]
+    assert generator.statistics.cached_tokens > 0

@@ -34,9 +34,9 @@ class TinyDecoder:
     `hides` puts a needless Max ahead of each `present` ("KEEP"), or between the cache and attention ("READ").
     """
 
-    def __init__(self, vocabulary=11, noise=0.0, hides=None, window=999):
+    def __init__(self, vocabulary=11, noise=0.0, hides=None, window=9999, positions=POSITIONS):
         self.window = window
-        shapes = {"wte": (vocabulary, WIDTH), "wpe": (POSITIONS, WIDTH), "head": (WIDTH, vocabulary)}
+        shapes = {"wte": (vocabulary, WIDTH), "wpe": (positions, WIDTH), "head": (WIDTH, vocabulary)}
         shapes |= {f"w{p}{i}": (WIDTH, WIDTH) for p in "qkv" for i in range(LAYERS)}
         rng = np.random.default_rng(1)
         self.weights = {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "ir/clone.h"
 #include "session/stateful_session.h"
 
 namespace tensorgraft {
@@ -39,62 +40,65 @@ Graph attention_model(bool shows_keys) {
 class Batch {
  public:
   Batch(Engine engine, bool shows_keys)
-      : session_(attention_model(shows_keys), {{"keys", "more_keys"}, {"values", "more_values"}},
-                 {.threads = 2, .engine = engine}) {
-    for (State& state : states) state = State(DType::kFloat32, {kRows, kHeads, 0, kSize}, 2);
-  }
+      : session(clone(attention_model(shows_keys).model()),
+                {{"keys", "more_keys", true}, {"values", "more_values", true}},
+                {.threads = 2, .engine = engine}) {}
 
-  void feed(int64_t first_row, int64_t rows, int64_t tokens) {
-    std::vector<float> x(rows * tokens * kWidth);
+  /// Adds `tokens` to each of some rows. Packed, each token is a lane.
+  void feed(const Ints& some, int64_t tokens, bool is_packed = false) {
+    std::vector<float> x(some.size() * tokens * kWidth);
     for (float& value : x) value = std::uniform_real_distribution<float>(-1, 1)(random_);
+    StatefulSession::Window window = {.added = is_packed ? 1 : tokens, .is_packed = is_packed};
     std::vector<int32_t> last;
-    int64_t past = 0;
-    for (int64_t i = 0; i < rows; ++i) {
-      std::vector<float>& text = texts_[first_row + i];
-      past = std::max(past, std::ssize(text) / kWidth);
-      text.insert(text.end(), &x[i * tokens * kWidth], &x[i * tokens * kWidth] + tokens * kWidth);
-      last.push_back(static_cast<int32_t>(text.size() / kWidth) - 1);
-    }
-    const Feeds feeds = {{"x", Tensor::of({rows, tokens, kWidth}, x)},
-                         {"last", Tensor::of({rows}, last)},
-                         {"total", Tensor::of<int32_t>({1}, {static_cast<int32_t>(past + tokens)})}};
-    const Tensor y = session_.run(feeds, states, {first_row, rows, past, tokens}).tensor("y");
-    for (int64_t i = 0; i < rows; ++i) {
-      for (State& state : states) state.set_length(first_row + i, last[i] + 1);
-      for (int64_t token = 0; token < tokens; ++token) {
-        check(texts_[first_row + i], last[i] + 1 - tokens + token,
-              &y.data<float>()[(i * tokens + token) * kWidth]);
+    auto next = x.begin();
+    for (const int64_t row : some) {
+      texts_[row].insert(texts_[row].end(), next, next + tokens * kWidth);
+      next += tokens * kWidth;
+      for (int64_t start = rows[row].length(); start < rows[row].length() + tokens; start += window.added) {
+        window.lanes.push_back({&rows[row], start});
+        window.past = std::max(window.past, start);
+        last.push_back(static_cast<int32_t>(start + window.added) - 1);
       }
+    }
+    const Tensor y = run(Tensor::of({std::ssize(last), window.added, kWidth}, x), last, window);
+    const float* actual = y.data<float>().data();
+    for (const int64_t row : some) {
+      for (int64_t i = 0; i < tokens; ++i, actual += kWidth)
+        check(texts_[row], rows[row].length() + i, actual);
+      rows[row].extend(tokens);
     }
   }
 
   /// A run in which the model puts a token at the start of a row.
   void feed_at_start(int64_t row) {
-    const int64_t past = states[0].length(row);
-    session_.run({{"x", Tensor::zeros(DType::kFloat32, {1, 1, kWidth})},
-                  {"last", Tensor::of<int32_t>({1}, {0})},
-                  {"total", Tensor::of<int32_t>({1}, {static_cast<int32_t>(past + 1)})}},
-                 states, {row, 1, past, 1});
+    run(Tensor::zeros(DType::kFloat32, {1, 1, kWidth}), {0},
+        {{{&rows[row], rows[row].length()}}, rows[row].length(), 1});
   }
 
   void shorten(int64_t row, int64_t length) {
-    for (State& state : states) length > 0 ? state.set_length(row, length) : state.clear(row);
+    rows[row].shorten(length);
     texts_[row].resize(length * kWidth);
   }
 
   void share(int64_t row, int64_t source, int64_t length) {
-    for (State& state : states) state.share(row, source, length);
+    rows[row] = rows[source].prefix(length);
     texts_[row].assign(texts_[source].begin(), texts_[source].begin() + length * kWidth);
   }
 
-  Ints pieces(int64_t row) const {
-    const Tensor table = states[0].table(row, 1, states[0].length(row));
-    return {table.data<int64_t>().begin(), table.data<int64_t>().end() - 1};
-  }
+  const Tensor& pool() { return session.store().pools()[0].datum.tensor(); }
 
-  std::array<State, 2> states;
+  StatefulSession session;
+  std::array<CachedRow, kRows> rows;
 
  private:
+  Tensor run(const Tensor& x, const std::vector<int32_t>& last, const StatefulSession::Window& window) {
+    const auto total = static_cast<int32_t>(window.past + window.added);
+    const Feeds feeds = {{"x", x},
+                         {"last", Tensor::of({std::ssize(last)}, last)},
+                         {"total", Tensor::of<int32_t>({1}, {total})}};
+    return session.run(feeds, window).tensor("y");
+  }
+
   static void check(const std::vector<float>& text, int64_t query, const float* actual) {
     for (int64_t first = 0; first < kWidth; first += kSize) {
       std::array<double, kSize> sums = {};
@@ -111,7 +115,6 @@ class Batch {
     }
   }
 
-  StatefulSession session_;
   std::array<std::vector<float>, kRows> texts_;
   std::mt19937 random_{1};
 };
@@ -120,42 +123,61 @@ TEST(State, RowsJoinLeaveAndShareAPrefix) {
   for (const auto& [engine, shows_keys] :
        {std::pair(Engine::kTuned, false), {Engine::kTuned, true}, {Engine::kReference, false}}) {
     Batch batch(engine, shows_keys);
-    batch.feed(0, 1, 200);
-    batch.feed(1, 1, 94);
-    for (int step = 0; step < 3; ++step) batch.feed(0, 2, 1);
+    batch.feed({0}, 200);
+    batch.feed({1}, 94);
+    for (int step = 0; step < 3; ++step) batch.feed({0, 1}, 1);
     batch.share(2, 0, 150);
     batch.feed_at_start(2);
-    batch.feed(0, 3, 2);
+    batch.feed({0, 1, 2}, 2);
     // The first row goes back into a piece that the third still has.
     batch.shorten(0, 50);
-    batch.feed(0, 3, 60);
+    batch.feed({2, 0, 1}, 60);
     batch.shorten(1, 0);
-    batch.feed(1, 1, 5);
-    batch.feed(0, 3, 1);
-    EXPECT_EQ(batch.states[0].has_short_pieces(), engine == Engine::kTuned && !shows_keys);
+    batch.feed({1}, 5);
+    batch.feed({0, 1, 2}, 1);
+    EXPECT_EQ(batch.session.can_pack(), engine == Engine::kTuned && !shows_keys);
   }
+}
+
+TEST(State, PackedTokensSeeTheirOwnRowsEarlierOnes) {
+  Batch batch(Engine::kTuned, false);
+  batch.feed({0}, 90, /*is_packed=*/true);
+  batch.share(1, 0, 40);
+  for (const int64_t tokens : {1, 15, 16, 70}) batch.feed({1, 2, 0}, tokens, /*is_packed=*/true);
 }
 
 TEST(State, OnlyAPieceThatIsWrittenIsCopiedAndFreePiecesAreUsedAgain) {
   Batch batch(Engine::kTuned, false);
-  batch.feed(0, 1, 200);
-  const Ints first = batch.pieces(0);
+  batch.feed({0}, 200);
+  const Ints first = batch.rows[0].pieces();
   batch.share(1, 0, 200);
-  EXPECT_EQ(batch.pieces(1), first);
-  batch.feed(1, 1, 1);
-  const Ints second = batch.pieces(1);
+  EXPECT_EQ(batch.rows[1].pieces(), first);
+  batch.feed({1}, 1);
+  const Ints second = batch.rows[1].pieces();
   EXPECT_EQ(second, (Ints{first[0], first[1], second[2]}));
   EXPECT_NE(second[2], first[2]);
 
-  const std::byte* pool = batch.states[0].pool().bytes();
   batch.shorten(0, 0);
   for (int round = 0; round < 10; ++round) {
-    batch.feed(2, 1, 100);
+    batch.feed({2}, 100);
+    EXPECT_EQ(batch.rows[2].pieces(), (Ints{2, 4}));
     batch.shorten(2, 0);
   }
-  batch.feed(1, 1, 1);
-  EXPECT_EQ(batch.pieces(1), second);
-  EXPECT_EQ(batch.states[0].pool().bytes(), pool);
+  batch.feed({1}, 1);
+  EXPECT_EQ(batch.rows[1].pieces(), second);
+}
+
+TEST(State, CompactingGivesBackMemoryAndKeepsTheRows) {
+  Batch batch(Engine::kTuned, false);
+  PieceStore& store = batch.session.store();
+  store.set_usual_bytes(1 << 16);
+  store.reserve(batch.rows[2], 2000 * PieceStore::kPieceLength);
+  batch.feed({0}, 200);
+  batch.share(1, 0, 100);
+  batch.shorten(2, 0);
+  store.compact();
+  EXPECT_LE(2 * batch.pool().byte_size(), size_t{1} << 16);
+  batch.feed({0, 1}, 3, /*is_packed=*/true);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "kernels/attention/attention.h"
 
+#include <algorithm>
+
 #include "cpu/lowering.h"
 #include "cpu/matrix_batch.h"
 #include "ops/fused/attention_parts.h"
@@ -48,6 +50,64 @@ Array first_piece(Array pool, bool is_transposed) {
   return pool;
 }
 
+/// Packed tokens come as rows of one query each. Where many neighbours list the same pieces they are one
+/// text's, and are run as its queries, which share a pass over the keys.
+class PackedRows {
+ public:
+  /// Fewer stay apart, so that a proposal gets the very sums that the same token would get in a later step.
+  static constexpr int64_t kLeastJoined = 16;
+
+  PackedRows(Binder& b, const Array& out, const Attention& apart)
+      : apart_(apart), joined_(apart), rows_(out.shape[0]), table_(b.dense_input(kKeyTable)) {
+    const auto between_rows = [](const Array& array) {
+      return array.rank() == 4 && array.shape[0] > 1 ? array.strides[0] : 0;
+    };
+    joined_.heads = out.shape[1];
+    joined_.out.row = between_rows(out);
+    joined_.q.row = between_rows(with_contiguous_rows(b, In::kQueries));
+    joined_.mask.row = between_rows(with_contiguous_rows(b, In::kMask));
+    joined_.keep.row = between_rows(with_contiguous_rows(b, In::kKeep));
+    joined_.starts.row = between_rows(b.input(In::kStarts));
+    joined_.ends.row = between_rows(b.input(In::kEnds));
+    joined_.sink.row = between_rows(b.input(In::kSink));
+  }
+
+  static bool are_in(Binder& b) {
+    const Ints& shape = b.output_shape();
+    return b.call().has_input(kKeyTable) && !b.call().has_input(In::kRowBias) && shape.size() == 4 &&
+           shape[2] == 1 && shape[0] >= kLeastJoined && b.input(kKeyTable).shape[0] == shape[0] &&
+           b.input(kKeyTable).place == b.input(kValueTable).place;
+  }
+
+  void run(const Frame& f, const Heads& heads) const {
+    const int64_t width = table_.shape.back();
+    const int64_t* table = f.at<int64_t>(table_.place);
+    const auto run_rows = [&](Attention attention, int64_t first, int64_t lanes, int64_t queries) {
+      attention.heads = lanes * joined_.heads;
+      attention.queries = queries;
+      if (lanes > 0)
+        attention.run([&](int64_t i) { return heads.at(f, first * joined_.heads + i, attention.group); },
+                      f.threads());
+    };
+    int64_t done = 0;
+    for (int64_t first = 0, end = 0; first < rows_; first = end) {
+      const int64_t* pieces = table + first * width;
+      while (end < rows_ && std::equal(pieces, pieces + width, table + end * width)) ++end;
+      if (end - first < kLeastJoined) continue;
+      run_rows(apart_, done, first - done, 1);
+      run_rows(joined_, first, 1, end - first);
+      done = end;
+    }
+    run_rows(apart_, done, rows_ - done, 1);
+  }
+
+ private:
+  Attention apart_;
+  Attention joined_;
+  int64_t rows_;
+  Array table_;
+};
+
 template <bool kAllowsBFloat16>
 bool bind_attention(Binder& b) {
   if (b.input(In::kQueries).dtype != DType::kFloat32 || b.input(In::kKeys).size() == 0) return false;
@@ -62,8 +122,9 @@ bool bind_attention(Binder& b) {
   const Array& key_pool = b.input(kKeyPool);
   const Array& value_pool = b.input(kValuePool);
   const bool has_pieces = call.has_input(kKeyPool);
+  const Array out = output_with_contiguous_rows(b);
   Heads heads = {
-      .out = MatrixBatch(output_with_contiguous_rows(b), leading),
+      .out = MatrixBatch(out, leading),
       .q = by_rows(In::kQueries),
       .transposed_k = MatrixBatch(has_pieces ? first_piece(key_pool, true) : b.input(In::kKeys), groups),
       .v = MatrixBatch(has_pieces ? first_piece(value_pool, false) : b.input(In::kValues), groups),
@@ -105,6 +166,12 @@ bool bind_attention(Binder& b) {
   };
   b.count_multiplies(attention.heads * attention.queries * attention.keys *
                      (attention.head_size + attention.value_size));
+  if (PackedRows::are_in(b)) {
+    b.emit([rows = PackedRows(b, out, attention), heads = std::move(heads)](const Frame& f) {
+      rows.run(f, heads);
+    });
+    return true;
+  }
   b.emit([attention, heads = std::move(heads)](const Frame& f) {
     attention.run([&](int64_t i) { return heads.at(f, i, attention.group); }, f.threads());
   });

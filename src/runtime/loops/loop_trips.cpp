@@ -56,7 +56,7 @@ SlotValue LoopTrips::value_in(int slot) const {
 
 bool LoopTrips::caches_have_room() const {
   return std::all_of(plan_->caches.begin(), plan_->caches.end(), [&](const Plan::Cache& cache) {
-    return states_[cache.state].length(0) + cache.added <= states_[cache.state].piece_length();
+    return states_[cache.state].length(0) + cache.added <= states_[cache.state].capacity();
   });
 }
 
@@ -123,7 +123,7 @@ void LoopTrips::load() {
   const bool must_move = !caches_have_room();
   for (const Plan::Cache& cache : plan_->caches) {
     State& state = states_[cache.state];
-    if (must_move) state.make_rows_whole(capacity_for(state.length(0) + cache.added), threads_);
+    if (must_move) state.grow(capacity_for(state.length(0) + cache.added), threads_);
     slots_[kControls + cache.state] = state.held_pool();
     for (const int slot : {cache.start, cache.end}) slots_[slot] = {Tensor(DType::kInt64, {})};
   }
@@ -223,7 +223,7 @@ void LoopTrips::replace_extended(std::vector<SlotValue>& results) const {
   if (!has_run_) return;
   for (const int state : plan_->extended_states) results[state] = results_[1 + state];
   for (const Plan::Cache& cache : plan_->caches)
-    results[cache.state] = states_[cache.state].view(0, 1, states_[cache.state].length(0));
+    results[cache.state] = states_[cache.state].view(states_[cache.state].length(0));
 }
 
 }  // namespace tensorgraft

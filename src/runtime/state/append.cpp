@@ -139,7 +139,7 @@ std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> ope
   const bool is_ours = state.pool().defined() && &head.memory() == &memory &&
                        past.bytes() == state.pool().bytes() &&
                        head.strides == dense_strides(state.pool().shape());
-  if (!is_ours || length > state.piece_length()) {
+  if (!is_ours || length > state.capacity()) {
     const int64_t spare = length > before ? length / 2 + slack_for(head, axis) : 0;
     state = State(head, axis, has_rows, length + spare, memory, threads);
   }
@@ -150,7 +150,7 @@ std::optional<SlotValue> append_now(State& state, std::span<const SlotValue> ope
     row.zero(starts[i] + count, state.length(i) - starts[i] - count);
     state.set_length(i, starts[i] + count);
   }
-  return state.view(0, rows, length);
+  return state.view(length);
 }
 
 }  // namespace tensorgraft

@@ -1,4 +1,4 @@
-#include "generate/draft_policy.h"
+#include "generate/tokens/draft_policy.h"
 
 #include <algorithm>
 

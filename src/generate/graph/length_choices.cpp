@@ -1,4 +1,4 @@
-#include "generate/length_choices.h"
+#include "generate/graph/length_choices.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -16,7 +16,8 @@ class Search {
  public:
   explicit Search(const Block& main) {
     for (const Value* input : main.inputs()) {
-      if (input->name == "attention_mask" || input->name == "position_ids") {
+      if (input->name == "attention_mask" || input->name == "position_ids" ||
+          input->name == "cache_position") {
         sources_[input] = Source::kLength;
       } else if (input->name != "use_cache_branch" && !input->weight()) {
         sources_[input] = Source::kTokens;

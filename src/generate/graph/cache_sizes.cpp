@@ -1,4 +1,4 @@
-#include "generate/cache_sizes.h"
+#include "generate/graph/cache_sizes.h"
 
 #include "ops/call.h"
 #include "ops/infer_types.h"

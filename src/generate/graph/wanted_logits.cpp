@@ -1,10 +1,11 @@
-#include "generate/wanted_logits.h"
+#include "generate/graph/wanted_logits.h"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "ops/call.h"
 #include "ops/registry.h"
+#include "rewrite/operands.h"
 
 namespace tensorgraft {
 namespace {
@@ -12,13 +13,8 @@ namespace {
 bool is_last_axis(int64_t axis) { return axis == -1 || axis == 2; }
 
 bool averages_last_axis(const Node& node) {
-  const Call call(node);
-  const Value* given = node.input(1);
-  if (given != nullptr && (!given->type.contents || !all_constant(*given->type.contents))) return false;
-  const Ints axes = given != nullptr   ? to_ints(*given->type.contents)
-                    : call.has("axes") ? call.get_ints("axes")
-                                       : Ints();
-  return axes.size() == 1 && is_last_axis(axes[0]) && call.get_bool("keepdims");
+  const std::optional<Ints> axes = list_of(node, "axes", 1);
+  return axes && axes->size() == 1 && is_last_axis(axes->front()) && Call(node).get_bool("keepdims");
 }
 
 /// Whether the node does the same to each row of the last axis, and to each alone.
