@@ -2,6 +2,7 @@
 #
 #   make demo       build, and run a small model
 #   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
+#   make test-opencl   the part of `make test` that replays the operators' tests on the GPU back end, through PoCL
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
 #   make test-newest   build with conda-forge's newest libraries, and run the C++ tests; it needs micromamba
@@ -43,12 +44,13 @@ TEST_PACKAGES := graphviz fonts-dejavu-core chromium
 SANITIZER_PACKAGES := clang-16 libclang-rt-16-dev llvm-16
 LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
+REPLAYED := tests/opencl tests/ops tests/runtime/test_extreme_values.py tests/runtime/test_loop_caches.py
 EXPORT_VENV := .cache/export-venv
 SANITIZED_PACKAGE := $(abspath $(BUILD))-address/package
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: test-tensorflow test-tensorflow-models
+.PHONY: test-opencl test-tensorflow test-tensorflow-models
 .PHONY: bench-bf16 bench-startup bench-generation
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
@@ -65,6 +67,13 @@ test: build $(VENV)/test.installed
 	@scripts/install_debian_packages.sh $(TEST_PACKAGES)
 	$(BUILD)/tensorgraft_tests --gtest_brief=1
 	$(RUN) -m pytest -q $(PYTEST)
+	$(if $(PYTEST),,$(MAKE) test-opencl)
+
+# PoCL would otherwise compile each kernel a second time, for its size of group.
+test-opencl: module $(VENV)/test.installed
+	@scripts/install_debian_packages.sh pocl-opencl-icd
+	POCL_WORK_GROUP_SPECIALIZATION=0 $(RUN) -m pytest -q --device opencl -k "not reference and not split" \
+	  $(REPLAYED) $(PYTEST)
 
 test-tensorflow: module $(VENV)/tensorflow.installed
 	$(RUN) -m pytest -q tests/formats/against_tensorflow -m "not slow" $(PYTEST)

@@ -14,15 +14,13 @@
 namespace tensorgraft::gpu {
 namespace {
 
-/// Whether the step only works on a few integers that the host has, such as lengths and counters. The host is
-/// done with those sooner than it could launch a kernel, and may need the result for a shape.
+/// Whether the step only makes a few integers, such as lengths and counters, from others that the host has.
+/// The host is done with those sooner than it could launch a kernel, and may need the result for a shape.
 bool is_bookkeeping(Binder& b) {
   constexpr int64_t kMostElements = 4096;
   const Inference& call = b.call();
   for (size_t i = 0; i < call.input_count(); ++i) {
-    if (call.has_input(i) && !(holds_counts(call.type(i)) && b.is_on_host(i) &&
-                               element_count(to_ints(call.shape(i))) <= kMostElements))
-      return false;
+    if (call.has_input(i) && !(holds_counts(call.type(i)) && b.is_on_host(i))) return false;
   }
   return call.has_output(0) && holds_counts(call.node().output()->type) &&
          element_count(b.output_shape()) <= kMostElements && !reads_state(call.node());

@@ -89,8 +89,7 @@ Program::Program(const Model& model, Variant variant, Backends backends, const s
   if (backends.empty()) return;
   if (variant_.sizes_are_usual) assumed_ = SizeAssumptions(find_dynamic_axes());
   const SizeAssumptions::Scope scope(assumed_);
-  tuned_ = std::make_unique<TunedEngine>(model_->main, std::move(backends), skip, states_, threads,
-                                         variant_.results_stay);
+  tuned_ = std::make_unique<TunedEngine>(model_->main, std::move(backends), skip, states_, threads);
   // A rule that was stopped counts as one that did not apply, and such a program must not be kept.
   Watch::check();
 }
@@ -173,12 +172,13 @@ std::vector<SlotValue> Program::arguments_from(const std::vector<const Datum*>& 
 }
 
 std::vector<Datum> Program::run(std::vector<SlotValue> arguments, Recorder* recorder) const {
-  return dense_values(run_held(std::move(arguments), recorder), threads_);
+  return dense_values(run_held(std::move(arguments), /*results_stay=*/false, recorder), threads_);
 }
 
-std::vector<SlotValue> Program::run_held(std::vector<SlotValue> arguments, Recorder* recorder) const {
+std::vector<SlotValue> Program::run_held(std::vector<SlotValue> arguments, bool results_stay,
+                                         Recorder* recorder) const {
   const ScratchTrimmer trimmer;
-  if (tuned_) return tuned_->run(std::move(arguments), recorder);
+  if (tuned_) return tuned_->run(std::move(arguments), recorder, results_stay);
   std::vector<SlotValue> results;
   for (Datum& result : Evaluator(threads_).run_block(model_->main, dense_values(arguments, threads_)))
     results.push_back({std::move(result)});

@@ -25,7 +25,6 @@ struct Variant {
   bool names_agree = true;           ///< Whether dimensions of one name may be taken to be equal.
   bool sizes_are_usual = true;       ///< Whether inference may make assumptions about the inputs' sizes.
   std::vector<StatePorts> states;
-  bool results_stay = false;  ///< Whether `run_held` leaves results on the device that made them.
 
   bool operator==(const Variant& other) const = default;
 };
@@ -49,8 +48,10 @@ class Program {
   std::vector<SlotValue> arguments_from(const std::vector<const Datum*>& feeds) const;
   /// Only the tuned engine records.
   std::vector<Datum> run(std::vector<SlotValue> arguments, Recorder* recorder = nullptr) const;
-  /// The same, with each result as it lies. It may share memory with an argument or a constant.
-  std::vector<SlotValue> run_held(std::vector<SlotValue> arguments, Recorder* recorder = nullptr) const;
+  /// The same, with each result as it lies: with `results_stay`, on the device that made it. It may share
+  /// memory with an argument or a constant.
+  std::vector<SlotValue> run_held(std::vector<SlotValue> arguments, bool results_stay,
+                                  Recorder* recorder = nullptr) const;
 
   /// The memory of the weights that the tuned engine has packed.
   size_t packed_bytes() const;

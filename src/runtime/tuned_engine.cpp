@@ -42,7 +42,7 @@ std::map<std::string, int> count_operators(const Block& main) {
 }  // namespace
 
 TunedEngine::TunedEngine(Block& main, Backends backends, const std::vector<std::string>& skip,
-                         FedStates& states, Threads threads, bool results_stay)
+                         FedStates& states, Threads threads)
     : main_(&main), backends_(std::move(backends)), threads_(threads) {
   for (const std::shared_ptr<Backend>& backend : backends_) {
     if (routines_ == nullptr) routines_ = backend->routines();
@@ -56,7 +56,7 @@ TunedEngine::TunedEngine(Block& main, Backends backends, const std::vector<std::
   try {
     const auto budget = std::make_shared<Budget>(most_packed);
     const BudgetScope scope(budget.get());
-    lower(main, placement, results_stay);
+    lower(main, placement);
   } catch (const LimitError& error) {
     if (error.limit() != Limit::kMemory) throw;
     fail(ErrorKind::kUnsupported,
@@ -96,11 +96,11 @@ void TunedEngine::rewrite(Block& main, const std::vector<std::string>& skip) {
   report_.options.skip = skip;
 }
 
-void TunedEngine::lower(Block& block, const Placement& placement, bool results_stay) {
-  plans_.try_emplace(&block, block, placement, threads_, results_stay);
+void TunedEngine::lower(Block& block, const Placement& placement) {
+  plans_.try_emplace(&block, block, placement, threads_);
   for (const Node* node : block.nodes()) {
     if (is_group(*node)) continue;
-    for (const Body& body : node->bodies()) lower(*body.block, placement, /*results_stay=*/false);
+    for (const Body& body : node->bodies()) lower(*body.block, placement);
   }
 }
 
@@ -110,10 +110,11 @@ size_t TunedEngine::packed_bytes() const {
   return bytes;
 }
 
-std::vector<SlotValue> TunedEngine::run(std::vector<SlotValue> arguments, Recorder* recorder) {
+std::vector<SlotValue> TunedEngine::run(std::vector<SlotValue> arguments, Recorder* recorder,
+                                        bool results_stay) {
   Arenas arenas = idle_arenas_.take();
   std::vector<SlotValue> results = TunedRun(plans_, arenas, threads_, routines_, recorder)
-                                       .run_plan(plans_.at(main_), std::move(arguments));
+                                       .run_plan(plans_.at(main_), std::move(arguments), results_stay);
   if (recorder != nullptr) recorder->arena_bytes = arenas.bytes_used();
   idle_arenas_.put_back(std::move(arenas));
   return results;

@@ -14,10 +14,10 @@ class TunedEngine {
   /// Rewrites `main` in place, without the passes to `skip`, opens its states, and refers to it from then on.
   /// Its functions must be inlined, its inputs' types set, unfed defaults frozen and the outputs chosen.
   TunedEngine(Block& main, Backends backends, const std::vector<std::string>& skip, FedStates& states,
-              Threads threads, bool results_stay);
+              Threads threads);
 
   /// The recorder may be null.
-  std::vector<SlotValue> run(std::vector<SlotValue> arguments, Recorder* recorder);
+  std::vector<SlotValue> run(std::vector<SlotValue> arguments, Recorder* recorder, bool results_stay);
 
   /// What the passes did, those of the back ends included.
   const OptimizeReport& report() const { return report_; }
@@ -25,7 +25,7 @@ class TunedEngine {
 
  private:
   void rewrite(Block& main, const std::vector<std::string>& skip);
-  void lower(Block& block, const Placement& placement, bool results_stay);
+  void lower(Block& block, const Placement& placement);
 
   const Block* main_;
   Backends backends_;

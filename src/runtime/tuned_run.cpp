@@ -44,9 +44,9 @@ std::vector<Datum> TunedRun::run_block(const Block& block, std::vector<Datum> ar
   return read(plan, plan.outputs, slots);
 }
 
-std::vector<SlotValue> TunedRun::run_plan(const Plan& plan, std::vector<SlotValue> slots) {
+std::vector<SlotValue> TunedRun::run_plan(const Plan& plan, std::vector<SlotValue> slots, bool results_stay) {
   slots.resize(plan.slots.size());
-  execute(plan, 0, slots);
+  execute(plan, 0, slots, results_stay);
   std::vector<SlotValue> results;
   results.reserve(plan.outputs.size());
   for (const int slot : plan.outputs) results.push_back(value_in(plan, slots, slot));
@@ -70,16 +70,19 @@ std::vector<Datum> TunedRun::run_trips(LoopTrips& trips, std::vector<Datum> argu
   return trips.answer();
 }
 
-void TunedRun::execute(const Plan& plan, int first, std::vector<SlotValue>& slots) {
+void TunedRun::execute(const Plan& plan, int first, std::vector<SlotValue>& slots, bool results_stay) {
   for (int position = first; position < static_cast<int>(plan.instructions.size());) {
     if (!plan.instructions[position].is_dynamic) {
       auto& bound = plan.segments[position];
-      auto segment = bound.find([&](const Segment& candidate) { return candidate.fits(slots); });
+      auto segment = bound.find([&](const Segment& candidate) {
+        return candidate.results_stay == results_stay && candidate.fits(slots);
+      });
       if (!segment) {
         // Binding holds each new buffer against the limit, and those will take the place of the old.
         arenas_->uncharge();
         const auto start = now();
-        segment = bound.add(std::make_shared<const Segment>(bind_segment(plan, position, slots, threads())));
+        segment = bound.add(
+            std::make_shared<const Segment>(bind_segment(plan, position, slots, threads(), results_stay)));
         if (recorder_ != nullptr) recorder_->add({nullptr}, start);
       }
       segment->run(slots, *arenas_, *this, recorder_);

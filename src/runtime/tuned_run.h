@@ -17,10 +17,10 @@ class TunedRun final : public Evaluator {
   }
   std::vector<Datum> run_block(const Block& block, std::vector<Datum> arguments) override;
   /// `slots` starts with the arguments. The results lie as they were made.
-  std::vector<SlotValue> run_plan(const Plan& plan, std::vector<SlotValue> slots);
+  std::vector<SlotValue> run_plan(const Plan& plan, std::vector<SlotValue> slots, bool results_stay);
 
  private:
-  void execute(const Plan& plan, int first, std::vector<SlotValue>& slots);
+  void execute(const Plan& plan, int first, std::vector<SlotValue>& slots, bool results_stay = false);
   std::vector<Datum> run_trips(LoopTrips& trips, std::vector<Datum> arguments);
   void run_dynamic(const Plan& plan, int position, std::vector<SlotValue>& slots);
   std::vector<SlotValue> evaluate_held(const Plan& plan, const Instruction& instruction,

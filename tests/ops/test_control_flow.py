@@ -197,6 +197,11 @@ def test_errors(node, message):
             "s = Shape(x)  f = Cast<to = 1>(s)  g = Add(f, f)  t = Cast<to = 7>(g)  r = ConstantOfShape(t)",
             (6, 4),
         ),
+        (
+            "s = Shape(x)  f = Cast<to = 1>(s)  g = Mul(f, f)  h = Add(g, f)  t = Cast<to = 7>(h)  "
+            "r = ConstantOfShape(t)",
+            (12, 6),
+        ),
     ],
 )
 def test_an_undeclared_scan_output_of_no_trips_has_the_shape_that_a_trip_would_give(body, shape):

@@ -9,6 +9,8 @@ typedef unsigned INDEX Unsigned;
 
 #ifdef __CUDACC_RTC__
 
+typedef signed char SignedByte;
+
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS) NAME(PARAMETERS)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
@@ -43,6 +45,8 @@ FUNCTION unsigned short to_float16(float x) {
 }
 
 #else
+
+typedef char SignedByte;
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void NAME(PARAMETERS)
 #define FUNCTION static inline __attribute__((always_inline))
@@ -107,7 +111,7 @@ PLAIN_TYPE(int64, long, long)
 PLAIN_TYPE(int32, int, int)
 PLAIN_TYPE(int16, short, int)
 PLAIN_TYPE(uint16, unsigned short, int)
-PLAIN_TYPE(int8, signed char, int)
+PLAIN_TYPE(int8, SignedByte, int)
 PLAIN_TYPE(uint8, unsigned char, int)
 PLAIN_TYPE(bool, unsigned char, int)
 

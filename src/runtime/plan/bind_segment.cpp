@@ -39,7 +39,8 @@ class SegmentBinder final : public Binder {
   SegmentBinder(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads)
       : plan_(&plan), slots_(slots), threads_(threads), schedule_(first), by_slot_(plan.slots.size()) {}
 
-  Segment bind_from(int first) {
+  Segment bind_from(int first, bool results_stay) {
+    segment_.results_stay = results_stay;
     for (position_ = first; position_ < static_cast<int>(plan_->instructions.size()); ++position_) {
       if (position_ > first && plan_->instructions[position_].starts_segment) break;
       instruction_ = &plan_->instructions[position_];
@@ -448,7 +449,7 @@ class SegmentBinder final : public Binder {
   /// kept. A result of the block goes to the host, as a rule, and anything else stays where it is.
   void export_value(Bound& value) {
     const auto bytes = value.array.size() * static_cast<int64_t>(size_of(value.array.dtype));
-    const bool is_fetched = bytes <= plan_->slots[value.slot].most_fetched;
+    const bool is_fetched = !segment_.results_stay && bytes <= plan_->slots[value.slot].most_fetched;
     Array array = is_fetched ? in_space(value, &MemorySpace::host()) : value.array;
     if (const Buffer& buffer = segment_.buffers[array.place.buffer];
         buffer.kind == Buffer::Kind::kArena && std::cmp_greater(buffer.bytes, bytes))
@@ -486,8 +487,9 @@ class SegmentBinder final : public Binder {
 
 }  // namespace
 
-Segment bind_segment(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads) {
-  return SegmentBinder(plan, first, slots, threads).bind_from(first);
+Segment bind_segment(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads,
+                     bool results_stay) {
+  return SegmentBinder(plan, first, slots, threads).bind_from(first, results_stay);
 }
 
 }  // namespace tensorgraft

@@ -142,7 +142,7 @@ void find_readers_memories(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(Block& block, const Placement& placement, const Threads& threads, bool results_stay) {
+Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
   std::unordered_map<const Value*, int> numbers;
   const auto number = [&](const Values& values) {
     std::vector<int> found;
@@ -216,7 +216,7 @@ Plan::Plan(Block& block, const Placement& placement, const Threads& threads, boo
   }
   if (block.owner() != nullptr && block.owner()->is("Loop"))
     carried = std::max<size_t>(block.inputs().size(), LoopBody::kControls) - LoopBody::kControls;
-  for (size_t i = 0; i < outputs.size() && !results_stay; ++i) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
     const bool is_carried = i >= 1 && i <= carried;
     if (is_carried && state_memories[i - 1] != nullptr) continue;
     int64_t& most = slots[outputs[i]].most_fetched;

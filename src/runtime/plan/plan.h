@@ -57,8 +57,7 @@ struct Plan {
   };
 
   /// Lowers a block whose types have been inferred. Constants that steps have packed are dropped from it.
-  /// With `results_stay`, each output is left in the memory where it was made.
-  Plan(Block& block, const Placement& placement, const Threads& threads, bool results_stay);
+  Plan(Block& block, const Placement& placement, const Threads& threads);
 
   /// The most bytes of carried values that a Loop hands from trip to trip through the host.
   static constexpr int64_t kMostHandedOver = 1 << 15;
@@ -83,7 +82,9 @@ struct Plan {
 /// The plan of a graph and of each of its bodies.
 using Plans = std::unordered_map<const Block*, Plan>;
 
-/// Binds the longest segment that starts at instruction `first`, for the values that are in `slots`.
-Segment bind_segment(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads);
+/// Binds the longest segment that starts at instruction `first`, for the values that are in `slots`. With
+/// `results_stay`, the block's results are left in the memory where they are made.
+Segment bind_segment(const Plan& plan, int first, std::span<const SlotValue> slots, const Threads& threads,
+                     bool results_stay);
 
 }  // namespace tensorgraft

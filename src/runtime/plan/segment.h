@@ -95,6 +95,7 @@ struct Segment {
   int end = 0;  ///< The first instruction after the segment.
   /// Whether that instruction finds its own output sizes, and so is evaluated and not bound.
   bool ends_at_dynamic = false;
+  bool results_stay = false;  ///< As `bind_segment` was asked.
   std::vector<Guard> guards;
   std::vector<Buffer> buffers;
   std::vector<std::pair<const MemorySpace*, size_t>> arena_bytes;

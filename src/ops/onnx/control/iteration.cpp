@@ -5,6 +5,7 @@
 
 #include "core/arrays/strided_copy.h"
 #include "ir/clone.h"
+#include "ops/fused/group.h"
 #include "ops/infer_types.h"
 #include "ops/registry.h"
 
@@ -73,7 +74,8 @@ void fold_if_small(Node& node) {
     const Dim size = product(*value->type.shape);
     return size.is_constant() && size.value() <= kMostTracked;
   };
-  if (!node.bodies().empty() || node.outputs().size() != 1 || node.output() == nullptr) return;
+  if ((!node.bodies().empty() && !is_group(node)) || node.outputs().size() != 1 || node.output() == nullptr)
+    return;
   if (!is_pure(node) || !is_small(node.output())) return;
   std::vector<Datum> operands;
   for (const Value* input : node.inputs()) {
