@@ -11,6 +11,7 @@
 #   make test-asan-python   the Python tests under AddressSanitizer and UBSan; PYTEST passes options on
 #   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
+#   make test-transformers   compare chat and transcription with transformers, on published models
 #   make record-models   record what transformers computes with the small models of tests/models
 #   make wheel      write a source distribution and a wheel to dist/
 #   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
@@ -54,7 +55,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: bench-bf16 bench-startup bench-generation
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
-.PHONY: record-models
+.PHONY: test-transformers record-models
 .PHONY: wheel test-wheel bench-serving
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
@@ -129,6 +130,11 @@ test-torch: module $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
 	$(EXPORT_VENV)/bin/python -m pytest -q tests/flow/test_compat_dataflow.py tests/flow/test_flow_ray.py \
 	  -k "sample and torch" $(PYTEST)
+
+test-transformers: module $(EXPORT_VENV)/installed
+	@scripts/install_debian_packages.sh espeak-ng
+	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
+	$(EXPORT_VENV)/bin/python -m pytest -q tests/text/against_transformers $(PYTEST)
 
 record-models: $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt

@@ -60,6 +60,18 @@ EXAMPLE_ARGUMENTS = {
     "stream_text.py": ["decoder", "The ferry leaves the harbour at dawn", "--tokens", "16"],
 }
 
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTION = "Why is the sea salty? Answer in two sentences."
+TRANSFORMERS_CHAT = f"""
+import torch, transformers
+tokenizer = transformers.AutoTokenizer.from_pretrained({CHAT_MODEL!r})
+model = transformers.AutoModelForCausalLM.from_pretrained({CHAT_MODEL!r}, dtype=torch.float32)
+messages = [dict(role="user", content={QUESTION!r})]
+inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+tokens = model.generate(**inputs, do_sample=False, max_new_tokens=200)[0, inputs["input_ids"].shape[1] :]
+print(tokenizer.decode(tokens, skip_special_tokens=True))
+"""
+
 
 def run(*command: str | Path, path: Path | None = None) -> str:
     """The output of a command that must succeed. Python imports from `path` and not from the checkout."""
@@ -100,7 +112,7 @@ def check_alone(wheel: Path) -> None:
     expect(names == {"tensorgraft", "numpy", "ml_dtypes", "cloudpickle"}, f"it installs only {sorted(names)}")
     version = wheel.name.split("-")[1]
     expect(run(command, "--version") == f"tensorgraft {version}\n", f"the command is version {version}")
-    modules = ["flow", "compat.onnxruntime", "compat.ge", "compat.dataflow", "compat.fastdeploy"]
+    modules = ["flow", "text", "compat.onnxruntime", "compat.ge", "compat.dataflow", "compat.fastdeploy"]
     run(python, "-c", "; ".join(f"import tensorgraft.{name}" for name in modules))
     run(python, "-c", f"import contextlib\n{OURS}b.graph.save('model.onnx')")
     expect("float32[512,512]" in run(command, "run", "model.onnx"), "the package and the command run a model")
@@ -120,6 +132,21 @@ def check_alone(wheel: Path) -> None:
     expect(int(loaded) > 0, "examples/plugin builds with its headers, and loads")
     for name in SELF_CONTAINED_EXAMPLES:
         expect(run(python, EXAMPLES / name), f"examples/{name} runs with nothing else")
+
+
+def check_chat(wheel: Path, torch_python: str) -> None:
+    run(sys.executable, "-m", "venv", "--without-pip", "text")
+    pip: list[str | Path] = [sys.executable, "-m", "pip", "--python", Path("text/bin/python").absolute()]
+    run(*pip, "install", "--no-compile", f"{wheel}[text]")
+    names = {entry["name"] for entry in json.loads(run(*pip, "list", "--format=json"))}
+    expect(not names & {"torch", "transformers"}, "the extra text installs no PyTorch")
+    options = ["--prompt", QUESTION, "--temperature", "0", "--max-new-tokens", "200"]
+    answer = run("text/bin/tensorgraft", "chat", CHAT_MODEL, *options)
+    expected = run(torch_python, "-c", TRANSFORMERS_CHAT)
+    expect(
+        answer == expected,
+        f"chat prints {answer!r}, and transformers {'too' if answer == expected else repr(expected)}",
+    )
 
 
 def check_beside_peers(unpacked: Path, pythons: dict[str, str]) -> None:
@@ -151,6 +178,7 @@ def main() -> None:
         unpacked = Path(folder, "unpacked")
         check_contents(arguments.wheel, unpacked)
         check_alone(arguments.wheel)
+        check_chat(arguments.wheel, arguments.torch)
         check_beside_peers(unpacked, {"torch": arguments.torch, "tensorflow": arguments.tensorflow})
         check_other_examples(unpacked, arguments.torch)
 

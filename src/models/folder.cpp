@@ -59,7 +59,8 @@ const Architecture& architecture_of(const Settings& settings) {
     known += fmt::format("{}{}", known.empty() ? "" : ", ", architecture.model_type);
     if (architecture.model_type != type) continue;
     for (const std::string& name : classes) {
-      if (name == architecture.class_name) continue;
+      // The first files of T5 have an older name for its class.
+      if (name == architecture.class_name || (type == "t5" && name == "T5WithLMHeadModel")) continue;
       settings.refuse("architectures", fmt::format("with {}, and of {} only {} can be built", name, type,
                                                    architecture.class_name));
     }

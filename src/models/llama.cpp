@@ -36,6 +36,8 @@ class Llama {
     for (const char* key : {"rope_interleaved", "use_mrope", "use_bidirectional_attention", "lm_head_bias"}) {
       settings_.expect(key, false);
     }
+    // The first Llama's files repeat their context length under this name.
+    settings_.pass_over("max_sequence_length");
     for (const char* key : {"full_attn_mod", "interpolate_factor"}) {
       if (variant.is_phi && settings_.number(key, 1) != 1) settings_.refuse(key, "and only 1 is supported");
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import soundfile
 
 import tensorgraft as tg
 from formats.test_tensorflow_files import node, placeholder
@@ -16,6 +17,7 @@ from harness import parse_model, random
 from models.tiny_models import tiny_folder
 from programs import command, launch
 from tensorgraft import _commands
+from text.scripted_models import chat_folder, whisper_folder
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -70,6 +72,17 @@ def for_tensorflow():
     return {}
 
 
+def for_text():
+    for folder, write in {
+        "HuggingFaceTB/SmolLM2-135M-Instruct": chat_folder,
+        "openai/whisper-tiny": whisper_folder,
+    }.items():
+        Path(folder).parent.mkdir()
+        write(Path(folder))
+    soundfile.write("talk.wav", random(8000) / 10, 8000)
+    return {}
+
+
 # What each page takes for granted, besides `tg`, model.onnx, its `graph`, and an input `x`.
 GIVEN = {
     "custom-operators.md": for_custom_operators,
@@ -78,6 +91,7 @@ GIVEN = {
     "pipelines.md": for_pipelines,
     "speculative-operators.md": for_speculative_operators,
     "tensorflow.md": for_tensorflow,
+    "text.md": for_text,
 }
 # These have tests of their own in this folder.
 TESTED_ELSEWHERE = {
