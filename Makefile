@@ -21,6 +21,7 @@
 #   make bench-generation   4-bit generation beside onnxruntime-genai, with which `make bench` ends; DECODER= names another model
 #   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
 #   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
+#   make bench-int8   our int8 models and other tools' beside the peers, and again with all of them held to AVX2
 #   make bench-startup   the time from opening ViT to its first result, beside the peers
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
@@ -52,7 +53,7 @@ RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-opencl test-tensorflow test-tensorflow-models
-.PHONY: bench-bf16 bench-startup bench-generation
+.PHONY: bench-bf16 bench-int8 bench-startup bench-generation
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: test-transformers record-models
@@ -173,6 +174,13 @@ bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 bench-bf16: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/bfloat16.py --models $(MODELS) $(BENCH)
 
+bench-int8: module $(VENV)/bench.installed | $(MODELS) $(PUBLISHED)
+	$(CC) -O2 -shared -fPIC bench/only_avx2.c -o $(BUILD)/only_avx2.so
+	for library in "" $(abspath $(BUILD))/only_avx2.so; do \
+	  LD_PRELOAD=$$library $(RUN) bench/int8.py --models $(MODELS) $(BENCH) && \
+	  LD_PRELOAD=$$library $(RUN) bench/run.py --models $(PUBLISHED) '*_7bit' $(BENCH) || exit; \
+	done
+
 bench-startup: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/startup.py $(MODELS)/vit_b16.onnx $(BENCH)
 
@@ -242,10 +250,10 @@ $(GENAI)/$(DECODER):
 
 $(PUBLISHED): | $(MODELS)
 	$(MAKE) $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/python bench/architectures.py $@.partial
 	$(VENV)/bin/python bench/quantised.py $(MODELS) $@.partial
 	$(VENV)/bin/python bench/published.py $@.partial \
 	  minilm_quantized minilm_fp16_converted piper_ljspeech kokoro kokoro_given_phases
 	$(EXPORT_VENV)/bin/python bench/published.py $@.partial \
 	  t5_small_encoder t5_small_decoder distilgpt2 faster_rcnn_seeded
-	$(EXPORT_VENV)/bin/python bench/architectures.py $@.partial
 	mv $@.partial $@

@@ -11,12 +11,11 @@ from __future__ import annotations
 import argparse
 import statistics
 import sys
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from engines import EngineError, Worker
-from measure import BURST_SECONDS, ORACLE, PAUSE_SECONDS, Check, checked_error
+from measure import ORACLE, Check, checked_error, in_turns
 
 ENGINES = ("tensorgraft_bf16", "openvino_bf16")
 WORKLOADS = ["vit_b16", "minilm_256", "resnet50", "sam_vit_b_encoder"]
@@ -33,12 +32,7 @@ def compare(model: Path, threads: int, rounds: int) -> str:
         error_cell = f"{errors[0]:.1e} {errors[1]:.1e}"
         if rounds == 0:
             return f"{'-':>5} | {'-':>17} | {error_cell}"
-        ours: list[float] = []
-        theirs: list[float] = []
-        for _ in range(rounds):
-            for worker, times in zip(workers, (ours, theirs)):
-                time.sleep(PAUSE_SECONDS)
-                times.append(worker.burst(BURST_SECONDS).seconds * 1e3)
+        ours, theirs = in_turns(workers, rounds)
     ratio = statistics.median(a / b for a, b in zip(theirs, ours))
     medians = f"{statistics.median(ours):8.1f} {statistics.median(theirs):8.1f}"
     return f"{ratio:5.2f} | {medians} | {error_cell}"

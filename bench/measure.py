@@ -119,6 +119,16 @@ def start_workers(
     return {engine: workers[engine] for engine in result.engines}
 
 
+def in_turns(workers: list[Worker], rounds: int) -> list[list[float]]:
+    """Each worker's time in each round, in milliseconds."""
+    times: list[list[float]] = [[] for _ in workers]
+    for _ in range(rounds):
+        for worker, own in zip(workers, times):
+            time.sleep(PAUSE_SECONDS)
+            own.append(worker.burst(BURST_SECONDS).seconds * 1e3)
+    return times
+
+
 def measure(model: Path, engines: list[str], threads: int, rounds: int, batch: int = 1) -> Result:
     result = Result(model.stem)
     with ExitStack() as stack:

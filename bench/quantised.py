@@ -3,7 +3,8 @@
 
     quantised.py WORKLOADS_DIR OUT_DIR [NAME ...]
 
-WORKLOADS_DIR holds the float32 models that export.py wrote. Needs numpy, onnx and onnxruntime.
+WORKLOADS_DIR holds the float32 models that export.py wrote, and OUT_DIR the yolo of architectures.py.
+Needs numpy, onnx and onnxruntime.
 """
 
 from __future__ import annotations
@@ -28,8 +29,13 @@ BLOCK_SIZE = 32
 POSITIONS = 256
 
 
-def statically_quantised(source: Path, path: Path, *, signed: bool) -> Feeds:
-    """In QDQ form, with int8 weights that have a scale for each channel."""
+def statically_quantised(
+    source: Path, path: Path, *, signed: bool = False, form: str = "QDQ", seven_bits: bool = False
+) -> Feeds:
+    """With int8 weights, which in QDQ form have a scale for each channel.
+
+    Without VNNI, the peers' sums saturate unless the weights have seven bits.
+    """
     from onnxruntime import quantization
 
     feeds = dict(np.load(source.with_suffix(".npz")))
@@ -41,7 +47,15 @@ def statically_quantised(source: Path, path: Path, *, signed: bool) -> Feeds:
 
     codes = quantization.QuantType
     activations = codes.QInt8 if signed else codes.QUInt8
-    quantization.quantize_static(source, path, Reader(), per_channel=True, activation_type=activations)
+    quantization.quantize_static(
+        source,
+        path,
+        Reader(),
+        quantization.QuantFormat[form],
+        per_channel=form == "QDQ",
+        reduce_range=seven_bits,
+        activation_type=activations,
+    )
     return feeds
 
 
@@ -137,6 +151,8 @@ def four_bit_decoder(path: Path, *, past: int, tokens: int) -> Feeds:
 
 # A value on the edge of an 8-bit step may round either way, which moves a result by a few of its 255 steps.
 EIGHT_BITS = 0.03
+# The same through 64 layers, to a box whose sides are whole steps of up to 32 pixels.
+BOXES = 0.1
 # Four units in the last place.
 HALF = 2**-8
 
@@ -148,6 +164,22 @@ MODELS: dict[str, tuple[Callable[[Path, Path], Feeds], float]] = {
     "resnet50_qdq_int8": (
         lambda folder, path: statically_quantised(folder / "resnet50.onnx", path, signed=True),
         EIGHT_BITS,
+    ),
+    "resnet50_qdq_7bit": (
+        lambda folder, path: statically_quantised(folder / "resnet50.onnx", path, seven_bits=True),
+        EIGHT_BITS,
+    ),
+    "mobilenet_v2_qdq_7bit": (
+        lambda folder, path: statically_quantised(folder / "mobilenet_v2.onnx", path, seven_bits=True),
+        EIGHT_BITS,
+    ),
+    "yolo_qdq_7bit": (
+        lambda _, path: statically_quantised(path.with_stem("yolo"), path, seven_bits=True),
+        BOXES,
+    ),
+    "yolo_qoperator_7bit": (
+        lambda _, path: statically_quantised(path.with_stem("yolo"), path, form="QOperator", seven_bits=True),
+        BOXES,
     ),
     "resnet50_fp16": (lambda folder, path: halved(folder / "resnet50.onnx", path), HALF),
     "decoder_4bit_step": (lambda _, path: four_bit_decoder(path, past=127, tokens=1), 1e-4),
