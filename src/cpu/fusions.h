@@ -19,8 +19,9 @@ struct Joining : Grouping {
   bool rounds_products;
 };
 
-/// Float32 elementwise nodes whose values have one shape, and of which only the root is read from outside. A
-/// lone one is lowered in the same way, and any other node gets null.
+/// Float32 elementwise nodes, and conversions to and from 8-bit codes, whose values have one shape and of
+/// which only the root is read from outside. A lone float32 one is lowered in the same way; any other node
+/// gets null.
 void find_chain(Joining& joining);
 std::unique_ptr<Step> lower_chain(Lowering& lowering);
 

@@ -39,9 +39,11 @@ Stages engine_stages(bool fuses_integers) {
   add_selection_rules(fusing.rules);
   if (!fuses_integers) return {std::move(simplifying), std::move(widening), std::move(fusing)};
   add_integer_product_rules(fusing.rules);
+  add_row_scales_rules(fusing.rules);
   add_quantised_epilogue_rules(fusing.rules);
   add_code_lookup_rules(fusing.rules);
   add_qdq_rules(simplifying.rules);
+  add_code_movement_rules(simplifying.rules);
   // This comes last, as it would part a Dense from its epilogue.
   Stage thinning = fusing;
   add_padded_rows_rules(thinning.opening);

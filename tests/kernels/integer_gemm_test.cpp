@@ -5,37 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/each_target.h"
-#include "kernels/low_precision/dot_tiles.h"
+#include "kernels/each_integer_kernel.h"
 #include "kernels/low_precision/integer_gemm_panel.h"
 #include "kernels/overlapping_rows.h"
 
 namespace tensorgraft {
 namespace {
-
-/// Calls `body` under each SIMD target, and under AVX-512 with VNNI, with AMX and with neither.
-template <class Body>
-void for_each_integer_kernel(Body body) {
-  const DotInstructions usual = dot_instructions();
-  set_dot_instructions(DotInstructions::kNone);
-  for_each_target(body);
-  for (const DotInstructions instructions : supported_dot_instructions()) {
-    if (instructions != DotInstructions::kBytes && instructions != DotInstructions::kAmx) continue;
-    SCOPED_TRACE(instructions == DotInstructions::kAmx ? "AMX" : "VNNI");
-    set_dot_instructions(instructions);
-    body();
-  }
-  set_dot_instructions(usual);
-}
-
-std::vector<uint8_t> random_bytes(int64_t count, unsigned seed) {
-  std::mt19937 generator(seed);
-  std::vector<uint8_t> values(count);
-  for (uint8_t& value : values) value = generator();
-  return values;
-}
-
-int value_of(uint8_t byte, bool is_signed) { return is_signed ? static_cast<int8_t>(byte) : byte; }
 
 /// Each bit of `form` changes one thing about the operands.
 void check_sums(int64_t rows, int64_t columns, int64_t piece, int64_t pieces, unsigned form,
@@ -99,43 +74,64 @@ TEST(IntegerGemm, SumsAreExactAroundTileEdges) {
   });
 }
 
-TEST(IntegerGemm, DoesNotSaturate) {
+/// Inputs of 255, and then of 0 and 255 in turn, meet weights that `draw` gives.
+template <class Draw>
+void check_extremes(int64_t piece, Draw draw) {
+  constexpr int64_t kRows = 11;
+  constexpr int64_t kPieces = 3;
+  const int64_t columns = integer_panel_width() + 3;
+  const int64_t depth = kPieces * piece;
+  std::mt19937 generator(piece);
+  std::vector<uint8_t> a(kRows * depth, 255);
+  for (int64_t i = depth; i < kRows * depth; ++i) a[i] = generator() % 3 == 0 ? 0 : 255;
+  std::vector<uint8_t> b(depth * columns);
+  for (uint8_t& weight : b) weight = draw(generator);
+  const PackedByteMatrix packed({b.data(), true, depth, columns, false, kPieces});
+  // As int8 the same inputs are the largest and the smallest too, and they are copied.
+  for (const bool is_signed : {false, true}) {
+    std::vector<uint8_t> given = a;
+    for (uint8_t& byte : given) byte ^= is_signed ? 0x80 : 0;
+    std::vector<int32_t> sums(kRows * columns);
+    integer_gemm({.a = given.data(), .is_a_signed = is_signed, .epilogue = {sums.data(), columns, true}},
+                 {{kRows}, {depth}, {0, piece, 2 * piece}}, packed);
+    for (int64_t i = 0; i < kRows * columns; ++i) {
+      int sum = 0;
+      for (int64_t k = 0; k < depth; ++k)
+        sum += value_of(given[i / columns * depth + k], is_signed) *
+               value_of(b[k * columns + i % columns], true);
+      ASSERT_EQ(sums[i], sum) << piece;
+    }
+  }
+}
+
+TEST(IntegerGemm, ExtremeOperandsDoNotSaturate) {
   for_each_integer_kernel([] {
-    constexpr int64_t kDepth = 64;
-    const std::vector<uint8_t> a(kDepth, 255);
-    for (const int weight : {-128, 127}) {
-      const std::vector<uint8_t> b(kDepth, weight);
-      int32_t sum = 0;
-      integer_gemm({.a = a.data(), .epilogue = {.out = &sum, .keeps_sums = true}}, {{1}, {kDepth}},
-                   PackedByteMatrix({b.data(), true, kDepth, 1}));
-      EXPECT_EQ(sum, kDepth * 255 * weight);
+    for (const int64_t piece : {4, 12, 31, 64}) {
+      // Two or four of these fill a 16-bit sum, or only just overflow it.
+      for (const int weight : {-128, 127, -65, -64, 64, 65, -33, -32, 32, 33})
+        check_extremes(piece, [=](std::mt19937&) { return weight; });
+      check_extremes(piece, [](std::mt19937& g) { return g() % 2 == 0 ? -128 : 127; });
+      // Small weights let steps share their sums, and the rare large ones then have to be taken out.
+      check_extremes(piece, [](std::mt19937& g) { return g() % 3000 == 0 ? 127 + g() % 2 : g() % 65 - 32; });
     }
   });
 }
 
-TEST(IntegerGemm, DepthwiseSumsAreExact) {
-  for_each_target([] {
-    constexpr int64_t kRows = 27;
-    constexpr int64_t kTaps = 3;
-    const int64_t width = integer_panel_width();
-    for (const int64_t channels : {width - 1, width, width + 1}) {
-      const bool is_signed = channels != width;
-      const auto a = random_bytes((kRows + kTaps) * channels + width, 1);
-      const auto taps = random_bytes(kTaps * channels, 2);
-      const auto zeros = random_bytes(channels, 3);
-      std::vector<int32_t> sums(kRows * channels);
-      PackedByteTaps({taps.data(), is_signed, kTaps, channels}, {zeros.data(), false})
-          .multiply({a.data(), false, {zeros.data()}, {}, nullptr, {sums.data(), channels, true}},
-                    {{kRows}, {channels}, {0, channels, 2 * channels}, true}, Threads());
-      for (int64_t i = 0; i < kRows * channels; ++i) {
-        int sum = 0;
-        for (int64_t t = 0; t < kTaps; ++t) {
-          sum += (a[i + t * channels] - zeros[0]) * (value_of(taps[t * channels + i % channels], is_signed) -
-                                                     value_of(zeros[i % channels], is_signed));
-        }
-        ASSERT_EQ(sums[i], sum);
-      }
-    }
+TEST(IntegerGemm, OnlyWhatCouldSaturateIsTakenOutOfAPanel) {
+  for_each_integer_kernel([] {
+    if (byte_dots() != ByteDots::kPairs) return;
+    constexpr int64_t kDepth = 256;
+    const auto excess_of = [](int usual, int outlier) {
+      std::vector<uint8_t> b(kDepth, usual);
+      b[77] = outlier;
+      return *PackedByteMatrix({b.data(), true, kDepth, 1}).excess(0);
+    };
+    EXPECT_TRUE(excess_of(-32, 127).joins_steps);
+    EXPECT_TRUE(excess_of(-32, 127).steps.empty());
+    EXPECT_EQ(excess_of(32, 33).steps.size(), 1);
+    EXPECT_FALSE(excess_of(64, 64).joins_steps);
+    EXPECT_TRUE(excess_of(64, 64).steps.empty());
+    EXPECT_EQ(excess_of(64, 65).steps.size(), 1);
   });
 }
 
@@ -175,17 +171,21 @@ void check_epilogue(int64_t columns, unsigned form) {
   if (form / 3 % 3 > 0) e.coding = {0.5, 77, form / 3 % 3 == 2}, e.out = codes.data();
   if (form / 9 % 3 == 1) e.residual = floats.data();
   if (form / 9 % 3 == 2) e.residual = numbers.data(), e.residual_coding = {0.25, 201, form % 2 == 0};
-  if (form / 27 == 1) e.rounding = {2, 131, form % 4 < 2};
+  if (form / 27 % 2 == 1) e.rounding = {2, 131, form % 4 < 2};
+  constexpr float kRowScales[kRows] = {2, -1, 0.5};
+  if (form >= 54) e.row_scale = kRowScales, e.factor = scales.data();
   finish_sums({sums, false, kRows, columns}, e);
   for (int64_t i = 0; i < kRows; ++i) {
     for (int64_t j = 0; j < columns; ++j) {
       const int64_t at = i * stride + j;
-      double x = (5 * numbers[i * width + j] - 1100) * 0.25 * scales[j] + floats[j];
+      double x = (5 * numbers[i * width + j] - 1100) * 0.25 * scales[j] * (e.row_scale ? kRowScales[i] : 1) +
+                 floats[j];
       if (e.rounding) x = decoded(code_of(x, *e.rounding), *e.rounding);
       if (e.residual_coding)
         x += decoded(value_of(numbers[at], e.residual_coding->is_signed), *e.residual_coding);
       if (e.residual == floats.data()) x += floats[at];
       x = form % 3 == 1 ? std::clamp(x, -9., 30.25) : form % 3 == 2 && x < 0 ? x / 4 : x;
+      if (e.factor != nullptr) x *= scales[j];
       ASSERT_EQ(e.coding ? value_of(codes[at], e.coding->is_signed) : results[at],
                 e.coding ? code_of(x, *e.coding) : x);
     }
@@ -196,8 +196,49 @@ void check_epilogue(int64_t columns, unsigned form) {
 TEST(IntegerGemm, EveryEpilogueOnWholeAndRaggedPanels) {
   for_each_target([] {
     const int64_t width = integer_panel_width();
-    for (const int64_t columns : {int64_t{1}, width / 2, width - 1, width}) {
-      for (unsigned form = 0; form < 54; ++form) check_epilogue(columns, form);
+    for (const int64_t columns : {int64_t{1}, width / 2, width * 3 / 4, width - 1, width}) {
+      for (unsigned form = 0; form < 108; ++form) check_epilogue(columns, form);
+    }
+  });
+}
+
+TEST(IntegerGemm, CodesFromWholeAndRaggedTiles) {
+  for_each_integer_kernel([] {
+    constexpr int64_t kDepth = 12;
+    const int64_t width = integer_panel_width();
+    const auto table = random_bytes(256, 5);
+    unsigned form = 0;
+    for (const int64_t rows : {1, 5, 9, 27}) {
+      for (const int64_t columns : {width / 4 + 1, width / 2, width * 3 / 4, 2 * width + 1}) {
+        // The largest scale takes the sums beyond int32.
+        for (const float scale : {0x1p-8F, 0x1p-2F, 0x1p20F}) {
+          const auto a = random_bytes(rows * kDepth, ++form);
+          const auto b = random_bytes(kDepth * columns, 2);
+          const int64_t stride = columns + 1;
+          std::vector<uint8_t> codes(rows * stride, 7);
+          const ByteCoding coding = {2, 77};
+          const SumEpilogue e = {
+              .out = codes.data(),
+              .stride = stride,
+              .coding = coding,
+              .scale = scale,
+              .activation = form % 2 == 0 ? Activation() : Activation{Activation::Kind::kClip, -9, 131},
+              .table = form % 5 == 0 ? table.data() : nullptr};
+          integer_gemm({.a = a.data(), .epilogue = e}, {{rows}, {kDepth}},
+                       PackedByteMatrix({b.data(), true, kDepth, columns}));
+          for (int64_t i = 0; i < rows; ++i) {
+            for (int64_t j = 0; j < columns; ++j) {
+              double x = 0;
+              for (int64_t k = 0; k < kDepth; ++k)
+                x += a[i * kDepth + k] * value_of(b[k * columns + j], true);
+              const auto code = static_cast<int>(
+                  code_of(form % 2 == 0 ? x * scale : std::clamp(x * scale, -9., 131.), coding));
+              ASSERT_EQ(codes[i * stride + j], e.table != nullptr ? table[code] : code) << form;
+            }
+            ASSERT_EQ(codes[i * stride + columns], 7);
+          }
+        }
+      }
     }
   });
 }

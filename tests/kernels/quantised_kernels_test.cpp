@@ -140,15 +140,15 @@ TEST_P(QuantisedKernels, BytesNearTiesAreThoseOfADivision) {
   }
 }
 
-TEST_P(QuantisedKernels, LargestBytesAroundVectorEdges) {
-  const auto codes = bytes(300);
-  const Ints offsets = {0, 7, 100};
-  for (const int64_t count : {1, 15, 16, 33, 64, 65}) {
-    std::vector<uint8_t> largest(count + 1, 7);
-    largest_bytes(codes.data(), offsets, 0x80, largest.data(), count);
-    for (int64_t i = 0; i < count; ++i)
-      ASSERT_EQ(largest[i] ^ 0x80, std::max({codes[i], codes[i + 7], codes[i + 100]}));
-    ASSERT_EQ(largest.back(), 7);
+TEST_P(QuantisedKernels, LargestMagnitudeKeepsANaN) {
+  for (const int64_t count : {1, 7, 16, 33, 70}) {
+    for (int64_t at = 0; at < count; ++at) {
+      std::vector<float> values(count, 2);
+      values[at] = -3;
+      ASSERT_EQ(largest_magnitude(values.data(), count), 3);
+      values[count - 1 - at] = -NAN;
+      ASSERT_TRUE(std::isnan(largest_magnitude(values.data(), count)));
+    }
   }
 }
 

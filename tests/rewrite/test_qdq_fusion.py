@@ -161,10 +161,10 @@ def test_a_sum_of_codes():
     check(q.model("n,700", q.rounded(q.node("Relu", total), 1 / 8)), "Abs QuantizeLinear QuantisedAdd")
 
 
-def test_pooling_between_other_scales_stays_in_floats():
+def test_pooling_between_other_scales_takes_a_table():
     q = Qdq()
     y = q.rounded(q.node("MaxPool<kernel_shape=[2]>", q.rounded("x")), 1 / 8)
-    check(q.model("n,3,8", y), "MaxPool QuantizeLinear DequantizeLinear")
+    check(q.model("n,3,8", y), "MaxPool QuantisedLookup")
 
 
 def test_codes_that_are_an_output_keep_their_sign():
@@ -203,3 +203,69 @@ def test_pooling_that_overhangs_the_image(codes):
     pool = "MaxPool<kernel_shape=[2,3], ceil_mode=1, strides=[2,2], dilations=[2,1], pads=[0,1,0,0]>"
     y = q.node("DequantizeLinear", q.node(pool, q.node("QuantizeLinear", "x", *coding)), *coding)
     check(q.model("n,70,8,7", y), "MaxPool")
+
+
+@pytest.mark.parametrize("codes", [np.uint8, np.int8])
+@pytest.mark.parametrize("half", [5, 32])
+def test_a_detector_stays_in_codes(codes, half):
+    q = Qdq(codes)
+
+    def conv(x, *filters):
+        y = q.rounded(q.node(f"Conv<pads={[filters[-1] // 2] * 4}>", x, q.weight(*filters)), 1 / 8)
+        gate = q.rounded(q.node("HardSigmoid<alpha=0.25>", y), 1 / 256, 0)
+        return q.rounded(q.node("Mul", y, gate), 1 / 16, 20)
+
+    x = conv(q.rounded("x"), 2 * half, 3, 3, 3)
+    bounds = [q.constant(np.int64([n])) for n in (0, half, 2 * half, 1)]
+    left, right = (q.rounded(q.node("Slice", x, *bounds[i : i + 2], bounds[3]), 1 / 16, 20) for i in (0, 1))
+    total = q.rounded(q.node("Add", right, conv(right, half, half, 3, 3)), 1 / 8)
+    x = q.rounded(q.node("Concat<axis=1>", left, right, total), 1 / 8)
+    x = q.rounded(q.node("Resize", x, '""', q.constant(f32([1, 1, 2, 3]))), 1 / 8)
+    operators = "QuantisedConv " * 3 + "Slice Slice QuantisedAdd QuantisedConcat Resize"
+    check(q.model("n,3,7,23", conv(x, 9, 3 * half, 1, 1)), operators)
+
+
+@pytest.mark.parametrize(("axis", "length"), [(0, 3), (1, 5000), (-1, 5000), (2, 4)])
+def test_codes_are_split_and_joined(axis, length):
+    q = Qdq()
+    q.lines.append(f"a, b = Split<axis={axis}, num_outputs=2>({q.rounded('x')})")
+    y = q.rounded(q.node(f"Concat<axis={axis}>", q.rounded("b", 1 / 4), q.rounded("a")))
+    check(q.model(f"2,6,{length}", y), "Split QuantisedConcat")
+
+
+def test_interpolation_stays_in_floats():
+    q = Qdq()
+    y = q.rounded(q.node('Resize<mode="linear">', q.rounded("x"), '""', q.constant(f32([1, 1, 2, 2]))))
+    check(q.model("n,8,4,4", y), "Resize QuantizeLinear DequantizeLinear")
+
+
+@pytest.mark.parametrize("strides", [[1, 1], [2, 2], [3, 1], [1, 3]])
+@pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 0, 0, 0], [3, 4, 0, 2]])
+def test_depthwise_between_other_convolutions(strides, pads):
+    q = Qdq()
+    x = q.rounded(q.node("Conv", q.rounded("x"), q.weight(70, 2, 1, 1)), 1 / 64)
+    y = q.node(f"Conv<group=70, strides={strides}, pads={pads}>", x, q.weight(70, 1, 3, 3), q.bias(70))
+    y = q.rounded(
+        q.node("Abs", q.rounded(q.node("Clip", y, q.constant(f32(-1)), q.constant(f32(2))), 1 / 64))
+    )
+    check(q.model("n,2,19,8", y), "QuantisedConv QuantisedConv")
+
+
+@pytest.mark.parametrize("op", ["MatMul", "Conv"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_factor_for_each_column_before_the_rounding(op, sign):
+    q = Qdq()
+    factors = f32(sign * 2.0 ** (np.arange(70) % 3))
+    y = q.node(op, q.rounded("x"), q.weight(7, 70, axis=1) if op == "MatMul" else q.weight(70, 40, 1))
+    y = q.node("Clip", y, q.constant(f32(-0.25)), q.constant(f32(0.75)))
+    y = q.rounded(q.node("Mul", y, q.constant(factors if op == "MatMul" else factors[:, None])))
+    check(q.model("n,40,7", y), "QuantisedDense" if op == "MatMul" else "QuantisedConv")
+
+
+@pytest.mark.parametrize("codes", [np.uint8, np.int8])
+def test_codes_at_both_ends_of_an_elementwise_chain(codes):
+    q = Qdq(codes)
+    gate = q.rounded(q.node("ReduceMax", "x", q.constant(np.int64([1]))), 1 / 4)
+    y = q.rounded(q.node("Mul", q.rounded(q.node("Transpose<perm=[0,2,1]>", "x")), gate), 1 / 8)
+    operators = "ReduceMax Transpose Mul" + " QuantizeLinear DequantizeLinear" * 2
+    check(q.model("n,37,37", y), operators)

@@ -36,17 +36,41 @@ void transpose_square(const Bytes<4>* in, int64_t in_stride, Bytes<4>* out, int6
     std::memcpy(static_cast<void*>(out + i * out_stride), &columns[i], sizeof(Four));
 }
 
+/// Transposes a whole tile of bytes. Interleaving its upper and lower halves rotates the eight bits of a
+/// byte's position by one, so four rounds swap rows and columns.
+void transpose_square(const Bytes<1>* in, int64_t in_stride, Bytes<1>* out, int64_t out_stride) {
+  using Row = uint8_t __attribute__((vector_size(kTile)));
+  Row rows[2][kTile];
+#pragma GCC unroll 16
+  for (int i = 0; i < kTile; ++i) std::memcpy(&rows[0][i], in + i * in_stride, sizeof(Row));
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; ++round) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kTile / 2; ++i) {
+      const Row a = rows[round % 2][i];
+      const Row b = rows[round % 2][i + kTile / 2];
+      Row* to = &rows[1 - round % 2][2 * i];
+      to[0] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+      to[1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kTile; ++i)
+    std::memcpy(static_cast<void*>(out + i * out_stride), &rows[0][i], sizeof(Row));
+}
+
 /// out[i * out_stride + j * out_step] = in[i + j * in_stride]
 template <class T>
 void transpose_tile(const T* in, int64_t in_stride, T* out, int64_t out_stride, int64_t out_step,
                     int64_t height, int64_t width) {
   int64_t square_height = 0;
   int64_t square_width = 0;
-  if constexpr (sizeof(T) == 4) {
-    square_height = out_step == 1 ? height / 4 * 4 : 0;
-    square_width = width / 4 * 4;
-    for (int64_t i = 0; i < square_height; i += 4) {
-      for (int64_t j = 0; j < square_width; j += 4) {
+  if constexpr (sizeof(T) == 4 || sizeof(T) == 1) {
+    constexpr int64_t kSide = 16 / sizeof(T);
+    square_height = out_step == 1 ? height / kSide * kSide : 0;
+    square_width = width / kSide * kSide;
+    for (int64_t i = 0; i < square_height; i += kSide) {
+      for (int64_t j = 0; j < square_width; j += kSide) {
         transpose_square(in + i + j * in_stride, in_stride, out + i * out_stride + j, out_stride);
       }
     }

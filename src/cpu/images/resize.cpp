@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/memory/memory.h"
-#include "cpu/lowering.h"
+#include "cpu/low_precision/codings.h"
 #include "kernels/conv/window_math.h"
 #include "ops/onnx/images/resize_geometry.h"
 #include "runtime/plan/reference_step.h"
@@ -69,6 +69,18 @@ class PixelSampler {
     }
   }
 
+  /// The same for bytes, if each output pixel is a copy of one input pixel.
+  void sample(const uint8_t* in, uint8_t* out, int64_t begin, int64_t end) const {
+    const int64_t length = axes_.back().size();
+    Taps taps;
+    for (int64_t line = begin / length; line * length < end; ++line) {
+      find_lines(line, taps);
+      const uint8_t* source = in + taps[0].offset * sizes_.back() * channels_;
+      for (int64_t i = std::max(begin, line * length); i < std::min(end, (line + 1) * length); ++i)
+        std::copy_n(source + columns_[i - line * length].offset, channels_, out + i * channels_);
+    }
+  }
+
  private:
   /// The input lines that an output line is made from.
   void find_lines(int64_t line, Taps& taps) const {
@@ -118,8 +130,9 @@ bool bind_resize(Binder& b) {
   // With fewer, finding a pixel's taps costs more than the copies to channels-first and back.
   constexpr int64_t kLeastChannels = 8;
   const Array& x = b.input(0);
-  if (x.dtype != DType::kFloat32 || x.rank() < 3 || x.size() == 0 || x.shape[1] < kLeastChannels ||
-      x.strides[1] != 1 || !keeps_channels(b)) {
+  const bool picks_bytes = is_bytes(x.dtype) && resizes_to_nearest(b.call());
+  if ((x.dtype != DType::kFloat32 && !picks_bytes) || x.rank() < 3 || x.size() == 0 ||
+      x.shape[1] < kLeastChannels || x.strides[1] != 1 || !keeps_channels(b)) {
     return false;
   }
   const Ints order = channels_last(x.rank());
@@ -132,6 +145,8 @@ bool bind_resize(Binder& b) {
     const PixelSampler sampler(KernelCall(call, operands, {&type, 1}, {&unused, 1}, frame.evaluator()),
                                y.shape[1]);
     frame.threads().for_ranges(y.size() / y.shape[1], y.shape[1], [&](int64_t begin, int64_t end) {
+      if (is_bytes(y.dtype))
+        return sampler.sample(frame.at<uint8_t>(inputs[0].place), frame.at<uint8_t>(y.place), begin, end);
       sampler.sample(frame.at(inputs[0].place), frame.at(y.place), begin, end);
     });
   });

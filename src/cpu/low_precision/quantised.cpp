@@ -5,7 +5,8 @@
 #include <mutex>
 
 #include "core/arrays/loop_nest.h"
-#include "cpu/lowering.h"
+#include "cpu/low_precision/codings.h"
+#include "ir/block.h"
 #include "kernels/low_precision/integer_gemm.h"
 #include "kernels/low_precision/quantise_math.h"
 #include "ops/inference.h"
@@ -16,12 +17,15 @@ namespace {
 
 constexpr int64_t kConversionCost = 1;
 
-bool is_bytes(DType dtype) { return dtype == DType::kUInt8 || dtype == DType::kInt8; }
-
 void quantise(ByteCoding coding, const float* x, uint8_t* y, int64_t size, const Threads& threads) {
   threads.for_ranges(size, kConversionCost, [&](int64_t begin, int64_t end) {
     quantise_bytes(coding, x + begin, y + begin, end - begin);
   });
+}
+
+bool is_result(const Value& value) {
+  const Values& results = value.block().outputs();
+  return std::count(results.begin(), results.end(), &value) > 0;
 }
 
 /// QuantizeLinear or DequantizeLinear between float32 and bytes, with one scale.
@@ -33,8 +37,9 @@ bool bind_linear(Binder& b) {
   const DType bytes = kToBytes ? to : from;
   if (!is_bytes(bytes) || (kToBytes ? from : to) != DType::kFloat32) return false;
   if (in.dtype(1) != DType::kFloat32 || b.input(1).size() != 1 || in.has("precision")) return false;
-  // Any order of axes will do, so an image keeps its channels last.
-  const Ints order = b.input(0).order();
+  // Any order of axes will do, so an image keeps its channels last. A result is transposed while it is bytes.
+  const Ints order =
+      !kToBytes && is_result(*in.node().output()) ? row_major(b.input(0).rank()) : b.input(0).order();
   const Place x = b.input_in_order(0, order).place;
   const Place scale = b.input(1).place;
   const Place zero = b.input(2).place;
@@ -53,8 +58,9 @@ bool bind_linear(Binder& b) {
 
 bool bind_dynamic_quantize(Binder& b) {
   if (!b.call().has_output(1) || !b.call().has_output(2) || b.input(0).size() == 0) return false;
-  const Array x = b.dense_input(0);
-  const Place y = b.dense_output(0).place;
+  const Ints order = b.input(0).order();
+  const Array x = b.input_in_order(0, order);
+  const Place y = b.output_in_order(0, order).place;
   const Place scale = b.dense_output(1).place;
   const Place zero = b.dense_output(2).place;
   b.emit([=, x = x.place, size = x.size()](const Frame& f) {

@@ -7,6 +7,7 @@
 #include "ops/fused/group.h"
 #include "ops/inference.h"
 #include "rewrite/chains.h"
+#include "rewrite/fusions/quantised_nodes.h"
 
 namespace tensorgraft {
 namespace {
@@ -34,6 +35,11 @@ std::optional<Arithmetic> arithmetic_of(const Call& call) {
 
 /// The node's operation, with its own inputs for operands.
 std::optional<Operation> operation_of(const Node& node) {
+  if (const std::optional<Coding> coding = Coding::of(node)) {
+    return Operation{
+        .kind = node.is("QuantizeLinear") ? Operation::kEncodes : Operation::kDecodes,
+        .coding = {coding->scale, static_cast<uint8_t>(coding->zero), coding->dtype == DType::kInt8}};
+  }
   const auto is_float32 = [](const Value* value) {
     return value != nullptr && value->type.is_tensor() && value->type.dtype == DType::kFloat32;
   };
@@ -66,7 +72,8 @@ class ChainStep final : public Step {
 
   bool bind(Binder& binder) const override {
     for (int i = 0; i < program_.inputs; ++i) {
-      if (binder.input(i).dtype != DType::kFloat32) return false;
+      const Value* declared = binder.call().node().input(i);
+      if (binder.input(i).dtype != declared->type.dtype) return false;
     }
     program_.bind(binder);
     return true;
@@ -84,7 +91,7 @@ std::unique_ptr<Step> lower_chain(Lowering& lowering) {
   const Node& node = lowering.node();
   if (!is_group(node)) {
     const std::optional<Operation> operation = operation_of(node);
-    if (!operation) return nullptr;
+    if (!operation || operation->kind != Operation::kFloats) return nullptr;
     return std::make_unique<ChainStep>(ElementwiseProgram{operation->second >= 0 ? 2 : 1, {*operation}});
   }
   Values values = body_of_group(node).inputs();

@@ -17,19 +17,29 @@ constexpr int64_t kTile = 512;
 /// different sets.
 constexpr int64_t kRoom = 2 * kTile + kAlignment / sizeof(float);
 
+/// Some elements of a value: floats or codes, one after another or all one.
+struct Run {
+  const void* data;
+  bool repeated = false;
+
+  FloatRun floats() const { return {static_cast<const float*>(data), repeated}; }
+};
+
 /// An input, walked in the order in which the output lies.
 struct Source {
   Place place;
   LoopNest nest;
+  bool is_codes;
 
   /// Elements `begin` to `end`: in place if they are contiguous or all one, and otherwise gathered to
   /// `spare`.
-  FloatRun read(const float* data, int64_t begin, int64_t end, float* spare) const {
+  template <class T>
+  Run read(const T* data, int64_t begin, int64_t end, T* spare) const {
     const int64_t stride = nest.inner_stride(0);
     if (nest.shape().size() == 1 && (stride == 0 || stride == 1)) return {data + begin * stride, stride == 0};
-    FloatRun run = {spare};
+    Run run = {spare};
     nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
-      const float* from = data + offsets[0];
+      const T* from = data + offsets[0];
       if (length == end - begin && (stride == 0 || stride == 1)) {
         run = {from, stride == 0};
       } else if (stride == 1) {
@@ -46,7 +56,8 @@ struct Source {
 
   /// The same, but a short row that repeats, as a factor for each channel does, is gathered once for many
   /// tiles. `kept` is one more than the number of the block of such rows that `spare` holds, or 0.
-  FloatRun read_repeating(const float* data, int64_t begin, int64_t end, float* spare, int64_t& kept) const {
+  template <class T>
+  Run read_repeating(const T* data, int64_t begin, int64_t end, T* spare, int64_t& kept) const {
     const Ints& shape = nest.shape();
     const int64_t period = shape.back();
     if (shape.size() < 2 || period > kTile || nest.inner_stride(0) != 1 ||
@@ -65,24 +76,40 @@ struct Source {
 };
 
 void run_tile(const ElementwiseProgram& program, const std::vector<Source>& sources, const Frame& frame,
-              int64_t begin, int64_t end, float* spare, int64_t* kept, float* out) {
-  std::array<FloatRun, ElementwiseProgram::kMostValues> values;
+              int64_t begin, int64_t end, float* spare, int64_t* kept, const Place& output) {
+  using Operation = ElementwiseProgram::Operation;
+  std::array<Run, ElementwiseProgram::kMostValues> values;
   size_t count = 0;
   for (const Source& source : sources) {
-    values[count] =
-        source.read_repeating(frame.at(source.place), begin, end, spare + count * kRoom, kept[count]);
+    const auto read = [&]<class T>(T* room) {
+      return source.read_repeating(frame.at<const T>(source.place), begin, end, room, kept[count]);
+    };
+    float* room = spare + count * kRoom;
+    values[count] = source.is_codes ? read(reinterpret_cast<uint8_t*>(room)) : read(room);
     ++count;
   }
-  for (const ElementwiseProgram::Operation& operation : program.operations) {
-    const FloatRun& first = values[operation.first];
+  const bool makes_codes = program.operations.back().kind == Operation::kEncodes;
+  void* out = frame.at<uint8_t>(output) + begin * (makes_codes ? 1 : sizeof(float));
+  for (const Operation& operation : program.operations) {
+    const Run& first = values[operation.first];
     const bool repeated = first.repeated && (operation.second < 0 || values[operation.second].repeated);
     const int64_t length = repeated ? 1 : end - begin;
-    float* result = &operation == &program.operations.back() ? out : spare + count * kRoom;
-    operation.second < 0 ? activate(operation.function, first.data, result, length)
-                         : combine(operation.arithmetic, first, values[operation.second], result, length);
+    void* result = &operation == &program.operations.back() ? out : spare + count * kRoom;
+    auto* floats = static_cast<float*>(result);
+    if (operation.kind == Operation::kDecodes) {
+      dequantise_bytes(operation.coding, static_cast<const uint8_t*>(first.data), floats, length);
+    } else if (operation.kind == Operation::kEncodes) {
+      quantise_bytes(operation.coding, first.floats().data, static_cast<uint8_t*>(result), length);
+    } else if (operation.second < 0) {
+      activate(operation.function, first.floats().data, floats, length);
+    } else {
+      combine(operation.arithmetic, first.floats(), values[operation.second].floats(), floats, length);
+    }
     values[count++] = {result, repeated};
   }
-  if (values[count - 1].repeated) std::fill(out + 1, out + (end - begin), *out);
+  if (!values[count - 1].repeated) return;
+  const auto repeat = [&](auto* to) { std::fill(to + 1, to + (end - begin), *to); };
+  makes_codes ? repeat(static_cast<uint8_t*>(out)) : repeat(static_cast<float*>(out));
 }
 
 }  // namespace
@@ -102,7 +129,8 @@ void ElementwiseProgram::bind(Binder& binder) const {
   const Ints walk = permuted(shape, order);
   const auto source_of = [&](const Array& input) {
     return Source{input.place,
-                  LoopNest(walk, {permuted(broadcast_strides(input.shape, input.strides, shape), order)})};
+                  LoopNest(walk, {permuted(broadcast_strides(input.shape, input.strides, shape), order)}),
+                  input.dtype != DType::kFloat32};
   };
   for (int i = 0; i < inputs; ++i) {
     Array input = binder.input(i);
@@ -124,8 +152,7 @@ void ElementwiseProgram::bind(Binder& binder) const {
       auto* spare = reinterpret_cast<float*>(thread_scratch(values * kRoom * sizeof(float)));
       std::array<int64_t, kMostValues> kept{};
       for (int64_t begin = first * kTile; begin < last * kTile; begin += kTile) {
-        run_tile(*this, sources, frame, begin, std::min(size, begin + kTile), spare, kept.data(),
-                 frame.at(place) + begin);
+        run_tile(*this, sources, frame, begin, std::min(size, begin + kTile), spare, kept.data(), place);
       }
     });
   });

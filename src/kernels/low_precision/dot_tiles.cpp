@@ -59,13 +59,7 @@ std::atomic<DotInstructions>& chosen_instructions() {
 #define TENSORGRAFT_AVX512 __attribute__((target("avx512f")))
 
 // The instructions are in assembly because GCC 12 copies a sum to another register and back around each use
-// of their intrinsics. It also lets one tile, compiled for one target, serve all three.
-struct ByteDot {
-  TENSORGRAFT_AVX512 static void add(__m512i& sum, __m512i a, __m512i b) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-  }
-};
-
+// of their intrinsics. It also lets one tile, compiled for one target, serve both.
 struct BFloat16Dot {
   TENSORGRAFT_AVX512 static void add(__m512i& sum, __m512i a, __m512i b) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
@@ -159,14 +153,11 @@ DotInstructions dot_instructions() {
 void set_dot_instructions(DotInstructions instructions) { chosen_instructions() = instructions; }
 
 #ifdef __x86_64__
-void multiply_byte_dots(DotPanel& panel) { multiply_tiles<ByteDot>(panel); }
-
 void multiply_bfloat16_dots(DotPanel& panel) {
   if (dot_instructions() == DotInstructions::kBFloat16) return multiply_tiles<BFloat16Dot>(panel);
   multiply_tiles<EmulatedBFloat16Dot>(panel);
 }
 #else
-void multiply_byte_dots(DotPanel& /*panel*/) { fail("this CPU has no VNNI instructions"); }
 void multiply_bfloat16_dots(DotPanel& /*panel*/) { fail("this CPU has no AVX-512 BF16 instructions"); }
 #endif
 

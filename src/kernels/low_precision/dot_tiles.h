@@ -1,7 +1,7 @@
 #pragma once
 
-// Products through x86's dot-product instructions, which sum four bytes' or two bfloat16s' products into
-// each 32-bit lane. Highway 1.0.3 has neither.
+// Panels for the dot-product instructions, which sum four bytes' or two bfloat16s' products into each 32-bit
+// lane, and the tiles of bfloat16. Those of bytes are in byte_dots.h.
 
 #include <cstdint>
 #include <span>
@@ -53,9 +53,6 @@ struct DotPanel {
 
   int64_t initial_stride() const { return initial == sums ? kDotPanelWidth * kDotBytes : 0; }
 };
-
-/// uint8 times int8, summed in int32 without saturating.
-void multiply_byte_dots(DotPanel& panel);
 
 /// bfloat16 times bfloat16, summed in float32.
 void multiply_bfloat16_dots(DotPanel& panel);

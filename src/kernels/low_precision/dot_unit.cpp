@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/low_precision/amx_tiles.h"
+#include "kernels/low_precision/integer_gemm_panel.h"
 #include "kernels/low_precision/sum_epilogue.h"
 
 namespace tensorgraft {
@@ -14,15 +15,15 @@ constexpr int64_t kLowestInPlace = 10;
 
 static_assert(2 * kAmxRows <= SumBlock::kMostRows);
 
-bool uses_amx() { return dot_instructions() == DotInstructions::kAmx; }
-
 }  // namespace
 
-int64_t DotUnit::step_bytes() { return uses_amx() ? kAmxBytes : kDotBytes; }
+bool DotUnit::is_matrix_unit() { return dot_instructions() == DotInstructions::kAmx; }
+
+int64_t DotUnit::step_bytes() { return is_matrix_unit() ? kAmxBytes : kDotBytes; }
 
 DotUnit::Tiling DotUnit::tiling(const RowGrid& grid, int64_t piece_bytes) {
   const bool is_whole = piece_bytes % step_bytes() == 0;
-  if (!uses_amx()) return {kDotTileRows, is_whole};
+  if (!is_matrix_unit()) return {kDotTileRows, is_whole};
   const int64_t line = grid.sizes.back();
   if (!is_whole || line == grid.rows()) return {2 * kAmxRows, is_whole};
   for (int64_t height = kAmxRows; height >= kLowestInPlace; --height) {
@@ -36,7 +37,7 @@ int64_t DotUnit::copy_stride(int64_t row_bytes) {
 }
 
 DotUnit::DotUnit(int64_t rows, std::optional<int64_t> height) : rows_(rows) {
-  if (!uses_amx()) return;
+  if (!is_matrix_unit()) return;
   amx_height_ = height.value_or(divide_up(rows, divide_up(rows, kAmxRows)));
   configure_amx(amx_height_);
 }
@@ -53,18 +54,18 @@ int64_t DotUnit::next_rows(int64_t left) const {
 }
 
 void DotUnit::fetch_next(DotPanel& panel) const {
-  panel.ahead = panel.b + std::ssize(panel.offsets) * panel.piece_bytes * kDotPanelWidth;
+  const int64_t width = integer_panel_width();
+  panel.ahead = panel.b + std::ssize(panel.offsets) * panel.piece_bytes * width;
   if (amx_height_ != 0) {
     const int64_t squares = 2 * divide_up(rows_, 2 * amx_height_);
     panel.ahead_step = round_up(divide_up(kAmxBytes * kDotPanelWidth, squares), kCacheLine);
   } else {
-    panel.ahead_step =
-        std::min(kCacheLine, divide_up(kDotBytes * kDotPanelWidth, divide_up(rows_, kDotTileRows)));
+    panel.ahead_step = std::min(kCacheLine, divide_up(kDotBytes * width, divide_up(rows_, kDotTileRows)));
   }
 }
 
-void DotUnit::multiply_bytes(DotPanel& panel) const {
-  amx_height_ != 0 ? multiply_amx_bytes(panel, amx_height_) : multiply_byte_dots(panel);
+void DotUnit::multiply_bytes(DotPanel& panel, ByteTiles tiles) const {
+  amx_height_ != 0 ? multiply_amx_bytes(panel, amx_height_) : multiply_byte_dots(panel, tiles);
 }
 
 void DotUnit::multiply_bfloat16(DotPanel& panel) const {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernels/low_precision/dot_tiles.h"
+#include "kernels/low_precision/byte_dots.h"
 #include "kernels/low_precision/row_grid.h"
 
 namespace tensorgraft {
@@ -12,6 +12,9 @@ namespace tensorgraft {
 /// has one at a time.
 class DotUnit {
  public:
+  /// That has to be set up for each band, and cannot write codes itself.
+  static bool is_matrix_unit();
+
   /// What the pieces of a row must be multiples of.
   static int64_t step_bytes();
 
@@ -46,7 +49,7 @@ class DotUnit {
   void fetch_next(DotPanel& panel) const;
 
   /// uint8 times int8, summed in int32 without saturating.
-  void multiply_bytes(DotPanel& panel) const;
+  void multiply_bytes(DotPanel& panel, ByteTiles tiles) const;
   /// bfloat16 times bfloat16, summed in float32.
   void multiply_bfloat16(DotPanel& panel) const;
 

@@ -7,7 +7,9 @@
 
 #include "core/arrays/shape.h"
 #include "core/memory/memory.h"
+#include "core/threads/watch.h"
 #include "kernels/gemm/panel_regions.h"
+#include "kernels/low_precision/byte_rows.h"
 #include "kernels/low_precision/dot_operands.h"
 #include "kernels/low_precision/dot_unit.h"
 #include "kernels/low_precision/integer_gemm_panel.h"
@@ -23,7 +25,7 @@ static_assert(kDotPanelWidth == kMostColumns);
 /// Flipping the top bit turns int8 into uint8 plus 128, and back, and keeps every difference.
 uint8_t flip_if(bool condition) { return condition ? 0x80 : 0; }
 
-bool has_dots() { return dot_instructions() >= DotInstructions::kBytes; }
+bool has_dots() { return byte_dots() != ByteDots::kWidened; }
 
 /// Writes the part of a matrix that a panel holds, as rows of `width` with the pieces padded.
 void gather_panel(const ByteMatrix& m, int64_t column, int64_t width, std::vector<uint8_t>& rows) {
@@ -65,6 +67,10 @@ class Band {
     }
     piece_ = b.padded_piece();
     if (!is_copied(product, grid, tiling, b)) return;
+    if (has_dots() && dot_instructions() == DotInstructions::kNone) {
+      copy_pieces(flip);
+      return;
+    }
     if (has_dots()) {
       join_rows({std::span(starts_, count), offsets_, b.piece(), false, flip}, piece_);
     } else {
@@ -82,9 +88,12 @@ class Band {
   }
 
   void multiply_panel(int64_t column, int64_t columns) const {
+    pace(count_ * b_.depth());
     alignas(kAlignment) int32_t initial[kMostColumns];
     alignas(kAlignment) int32_t sums[SumBlock::kMostRows * kMostColumns];
-    const uint32_t shared_zero = product_.a_zero.repeated ? a_zero(0) : 0;
+    const ByteDots dots = byte_dots();
+    const uint32_t shared_zero =
+        (product_.a_zero.repeated ? a_zero(0) : 0) - (dots == ByteDots::kFours ? kFoursShift : 0);
     start_sums(b_.column_sums() + column, shared_zero,
                product_.sum_bias != nullptr ? product_.sum_bias + column : nullptr, columns, initial);
     DotPanel panel = {.offsets = offsets_,
@@ -94,24 +103,45 @@ class Band {
                       .initial = initial,
                       .sums = sums};
     unit_.fetch_next(panel);
-    const bool uses_dots = has_dots();
+    const PanelEpilogue epilogue(product_.epilogue.at(first_, column), columns);
+    const PanelExcess* excess = b_.excess(column);
+    if (const std::optional<PlainCodes> codes = epilogue.plain_codes();
+        codes && !DotUnit::is_matrix_unit() && !has_b_zeros_ && product_.a_zero.repeated) {
+      panel.starts = starts_;
+      panel.rows = count_;
+      return unit_.multiply_bytes(panel, {excess, &*codes});
+    }
     for (int64_t row = 0; row < count_; row += panel.rows) {
       panel.starts = starts_ + row;
       panel.rows = unit_.next_rows(count_ - row);
-      const SumEpilogue epilogue = product_.epilogue.at(first_ + row, column);
-      epilogue.fetch(panel.rows, columns);
-      if (uses_dots) {
-        unit_.multiply_bytes(panel);
+      epilogue.fetch(row, panel.rows);
+      if (dots != ByteDots::kWidened) {
+        unit_.multiply_bytes(panel, {excess});
       } else {
         multiply_widened(reinterpret_cast<const int16_t*>(starts_[row]), panel.rows, piece_, b_.panel(column),
                          initial, sums);
       }
       take_out_row_terms(row, panel.rows, column, columns, sums);
-      finish_sums({sums, false, panel.rows, columns}, epilogue);
+      epilogue.finish(sums, row, panel.rows);
     }
   }
 
  private:
+  /// The pieces stay apart, as the panels' excess counts them. Their padding meets zeros, so it is not set.
+  void copy_pieces(uint8_t flip) {
+    const int64_t pieces = std::ssize(offsets_);
+    const int64_t stride = DotUnit::copy_stride(pieces * piece_);
+    std::byte* memory = thread_scratch(count_ * stride + pieces * sizeof(int64_t));
+    for (int64_t i = 0; i < count_; ++i) {
+      auto* to = reinterpret_cast<uint8_t*>(memory + i * stride);
+      const uint8_t* from = std::exchange(starts_[i], to);
+      for (int64_t n = 0; n < pieces; ++n) flip_bytes(from + offsets_[n], flip, to + n * piece_, b_.piece());
+    }
+    auto* offsets = reinterpret_cast<int64_t*>(memory + count_ * stride);
+    for (int64_t n = 0; n < pieces; ++n) offsets[n] = n * piece_;
+    offsets_ = {offsets, offsets_.size()};
+  }
+
   void widen_rows(uint8_t flip) {
     auto* to =
         reinterpret_cast<int16_t*>(thread_scratch(count_ * std::ssize(offsets_) * piece_ * sizeof(int16_t)));
@@ -177,6 +207,7 @@ PackedByteMatrix::PackedByteMatrix(const ByteMatrix& matrix, const Threads& thre
   const int64_t width = integer_panel_width();
   const int64_t padded_depth = pieces_ * padded_piece();
   column_sums_.resize(round_up(columns_, width));
+  if (byte_dots() == ByteDots::kPairs) excess_.resize(divide_up(columns_, width));
   threads.for_ranges(divide_up(columns_, width), padded_depth * width / 4, [&](int64_t begin, int64_t end) {
     std::vector<uint8_t> rows;
     for (int64_t column = begin * width; column < end * width; column += width) {
@@ -185,8 +216,14 @@ PackedByteMatrix::PackedByteMatrix(const ByteMatrix& matrix, const Threads& thre
       pack_integer_panel({in_place ? matrix.data + column : rows.data(), in_place ? columns_ : width,
                           padded_depth, flip_if(!was_signed_), has_dots()},
                          panels + column * padded_depth, &column_sums_[column]);
+      if (!excess_.empty())
+        excess_[column / width] = take_excess(panels + column * padded_depth, pieces_, padded_piece());
     }
   });
+}
+
+const PanelExcess* PackedByteMatrix::excess(int64_t column) const {
+  return excess_.empty() ? nullptr : &excess_[column / integer_panel_width()];
 }
 
 void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const PackedByteMatrix& b,
@@ -198,58 +235,23 @@ void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const Pack
   // A band stays in half of the second-level cache while the panels stream past. Windows that are read in
   // place share most of their pieces.
   const DotUnit::Tiling tiling = DotUnit::tiling(rows, b.padded_piece());
-  const int64_t row_bytes = Band::is_copied(product, rows, tiling, b) ? 2 * b.depth() : b.piece();
+  const bool is_copied = Band::is_copied(product, rows, tiling, b);
+  const int64_t row_bytes = is_copied ? 2 * b.depth() : b.piece();
   const int64_t most_rows = std::min(kMostBandRows, level2_cache_bytes() / 2 / (row_bytes + 1));
   const int64_t width = integer_panel_width();
-  const PanelRegions regions = {
-      rows.rows(), b.columns(), b.depth(), most_rows, width, rows.rows() >= b.columns(), tiling.band_step};
+  const PanelRegions regions = {rows.rows(),
+                                b.columns(),
+                                b.depth(),
+                                most_rows,
+                                width,
+                                rows.rows() >= b.columns(),
+                                tiling.band_step,
+                                is_copied || has_b_zeros || DotUnit::is_matrix_unit()};
   regions.for_each(threads, [&](const Region& region) {
     const Band band(product, rows, tiling, b, has_b_zeros, region.row, region.rows);
     for (int64_t column = region.column; column < region.column_end; column += width)
       band.multiply_panel(column, std::min(width, region.column_end - column));
-  });
-}
-
-PackedByteTaps::PackedByteTaps(const ByteMatrix& filters, PerLine<uint8_t> zeros)
-    : channels_(filters.columns) {
-  const uint8_t flip = flip_if(filters.is_signed);
-  const int64_t width = integer_panel_width();
-  tap_sums_.resize(round_up(channels_, width));
-  taps_.resize(tap_sums_.size() * filters.rows);
-  for (int64_t j = 0; j < filters.columns; ++j) {
-    for (int64_t k = 0; k < filters.rows; ++k) {
-      const uint8_t code =
-          filters.data[filters.is_column_major ? j * filters.rows + k : k * filters.columns + j];
-      const int tap = (code ^ flip) - (zeros[j] ^ flip);
-      taps_[(j / width * filters.rows + k) * width + j % width] = tap;
-      tap_sums_[j] += tap;
-    }
-  }
-}
-
-void PackedByteTaps::multiply(const IntegerProduct& product, const RowGrid& rows,
-                              const Threads& threads) const {
-  const int64_t width = integer_panel_width();
-  const int64_t taps = std::ssize(rows.offsets);
-  // A tap costs about as much as eight multiplications of a matrix product.
-  const PanelRegions regions = {rows.rows(),   channels_, 8 * taps,
-                                kMostBandRows, width,     rows.rows() >= channels_};
-  regions.for_each(threads, [&](const Region& region) {
-    const uint8_t* starts[kMostBandRows];
-    rows.locate(product.a, region.row, region.rows, starts);
-    for (int64_t column = region.column; column < region.column_end; column += width) {
-      const int64_t columns = std::min(width, region.column_end - column);
-      alignas(kAlignment) int32_t initial[kMostColumns];
-      alignas(kAlignment) int32_t sums[SumBlock::kMostRows * kMostColumns];
-      start_sums(&tap_sums_[column], product.a_zero[0],
-                 product.sum_bias != nullptr ? product.sum_bias + column : nullptr, columns, initial);
-      for (int64_t row = 0; row < region.rows; row += SumBlock::kMostRows) {
-        const int64_t height = std::min(SumBlock::kMostRows, region.rows - row);
-        multiply_taps({starts + row, static_cast<size_t>(height)}, column, columns, rows.offsets,
-                      &taps_[column * taps], initial, sums);
-        finish_sums({sums, false, height, columns}, product.epilogue.at(region.row + row, column));
-      }
-    }
+    product.epilogue.at(region.row, region.column).look_up(region.rows, region.column_end - region.column);
   });
 }
 

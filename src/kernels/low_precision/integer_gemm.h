@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/threads/threads.h"
+#include "kernels/low_precision/byte_dots.h"
 #include "kernels/low_precision/row_grid.h"
 #include "kernels/low_precision/sum_epilogue.h"
 
@@ -39,6 +40,8 @@ class PackedByteMatrix {
   int64_t padded_piece() const { return round_up(piece_, 4); }
   bool was_signed() const { return was_signed_; }
   const int8_t* panel(int64_t column) const { return data_ + column * pieces_ * padded_piece(); }
+  /// Null unless the bytes are multiplied in pairs.
+  const PanelExcess* excess(int64_t column) const;
   /// Padded to whole panels.
   const int32_t* column_sums() const { return column_sums_.data(); }
 
@@ -46,6 +49,7 @@ class PackedByteMatrix {
   std::shared_ptr<std::byte> owned_;
   const int8_t* data_ = nullptr;
   std::vector<int32_t> column_sums_;
+  std::vector<PanelExcess> excess_;
   int64_t pieces_ = 0;
   int64_t piece_ = 0;
   int64_t columns_ = 0;
@@ -66,21 +70,5 @@ struct IntegerProduct {
 /// Uses `thread_scratch`.
 void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const PackedByteMatrix& b,
                   const Threads& threads = Threads());
-
-/// The filters of a depthwise convolution.
-class PackedByteTaps {
- public:
-  /// `filters` has a row for each tap and a column for each channel.
-  PackedByteTaps(const ByteMatrix& filters, PerLine<uint8_t> zeros);
-
-  /// Column j sums byte j of each piece of a row times the filter's tap. The left operand is unsigned, with
-  /// one zero point and with slack. The product's `b_zero` is not read.
-  void multiply(const IntegerProduct& product, const RowGrid& rows, const Threads& threads) const;
-
- private:
-  int64_t channels_;
-  std::vector<int32_t> taps_;  ///< [panels, taps, width], less their zero points.
-  std::vector<int32_t> tap_sums_;
-};
 
 }  // namespace tensorgraft

@@ -11,61 +11,12 @@
 #define HWY_TARGET_INCLUDE "kernels/low_precision/integer_gemm_panel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "kernels/low_precision/codes-inl.h"
+#include "kernels/low_precision/byte_dots-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
-
-#if HWY_TARGET == HWY_SCALAR
-/// Highway's scalar target has one lane, which cannot hold a pair.
-struct PairSums {
-  using Pairs = std::pair<int, int>;
-  static Pairs widen(const int8_t* from) { return {from[0], from[1]}; }
-  static Pairs repeat(const int16_t* from) { return {from[0], from[1]}; }
-  void clear() { sum = 0; }
-  void add(Pairs a, Pairs b) { sum += a.first * b.first + a.second * b.second; }
-  void add_lanes(SumVector a, SumVector b) { sum += hn::GetLane(a) * hn::GetLane(b); }
-  SumVector total() const { return hn::Set(Sums(), static_cast<int32_t>(sum)); }
-
-  uint32_t sum;
-};
-#else
-/// A running sum, in each 32-bit lane, of the products of that lane's two 16-bit halves.
-struct PairSums {
-  using Halves = hn::Repartition<int16_t, Sums>;
-  using Pairs = hn::Vec<Halves>;
-
-  // An implicit constructor would not be compiled for the target, and could not call those of NEON's vectors.
-  HWY_INLINE PairSums() {}  // NOLINT(modernize-use-equals-default)
-
-  static HWY_INLINE Pairs widen(const int8_t* from) {
-    return hn::PromoteTo(Halves(), hn::LoadU(hn::Rebind<int8_t, Halves>(), from));
-  }
-  static HWY_INLINE Pairs repeat(const int16_t* from) {
-    int32_t pair = 0;
-    std::memcpy(&pair, from, sizeof(pair));
-    return hn::BitCast(Halves(), hn::Set(Sums(), pair));
-  }
-  HWY_INLINE void clear() { sum = other = hn::Zero(Sums()); }
-  HWY_INLINE void add(Pairs a, Pairs b) {
-    sum = hn::ReorderWidenMulAccumulate(Sums(), a, b, sum, other);
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-    // Otherwise GCC makes all the products before it adds any, and spills the sums.
-    asm("" : "+v"(sum.raw));
-#endif
-  }
-  /// `a` has no upper halves, and `b` fits in its lower ones.
-  HWY_INLINE void add_lanes(SumVector a, SumVector b) {
-    add(hn::BitCast(Halves(), a), hn::BitCast(Halves(), b));
-  }
-  HWY_INLINE SumVector total() const { return hn::RearrangeToOddPlusEven(sum, other); }
-
-  SumVector sum;
-  SumVector other;
-};
-#endif
 
 template <int kRows>
 HWY_NOINLINE void multiply_tile(const int16_t* a, const int8_t* b, int64_t depth, const int32_t* initial,
@@ -92,27 +43,6 @@ HWY_NOINLINE void multiply_tile(const int16_t* a, const int8_t* b, int64_t depth
       hn::Store(hn::Add(sums[i][j].total(), hn::Load(Sums(), initial + j * kLanes)), Sums(),
                 tile + i * kCodeWidth + j * kLanes);
     }
-  }
-}
-
-/// One vector of channels of some pixels, which share each load of a tap.
-template <int kPixels>
-HWY_INLINE void multiply_tap_vector(const uint8_t* const* starts, int64_t column,
-                                    std::span<const int64_t> offsets, const int32_t* taps,
-                                    const int32_t* initial, int32_t* sums) {
-  PairSums products[kPixels];
-#pragma GCC unroll 6
-  for (PairSums& product : products) product.clear();
-  for (const int64_t offset : offsets) {
-    const SumVector tap = hn::LoadU(Sums(), taps);
-    taps += kCodeWidth;
-#pragma GCC unroll 6
-    for (int i = 0; i < kPixels; ++i)
-      products[i].add_lanes(load_codes(starts[i] + (offset + column), 0), tap);
-  }
-#pragma GCC unroll 6
-  for (int i = 0; i < kPixels; ++i) {
-    hn::Store(hn::Add(products[i].total(), hn::Load(Sums(), initial)), Sums(), sums + i * kCodeWidth);
   }
 }
 
@@ -169,12 +99,13 @@ uint32_t sum_bytes_leaf(const uint8_t* from, int64_t count, uint8_t flip) {
 
 void start_sums_leaf(const int32_t* column_sums, uint32_t zero, const int32_t* bias, int64_t columns,
                      int32_t* initial) {
-  const SumVector factor = hn::Set(Sums(), -static_cast<int32_t>(zero));
+  const SumVector factor = hn::Set(Sums(), static_cast<int32_t>(-zero));
+  std::fill_n(initial, kCodeWidth, 0);
+  if (bias != nullptr) std::copy_n(bias, columns, initial);
   for (int64_t j = 0; j < kCodeWidth; j += kLanes) {
-    hn::Store(hn::Mul(hn::LoadU(Sums(), column_sums + j), factor), Sums(), initial + j);
+    hn::Store(hn::Add(hn::Mul(hn::LoadU(Sums(), column_sums + j), factor), hn::Load(Sums(), initial + j)),
+              Sums(), initial + j);
   }
-  for (int64_t j = 0; j < columns && bias != nullptr; ++j)
-    initial[j] = static_cast<int32_t>(int64_t{initial[j]} + bias[j]);
 }
 
 void multiply_widened_leaf(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b,
@@ -184,23 +115,6 @@ void multiply_widened_leaf(const int16_t* a, int64_t rows, int64_t depth, const 
                                                                      multiply_tile<5>, multiply_tile<6>};
   for (int64_t row = 0; row < rows; row += kTileRows) {
     kByRows[std::min(kTileRows, rows - row) - 1](a + row * depth, b, depth, initial, sums + row * kCodeWidth);
-  }
-}
-
-void multiply_taps_leaf(std::span<const uint8_t* const> starts, int64_t column, int64_t columns,
-                        std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
-                        int32_t* sums) {
-  constexpr int kPixels = 6;
-  for (int64_t j = 0; j < columns; j += kLanes) {
-    size_t i = 0;
-    for (; i + kPixels <= starts.size(); i += kPixels) {
-      multiply_tap_vector<kPixels>(&starts[i], column + j, offsets, taps + j, initial + j,
-                                   sums + i * kCodeWidth + j);
-    }
-    for (; i < starts.size(); ++i) {
-      multiply_tap_vector<1>(&starts[i], column + j, offsets, taps + j, initial + j,
-                             sums + i * kCodeWidth + j);
-    }
   }
 }
 
@@ -243,12 +157,6 @@ void start_sums(const int32_t* column_sums, uint32_t zero, const int32_t* bias, 
 void multiply_widened(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b, const int32_t* initial,
                       int32_t* sums) {
   TENSORGRAFT_DISPATCH(multiply_widened_leaf)(a, rows, depth, b, initial, sums);
-}
-
-void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, int64_t columns,
-                   std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
-                   int32_t* sums) {
-  TENSORGRAFT_DISPATCH(multiply_taps_leaf)(starts, column, columns, offsets, taps, initial, sums);
 }
 
 void subtract_outer_product(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns, int32_t* sums) {

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-// The leaf loops of the integer product. Without VNNI, operands are widened to 16 bits and multiplied in
-// pairs, as x86's older 8-bit multiply-add saturates. Sums lie in aligned rows of a panel's width, and wrap.
+// The leaf loops of the integer product, but for the tiles in byte_dots.h. Sums lie in aligned rows of a
+// panel's width, and wrap.
 
 namespace tensorgraft {
 
@@ -33,11 +32,6 @@ void start_sums(const int32_t* column_sums, uint32_t zero, const int32_t* bias, 
 /// Dense rows times a panel that is interleaved in twos, plus the row `initial`.
 void multiply_widened(const int16_t* a, int64_t rows, int64_t depth, const int8_t* b, const int32_t* initial,
                       int32_t* sums);
-
-/// sums[i, j] = initial[j] + the sum over t of starts[i][offsets[t] + column + j] * taps[t, j]
-void multiply_taps(std::span<const uint8_t* const> starts, int64_t column, int64_t columns,
-                   std::span<const int64_t> offsets, const int32_t* taps, const int32_t* initial,
-                   int32_t* sums);
 
 /// sums[i, j] -= of_rows[i] * of_columns[j]
 void subtract_outer_product(const uint32_t* of_rows, int64_t rows, const int32_t* of_columns, int32_t* sums);

@@ -17,25 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorgraft::HWY_NAMESPACE {
 namespace {
 
-using Bytes = hn::ScalableTag<uint8_t>;
-constexpr int64_t kByteLanes = hn::MaxLanes(Bytes());
-
 // Each keeps `bound` if `x` is NaN.
 HWY_INLINE Vector lower(Vector bound, Vector x) { return at_most(bound, x); }
 HWY_INLINE Vector higher(Vector bound, Vector x) { return at_least(bound, x); }
-
-/// Applies `convert` to each `kStep` elements, and to a padded copy of what is left.
-template <int64_t kStep, class From, class To, class Convert>
-HWY_INLINE void convert_all(const From* in, To* out, int64_t count, Convert convert) {
-  int64_t i = 0;
-  for (; i + kStep <= count; i += kStep) convert(in + i, out + i);
-  if (i == count) return;
-  From last_in[kStep] = {};
-  To last_out[kStep];
-  std::memcpy(last_in, in + i, (count - i) * sizeof(From));
-  convert(last_in, last_out);
-  std::memcpy(out + i, last_out, (count - i) * sizeof(To));
-}
 
 /// `quotient` gives x / scale, and is within the codes' range or nearly so.
 template <class Quotient>
@@ -68,6 +52,21 @@ FloatRange range_with_zero_leaf(const float* values, int64_t count) {
   return range;
 }
 
+float largest_magnitude_leaf(const float* values, int64_t count) {
+  // Without their signs floats are ordered as their bits are, with NaN above infinity.
+  const auto bits = [](Vector x) HWY_ATTR { return hn::BitCast(Sums(), hn::Abs(x)); };
+  SumVector largest = hn::Zero(Sums());
+  SumVector other = largest;
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    largest = hn::Max(largest, bits(load(values + i)));
+    other = hn::Max(other, bits(load(values + i + kLanes)));
+  }
+  for (; i < count; i += kLanes)
+    largest = hn::Max(largest, bits(load_first(values + i, std::min(kLanes, count - i))));
+  return hn::GetLane(hn::BitCast(Floats(), hn::MaxOfLanes(Sums(), hn::Max(largest, other))));
+}
+
 void quantise_bytes_leaf(ByteCoding coding, const float* in, uint8_t* out, int64_t count) {
   constexpr float kPastCodes = 256;
   const Vector scale = splat(coding.scale);
@@ -96,24 +95,6 @@ void dequantise_bytes_leaf(ByteCoding coding, const uint8_t* in, float* out, int
   });
 }
 
-void flip_bytes_leaf(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count) {
-  convert_all<kByteLanes>(in, out, count, [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
-    hn::StoreU(hn::Xor(hn::LoadU(Bytes(), from), hn::Set(Bytes(), flip)), Bytes(), to);
-  });
-}
-
-void largest_bytes_leaf(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
-                        int64_t count) {
-  for (int64_t i = 0; i < count; i += kByteLanes) {
-    auto largest = hn::Zero(Bytes());
-    for (const int64_t offset : offsets) largest = hn::Max(largest, hn::LoadU(Bytes(), start + offset + i));
-    uint8_t last[kByteLanes];
-    const bool is_whole = i + kByteLanes <= count;
-    hn::StoreU(hn::Xor(largest, hn::Set(Bytes(), flip)), Bytes(), is_whole ? out + i : last);
-    if (!is_whole) std::memcpy(out + i, last, count - i);
-  }
-}
-
 }  // namespace tensorgraft::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -124,21 +105,16 @@ FloatRange range_with_zero(const float* values, int64_t count) {
   return TENSORGRAFT_DISPATCH(range_with_zero_leaf)(values, count);
 }
 
+float largest_magnitude(const float* values, int64_t count) {
+  return TENSORGRAFT_DISPATCH(largest_magnitude_leaf)(values, count);
+}
+
 void quantise_bytes(ByteCoding coding, const float* in, uint8_t* out, int64_t count) {
   TENSORGRAFT_DISPATCH(quantise_bytes_leaf)(coding, in, out, count);
 }
 
 void dequantise_bytes(ByteCoding coding, const uint8_t* in, float* out, int64_t count) {
   TENSORGRAFT_DISPATCH(dequantise_bytes_leaf)(coding, in, out, count);
-}
-
-void flip_bytes(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count) {
-  TENSORGRAFT_DISPATCH(flip_bytes_leaf)(in, flip, out, count);
-}
-
-void largest_bytes(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
-                   int64_t count) {
-  TENSORGRAFT_DISPATCH(largest_bytes_leaf)(start, offsets, flip, out, count);
 }
 
 }  // namespace tensorgraft

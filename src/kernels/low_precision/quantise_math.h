@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 namespace tensorgraft {
 
@@ -12,6 +11,9 @@ struct FloatRange {
 
 /// The smallest range that holds 0 and every value that is not NaN.
 FloatRange range_with_zero(const float* values, int64_t count);
+
+/// NaN if any value is.
+float largest_magnitude(const float* values, int64_t count);
 
 /// How 8-bit codes stand for floats: (code - zero_point) * scale.
 struct ByteCoding {
@@ -28,12 +30,5 @@ struct ByteCoding {
 void quantise_bytes(ByteCoding coding, const float* in, uint8_t* out, int64_t count);
 
 void dequantise_bytes(ByteCoding coding, const uint8_t* in, float* out, int64_t count);
-
-/// out[i] = in[i] ^ flip
-void flip_bytes(const uint8_t* in, uint8_t flip, uint8_t* out, int64_t count);
-
-/// Writes the largest of the runs at `start + offset`, xor `flip`. It reads whole vectors.
-void largest_bytes(const uint8_t* start, std::span<const int64_t> offsets, uint8_t flip, uint8_t* out,
-                   int64_t count);
 
 }  // namespace tensorgraft

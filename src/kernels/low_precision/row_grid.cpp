@@ -12,6 +12,7 @@ void RowGrid::locate(const uint8_t* data, int64_t first, int64_t count, const ui
     const int64_t end = std::min(count, done + sizes.back() - rest % sizes.back());
     for (size_t axis = sizes.size(); axis-- > 0; rest /= sizes[axis])
       start += rest % sizes[axis] * strides[axis];
+#pragma GCC unroll 4
     for (; done < end; ++done, start += stride) starts[done] = start;
   }
 }

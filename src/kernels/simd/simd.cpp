@@ -17,7 +17,7 @@ std::atomic<SimdTarget>& chosen_target() {
     const std::string_view limit = simd_limit();
     const std::vector<SimdTarget> targets = supported_simd_targets();
     for (const SimdTarget target : targets) {
-      if (name_of(target) == limit) return target;
+      if (name_of(target) == (limit == "avx_vnni" ? "avx2" : limit)) return target;
     }
     return targets.back();
   }();
@@ -30,7 +30,7 @@ std::string_view simd_limit() {
   const char* variable = std::getenv("TENSORGRAFT_SIMD");
   if (variable == nullptr || *variable == '\0') return {};
   const std::vector<std::string> words = {
-      "baseline", "avx2", "avx512", "avx512_vnni", "avx512_emulated_bf16", "avx512_bf16"};
+      "baseline", "avx2", "avx_vnni", "avx512", "avx512_vnni", "avx512_emulated_bf16", "avx512_bf16"};
   if (std::find(words.begin(), words.end(), variable) != words.end()) return variable;
   fail("TENSORGRAFT_SIMD cannot be '{}'{}", variable, nearest_names(variable, words));
 }

@@ -7,7 +7,7 @@
 namespace tensorgraft {
 
 /// The inputs of QuantisedDense and QuantisedConv. The first four are those of MatMulInteger and ConvInteger.
-/// Each scale from `kRoundingScale` on is followed by its zero point.
+/// Each scale from `kRoundingScale` to `kResultScale` is followed by its zero point.
 struct QuantisedProduct {
   enum Input : size_t {
     kX,
@@ -20,7 +20,10 @@ struct QuantisedProduct {
     kRoundingScale,
     kResidualScale = kRoundingScale + 2,
     kResultScale = kResidualScale + 2,
-    kInputs = kResultScale + 2,
+    kRowScale = kResultScale + 2,  ///< Only a QuantisedDense has one. It comes before a float32 bias.
+    kFactor,                       ///< One for each column, after the activation.
+    kTable,                        ///< As that of a QuantisedLookup, for the result's codes.
+    kInputs,
   };
 };
 

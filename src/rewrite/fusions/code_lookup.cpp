@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "ops/call.h"
 #include "ops/registry.h"
 #include "rewrite/fusions/fusions.h"
 #include "rewrite/fusions/quantised_nodes.h"
@@ -78,10 +79,29 @@ Replacement look_up(Match& m, Emitter& e) {
   return e.add({std::string(kEngineDomain), "QuantisedLookup", 1}, {source, table})->output();
 }
 
+/// A Concat looks codes up as it copies them.
+Replacement look_up_while_joining(Match& m, Emitter& e) {
+  Values inputs;
+  bool has_table = false;
+  for (Value* part : m.root().inputs()) {
+    const Node* lookup = part->producer();
+    const bool joins =
+        lookup != nullptr && lookup->is("QuantisedLookup", kEngineDomain) && part->uses().size() == 1;
+    inputs.insert(inputs.end(), {joins ? lookup->input(0) : part, joins ? lookup->input(1) : nullptr});
+    has_table = has_table || joins;
+  }
+  if (!has_table) return nullptr;
+  return e
+      .add({std::string(kEngineDomain), "QuantisedConcat", 1}, inputs, 1,
+           {{"axis", Call(m.root()).get_int("axis")}})
+      ->output();
+}
+
 }  // namespace
 
 void add_code_lookup_rules(Rules& rules) {
   rules.push_back({"code_lookup", pattern::op("QuantizeLinear"), look_up});
+  rules.push_back({"code_lookup", pattern::op("Concat"), look_up_while_joining});
 }
 
 }  // namespace tensorgraft

@@ -19,9 +19,13 @@ void add_moe_rules(Rules& rules);
 void add_integer_product_rules(Rules& rules);
 /// Makes the first two of QDQ groups, and keeps the folding in `rules` off the weights of those.
 void add_qdq_rules(Rules& rules);
-/// Grows their epilogues, and makes QuantisedAdd.
+/// Lets the operators of a QDQ model that only pick or join elements work on codes.
+void add_code_movement_rules(Rules& rules);
+/// Makes QuantisedRows, and gives its scales to QuantisedDense.
+void add_row_scales_rules(Rules& rules);
+/// Grows the epilogues of QuantisedDense and QuantisedConv, and makes QuantisedAdd.
 void add_quantised_epilogue_rules(Rules& rules);
-/// Makes QuantisedLookup.
+/// Makes QuantisedLookup and QuantisedConcat.
 void add_code_lookup_rules(Rules& rules);
 
 }  // namespace tensorgraft

@@ -66,24 +66,57 @@ bool is_single(const Value* value) {
 }
 
 Rule constant_product() {
-  return {kPass, op("MatMulIntegerToFloat", {any(), constant()}, kMicrosoftDomain),
-          [](Match& m, Emitter& e) -> Replacement {
-            const Node& product = m.root();
-            const auto is_list = [&](size_t input) {
-              return is_single(product.input(input)) || is_per_column(product.input(input), product);
+  return {
+      kPass, op("MatMulIntegerToFloat", {any(), constant()}, kMicrosoftDomain),
+      [](Match& m, Emitter& e) -> Replacement {
+        const Node& product = m.root();
+        const auto is_list = [&](size_t input) {
+          return is_single(product.input(input)) || is_per_column(product.input(input), product);
+        };
+        if (!is_float32(m.result()) || product.input(0)->type.rank() < 1 ||
+            product.input(1)->type.rank() != 2 || !is_single(product.input(2)) ||
+            !is_single(product.input(4)) || !is_list(3) || !is_list(5)) {
+          return nullptr;
+        }
+        Value* scale = scalar_of(product.input(2)) == 1 ? product.input(3)
+                                                        : e("Mul", {product.input(2), product.input(3)});
+        const Values inputs = {
+            product.input(0),    product.input(1), product.input(4), unless_zeros(product.input(5)), scale,
+            product.input(kBias)};
+        return ProductDraft("QuantisedDense", product, inputs, {}).emit(e);
+      }};
+}
+
+/// As QGemm has it, with a bias that is added to the sums.
+Rule scale_into_biased_product() {
+  const Pattern sums = op("MatMulInteger", {any(), constant()});
+  const Pattern bias = constant();
+  const Pattern scale = any();
+  return {kPass, op("Cast", {sums + bias}) * scale, [=](Match& m, Emitter& e) -> Replacement {
+            const Node& product = m.node(sums);
+            const auto is_list = [&](const Value* value) {
+              return is_single(value) || is_per_column(value, product);
             };
-            if (!is_float32(m.result()) || product.input(0)->type.rank() < 1 ||
-                product.input(1)->type.rank() != 2 || !is_single(product.input(2)) ||
-                !is_single(product.input(4)) || !is_list(3) || !is_list(5)) {
+            if (!is_float32(m.result()) || product.input(1)->type.rank() != 2 ||
+                !is_per_channel(m[bias], m[sums], -1) || !is_single(product.input(2)) ||
+                !is_list(product.input(3)) || !is_list(m[scale])) {
               return nullptr;
             }
-            Value* scale = scalar_of(product.input(2)) == 1 ? product.input(3)
-                                                            : e("Mul", {product.input(2), product.input(3)});
-            const Values inputs = {
-                product.input(0),    product.input(1), product.input(4), product.input(5), scale,
-                product.input(kBias)};
-            return ProductDraft("QuantisedDense", product, inputs, {}).emit(e);
+            ProductDraft draft("QuantisedDense", product, product.inputs(), {});
+            draft.inputs[ProductDraft::kScale] = m[scale];
+            draft.inputs[ProductDraft::kBias] =
+                channel_list(e, m[bias], product.input(1)->constant()->shape()[1]);
+            return draft.emit(e);
           }};
+}
+
+/// Whether `value` broadcasts along the second axis of `image`, and has its size there.
+bool has_shape_of_channels(const Value* value, const Value* image) {
+  const int rank = image->type.rank();
+  if (rank < 3 || !image->type.shape) return false;
+  Dims shape(rank, 1);
+  shape[1] = (*image->type.shape)[1];
+  return value->type.shape == shape || value->type.shape == Dims(shape.begin() + 1, shape.end());
 }
 
 Rule scale_into_convolution() {
@@ -101,9 +134,10 @@ Rule scale_into_convolution() {
               draft.inputs[ProductDraft::kScale] = m[scale];
             } else if (is_per_channel(m[scale], m.result(), 1)) {
               draft.inputs[ProductDraft::kScale] = channel_list(e, m[scale], channels);
+            } else if (has_shape_of_channels(m[scale], m.result())) {
+              draft.inputs[ProductDraft::kScale] = e("Reshape", {m[scale], e.ints({channels})});
             } else {
-              return m.refuse(
-                  fmt::format("the scale {} is not a constant for each channel", m[scale]->type.text()));
+              return m.refuse(fmt::format("the scale {} is not one for each channel", m[scale]->type.text()));
             }
             if (m[bias] != nullptr) draft.inputs[ProductDraft::kBias] = channel_list(e, m[bias], channels);
             return draft.emit(e);
@@ -113,8 +147,8 @@ Rule scale_into_convolution() {
 }  // namespace
 
 void add_integer_product_rules(Rules& rules) {
-  rules.insert(rules.end(),
-               {scale_into_product(), bias_into_product(), constant_product(), scale_into_convolution()});
+  rules.insert(rules.end(), {scale_into_product(), bias_into_product(), constant_product(),
+                             scale_into_biased_product(), scale_into_convolution()});
 }
 
 }  // namespace tensorgraft

@@ -1,5 +1,5 @@
-// A QDQ model wraps float operators in DequantizeLinear and QuantizeLinear. These rules let products, and
-// operators that only pick elements, work on the codes themselves.
+// A QDQ model wraps float operators in DequantizeLinear and QuantizeLinear. These rules let products
+// work on the codes themselves.
 
 #include <algorithm>
 
@@ -46,7 +46,7 @@ std::optional<ProductDraft> draft_product(Match& m, Emitter& e, const Node& x, c
   }
   const bool is_conv = m.root().is("Conv");
   return ProductDraft(is_conv ? "QuantisedConv" : "QuantisedDense", m.root(),
-                      {x.input(0), weight.input(0), coding->emit_zero(e), weight.input(2),
+                      {x.input(0), weight.input(0), coding->emit_zero(e), unless_zeros(weight.input(2)),
                        e("Mul", {coding->emit_scale(e), weight.input(1)})},
                       is_conv ? m.root().attributes : Attributes{{"transpose_weight", axis == 0}});
 }
@@ -93,55 +93,23 @@ Rule unsigned_codes() {
   const Pattern codes = op("QuantizeLinear", {x}).shared();
   return {kPass, op("DequantizeLinear", {codes}), [=](Match& m, Emitter& e) -> Replacement {
             const std::optional<Coding> coding = Coding::of(m.root());
-            const auto decodes = [&](const Use& use) {
-              return use.index == 0 && use.node->is("DequantizeLinear");
-            };
-            if (!coding || coding->dtype != DType::kInt8 || coding != Coding::of(m.node(codes)) ||
-                !std::all_of(m[codes]->uses().begin(), m[codes]->uses().end(), decodes)) {
+            if (!coding || coding != Coding::of(m.node(codes)) || !can_be_unsigned(m.node(codes)))
               return nullptr;
-            }
             Value* scale = coding->emit_scale(e);
             Value* zero = e.scalar(coding->zero + 128, DType::kUInt8);
             return e("DequantizeLinear", {e("QuantizeLinear", {m[x], scale, zero}), scale, zero});
           }};
 }
 
-Rule picking_on_codes() {
-  const Pattern codes = any();
-  const Pattern x = op("DequantizeLinear", {codes}).shared();
-  const Pattern picked = op("MaxPool", {x}) | op("Transpose", {x}) | op_with(kReshape, {x});
-  return {kPass, op("QuantizeLinear", {x | picked}), [=](Match& m, Emitter& e) -> Replacement {
-            const std::optional<Coding> coding = Coding::of(m.root());
-            if (!coding || coding != Coding::of(m.node(x))) return nullptr;
-            if (m.root().input(0) == m[x]) return m[codes];
-            const Node& node = *m.root().input(0)->producer();
-            Values inputs = node.inputs();
-            inputs[0] = m[codes];
-            return node.is("MaxPool") ? e("MaxPool", inputs, node.attributes)
-                                      : e.add(node.op, inputs, 1, node.attributes)->output();
-          }};
-}
-
-/// A table of embeddings stays in codes, and only the rows that are read are dequantised.
-Rule gather_before_decoding() {
-  const Pattern codes = any();
-  const Pattern table = op("DequantizeLinear", {codes});
-  return {kPass, op("Gather", {table}), [=](Match& m, Emitter& e) -> Replacement {
-            const std::optional<Coding> coding = Coding::of(m.node(table));
-            if (!coding) return nullptr;
-            Value* rows = e("Gather", {m[codes], m.root().input(1)}, m.root().attributes);
-            return e("DequantizeLinear", {rows, coding->emit_scale(e), coding->emit_zero(e)});
-          }};
-}
+/// ONNX Runtime's own DequantizeLinear counts too, as the walk may have yet to expand it.
+bool is_any_decoder(const Node* node) { return node != nullptr && node->op.type == "DequantizeLinear"; }
 
 bool meets_codes(const Use& use) {
   const Node& user = *use.node;
-  if (user.is("Transpose") && user.output() != nullptr &&
-      made_by(user.input(0), "DequantizeLinear") != nullptr) {
+  if (user.input(0) == nullptr || !is_any_decoder(user.input(0)->producer())) return false;
+  if (user.is("Transpose") && user.output() != nullptr)
     return std::any_of(user.output()->uses().begin(), user.output()->uses().end(), meets_codes);
-  }
-  return use.index == 1 && (user.is("Conv") || user.is("MatMul") || user.is("Gemm")) &&
-         made_by(user.input(0), "DequantizeLinear") != nullptr;
+  return use.index == 1 && (user.is("Conv") || user.is("MatMul") || user.is("Gemm"));
 }
 
 }  // namespace
@@ -151,13 +119,12 @@ void add_qdq_rules(Rules& rules) {
   for (Rule& rule : rules) {
     if (rule.pass != "fold_constants") continue;
     rule.replace = [fold = std::move(rule.replace)](Match& m, Emitter& e) -> Replacement {
-      const bool waits = m.root().is("DequantizeLinear") && m.result() != nullptr &&
+      const bool waits = is_any_decoder(&m.root()) && m.result() != nullptr &&
                          std::any_of(m.result()->uses().begin(), m.result()->uses().end(), meets_codes);
       return waits ? nullptr : fold(m, e);
     };
   }
-  rules.insert(rules.end(), {convolution(), matrix_product(), unsigned_codes(), picking_on_codes(),
-                             gather_before_decoding()});
+  rules.insert(rules.end(), {convolution(), matrix_product(), unsigned_codes()});
 }
 
 }  // namespace tensorgraft

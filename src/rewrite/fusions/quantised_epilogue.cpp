@@ -1,5 +1,5 @@
 // A QuantisedDense or QuantisedConv takes in the nodes that follow it, one at a time, for as long as they fit
-// quantise(activation(rounded(scale * sums + bias) + dequantised residual)).
+// table[quantise(activation(rounded(scale * sums + bias) + dequantised residual) * factor)].
 
 #include "ops/fused/fused_activation.h"
 #include "rewrite/fusions/fusions.h"
@@ -24,18 +24,30 @@ struct FloatsOfProduct {
 
   const Node& node(const Match& m) const { return m.node(m[dense] != nullptr ? dense : conv); }
 
+  /// A constant as a list with an element for each column or channel. Null if it varies along another axis.
+  Value* list_of_columns(const Match& m, Emitter& e, Value* value) const {
+    const Value* result = node(m).output();
+    const int axis = m[conv] != nullptr ? 1 : result->type.rank() - 1;
+    if (!is_per_channel(value, result, axis)) return nullptr;
+    return channel_list(e, value, result->type.shape->at(axis).value());
+  }
+
   /// A product that makes those floats itself.
-  std::optional<ProductDraft> draft(const Match& m) const {
+  std::optional<ProductDraft> draft(const Match& m, Emitter& e) const {
     ProductDraft draft(node(m));
     Values& inputs = draft.inputs;
     if (m[decoded] == nullptr) return inputs[kResultScale] == nullptr ? std::optional(draft) : std::nullopt;
     const std::optional<Coding> coding = Coding::of(m.node(decoded));
     if (!coding || !draft.ends_at_bias() || inputs[kResultScale] == nullptr) return std::nullopt;
-    if (scalar_of(inputs[kResultScale]) != coding->scale ||
-        ints_of(inputs[kResultScale + 1]) != Ints{coding->zero})
-      return std::nullopt;
-    for (const size_t i : {0, 1})
-      inputs[kRoundingScale + i] = std::exchange(inputs[kResultScale + i], nullptr);
+    if (ints_of(inputs[kResultScale + 1]) != Ints{coding->zero}) return std::nullopt;
+    if (const std::optional<double> scale = scalar_of(inputs[kResultScale]); scale != coding->scale) {
+      // A QLinear operator has divided its factor by the result's scale, and then quantises by 1.
+      const Value* bias = inputs[kBias];
+      if (scale != 1 || (bias != nullptr && bias->type.dtype != DType::kInt32)) return std::nullopt;
+      inputs[kScale] = e("Mul", {inputs[kScale], coding->emit_scale(e)});
+    }
+    inputs[kResultScale] = inputs[kResultScale + 1] = nullptr;
+    draft.set_coding(e, kRoundingScale, *coding);
     return draft;
   }
 };
@@ -44,13 +56,10 @@ Rule bias() {
   const FloatsOfProduct x;
   const Pattern addend = constant();
   return {kPass, x.product + addend, [=](Match& m, Emitter& e) -> Replacement {
-            std::optional<ProductDraft> draft = x.draft(m);
+            std::optional<ProductDraft> draft = x.draft(m, e);
             if (!draft || !draft->ends_at_bias() || draft->inputs[kBias] != nullptr) return nullptr;
-            const Value* result = x.node(m).output();
-            const int axis = m[x.conv] != nullptr ? 1 : result->type.rank() - 1;
-            if (!is_per_channel(m[addend], result, axis)) return nullptr;
-            draft->inputs[kBias] = channel_list(e, m[addend], result->type.shape->at(axis).value());
-            return draft->emit(e);
+            draft->inputs[kBias] = x.list_of_columns(m, e, m[addend]);
+            return draft->inputs[kBias] != nullptr ? draft->emit(e) : nullptr;
           }};
 }
 
@@ -59,7 +68,7 @@ Rule bias_after_rounding() {
   const FloatsOfProduct x;
   const Pattern addend = constant();
   return {kPass, x.decoded + addend, [=](Match& m, Emitter& e) -> Replacement {
-            std::optional<ProductDraft> draft = x.draft(m);
+            std::optional<ProductDraft> draft = x.draft(m, e);
             if (!draft || m[x.dense] == nullptr || !is_per_channel(m[addend], m[x.decoded], -1))
               return nullptr;
             draft->inputs[kResidual] = channel_list(e, m[addend], m[x.decoded]->type.shape->back().value());
@@ -72,7 +81,7 @@ Rule residual() {
   const Pattern addend = any();
   return {
       kPass, x.pattern + addend, [=](Match& m, Emitter& e) -> Replacement {
-        std::optional<ProductDraft> draft = x.draft(m);
+        std::optional<ProductDraft> draft = x.draft(m, e);
         if (!draft || draft->is_activated() || draft->inputs[kResidual] != nullptr) return nullptr;
         if (m.root().input(0) == m.root().input(1) || !same_shape(m.root().input(0), m.root().input(1)))
           return nullptr;
@@ -86,11 +95,20 @@ Rule residual() {
       }};
 }
 
+bool is_only_quantised(const Value* value) {
+  return value != nullptr && value->uses().size() == 1 && Coding::of(*value->uses()[0].node);
+}
+
+bool is_clamp(const Node& node) { return node.is("Relu") || node.is("Clip"); }
+
 Rule activation() {
   const FloatsOfProduct x;
   return {kPass, op("", {x.pattern}), [=](Match& m, Emitter& e) -> Replacement {
             const Attributes attributes = activation_attributes(m.root());
-            std::optional<ProductDraft> draft = attributes.empty() ? std::nullopt : x.draft(m);
+            // Between two tensors of codes, a table is quicker.
+            if (m[x.decoded] != nullptr && is_only_quantised(m.result()) && !is_clamp(m.root()))
+              return nullptr;
+            std::optional<ProductDraft> draft = attributes.empty() ? std::nullopt : x.draft(m, e);
             if (!draft || draft->is_activated()) return nullptr;
             draft->attributes.insert(draft->attributes.end(), attributes.begin(), attributes.end());
             return draft->emit(e);
@@ -100,11 +118,38 @@ Rule activation() {
 Rule quantised_result() {
   const FloatsOfProduct x;
   return {kPass, op("QuantizeLinear", {x.pattern}), [=](Match& m, Emitter& e) -> Replacement {
-            std::optional<ProductDraft> draft = x.draft(m);
+            std::optional<ProductDraft> draft = x.draft(m, e);
             const std::optional<Coding> coding = Coding::of(m.root());
             if (!draft || !coding) return nullptr;
             draft->set_coding(e, kResultScale, *coding);
             return draft->emit(e);
+          }};
+}
+
+/// A quantiser may even out the next layer's inputs by a factor for each column.
+Rule factor_and_quantised_result() {
+  const FloatsOfProduct x;
+  const Pattern factor = constant();
+  return {kPass, op("QuantizeLinear", {x.product * factor}), [=](Match& m, Emitter& e) -> Replacement {
+            std::optional<ProductDraft> draft = x.draft(m, e);
+            const std::optional<Coding> coding = Coding::of(m.root());
+            if (!draft || !coding) return nullptr;
+            draft->inputs[kFactor] = x.list_of_columns(m, e, m[factor]);
+            if (draft->inputs[kFactor] == nullptr) return nullptr;
+            draft->set_coding(e, kResultScale, *coding);
+            return draft->emit(e);
+          }};
+}
+
+Rule table() {
+  const FloatsOfProduct x;
+  return {kPass, op("QuantisedLookup", {x.product}, kEngineDomain), [=](Match& m, Emitter& e) -> Replacement {
+            if (m.root().input(0)->uses().size() > 1) return nullptr;
+            ProductDraft draft(x.node(m));
+            Value*& table = draft.inputs[kTable];
+            table = table == nullptr ? m.root().input(1)
+                                     : e("Gather", {m.root().input(1), e.cast(table, DType::kInt32)});
+            return draft.emit(e);
           }};
 }
 
@@ -134,7 +179,7 @@ Rule quantised_sum() {
 
 void add_quantised_epilogue_rules(Rules& rules) {
   rules.insert(rules.end(), {bias(), bias_after_rounding(), residual(), activation(), quantised_result(),
-                             quantised_sum()});
+                             factor_and_quantised_result(), table(), quantised_sum()});
 }
 
 }  // namespace tensorgraft

@@ -24,6 +24,20 @@ std::optional<Coding> Coding::of(const Node& node) {
                 zero != nullptr ? to_vector<int32_t>(zero->constant()->tensor())[0] : 0, codes};
 }
 
+bool can_be_unsigned(const Node& quantiser) {
+  const std::optional<Coding> coding = Coding::of(quantiser);
+  if (!coding || coding->dtype != DType::kInt8) return false;
+  const auto& uses = quantiser.output()->uses();
+  return std::all_of(uses.begin(), uses.end(),
+                     [](const Use& use) { return use.index == 0 && use.node->is("DequantizeLinear"); });
+}
+
+Value* unless_zeros(Value* zero_point) {
+  if (zero_point == nullptr || !zero_point->constant()) return zero_point;
+  const std::vector<int32_t> zeros = to_vector<int32_t>(zero_point->constant()->tensor());
+  return std::count(zeros.begin(), zeros.end(), 0) == std::ssize(zeros) ? nullptr : zero_point;
+}
+
 ProductDraft::ProductDraft(const Node& node)
     : ProductDraft(node.op.type, node, node.inputs(), node.attributes) {}
 
@@ -46,7 +60,8 @@ bool ProductDraft::is_activated() const {
 }
 
 bool ProductDraft::ends_at_bias() const {
-  return !is_activated() && inputs[kResidual] == nullptr && inputs[kRoundingScale] == nullptr;
+  return !is_activated() && inputs[kResidual] == nullptr && inputs[kRoundingScale] == nullptr &&
+         inputs[kFactor] == nullptr && inputs[kTable] == nullptr;
 }
 
 Value* ProductDraft::emit(Emitter& e) const {

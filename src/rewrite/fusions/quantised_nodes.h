@@ -25,6 +25,12 @@ struct Coding {
   Value* emit_zero(Emitter& e) const { return e.scalar(zero, dtype); }
 };
 
+/// Whether a QuantizeLinear makes int8 codes that are only ever dequantised again.
+bool can_be_unsigned(const Node& quantiser);
+
+/// A zero point, or null if it is a constant of zeros.
+Value* unless_zeros(Value* zero_point);
+
 /// A QuantisedDense or QuantisedConv, to be changed and emitted. It keeps the name of the node that it came
 /// from, which errors and profiles show.
 struct ProductDraft : QuantisedProduct {
