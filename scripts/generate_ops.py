@@ -286,10 +286,12 @@ def functions() -> list[Function]:
 
 
 def other_schema(domain: str, op_type: str, signature: dict[str, Any]) -> OpSchema:
-    """From a record that names its inputs."""
+    """From a record that names its inputs. One called `inputs` stands for all from there on."""
 
     def parameter(name: str, is_optional: bool = False) -> OpSchema.FormalParameter:
         option = Option.Optional if is_optional else Option.Single
+        if name == "inputs" and signature["input_counts"][1] > len(signature["inputs"]):
+            option = Option.Variadic
         return OpSchema.FormalParameter(name, "tensor(float)", param_option=option)
 
     def attribute(name: str, letter: str, is_required: bool) -> OpSchema.Attribute:

@@ -13,6 +13,19 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
     const Argument& bias = {}, const Argument& mask_index = {}, const Argument& past = {},
     const Argument& attention_bias = {}, const AttentionOptions& options = {});
 ValueRef bias_gelu(const Argument& a, const Argument& b);
+struct DequantizeLinearOptions { std::optional<int64_t> axis{}; };
+ValueRef dequantize_linear(const Argument& x, const Argument& x_scale, const Argument& x_zero_point = {},
+    const DequantizeLinearOptions& options = {});
+struct DynamicQuantizeLSTMOptions { std::vector<float> activation_alpha{};
+    std::vector<float> activation_beta{}; std::vector<std::string> activations{};
+    std::optional<double> clip{}; std::string direction{}; std::optional<int64_t> hidden_size{};
+    std::optional<int64_t> input_forget{}; };
+struct DynamicQuantizeLSTMResult { ValueRef y, y_h, y_c; };
+DynamicQuantizeLSTMResult dynamic_quantize_lstm(const Argument& x, const Argument& w, const Argument& r,
+    const Argument& w_scale, const Argument& w_zero_point, const Argument& r_scale,
+    const Argument& r_zero_point, const Argument& b = {}, const Argument& sequence_lens = {},
+    const Argument& initial_h = {}, const Argument& initial_c = {}, const Argument& p = {},
+    const DynamicQuantizeLSTMOptions& options = {});
 ValueRef dynamic_quantize_matmul(const Argument& a, const Argument& b, const Argument& b_scale,
     const Argument& b_zero_point = {}, const Argument& bias = {});
 struct EmbedLayerNormalizationOptions { std::optional<double> epsilon{};
@@ -70,6 +83,73 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
     const Argument& value = {}, const Argument& bias = {}, const Argument& key_padding_mask = {},
     const Argument& attention_bias = {}, const Argument& past_key = {}, const Argument& past_value = {},
     const MultiHeadAttentionOptions& options = {});
+struct QAttentionOptions { std::optional<int64_t> do_rotary{}; std::optional<double> mask_filter_value{};
+    std::optional<int64_t> past_present_share_buffer{}; std::optional<double> scale{};
+    std::optional<int64_t> unidirectional{}; };
+ValueRef q_attention(const Argument& input, const Argument& weight, const Argument& bias,
+    const Argument& input_scale, const Argument& weight_scale, int64_t num_heads,
+    const Argument& mask_index = {}, const Argument& input_zero_point = {},
+    const Argument& weight_zero_point = {}, const Argument& past = {}, const QAttentionOptions& options = {});
+struct QEmbedLayerNormalizationOptions { std::optional<double> epsilon{}; };
+struct QEmbedLayerNormalizationResult { ValueRef output, mask_index; };
+QEmbedLayerNormalizationResult q_embed_layer_normalization(const Argument& input_ids,
+    const Argument& word_embedding_quant, const Argument& position_embedding_quant,
+    const Argument& gamma_quant, const Argument& beta_quant, const Argument& word_embedding_scale,
+    const Argument& position_embedding_scale, const Argument& gamma_scale, const Argument& beta_scale,
+    const Argument& word_embedding_zero_point, const Argument& position_embedding_zero_point,
+    const Argument& gamma_zero_point, const Argument& beta_zero_point, const Argument& segment_ids = {},
+    const Argument& segment_embedding = {}, const Argument& mask = {},
+    const Argument& segment_embedding_scale = {}, const Argument& segment_embedding_zero_point = {},
+    const QEmbedLayerNormalizationOptions& options = {});
+struct QGemmOptions { std::optional<double> alpha{}; std::optional<int64_t> trans_a{};
+    std::optional<int64_t> trans_b{}; };
+ValueRef q_gemm(const Argument& a, const Argument& a_scale, const Argument& a_zero_point, const Argument& b,
+    const Argument& b_scale, const Argument& b_zero_point, const Argument& c = {},
+    const Argument& y_scale = {}, const Argument& y_zero_point = {}, const QGemmOptions& options = {});
+ValueRef qlinear_add(const Argument& a, const Argument& a_scale, const Argument& b, const Argument& b_scale,
+    const Argument& c_scale, const Argument& a_zero_point = {}, const Argument& b_zero_point = {},
+    const Argument& c_zero_point = {});
+struct QLinearAveragePoolOptions { std::string auto_pad{}; std::optional<int64_t> ceil_mode{};
+    std::optional<int64_t> channels_last{}; std::optional<int64_t> count_include_pad{};
+    std::vector<int64_t> pads{}; std::vector<int64_t> strides{}; };
+ValueRef qlinear_average_pool(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const std::vector<int64_t>& kernel_shape, const Argument& x_zero_point = {},
+    const Argument& y_zero_point = {}, const QLinearAveragePoolOptions& options = {});
+ValueRef qlinear_concat(const Argument& y_scale, const Argument& y_zero_point, const Arguments& inputs,
+    int64_t axis);
+struct QLinearConvOptions { std::string auto_pad{}; std::optional<int64_t> channels_last{};
+    std::vector<int64_t> dilations{}; std::optional<int64_t> group{}; std::vector<int64_t> kernel_shape{};
+    std::vector<int64_t> pads{}; std::vector<int64_t> strides{}; };
+ValueRef qlinear_conv(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
+    const Argument& w, const Argument& w_scale, const Argument& w_zero_point, const Argument& y_scale,
+    const Argument& y_zero_point, const Argument& b = {}, const QLinearConvOptions& options = {});
+struct QLinearGlobalAveragePoolOptions { std::optional<int64_t> channels_last{}; };
+ValueRef qlinear_global_average_pool(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
+    const Argument& y_scale, const Argument& y_zero_point,
+    const QLinearGlobalAveragePoolOptions& options = {});
+struct QLinearLeakyReluOptions { std::optional<double> alpha{}; };
+ValueRef qlinear_leaky_relu(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const Argument& x_zero_point = {}, const Argument& y_zero_point = {},
+    const QLinearLeakyReluOptions& options = {});
+ValueRef qlinear_mul(const Argument& a, const Argument& a_scale, const Argument& b, const Argument& b_scale,
+    const Argument& c_scale, const Argument& a_zero_point = {}, const Argument& b_zero_point = {},
+    const Argument& c_zero_point = {});
+struct QLinearReduceMeanOptions { std::vector<int64_t> axes{}; std::optional<int64_t> keepdims{}; };
+ValueRef qlinear_reduce_mean(const Argument& data, const Argument& data_scale, const Argument& reduced_scale,
+    const Argument& data_zero_point = {}, const Argument& reduced_zero_point = {},
+    const QLinearReduceMeanOptions& options = {});
+ValueRef qlinear_sigmoid(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const Argument& x_zero_point = {}, const Argument& y_zero_point = {});
+struct QLinearSoftmaxOptions { std::optional<int64_t> axis{}; };
+ValueRef qlinear_softmax(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const Argument& y_zero_point, int64_t opset, const Argument& x_zero_point = {},
+    const QLinearSoftmaxOptions& options = {});
+ValueRef qlinear_where(const Argument& condition, const Argument& x, const Argument& x_scale,
+    const Argument& x_zero_point, const Argument& y, const Argument& y_scale, const Argument& y_zero_point,
+    const Argument& z_scale, const Argument& z_zero_point);
+struct QuantizeLinearOptions { std::optional<int64_t> axis{}; };
+ValueRef quantize_linear(const Argument& x, const Argument& y_scale, const Argument& y_zero_point = {},
+    const QuantizeLinearOptions& options = {});
 struct QuickGeluOptions { std::optional<double> alpha{}; };
 ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options = {});
 struct RotaryEmbeddingOptions { std::optional<int64_t> interleaved{};

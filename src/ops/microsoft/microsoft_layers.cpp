@@ -85,25 +85,35 @@ void expand_skip_simplified_norm(Expansion& e) {
   e.set_wide_output(2, inverse);
 }
 
+/// EmbedLayerNormalization, and QEmbedLayerNormalization, whose five constants are codes. Their scales and
+/// then their zero points come after the mask.
 void expand_embed_norm(Expansion& e) {
   enum Input { kIds, kSegmentIds, kWords, kPositions, kSegments, kGamma, kBeta, kMask, kPositionIds };
+  constexpr int kToScale = 6;
+  constexpr int kToZeroPoint = 11;
+  const bool is_quantised = e.op().type.starts_with('Q');
   for (const Input required : {kWords, kPositions, kGamma, kBeta}) e.dtype(required);
   if (e.rank(kIds) != 2) fail("input_ids must have rank 2 but is {}", e.input(kIds)->type.text());
   if (e.has_input(kSegmentIds) != e.has_input(kSegments)) {
     fail(ErrorKind::kInvalidModel, "segment_ids and segment_embedding must be given together");
   }
   Value* shape = e("Shape", {e.input(kIds)});
-  Value* positions = e.has_input(kPositionIds)
+  Value* positions = !is_quantised && e.has_input(kPositionIds)
                          ? e.input(kPositionIds)
                          : e("Range", {e.integer(0), e("Gather", {shape, e.integer(1)}), e.integer(1)});
   // Only the rows that are looked up are widened, and not the tables.
-  const DType given = e.dtype(kWords);
-  const auto wide = [&](Value* x) { return e.cast(x, given == DType::kFloat64 ? given : DType::kFloat32); };
-  const auto rows = [&](Input table, Value* ids) { return wide(e("Gather", {e.input(table), ids})); };
+  const DType given = is_quantised ? DType::kFloat32 : e.dtype(kWords);
+  const auto wide = [&](Value* x, Input input) {
+    if (is_quantised)
+      return e("DequantizeLinear", {x, e.input(input + kToScale), e.input(input + kToZeroPoint)});
+    return e.cast(x, given == DType::kFloat64 ? given : DType::kFloat32);
+  };
+  const auto rows = [&](Input table, Value* ids) { return wide(e("Gather", {e.input(table), ids}), table); };
   Value* sum = e("Add", {rows(kWords, e.input(kIds)), rows(kPositions, positions)});
   if (e.has_input(kSegments)) sum = e("Add", {sum, rows(kSegments, e.input(kSegmentIds))});
-  Value* normalised = e("LayerNormalization", {sum, wide(e.input(kGamma)), wide(e.input(kBeta))},
-                        {{"epsilon", e.get_float("epsilon")}});
+  Value* normalised =
+      e("LayerNormalization", {sum, wide(e.input(kGamma), kGamma), wide(e.input(kBeta), kBeta)},
+        {{"epsilon", e.get_float("epsilon")}});
   e.set_output(0, e.cast(normalised, given));
   if (e.has_output(2)) e.set_output(2, e.cast(sum, given));
   if (!e.has_output(1)) return;
@@ -159,6 +169,17 @@ void add_microsoft_layers(Registry& registry) {
                    .attribute("epsilon", 1e-12)
                    .optional("mask_index_type", Op::kInt)
                    .expand(expand_embed_norm));
+  registry.add(
+      Op("QEmbedLayerNormalization", kMicrosoftDomain)
+          .inputs(
+              "input_ids segment_ids? word_embedding_quant position_embedding_quant segment_embedding? "
+              "gamma_quant beta_quant mask? word_embedding_scale position_embedding_scale "
+              "segment_embedding_scale? gamma_scale beta_scale word_embedding_zero_point "
+              "position_embedding_zero_point segment_embedding_zero_point? gamma_zero_point beta_zero_point")
+          .outputs("output mask_index?")
+          .attribute("epsilon", 1e-12)
+
+          .expand(expand_embed_norm));
 }
 
 }  // namespace tensorgraft

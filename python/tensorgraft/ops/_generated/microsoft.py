@@ -10,6 +10,13 @@ __all__ = define(globals(),
         "input weights bias mask_index past attention_bias", "", "",
         "do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0, " "unidirectional=0"),
     ("bias_gelu", "com.microsoft.BiasGelu", "a b", "a b"),
+    ("dequantize_linear", "com.microsoft.DequantizeLinear", "x x_scale x_zero_point? * axis?",
+        "x x_scale x_zero_point", "", "", "axis=1"),
+    ("dynamic_quantize_lstm", "com.microsoft.DynamicQuantizeLSTM",
+        "x w r w_scale w_zero_point r_scale r_zero_point b? sequence_lens? initial_h? initial_c? p? "
+        "* activation_alpha? activation_beta? activations? clip? direction? hidden_size? " "input_forget?",
+        "x w r b sequence_lens initial_h initial_c p w_scale w_zero_point r_scale r_zero_point",
+        "DynamicQuantizeLSTMResult y y_h y_c", "", "direction='forward', input_forget=0"),
     ("dynamic_quantize_matmul", "com.microsoft.DynamicQuantizeMatMul", "a b b_scale b_zero_point? bias?",
         "a b b_scale b_zero_point bias"),
     ("embed_layer_normalization", "com.microsoft.EmbedLayerNormalization",
@@ -57,6 +64,64 @@ __all__ = define(globals(),
         "* mask_filter_value? scale? unidirectional?",
         "query key value bias key_padding_mask attention_bias past_key past_value", "", "",
         "mask_filter_value=-10000, scale=0, unidirectional=0"),
+    ("q_attention", "com.microsoft.QAttention",
+        "input weight bias input_scale weight_scale num_heads mask_index? input_zero_point? "
+        "weight_zero_point? past? * do_rotary? mask_filter_value? past_present_share_buffer? scale? "
+        "unidirectional?",
+        "input weight bias input_scale weight_scale mask_index input_zero_point weight_zero_point " "past",
+        "", "", "do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0, "
+        "unidirectional=0"),
+    ("q_embed_layer_normalization", "com.microsoft.QEmbedLayerNormalization",
+        "input_ids word_embedding_quant position_embedding_quant gamma_quant beta_quant "
+        "word_embedding_scale position_embedding_scale gamma_scale beta_scale "
+        "word_embedding_zero_point position_embedding_zero_point gamma_zero_point beta_zero_point "
+        "segment_ids? segment_embedding? mask? segment_embedding_scale? "
+        "segment_embedding_zero_point? * epsilon?",
+        "input_ids segment_ids word_embedding_quant position_embedding_quant segment_embedding "
+        "gamma_quant beta_quant mask word_embedding_scale position_embedding_scale "
+        "segment_embedding_scale gamma_scale beta_scale word_embedding_zero_point "
+        "position_embedding_zero_point segment_embedding_zero_point gamma_zero_point " "beta_zero_point",
+        "QEmbedLayerNormalizationResult output mask_index", "", "epsilon=1e-12"),
+    ("q_gemm", "com.microsoft.QGemm",
+        "a a_scale a_zero_point b b_scale b_zero_point c? y_scale? y_zero_point? * alpha? trans_a? "
+        "trans_b?", "a a_scale a_zero_point b b_scale b_zero_point c y_scale y_zero_point", "",
+        "trans_a:transA trans_b:transB", "alpha=1, transA=0, transB=0"),
+    ("qlinear_add", "com.microsoft.QLinearAdd",
+        "a a_scale b b_scale c_scale a_zero_point? b_zero_point? c_zero_point?",
+        "a a_scale a_zero_point b b_scale b_zero_point c_scale c_zero_point"),
+    ("qlinear_average_pool", "com.microsoft.QLinearAveragePool",
+        "x x_scale y_scale kernel_shape x_zero_point? y_zero_point? * auto_pad? ceil_mode? "
+        "channels_last? count_include_pad? pads? strides?", "x x_scale x_zero_point y_scale y_zero_point", "",
+        "", "auto_pad='NOTSET', ceil_mode=0, channels_last=0, count_include_pad=0"),
+    ("qlinear_concat", "com.microsoft.QLinearConcat", "y_scale y_zero_point inputs axis",
+        "y_scale y_zero_point *inputs"),
+    ("qlinear_conv", "com.microsoft.QLinearConv",
+        "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point b? * auto_pad? "
+        "channels_last? dilations? group? kernel_shape? pads? strides?",
+        "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point b", "", "",
+        "auto_pad='NOTSET', channels_last=0, group=1"),
+    ("qlinear_global_average_pool", "com.microsoft.QLinearGlobalAveragePool",
+        "x x_scale x_zero_point y_scale y_zero_point * channels_last?",
+        "x x_scale x_zero_point y_scale y_zero_point", "", "", "channels_last=0"),
+    ("qlinear_leaky_relu", "com.microsoft.QLinearLeakyRelu",
+        "x x_scale y_scale x_zero_point? y_zero_point? * alpha?",
+        "x x_scale x_zero_point y_scale y_zero_point", "", "", "alpha=0.01"),
+    ("qlinear_mul", "com.microsoft.QLinearMul",
+        "a a_scale b b_scale c_scale a_zero_point? b_zero_point? c_zero_point?",
+        "a a_scale a_zero_point b b_scale b_zero_point c_scale c_zero_point"),
+    ("qlinear_reduce_mean", "com.microsoft.QLinearReduceMean",
+        "data data_scale reduced_scale data_zero_point? reduced_zero_point? * axes keepdims",
+        "data data_scale data_zero_point reduced_scale reduced_zero_point"),
+    ("qlinear_sigmoid", "com.microsoft.QLinearSigmoid", "x x_scale y_scale x_zero_point? y_zero_point?",
+        "x x_scale x_zero_point y_scale y_zero_point"),
+    ("qlinear_softmax", "com.microsoft.QLinearSoftmax",
+        "x x_scale y_scale y_zero_point opset x_zero_point? * axis?",
+        "x x_scale x_zero_point y_scale y_zero_point", "", "", "axis=-1"),
+    ("qlinear_where", "com.microsoft.QLinearWhere",
+        "condition x x_scale x_zero_point y y_scale y_zero_point z_scale z_zero_point",
+        "condition x x_scale x_zero_point y y_scale y_zero_point z_scale z_zero_point"),
+    ("quantize_linear", "com.microsoft.QuantizeLinear", "x y_scale y_zero_point? * axis?",
+        "x y_scale y_zero_point", "", "", "axis=1"),
     ("quick_gelu", "com.microsoft.QuickGelu", "x * alpha?", "x", "", "", "alpha=1.702"),
     ("rotary_embedding", "com.microsoft.RotaryEmbedding",
         "input position_ids cos_cache sin_cache * interleaved? is_packed_batching? num_heads? "

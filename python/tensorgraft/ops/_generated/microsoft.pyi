@@ -15,6 +15,21 @@ def attention(input: Argument, weights: Argument, num_heads: int, bias: Argument
     """By default with do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0,
     unidirectional=0."""
 def bias_gelu(a: Argument, b: Argument) -> Value: ...
+def dequantize_linear(x: Argument, x_scale: Argument, x_zero_point: Argument | None = None, *,
+        axis: int | None = None) -> Value:
+    """By default with axis=1."""
+class DynamicQuantizeLSTMResult(NamedTuple):
+    y: Value
+    y_h: Value
+    y_c: Value
+def dynamic_quantize_lstm(x: Argument, w: Argument, r: Argument, w_scale: Argument, w_zero_point: Argument,
+        r_scale: Argument, r_zero_point: Argument, b: Argument | None = None,
+        sequence_lens: Argument | None = None, initial_h: Argument | None = None,
+        initial_c: Argument | None = None, p: Argument | None = None, *,
+        activation_alpha: Sequence[float] | None = None, activation_beta: Sequence[float] | None = None,
+        activations: Sequence[str] | None = None, clip: float | None = None, direction: str | None = None,
+        hidden_size: int | None = None, input_forget: int | None = None) -> DynamicQuantizeLSTMResult:
+    """By default with direction='forward', input_forget=0."""
 def dynamic_quantize_matmul(a: Argument, b: Argument, b_scale: Argument, b_zero_point: Argument | None = None,
         bias: Argument | None = None) -> Value: ...
 class EmbedLayerNormalizationResult(NamedTuple):
@@ -78,6 +93,71 @@ def multi_head_attention(query: Argument, num_heads: int, key: Argument | None =
         past_value: Argument | None = None, *, mask_filter_value: float | None = None,
         scale: float | None = None, unidirectional: int | None = None) -> Value:
     """By default with mask_filter_value=-10000, scale=0, unidirectional=0."""
+def q_attention(input: Argument, weight: Argument, bias: Argument, input_scale: Argument,
+        weight_scale: Argument, num_heads: int, mask_index: Argument | None = None,
+        input_zero_point: Argument | None = None, weight_zero_point: Argument | None = None,
+        past: Argument | None = None, *, do_rotary: int | None = None, mask_filter_value: float | None = None,
+        past_present_share_buffer: int | None = None, scale: float | None = None,
+        unidirectional: int | None = None) -> Value:
+    """By default with do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0,
+    unidirectional=0."""
+class QEmbedLayerNormalizationResult(NamedTuple):
+    output: Value
+    mask_index: Value
+def q_embed_layer_normalization(input_ids: Argument, word_embedding_quant: Argument,
+        position_embedding_quant: Argument, gamma_quant: Argument, beta_quant: Argument,
+        word_embedding_scale: Argument, position_embedding_scale: Argument, gamma_scale: Argument,
+        beta_scale: Argument, word_embedding_zero_point: Argument, position_embedding_zero_point: Argument,
+        gamma_zero_point: Argument, beta_zero_point: Argument, segment_ids: Argument | None = None,
+        segment_embedding: Argument | None = None, mask: Argument | None = None,
+        segment_embedding_scale: Argument | None = None, segment_embedding_zero_point: Argument | None = None,
+        *, epsilon: float | None = None) -> QEmbedLayerNormalizationResult:
+    """By default with epsilon=1e-12."""
+def q_gemm(a: Argument, a_scale: Argument, a_zero_point: Argument, b: Argument, b_scale: Argument,
+        b_zero_point: Argument, c: Argument | None = None, y_scale: Argument | None = None,
+        y_zero_point: Argument | None = None, *, alpha: float | None = None, trans_a: int | None = None,
+        trans_b: int | None = None) -> Value:
+    """By default with alpha=1, transA=0, transB=0."""
+def qlinear_add(a: Argument, a_scale: Argument, b: Argument, b_scale: Argument, c_scale: Argument,
+        a_zero_point: Argument | None = None, b_zero_point: Argument | None = None,
+        c_zero_point: Argument | None = None) -> Value: ...
+def qlinear_average_pool(x: Argument, x_scale: Argument, y_scale: Argument, kernel_shape: Sequence[int],
+        x_zero_point: Argument | None = None, y_zero_point: Argument | None = None, *,
+        auto_pad: str | None = None, ceil_mode: int | None = None, channels_last: int | None = None,
+        count_include_pad: int | None = None, pads: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None) -> Value:
+    """By default with auto_pad='NOTSET', ceil_mode=0, channels_last=0, count_include_pad=0."""
+def qlinear_concat(y_scale: Argument, y_zero_point: Argument, inputs: Sequence[Argument],
+        axis: int) -> Value: ...
+def qlinear_conv(x: Argument, x_scale: Argument, x_zero_point: Argument, w: Argument, w_scale: Argument,
+        w_zero_point: Argument, y_scale: Argument, y_zero_point: Argument, b: Argument | None = None, *,
+        auto_pad: str | None = None, channels_last: int | None = None, dilations: Sequence[int] | None = None,
+        group: int | None = None, kernel_shape: Sequence[int] | None = None,
+        pads: Sequence[int] | None = None, strides: Sequence[int] | None = None) -> Value:
+    """By default with auto_pad='NOTSET', channels_last=0, group=1."""
+def qlinear_global_average_pool(x: Argument, x_scale: Argument, x_zero_point: Argument, y_scale: Argument,
+        y_zero_point: Argument, *, channels_last: int | None = None) -> Value:
+    """By default with channels_last=0."""
+def qlinear_leaky_relu(x: Argument, x_scale: Argument, y_scale: Argument,
+        x_zero_point: Argument | None = None, y_zero_point: Argument | None = None, *,
+        alpha: float | None = None) -> Value:
+    """By default with alpha=0.01."""
+def qlinear_mul(a: Argument, a_scale: Argument, b: Argument, b_scale: Argument, c_scale: Argument,
+        a_zero_point: Argument | None = None, b_zero_point: Argument | None = None,
+        c_zero_point: Argument | None = None) -> Value: ...
+def qlinear_reduce_mean(data: Argument, data_scale: Argument, reduced_scale: Argument,
+        data_zero_point: Argument | None = None, reduced_zero_point: Argument | None = None, *,
+        axes: Sequence[int], keepdims: int) -> Value: ...
+def qlinear_sigmoid(x: Argument, x_scale: Argument, y_scale: Argument, x_zero_point: Argument | None = None,
+        y_zero_point: Argument | None = None) -> Value: ...
+def qlinear_softmax(x: Argument, x_scale: Argument, y_scale: Argument, y_zero_point: Argument, opset: int,
+        x_zero_point: Argument | None = None, *, axis: int | None = None) -> Value:
+    """By default with axis=-1."""
+def qlinear_where(condition: Argument, x: Argument, x_scale: Argument, x_zero_point: Argument, y: Argument,
+        y_scale: Argument, y_zero_point: Argument, z_scale: Argument, z_zero_point: Argument) -> Value: ...
+def quantize_linear(x: Argument, y_scale: Argument, y_zero_point: Argument | None = None, *,
+        axis: int | None = None) -> Value:
+    """By default with axis=1."""
 def quick_gelu(x: Argument, *, alpha: float | None = None) -> Value:
     """By default with alpha=1.702."""
 def rotary_embedding(input: Argument, position_ids: Argument, cos_cache: Argument, sin_cache: Argument, *,

@@ -18,6 +18,21 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
 ValueRef bias_gelu(const Argument& a, const Argument& b) {
   return one({"BiasGelu", "com.microsoft"}, {a, b});
 }
+ValueRef dequantize_linear(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
+    const DequantizeLinearOptions& options) {
+  return one({"DequantizeLinear", "com.microsoft"}, {x, x_scale, x_zero_point}, {{"axis", options.axis}});
+}
+DynamicQuantizeLSTMResult dynamic_quantize_lstm(const Argument& x, const Argument& w, const Argument& r,
+    const Argument& w_scale, const Argument& w_zero_point, const Argument& r_scale,
+    const Argument& r_zero_point, const Argument& b, const Argument& sequence_lens, const Argument& initial_h,
+    const Argument& initial_c, const Argument& p, const DynamicQuantizeLSTMOptions& options) {
+  const Results all = many({"DynamicQuantizeLSTM", "com.microsoft"}, 3, {x, w, r, b, sequence_lens, initial_h,
+      initial_c, p, w_scale, w_zero_point, r_scale, r_zero_point}, {{"activation_alpha",
+      options.activation_alpha}, {"activation_beta", options.activation_beta}, {"activations",
+      options.activations}, {"clip", options.clip}, {"direction", options.direction}, {"hidden_size",
+      options.hidden_size}, {"input_forget", options.input_forget}});
+  return {all[0], all[1], all[2]};
+}
 ValueRef dynamic_quantize_matmul(const Argument& a, const Argument& b, const Argument& b_scale,
     const Argument& b_zero_point, const Argument& bias) {
   return one({"DynamicQuantizeMatMul", "com.microsoft"}, {a, b, b_scale, b_zero_point, bias});
@@ -93,6 +108,105 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
   return one({"MultiHeadAttention", "com.microsoft"}, {query, key, value, bias, key_padding_mask,
       attention_bias, past_key, past_value}, {{"num_heads", num_heads}, {"mask_filter_value",
       options.mask_filter_value}, {"scale", options.scale}, {"unidirectional", options.unidirectional}});
+}
+ValueRef q_attention(const Argument& input, const Argument& weight, const Argument& bias,
+    const Argument& input_scale, const Argument& weight_scale, int64_t num_heads, const Argument& mask_index,
+    const Argument& input_zero_point, const Argument& weight_zero_point, const Argument& past,
+    const QAttentionOptions& options) {
+  return one({"QAttention", "com.microsoft"}, {input, weight, bias, input_scale, weight_scale, mask_index,
+      input_zero_point, weight_zero_point, past}, {{"num_heads", num_heads}, {"do_rotary", options.do_rotary},
+      {"mask_filter_value", options.mask_filter_value}, {"past_present_share_buffer",
+      options.past_present_share_buffer}, {"scale", options.scale}, {"unidirectional",
+      options.unidirectional}});
+}
+QEmbedLayerNormalizationResult q_embed_layer_normalization(const Argument& input_ids,
+    const Argument& word_embedding_quant, const Argument& position_embedding_quant,
+    const Argument& gamma_quant, const Argument& beta_quant, const Argument& word_embedding_scale,
+    const Argument& position_embedding_scale, const Argument& gamma_scale, const Argument& beta_scale,
+    const Argument& word_embedding_zero_point, const Argument& position_embedding_zero_point,
+    const Argument& gamma_zero_point, const Argument& beta_zero_point, const Argument& segment_ids,
+    const Argument& segment_embedding, const Argument& mask, const Argument& segment_embedding_scale,
+    const Argument& segment_embedding_zero_point, const QEmbedLayerNormalizationOptions& options) {
+  const Results all = many({"QEmbedLayerNormalization", "com.microsoft"}, 2, {input_ids, segment_ids,
+      word_embedding_quant, position_embedding_quant, segment_embedding, gamma_quant, beta_quant, mask,
+      word_embedding_scale, position_embedding_scale, segment_embedding_scale, gamma_scale, beta_scale,
+      word_embedding_zero_point, position_embedding_zero_point, segment_embedding_zero_point,
+      gamma_zero_point, beta_zero_point}, {{"epsilon", options.epsilon}});
+  return {all[0], all[1]};
+}
+ValueRef q_gemm(const Argument& a, const Argument& a_scale, const Argument& a_zero_point, const Argument& b,
+    const Argument& b_scale, const Argument& b_zero_point, const Argument& c, const Argument& y_scale,
+    const Argument& y_zero_point, const QGemmOptions& options) {
+  return one({"QGemm", "com.microsoft"}, {a, a_scale, a_zero_point, b, b_scale, b_zero_point, c, y_scale,
+      y_zero_point}, {{"alpha", options.alpha}, {"transA", options.trans_a}, {"transB", options.trans_b}});
+}
+ValueRef qlinear_add(const Argument& a, const Argument& a_scale, const Argument& b, const Argument& b_scale,
+    const Argument& c_scale, const Argument& a_zero_point, const Argument& b_zero_point,
+    const Argument& c_zero_point) {
+  return one({"QLinearAdd", "com.microsoft"}, {a, a_scale, a_zero_point, b, b_scale, b_zero_point, c_scale,
+      c_zero_point});
+}
+ValueRef qlinear_average_pool(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const std::vector<int64_t>& kernel_shape, const Argument& x_zero_point, const Argument& y_zero_point,
+    const QLinearAveragePoolOptions& options) {
+  return one({"QLinearAveragePool", "com.microsoft"}, {x, x_scale, x_zero_point, y_scale, y_zero_point},
+      {{"kernel_shape", &kernel_shape}, {"auto_pad", options.auto_pad}, {"ceil_mode", options.ceil_mode},
+      {"channels_last", options.channels_last}, {"count_include_pad", options.count_include_pad}, {"pads",
+      options.pads}, {"strides", options.strides}});
+}
+ValueRef qlinear_concat(const Argument& y_scale, const Argument& y_zero_point, const Arguments& inputs,
+    int64_t axis) {
+  return one({"QLinearConcat", "com.microsoft"}, {y_scale, y_zero_point, inputs}, {{"axis", axis}});
+}
+ValueRef qlinear_conv(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
+    const Argument& w, const Argument& w_scale, const Argument& w_zero_point, const Argument& y_scale,
+    const Argument& y_zero_point, const Argument& b, const QLinearConvOptions& options) {
+  return one({"QLinearConv", "com.microsoft"}, {x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale,
+      y_zero_point, b}, {{"auto_pad", options.auto_pad}, {"channels_last", options.channels_last},
+      {"dilations", options.dilations}, {"group", options.group}, {"kernel_shape", options.kernel_shape},
+      {"pads", options.pads}, {"strides", options.strides}});
+}
+ValueRef qlinear_global_average_pool(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
+    const Argument& y_scale, const Argument& y_zero_point, const QLinearGlobalAveragePoolOptions& options) {
+  return one({"QLinearGlobalAveragePool", "com.microsoft"}, {x, x_scale, x_zero_point, y_scale, y_zero_point},
+      {{"channels_last", options.channels_last}});
+}
+ValueRef qlinear_leaky_relu(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const Argument& x_zero_point, const Argument& y_zero_point, const QLinearLeakyReluOptions& options) {
+  return one({"QLinearLeakyRelu", "com.microsoft"}, {x, x_scale, x_zero_point, y_scale, y_zero_point},
+      {{"alpha", options.alpha}});
+}
+ValueRef qlinear_mul(const Argument& a, const Argument& a_scale, const Argument& b, const Argument& b_scale,
+    const Argument& c_scale, const Argument& a_zero_point, const Argument& b_zero_point,
+    const Argument& c_zero_point) {
+  return one({"QLinearMul", "com.microsoft"}, {a, a_scale, a_zero_point, b, b_scale, b_zero_point, c_scale,
+      c_zero_point});
+}
+ValueRef qlinear_reduce_mean(const Argument& data, const Argument& data_scale, const Argument& reduced_scale,
+    const Argument& data_zero_point, const Argument& reduced_zero_point,
+    const QLinearReduceMeanOptions& options) {
+  return one({"QLinearReduceMean", "com.microsoft"}, {data, data_scale, data_zero_point, reduced_scale,
+      reduced_zero_point}, {{"axes", options.axes}, {"keepdims", options.keepdims}});
+}
+ValueRef qlinear_sigmoid(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const Argument& x_zero_point, const Argument& y_zero_point) {
+  return one({"QLinearSigmoid", "com.microsoft"}, {x, x_scale, x_zero_point, y_scale, y_zero_point});
+}
+ValueRef qlinear_softmax(const Argument& x, const Argument& x_scale, const Argument& y_scale,
+    const Argument& y_zero_point, int64_t opset, const Argument& x_zero_point,
+    const QLinearSoftmaxOptions& options) {
+  return one({"QLinearSoftmax", "com.microsoft"}, {x, x_scale, x_zero_point, y_scale, y_zero_point},
+      {{"opset", opset}, {"axis", options.axis}});
+}
+ValueRef qlinear_where(const Argument& condition, const Argument& x, const Argument& x_scale,
+    const Argument& x_zero_point, const Argument& y, const Argument& y_scale, const Argument& y_zero_point,
+    const Argument& z_scale, const Argument& z_zero_point) {
+  return one({"QLinearWhere", "com.microsoft"}, {condition, x, x_scale, x_zero_point, y, y_scale,
+      y_zero_point, z_scale, z_zero_point});
+}
+ValueRef quantize_linear(const Argument& x, const Argument& y_scale, const Argument& y_zero_point,
+    const QuantizeLinearOptions& options) {
+  return one({"QuantizeLinear", "com.microsoft"}, {x, y_scale, y_zero_point}, {{"axis", options.axis}});
 }
 ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options) {
   return one({"QuickGelu", "com.microsoft"}, {x}, {{"alpha", options.alpha}});
