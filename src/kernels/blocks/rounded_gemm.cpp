@@ -64,6 +64,23 @@ class RoundedRows {
   bool* is_rounded_;
 };
 
+/// A tile's rows lie far apart, and often in another core's cache, so they are asked for before its
+/// arithmetic.
+void fetch_lines_of(const TileStore& tile) {
+  constexpr int64_t kLine = kAlignment / sizeof(float);
+  for (int64_t row = 0; row < tile.rows * tile.stride; row += tile.stride) {
+    for (int64_t i = row; i < row + tile.columns; i += kLine) {
+#ifdef __x86_64__
+      // The builtin would ask for a line to read, as the baseline does not promise this instruction.
+      asm("prefetchw (%0)" : : "r"(tile.out + i));
+#else
+      __builtin_prefetch(tile.out + i, 1);
+#endif
+      if (tile.residual != nullptr) __builtin_prefetch(tile.residual + i);
+    }
+  }
+}
+
 /// One panel of a product, for some rows that are counted from `first_row` in the result.
 void multiply_panel(const RoundedRows& a, const RoundedTiles& tiles, const RoundedProduct& product,
                     int64_t first_row, const Region& region, int64_t column) {
@@ -73,12 +90,16 @@ void multiply_panel(const RoundedRows& a, const RoundedTiles& tiles, const Round
   for (int64_t row = region.row, end = row + region.rows; row < end; row += tiles.rows) {
     const int64_t height = std::min(tiles.rows, end - row);
     const int64_t offset = (first_row + row) * columns + column;
+    const TileStore to = {height,
+                          std::min(tiles.width, columns - column),
+                          columns,
+                          product.gate != nullptr ? factors : nullptr,
+                          product.residual != nullptr ? product.residual + offset : nullptr,
+                          product.out + offset};
+    fetch_lines_of(to);
     if (product.gate != nullptr) a.multiply(*product.gate, row, height, column, factors);
     a.multiply(*product.layer, row, height, column, sums);
-    tiles.store(sums,
-                {height, std::min(tiles.width, columns - column), columns,
-                 product.gate != nullptr ? factors : nullptr,
-                 product.residual != nullptr ? product.residual + offset : nullptr, product.out + offset});
+    tiles.store(sums, to);
   }
 }
 
