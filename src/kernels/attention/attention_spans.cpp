@@ -28,6 +28,8 @@ constexpr int64_t kTransposedSpan = 8 * kSpan;
 /// So many teams at most are in one parallel loop, and fewer if their spans' results would take more memory.
 constexpr int64_t kMostTeams = 64;
 constexpr int64_t kMostWaveFloats = 1 << 20;
+/// In multiplications, with the reading of a key counted as two queries: a few microseconds.
+constexpr int64_t kLeastThreadedCost = 100'000;
 constexpr int64_t kLine = kAlignment / sizeof(float);
 
 struct Query {
@@ -76,9 +78,8 @@ class Wave {
         tasks += teams_[i].tasks;
         keys += teams_[i].keys.size();
       }
-      const int64_t key_cost = (team_size_ + 2) * (a_.head_size + a_.value_size + 16) / 3;
-      threads.for_ranges(tasks, divide_up(keys * key_cost, tasks),
-                         [&](int64_t begin, int64_t end) { work(begin, end); });
+      const int64_t cost = keys * (team_size_ + 2) * (a_.head_size + a_.value_size + 16);
+      (cost < kLeastThreadedCost ? Threads() : threads).for_each(tasks, [&](int64_t task) { work(task); });
     }
   }
 
@@ -119,21 +120,17 @@ class Wave {
     return {rows.at(keys.start), part_from(a_, keys.start, keys.end).size(), rows.size, rows.strides.row};
   }
 
-  void work(int64_t task, int64_t end) const {
+  void work(int64_t task) const {
     Team* team = &*std::partition_point(teams_.begin(), teams_.end(),
                                         [&](const Team& t) { return t.first_task + t.tasks <= task; });
-    for (; task < end; ++team) {
-      const int64_t team_end = team->first_task + team->tasks;
-      const int64_t count = std::min(end, team_end) - task;
-      for (int64_t i = 0; i < count; ++i, ++task) {
-        // The next task is most often this thread's too.
-        const Team* next = task + 1 < team_end ? team : team != &teams_.back() ? team + 1 : nullptr;
-        attend_span(*team, span_of(*team, task),
-                    next != nullptr ? rows_at(keys_of(a_, next->queries[0].head), span_of(*next, task + 1))
-                                    : FloatRows());
-      }
-      if ((std::atomic_ref(team->tasks_left) -= count) == 0) finish(*team);
-    }
+    // The next task is most often this thread's too.
+    const Team* next = task + 1 < team->first_task + team->tasks ? team
+                       : team != &teams_.back()                  ? team + 1
+                                                                 : nullptr;
+    attend_span(*team, span_of(*team, task),
+                next != nullptr ? rows_at(keys_of(a_, next->queries[0].head), span_of(*next, task + 1))
+                                : FloatRows());
+    if (--std::atomic_ref(team->tasks_left) == 0) finish(*team);
   }
 
   void score(const Team& team, const Interval& part, float* scores, int64_t stride) const {
