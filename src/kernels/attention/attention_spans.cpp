@@ -30,7 +30,23 @@ constexpr int64_t kMostTeams = 64;
 constexpr int64_t kMostWaveFloats = 1 << 20;
 /// In multiplications, with the reading of a key counted as two queries: a few microseconds.
 constexpr int64_t kLeastThreadedCost = 100'000;
+constexpr int64_t kRowsPerSoftmax = 8;
 constexpr int64_t kLine = kAlignment / sizeof(float);
+
+/// A KV cache lies in small pages. This has their addresses translated early, and side by side.
+/// GCC drops a call to a function that only fetches, unless it is inlined.
+[[gnu::always_inline]] inline void fetch_page_starts(const FloatRows& rows) {
+  constexpr int64_t kPageFloats = 1024;
+  const int64_t step = std::max(kPageFloats, rows.stride);
+  for (int64_t i = 0; i < rows.count * rows.stride; i += step) __builtin_prefetch(rows.data + i);
+}
+
+/// Asks for the first few rows, and takes them off.
+void fetch_rows(FloatRows& rows, int64_t most) {
+  for (; most > 0 && rows.count > 0; --most, --rows.count, rows.data += rows.stride) {
+    for (int64_t i = 0; i < rows.size; i += kLine) __builtin_prefetch(rows.data + i);
+  }
+}
 
 struct Query {
   Head head;
@@ -127,9 +143,15 @@ class Wave {
     const Team* next = task + 1 < team->first_task + team->tasks ? team
                        : team != &teams_.back()                  ? team + 1
                                                                  : nullptr;
-    attend_span(*team, span_of(*team, task),
-                next != nullptr ? rows_at(keys_of(a_, next->queries[0].head), span_of(*next, task + 1))
-                                : FloatRows());
+    FloatRows upcoming;
+    if (next != nullptr) {
+      const Head& head = next->queries[0].head;
+      const Interval span = span_of(*next, task + 1);
+      upcoming = rows_at(keys_of(a_, head), span);
+      fetch_page_starts(upcoming);
+      fetch_page_starts(rows_at(values_of(a_, head), span));
+    }
+    attend_span(*team, span_of(*team, task), upcoming);
     if (--std::atomic_ref(team->tasks_left) == 0) finish(*team);
   }
 
@@ -150,7 +172,7 @@ class Wave {
     }
   }
 
-  void attend_span(const Team& team, const Interval& span, const FloatRows& upcoming) const {
+  void attend_span(const Team& team, const Interval& span, FloatRows upcoming) const {
     if (span.size() == 0) return;
     const int64_t count = std::ssize(team.queries);
     const int64_t stride = span_ + kLine;
@@ -167,6 +189,8 @@ class Wave {
       std::fill(row, seen, 0.0F);
       std::fill(seen + own.size(), row + span.size(), 0.0F);
       if (own.size() == 0) continue;
+      // The memory would otherwise rest during the softmax.
+      fetch_rows(upcoming, kRowsPerSoftmax);
       adjust_scores(a_, query.head, query.index, own, seen);
       const SoftmaxSum state = exponentiate_row(seen, own.size());
       results[i * result_size_ + a_.value_size] = state.peak;

@@ -95,6 +95,8 @@ HWY_INLINE Words dot_shorts(Words a, Words b) {
 template <int kCodeBits, uint32_t kOffset = 0>
 struct WideSums {
   static constexpr int kBits = kCodeBits;
+  /// Whether adding to a sum takes several cycles.
+  static constexpr bool kHasLatency = true;
 
   static HWY_INLINE Words start(const RoundedGroup& a) {
     // Or else GCC multiplies before it broadcasts, which takes a slower instruction.
@@ -163,6 +165,7 @@ struct FoursDot : WideSums<kBits> {
 /// For 4-bit codes, with two 16-bit sums in each word. Each ends within 16 * 15 * 127, so nothing saturates.
 struct PairsDot {
   static constexpr int kBits = 4;
+  static constexpr bool kHasLatency = false;
 
   static HWY_INLINE Words start(const RoundedGroup& a) {
     return Words(Shorts(repeat_word(a.half_sums)) << 3);

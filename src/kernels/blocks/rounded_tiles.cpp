@@ -24,6 +24,7 @@ using namespace codes;
 /// only once for each group, and stay in memory.
 constexpr int kVectors = HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr int kMostRows = HWY_TARGET == HWY_AVX3 ? 8 : 4;
+constexpr int kLowRows = 2;
 constexpr int kWidth = kVectors * kWords;
 static_assert(kMostRows <= RoundedTiles::kMostRows && kWidth <= RoundedTiles::kMostWidth);
 
@@ -66,9 +67,37 @@ HWY_INLINE void start_sums(const RoundedGroup* a, const CodePanel& p, int64_t bl
   }
 }
 
+/// Adds the products of one word of each column. The first four codes go to `sums`, and any others to
+/// `other_sums`, which may be the same.
+template <class Dot, int kRows>
+HWY_INLINE void add_words(const std::byte* from, const int8_t* x, Words (&sums)[kRows][kVectors],
+                          Words (&other_sums)[kRows][kVectors]) {
+  Words words[kVectors];
+  TENSORGRAFT_EACH_VECTOR {
+    if (j * kBytes % kLine == 0) __builtin_prefetch(from + kCodeBytesAhead + j * kBytes);
+    words[j] = read<Words>(from + j * kBytes);
+    // A low tile is short of loads, and has the registers to read a word only once.
+    if (kRows <= kLowRows) hide(words[j]);
+  }
+#pragma GCC unroll 2
+  for (int field = 0; field < 8 / Dot::kBits; ++field) {
+    Words weights[kVectors];
+    TENSORGRAFT_EACH_VECTOR weights[j] =
+        Dot::prepare(Dot::kBits == 8 ? words[j] : (words[j] >> 4 * field) & 0x0F0F0F0F);
+    TENSORGRAFT_EACH_ROW {
+      const Words four = repeat_word(x + 4 * field + i * sizeof(RoundedGroup));
+      TENSORGRAFT_EACH_VECTOR Dot::add((field == 0 ? sums : other_sums)[i][j], weights[j], four);
+    }
+  }
+}
+
 template <class Dot, int kRows>
 void multiply_tile(const RoundedGroup* a, const CodePanel& panel, float* totals) {
-  constexpr int kFields = 8 / Dot::kBits;
+  constexpr int kWordCodes = 32 / Dot::kBits;
+  // A low tile has so little to do for a word that it would wait for the loop, and for its own sums.
+  constexpr bool kIsLow = kRows <= kLowRows;
+  constexpr int kUnrolledWords = kIsLow ? 16 / kWordCodes : 1;
+  constexpr bool kSplitsSums = kIsLow && Dot::kBits == 4 && Dot::kHasLatency;
   const CodePanel p = panel;
   const std::byte* next = p.codes;
   TENSORGRAFT_EACH_ROW TENSORGRAFT_EACH_VECTOR write(read<Reals>(p.bias + j * kWords),
@@ -76,29 +105,21 @@ void multiply_tile(const RoundedGroup* a, const CodePanel& panel, float* totals)
   for (int64_t group = 0; group < p.groups; ++group, a += kRows) {
     const int64_t block = group >> p.groups_per_block_log2;
     Words sums[kRows][kVectors];
+    Words other_sums[kRows][kVectors] = {};
     start_sums<Dot>(a, p, block, sums);
     const int8_t* x = a->codes;
     const int8_t* end = x + p.group_size;
     do {
-      TENSORGRAFT_EACH_VECTOR if (j * kBytes % kLine == 0)
-          __builtin_prefetch(next + kCodeBytesAhead + j * kBytes);
-#pragma GCC unroll 2
-      for (int field = 0; field < kFields; ++field, x += 4) {
-        Words weights[kVectors];
-        TENSORGRAFT_EACH_VECTOR {
-          const auto words = read<Words>(next + j * kBytes);
-          weights[j] = Dot::prepare(kFields == 1 ? words : (words >> 4 * field) & 0x0F0F0F0F);
-        }
-        TENSORGRAFT_EACH_ROW {
-          const Words four = repeat_word(x + i * sizeof(RoundedGroup));
-          TENSORGRAFT_EACH_VECTOR Dot::add(sums[i][j], weights[j], four);
-        }
-      }
-      next += kVectors * kBytes;
+#pragma GCC unroll 4
+      for (int n = 0; n < kUnrolledWords; ++n, x += kWordCodes, next += kVectors * kBytes)
+        add_words<Dot>(next, x, sums, kSplitsSums ? other_sums : sums);
     } while (x != end);
     // Else GCC keeps a second copy of each sum and total, and runs out of registers.
-    asm("" : "+r"(totals));
-    TENSORGRAFT_EACH_ROW TENSORGRAFT_EACH_VECTOR hide(sums[i][j]);
+    if (!kIsLow) asm("" : "+r"(totals));
+    TENSORGRAFT_EACH_ROW TENSORGRAFT_EACH_VECTOR {
+      if (kSplitsSums) sums[i][j] += other_sums[i][j];
+      hide(sums[i][j]);
+    }
     Reals scales[kVectors];
     read_scales(p, block, scales);
     TENSORGRAFT_EACH_ROW {
