@@ -165,6 +165,12 @@ def test_random_graphs():
     assert joined >= 20
 
 
+def test_on_another_device():
+    text = "g (float[n,4] x) => (y) { t = Tanh(x) h = MatMul(t, w) y = Softmax<axis=0>(h) }"
+    requests = [{"x": random(rows, 4)} for rows in (2, 1, 3)]
+    assert check_together(parse_model(text, w=random(4, 4)), requests, device="test")[0].joins
+
+
 def test_the_memory_limit_is_for_each_request():
     model = parse_model("g (float[n,4] x) => (float[n,250] y) { y = MatMul(x, w) }", w=random(4, 250))
     requests = [{"x": random(rows, 4)} for rows in (60, 70, 200, 80)]
