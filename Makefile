@@ -13,6 +13,7 @@
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make test-transformers   compare chat and transcription with transformers, on published models
 #   make record-models   record what transformers computes with the small models of tests/models
+#   make test-ray-serve   the example of Ray Serve, on two nodes on loopback
 #   make wheel      write a source distribution and a wheel to dist/
 #   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
 #   make lint       ruff, mypy, clang-format and clang-tidy
@@ -25,6 +26,7 @@
 #   make bench-startup   the time from opening ViT to its first result, beside the peers
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
+#   make bench-server   the web server's speed beside ONNX Runtime and with eight chats, and 100,000 mixed requests
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
 
 PYTHON ?= python3
@@ -57,6 +59,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: test-transformers record-models
+.PHONY: test-ray-serve bench-server
 .PHONY: wheel test-wheel bench-serving
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
@@ -141,6 +144,9 @@ record-models: $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
 	$(EXPORT_VENV)/bin/python tests/models/record_transformers.py
 
+test-ray-serve: module $(VENV)/ray-serve.installed
+	$(RUN) -m pytest -q tests/serve/on_ray $(PYTEST)
+
 wheel: $(VENV)/package.installed
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh $(VENV)
 
@@ -192,6 +198,10 @@ bench-serving: module $(VENV)/test.installed
 	$(RUN) bench/overhead.py
 	$(RUN) bench/scaling.py
 	$(RUN) bench/soak.py
+
+bench-server: module $(VENV)/test.installed
+	$(RUN) bench/server.py $(BENCH)
+	$(RUN) bench/server_soak.py
 
 operators: module
 	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md

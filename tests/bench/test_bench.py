@@ -25,6 +25,11 @@ def workload(tmp_path):
     return tmp_path / "softmax.onnx"
 
 
+def test_the_soak_of_the_server():
+    done = bench("--requests", "400", "--reloads", "10", "--clients", "4", name="server_soak.py")
+    assert (done.stderr, "right" in done.stdout, "WRONG" in done.stdout) == ("", True, False)
+
+
 def test_start_up(workload):
     done = bench(workload, "--peers", "onnxruntime", "--rounds", "1", name="startup.py")
     assert done.returncode == 0, done.stderr
