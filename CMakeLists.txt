@@ -27,7 +27,7 @@ tensorgraft_layer(gpu USES tensorgraft_runtime tensorgraft_formats PRIVATE ${CMA
 tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_models PRIVATE tensorgraft_cpu tensorgraft_gpu)
 tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(generate USES tensorgraft_session tensorgraft_custom)
-tensorgraft_layer(verify USES tensorgraft_session)
+tensorgraft_layer(verify USES tensorgraft_session PRIVATE tensorgraft_generate)
 tensorgraft_layer(quantise USES tensorgraft_verify PRIVATE tensorgraft_kernels)
 tensorgraft_layer(flow USES tensorgraft_session)
 tensorgraft_layer(draw USES tensorgraft_edit tensorgraft_formats)

@@ -29,6 +29,8 @@ struct CompareOptions {
   OptimizeOptions optimized_with;
   /// As in RunOptions.
   std::function<bool()> interrupted;
+  /// Where the candidate runs. Any device but the CPU needs the tuned engine.
+  std::string candidate_device = "cpu";
 };
 
 /// How one tensor of the candidate differs from the reference's. Errors are computed in float64, NaN equals

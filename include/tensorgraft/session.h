@@ -10,8 +10,10 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "tensorgraft/devices.h"
 #include "tensorgraft/graph.h"
 #include "tensorgraft/limit_error.h"
 #include "tensorgraft/optimize.h"
@@ -25,18 +27,20 @@ enum class Engine {
   kReference,  ///< Runs the graph as written, on plain kernels.
 };
 
+/// What products may round their float32 operands to, where the hardware multiplies that faster. Sums and all
+/// else stay float32.
 enum class Precision {
   kFloat32,
-  /// Lets products with constant weights round their operands to bfloat16, on a CPU that multiplies those
-  /// faster. Sums and all else stay float32.
-  kBFloat16,
+  kBFloat16,  ///< On a CPU, only in products with constant weights.
+  kFloat16,   ///< On a GPU only. Magnitudes over 65,504 become infinite.
+  kTF32,      ///< On a GPU only. It has float32's range and float16's ten bits of fraction.
 };
 
 struct SessionOptions {
   int threads = 0;  ///< The most threads that one run uses; 0 for every CPU that the process may use.
   Engine engine = Engine::kTuned;
   Precision precision = Precision::kFloat32;
-  /// Where steps run. What a device does not take runs on the CPU.
+  /// "cpu", "cuda", "cuda:1", "opencl" and so on: see `devices`. What a device does not take runs on the CPU.
   std::string device = "cpu";
   /// Passes of the tuned engine to leave out, by the names that `Session::report` gives.
   std::vector<std::string> skip;
@@ -66,6 +70,14 @@ class Outputs : public std::vector<std::pair<std::string, Datum>> {
   const Tensor& tensor(std::string_view name) const;
 };
 
+/// A value in the host's memory, or a tensor in a GPU's.
+using Placed = std::variant<Datum, DeviceTensor>;
+using PlacedFeeds = std::map<std::string, Placed, std::less<>>;
+using PlacedOutputs = std::vector<std::pair<std::string, Placed>>;
+
+/// Where a run leaves its tensors. Strings and sequences, and all results of a CPU, are the host's.
+enum class Results { kOnHost, kOnDevice };
+
 /// A graph made ready to run. Later edits of the graph do not reach it. Any number of threads may call
 /// `run` at once.
 class Session {
@@ -87,6 +99,9 @@ class Session {
 
   /// Feeds are read in place and never written. The results share no memory with them or the Session.
   Outputs run(const Feeds& feeds, const RunOptions& options = {}) const;
+  /// The same, with feeds and results that may lie on the Session's GPU. It returns when the GPU has
+  /// finished.
+  PlacedOutputs run_placed(const PlacedFeeds& feeds, Results results, const RunOptions& options = {}) const;
 
   /// Runs once on the tuned engine and times each step. The first run at a size also pays for binding.
   Profile profile(const Feeds& feeds, const RunOptions& options = {}) const;

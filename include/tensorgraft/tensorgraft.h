@@ -5,6 +5,7 @@
 #include "tensorgraft/batching.h"
 #include "tensorgraft/compare.h"
 #include "tensorgraft/custom.h"
+#include "tensorgraft/devices.h"
 #include "tensorgraft/dtype.h"
 #include "tensorgraft/edit.h"
 #include "tensorgraft/error.h"

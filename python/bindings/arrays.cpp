@@ -1,7 +1,5 @@
 #include "arrays.h"
 
-#include <nanobind/ndarray.h>
-
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -12,6 +10,7 @@
 
 #include "core/arrays/dtypes.h"
 #include "core/fail.h"
+#include "dlpack.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -75,50 +74,9 @@ nb::object to_array(const Tensor& tensor) {
   return view(owned.dtype(), owned.shape(), nullptr, owned.bytes(), owned.owner(), NPY_ARRAY_WRITEABLE);
 }
 
-DType element_type(nb::dlpack::dtype type) {
-  using Code = nb::dlpack::dtype_code;
-  const auto name = [&]() -> std::string {
-    switch (static_cast<Code>(type.code)) {
-      case Code::Int:
-        return fmt::format("int{}", type.bits);
-      case Code::UInt:
-        return fmt::format("uint{}", type.bits);
-      case Code::Float:
-        return fmt::format("float{}", type.bits);
-      case Code::Bfloat:
-        return fmt::format("bfloat{}", type.bits);
-      case Code::Complex:
-        return fmt::format("complex{}", type.bits);
-      case Code::Bool:
-        return "bool";
-      case Code::Float8_E4M3FN:
-        return "float8_e4m3fn";
-      case Code::Float8_E4M3FNUZ:
-        return "float8_e4m3fnuz";
-      case Code::Float8_E5M2:
-        return "float8_e5m2";
-      case Code::Float8_E5M2FNUZ:
-        return "float8_e5m2fnuz";
-      case Code::Float8_E8M0FNU:
-        return "float8_e8m0fnu";
-      default:
-        return "";
-    }
-  };
-  const std::optional<DType> dtype = dtype_from_name(name());
-  if (!dtype || type.lanes != 1 || type.bits != 8 * size_of(*dtype)) {
-    fail("DLPack's type {} of {} bits is not supported; pass a NumPy array", type.code, type.bits);
-  }
-  return *dtype;
-}
-
 /// Unlike `numpy.from_dlpack`, this knows bfloat16 and the 8-bit floats.
 nb::object dlpack_to_array(nb::handle given) {
-  // PyTorch may keep a negation or a conjugation as a flag, for which DLPack has no place.
-  nb::object value = nb::borrow(given);
-  for (const char* resolve : {"resolve_conj", "resolve_neg"}) {
-    if (nb::hasattr(value, resolve)) value = value.attr(resolve)();
-  }
+  const nb::object value = without_lazy_flags(given);
   nb::ndarray<nb::ro> source;
   if (!nb::try_cast(value, source, /*convert=*/false)) {
     fail("this {} cannot be read through DLPack; pass a NumPy array", kind_of(value));
@@ -127,7 +85,7 @@ nb::object dlpack_to_array(nb::handle given) {
       source.device_type() != nb::device::cuda_host::value) {
     fail("this {} is on DLPack device type {}; move it to the CPU", kind_of(value), source.device_type());
   }
-  const DType dtype = element_type(source.dtype());
+  const DType dtype = dtype_from_dlpack(source.dtype());
   Shape strides(source.ndim());
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     strides[axis] = source.stride(axis) * static_cast<int64_t>(size_of(dtype));

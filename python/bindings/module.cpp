@@ -1,5 +1,6 @@
 #include "arrays.h"
 #include "bindings.h"
+#include "devices.h"
 #include "tensorgraft/tensorgraft.h"
 
 #ifdef TENSORGRAFT_TESTS
@@ -21,6 +22,7 @@ NB_MODULE(_native, module) {
   python::bind_compare(module);
   python::bind_quantize(module);
   python::bind_draw(module);
+  python::bind_devices(module);
   python::bind_session(module);
   python::bind_custom(module);
   python::bind_python_operator(module);

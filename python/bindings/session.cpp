@@ -9,7 +9,9 @@
 #include "bindings.h"
 #include "cli/trace.h"
 #include "core/fail.h"
+#include "devices.h"
 #include "rules.h"
+#include "session/devices.h"
 #include "signals.h"
 
 namespace tensorgraft::python {
@@ -35,7 +37,7 @@ void compile_into(Session* self, const Source& model, const SessionOptions& opti
 void construct(Session* self, nb::handle model, nb::handle threads, nb::handle engine, nb::handle precision,
                nb::handle device, nb::handle skip) {
   SessionOptions options = session_options_from(threads, engine, precision);
-  options.device = text_from(device);
+  options.device = device_name_from(device);
   options.skip = pass_names_from(skip);
   if (PyUnicode_Check(model.ptr()) || nb::hasattr(model, "__fspath__")) {
     compile_into(self, path_from(model), options);
@@ -65,23 +67,44 @@ std::vector<std::string> names_from(nb::handle outputs) {
   return names;
 }
 
-nb::dict run_with(const Session& session, nb::handle mapping, RunOptions options, const StopFlag* stop) {
+nb::dict run_with(const Session& session, nb::handle mapping, RunOptions options, const StopFlag* stop,
+                  nb::handle keep_on_device) {
   Borrower borrower;
-  const Feeds feeds = feeds_from(mapping, session.inputs(), borrower);
+  PlacedFeeds placed;
+  const Feeds feeds = feeds_from(mapping, session.inputs(), borrower, session.options().device, &placed);
+  bool stays = !placed.empty();
+  if (!keep_on_device.is_none() && !nb::try_cast(keep_on_device, stays))
+    fail("keep_on_device must be True, False or None but is {}", nb::repr(keep_on_device).c_str());
   SignalWatch signals;
   options.interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); };
-  Outputs outputs;
-  run_released(signals, [&] { outputs = session.run(feeds, options); });
-  return to_python(outputs);
+  if (placed.empty() && !stays) {
+    Outputs outputs;
+    run_released(signals, [&] { outputs = session.run(feeds, options); });
+    return to_python(outputs);
+  }
+  placed.insert(feeds.begin(), feeds.end());
+  PlacedOutputs outputs;
+  run_released(signals, [&] {
+    outputs = session.run_placed(placed, stays ? Results::kOnDevice : Results::kOnHost, options);
+  });
+  nb::dict results;
+  for (const auto& [name, value] : outputs) {
+    const auto* datum = std::get_if<Datum>(&value);
+    results[to_python(name)] = datum != nullptr ? to_python(*datum) : nb::cast(std::get<DeviceTensor>(value));
+  }
+  return results;
 }
 
 nb::object profile(const Session& session, nb::handle mapping) {
   Borrower borrower;
-  const Feeds feeds = feeds_from(mapping, session.inputs(), borrower);
+  PlacedFeeds on_device;
+  Feeds feeds = feeds_from(mapping, session.inputs(), borrower, session.options().device, &on_device);
   SignalWatch signals;
   Profile measured;
-  run_released(signals,
-               [&] { measured = session.profile(feeds, {.interrupted = [&] { return signals.raised(); }}); });
+  run_released(signals, [&] {
+    for (const auto& [name, value] : on_device) feeds.emplace(name, std::get<DeviceTensor>(value).to_host());
+    measured = session.profile(feeds, {.interrupted = [&] { return signals.raised(); }});
+  });
   const nb::module_ records = nb::module_::import_("tensorgraft._profile");
   nb::list steps;
   for (const Profile::Step& step : measured.steps) {
@@ -99,17 +122,17 @@ nb::object profile(const Session& session, nb::handle mapping) {
 }
 
 nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs, nb::handle timeout,
-             nb::handle memory_limit) {
+             nb::handle memory_limit, nb::handle keep_on_device) {
   RunOptions options = limits_from(timeout, memory_limit);
   options.outputs = names_from(outputs);
-  return run_with(session, feeds, std::move(options), nullptr);
+  return run_with(session, feeds, std::move(options), nullptr, keep_on_device);
 }
 
 nb::dict run_until(const Session& session, nb::handle feeds, nb::handle outputs, const StopFlag* stop,
-                   nb::handle timeout) {
+                   nb::handle timeout, nb::handle keep_on_device) {
   RunOptions options = {.outputs = names_from(outputs)};
   if (!timeout.is_none()) options.timeout.emplace(nb::cast<double>(timeout));
-  return run_with(session, feeds, std::move(options), stop);
+  return run_with(session, feeds, std::move(options), stop, keep_on_device);
 }
 
 nb::tuple state_of(const Session& session) {
@@ -135,7 +158,8 @@ void restore(Session* self, const nb::tuple& state) {
 
 }  // namespace
 
-Feeds feeds_from(nb::handle mapping, const std::vector<ValueInfo>& inputs, Borrower& borrower) {
+Feeds feeds_from(nb::handle mapping, const std::vector<ValueInfo>& inputs, Borrower& borrower,
+                 const std::string& device, PlacedFeeds* on_device) {
   if (!PyDict_Check(mapping.ptr()) && !nb::hasattr(mapping, "keys")) {
     fail("the feeds must be a dict of arrays by input name, not {}", kind_of(mapping));
   }
@@ -146,7 +170,15 @@ Feeds feeds_from(nb::handle mapping, const std::vector<ValueInfo>& inputs, Borro
     if (!PyUnicode_Check(key.ptr())) fail("an input's name must be a str but is {}", nb::repr(key).c_str());
     const std::string name = text_from(key);
     try {
-      feeds.emplace(name, borrower.datum(value, is_array(value) ? nullptr : find_input(inputs, name)));
+      if (is_array(value)) {
+        feeds.emplace(name, borrower.datum(value, nullptr));
+      } else if (auto tensor = device_tensor_from(value, device); !tensor) {
+        feeds.emplace(name, borrower.datum(value, find_input(inputs, name)));
+      } else if (on_device != nullptr) {
+        on_device->emplace(name, std::move(*tensor));
+      } else {
+        fail("it is on {}, and must be on the host here; call numpy()", tensor->device());
+      }
     } catch (const Error& error) {
       fail(error.kind(), "input '{}': {}", name, error.what());
     }
@@ -185,11 +217,9 @@ SessionOptions session_options_from(nb::handle threads, nb::handle engine, nb::h
   } else if (!is_text(engine, "tuned")) {
     fail("engine must be 'tuned' or 'reference' but is {}", nb::repr(engine).c_str());
   }
-  if (is_text(precision, "bf16")) {
-    options.precision = Precision::kBFloat16;
-  } else if (!is_text(precision, "f32")) {
-    fail("precision must be 'f32' or 'bf16' but is {}", nb::repr(precision).c_str());
-  }
+  const auto named = PyUnicode_Check(precision.ptr()) ? precision_named(text_from(precision)) : std::nullopt;
+  if (!named) fail("precision must be 'f32', 'tf32', 'f16' or 'bf16' but is {}", nb::repr(precision).c_str());
+  options.precision = *named;
   return options;
 }
 
@@ -206,10 +236,11 @@ void bind_session(nb::module_& module) {
            "engine"_a.none() = "tuned", "precision"_a.none() = "f32", "device"_a.none() = "cpu",
            "skip"_a.none() = nb::tuple(),
            "`model` is a Graph or anything that `load` takes. `threads` is the most that one run uses; 0 for "
-           "every CPU. The 'reference' engine runs the graph as written, on plain kernels. The precision "
-           "'bf16' "
-           "lets products round their operands to bfloat16 on a CPU that multiplies those. `skip` leaves out "
-           "passes by the names that `report` gives.")
+           "every CPU. The 'reference' engine runs the graph as written, on plain kernels. The precisions "
+           "'tf32', 'f16' and 'bf16' let products round their operands where the hardware multiplies those "
+           "faster. `device` is one that `devices()` lists. `skip` leaves out passes by the names that "
+           "`report` "
+           "gives.")
       .def_prop_ro(
           "report", [](const Session& session) { return session.report(); },
           "What the engine's passes did to the graph, and what they nearly did.")
@@ -219,20 +250,27 @@ void bind_session(nb::module_& module) {
       .def_prop_ro(
           "outputs", [](const Session& session) { return to_python(session.outputs()); },
           "The outputs, as the model declares them.")
+      .def_prop_ro(
+          "device", [](const Session& session) { return to_python(session.options().device); },
+          "Where it runs, as that was asked for.")
       .def_prop_ro("threads", &Session::threads, "The most threads that one run uses.")
       .def(
           "run", run, "feeds"_a.none(), "outputs"_a.none() = nb::none(), nb::kw_only(),
           "timeout"_a.none() = nb::none(), "memory_limit"_a.none() = nb::none(),
+          "keep_on_device"_a.none() = nb::none(),
           "Returns the graph's outputs by name, or else the values of the main graph that `outputs` names. "
           "Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional "
           "is None. A run stops with an error after `timeout` seconds, or before its intermediate values and "
-          "results would hold over `memory_limit` bytes.")
+          "results would hold over `memory_limit` bytes. On a GPU, `keep_on_device` gives DeviceTensors "
+          "instead "
+          "of arrays, and is the default if a feed lies there.")
       .def("profile", profile, "feeds"_a.none(),
            "Runs once and times each step. The first run at a size also pays for binding.")
+      .def("_graph", &Session::graph)
       .def("__getstate__", state_of)
       .def("__setstate__", restore)
       .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none(),
-           "timeout"_a.none() = nb::none());
+           "timeout"_a.none() = nb::none(), "keep_on_device"_a.none() = nb::none());
 }
 
 }  // namespace tensorgraft::python

@@ -9,6 +9,7 @@ from tensorgraft import ops, pattern
 from tensorgraft._batching import BatchingSession, BatchingStats
 from tensorgraft._check_operator import OperatorReport, check_operator
 from tensorgraft._compare import compare
+from tensorgraft._devices import DeviceInfo, devices
 from tensorgraft._draw import draw
 from tensorgraft._errors import (
     Error,
@@ -31,6 +32,7 @@ from tensorgraft._generate_types import (
 from tensorgraft._native import (
     Body,
     Builder,
+    DeviceTensor,
     Graph,
     Match,
     Node,
@@ -59,6 +61,8 @@ __all__ = [
     "Body",
     "Builder",
     "Comparison",
+    "DeviceInfo",
+    "DeviceTensor",
     "Error",
     "FileError",
     "Generation",
@@ -96,6 +100,7 @@ __all__ = [
     "__version__",
     "check_operator",
     "compare",
+    "devices",
     "draw",
     "get_include",
     "load",

@@ -235,6 +235,44 @@ def loop(
 ) -> list[Value]: ...
 def scan(body: _BodyFunction, states: Sequence[Argument], inputs: Sequence[Argument], /) -> list[Value]: ...
 def sequence_map(body: _BodyFunction, inputs: Sequence[Argument], /) -> list[Value]: ...
+def list_devices() -> list[tuple[str, str, int, str]]: ...
+def device_counts(device: str, /) -> dict[str, int]: ...
+def open_device(device: str, /) -> None: ...
+def synchronize(device: str, /) -> None: ...
+
+class DeviceTensor:
+    """A dense array in a GPU's memory."""
+
+    def __init__(self, value: Any, device: str | None = None) -> None:
+        """Uploads an array. Another library's CUDA tensor needs no device, and is shared if contiguous."""
+
+    @staticmethod
+    def _at(device: str, code: int, shape: list[int], address: int, /) -> DeviceTensor: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def data_ptr(self) -> int:
+        """The address of the first element, for CUDA."""
+
+    def numpy(self) -> np.ndarray[Any, Any]:
+        """A copy in the host's memory."""
+
+    def copy_from(self, source: Any) -> None:
+        """Overwrites the elements with those of the same type and shape."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
 
 class StopFlag:
     raised: bool
@@ -248,7 +286,7 @@ class Session:
         *,
         threads: int | None = 0,
         engine: Literal["tuned", "reference"] = "tuned",
-        precision: Literal["f32", "bf16"] = "f32",
+        precision: Literal["f32", "tf32", "f16", "bf16"] = "f32",
         device: str = "cpu",
         skip: Iterable[str] = (),
     ) -> None: ...
@@ -259,6 +297,8 @@ class Session:
     @property
     def outputs(self) -> list[ValueInfo]: ...
     @property
+    def device(self) -> str: ...
+    @property
     def threads(self) -> int: ...
     def run(
         self,
@@ -267,23 +307,27 @@ class Session:
         *,
         timeout: float | None = None,
         memory_limit: int | None = None,
+        keep_on_device: bool | None = None,
     ) -> dict[str, Any]:
         """Returns the graph's outputs by name, or else the values of the main graph that `outputs` names.
 
         Contiguous NumPy and DLPack feeds are read in place. A sequence is a list, and an empty optional
         is None. A run stops with an error after `timeout` seconds, or before its intermediate values and
-        results would hold over `memory_limit` bytes.
+        results would hold over `memory_limit` bytes. On a GPU, `keep_on_device` gives DeviceTensors instead
+        of arrays, and is the default if a feed lies there.
         """
 
     def profile(self, feeds: Mapping[str, Any]) -> Profile:
         """Runs once and times each step. The first run at a size also pays for binding."""
 
+    def _graph(self) -> Graph: ...
     def _run_until(
         self,
         feeds: Mapping[str, Any],
         outputs: Iterable[str] | None,
         stop: StopFlag | None,
         timeout: float | None = None,
+        keep_on_device: bool | None = None,
     ) -> dict[str, Any]: ...
 
 def load(

@@ -47,6 +47,7 @@ Command quantize_command();
 Command raise_opset_command();
 Command compare_command();
 Command draw_command();
+Command devices_command();
 
 /// Those of python/tensorgraft/_commands.
 std::vector<Command> python_commands();

@@ -15,7 +15,7 @@ void write_trace(const Profile& profile, const std::string& path) {
                               {"dur", event.seconds * 1e6},
                               {"pid", 1},
                               {"tid", 1},
-                              {"args", Json::object({{"node", step.name}})}}));
+                              {"args", Json::object({{"node", step.name}, {"device", step.device}})}}));
   }
   AtomicFile file(path);
   file.append(Json::object({{"traceEvents", events}}).text());

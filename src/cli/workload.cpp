@@ -8,6 +8,7 @@
 #include "cli/summary.h"
 #include "core/arrays/shape.h"
 #include "core/fail.h"
+#include "session/devices.h"
 #include "tensorgraft/custom.h"
 
 namespace tensorgraft::cli {
@@ -19,10 +20,9 @@ Engine engine_named(const std::string& name) {
   fail("--engine must be tuned or reference, not '{}'", name);
 }
 
-Precision precision_named(const std::string& name) {
-  if (name == "f32") return Precision::kFloat32;
-  if (name == "bf16") return Precision::kBFloat16;
-  fail("--precision must be f32 or bf16, not '{}'", name);
+Precision precision_from(const std::string& name) {
+  if (const std::optional<Precision> precision = precision_named(name)) return *precision;
+  fail("--precision must be f32, tf32, f16 or bf16, not '{}'", name);
 }
 
 size_t memory_limit_from(const std::string& text) {
@@ -63,7 +63,8 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
       {"--seed", "N", "The seed of the random inputs (default 0)", &seed},
       {"--output", "NAME", "A value to compute instead of the model's outputs; may be repeated", &outputs},
       {"--engine", "NAME", "tuned (default), or reference to run the graph as written", &engine},
-      {"--precision", "NAME", "f32 (default), or bf16 to allow bfloat16 products", &precision},
+      {"--precision", "NAME", "f32 (default), or tf32, f16 or bf16 to allow such products", &precision},
+      {"--device", "NAME", "cpu (default), cuda, cuda:1, opencl...; see `tensorgraft devices`", &device},
       {"--skip", "PASSES", "Passes of the engine to leave out, separated by commas", &skip},
       {"--threads", "N", "The most threads to use (default: every available CPU)", &threads},
       {"--timeout", "SECONDS", "Stop a run that takes longer", &timeout},
@@ -79,7 +80,8 @@ Workload::Workload(const WorkloadArguments& arguments)
     : arguments_(arguments), run_options_{arguments.outputs, InterruptScope::is_interrupted} {
   const SessionOptions session_options{.threads = arguments.threads,
                                        .engine = engine_named(arguments.engine),
-                                       .precision = precision_named(arguments.precision),
+                                       .precision = precision_from(arguments.precision),
+                                       .device = arguments.device,
                                        .skip = split_at_commas(arguments.skip)};
   if (arguments.timeout >= 0) run_options_.timeout.emplace(arguments.timeout);
   if (!arguments.memory_limit.empty()) run_options_.memory_limit = memory_limit_from(arguments.memory_limit);
@@ -127,7 +129,9 @@ Profile Workload::typical_profile(int runs) const {
 
 std::string Workload::settings_text() const {
   const int threads = session_->threads();
-  return fmt::format("{} engine, {} thread{}", arguments_.engine, threads, threads == 1 ? "" : "s");
+  return fmt::format("{} engine, {}{} thread{}", arguments_.engine,
+                     arguments_.device == "cpu" ? "" : arguments_.device + ", ", threads,
+                     threads == 1 ? "" : "s");
 }
 
 void Workload::print_inputs() const {
@@ -153,6 +157,7 @@ Json Workload::json() const {
   return Json::object({{"model", arguments_.model},
                        {"engine", arguments_.engine},
                        {"precision", arguments_.precision},
+                       {"device", arguments_.device},
                        {"threads", session_->threads()},
                        {"inputs", inputs},
                        {"load_ms", load_milliseconds_},

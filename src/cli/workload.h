@@ -25,6 +25,7 @@ struct WorkloadArguments {
   std::vector<std::string> plugins;
   std::string engine = "tuned";
   std::string precision = "f32";
+  std::string device = "cpu";
   std::vector<std::string> skip;
   int threads = 0;
   double timeout = -1;  ///< In seconds; negative for none.

@@ -10,6 +10,7 @@
 #include "runtime/feeds.h"
 #include "runtime/profiler.h"
 #include "session/packed_originals.h"
+#include "session/placed_run.h"
 #include "session/programs.h"
 
 namespace tensorgraft {
@@ -34,38 +35,68 @@ class Session::State {
       : inputs(Graph(model).inputs()), outputs(Graph(model).outputs()), programs(model, {}, options) {}
 
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) const {
-    const Watch watch(options.interrupted, options.timeout);
-    const std::vector<const Datum*> matched = match_feeds(programs.model().main, feeds);
-    Variant variant;
-    // A choice among the graph's own outputs is not worth a second copy of the packed weights.
-    std::vector<size_t> chosen;
-    for (const std::string& name : options.outputs) {
-      chosen.push_back(std::find_if(outputs.begin(), outputs.end(),
-                                    [&](const ValueInfo& output) { return output.name == name; }) -
-                       outputs.begin());
-      if (chosen.back() == outputs.size() && variant.outputs.empty()) variant.outputs = options.outputs;
-    }
-    if (!variant.outputs.empty()) chosen.clear();
-
-    const std::shared_ptr<const Program> compiled = programs.choose(matched, std::move(variant));
-    const auto budget = options.memory_limit ? std::make_shared<Budget>(*options.memory_limit) : nullptr;
-    const BudgetScope scope(budget ? budget.get() : Budget::current());
-    std::vector<Datum> results = profile == nullptr ? compiled->run(compiled->arguments_from(matched))
-                                                    : run_profiled(*compiled, matched, *profile);
     Outputs named;
-    const size_t count = chosen.empty() ? results.size() : chosen.size();
-    for (size_t i = 0; i < count; ++i) {
-      named.emplace_back(options.outputs.empty() ? outputs[i].name : options.outputs[i],
-                         results[chosen.empty() ? i : chosen[i]]);
-    }
-    results.clear();
-    for (auto& output : named) make_private(output.second);
+    with_program(feeds, options, [&](const Program& program, const Matched& matched, const Chosen& chosen) {
+      std::vector<Datum> results = profile == nullptr ? program.run(program.arguments_from(matched))
+                                                      : run_profiled(program, matched, *profile);
+      for (const auto& [name, result] : chosen) named.emplace_back(name, results[result]);
+      results.clear();
+      for (auto& output : named) make_private(output.second);
+    });
+    return named;
+  }
+
+  PlacedOutputs run_placed(const PlacedFeeds& feeds, Results where, const RunOptions& options) const {
+    const PlacedRun run(programs.options().device, feeds, where);
+    PlacedOutputs named;
+    with_program(run.feeds(), options,
+                 [&](const Program& program, const Matched& matched, const Chosen& chosen) {
+                   std::vector<SlotValue> results =
+                       program.run_held(run.placed(program.arguments_from(matched)), run.results_stay());
+                   std::vector<SlotValue> picked;
+                   for (const auto& [name, result] : chosen) picked.push_back(results[result]);
+                   results.clear();
+                   std::vector<Placed> delivered = run.finish(std::move(picked), programs.threads());
+                   for (size_t i = 0; i < chosen.size(); ++i) {
+                     if (auto* datum = std::get_if<Datum>(&delivered[i])) make_private(*datum);
+                     named.emplace_back(chosen[i].first, std::move(delivered[i]));
+                   }
+                 });
     return named;
   }
 
   const std::vector<ValueInfo> inputs;
   const std::vector<ValueInfo> outputs;
   Programs programs;
+
+ private:
+  using Matched = std::vector<const Datum*>;
+  /// The name of each output that is wanted, and its place among the program's results.
+  using Chosen = std::vector<std::pair<std::string_view, size_t>>;
+
+  /// Calls `use` under the run's limits, with the program that suits the feeds.
+  void with_program(const Feeds& feeds, const RunOptions& options,
+                    FunctionRef<void(const Program&, const Matched&, const Chosen&)> use) const {
+    const Watch watch(options.interrupted, options.timeout);
+    const Matched matched = match_feeds(programs.model().main, feeds);
+    Variant variant;
+    Chosen chosen;
+    for (size_t i = 0; options.outputs.empty() && i < outputs.size(); ++i)
+      chosen.emplace_back(outputs[i].name, i);
+    // A choice among the graph's own outputs is not worth a second copy of the packed weights.
+    for (const std::string& name : options.outputs) {
+      const auto own = std::find_if(outputs.begin(), outputs.end(),
+                                    [&](const ValueInfo& output) { return output.name == name; });
+      chosen.emplace_back(name, own - outputs.begin());
+      if (own == outputs.end() && variant.outputs.empty()) variant.outputs = options.outputs;
+    }
+    for (size_t i = 0; i < variant.outputs.size(); ++i) chosen[i].second = i;
+
+    const std::shared_ptr<const Program> program = programs.choose(matched, std::move(variant));
+    const auto budget = options.memory_limit ? std::make_shared<Budget>(*options.memory_limit) : nullptr;
+    const BudgetScope scope(budget ? budget.get() : Budget::current());
+    use(*program, matched, chosen);
+  }
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
@@ -95,6 +126,11 @@ const OptimizeReport& Session::report() const { return state_->programs.usual().
 
 Outputs Session::run(const Feeds& feeds, const RunOptions& options) const {
   return state_->run(feeds, options, nullptr);
+}
+
+PlacedOutputs Session::run_placed(const PlacedFeeds& feeds, Results results,
+                                  const RunOptions& options) const {
+  return state_->run_placed(feeds, results, options);
 }
 
 Profile Session::profile(const Feeds& feeds, const RunOptions& options) const {

@@ -5,6 +5,7 @@
 #include "core/arrays/shape.h"
 #include "core/fail.h"
 #include "core/threads/watch.h"
+#include "session/devices.h"
 #include "tensorgraft/edit.h"
 #include "verify/compare_cases.h"
 #include "verify/compare_locate.h"
@@ -146,9 +147,12 @@ std::string failure_text(const Error& error) {
   return error.what();
 }
 
-Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& interrupted) {
+Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& interrupted,
+             const std::string& device) {
+  // A device that cannot be had must not pass for a model that differs.
+  backends_for({.engine = engine, .device = device});
   const auto compile = [=](const Graph& source) -> Runner {
-    return [=, session = Session(source, {.engine = engine})](const Feeds& feeds) {
+    return [=, session = Session(source, {.engine = engine, .device = device})](const Feeds& feeds) {
       std::vector<Datum> results;
       for (auto& [name, datum] : session.run(feeds, {.interrupted = interrupted}))
         results.push_back(std::move(datum));
@@ -180,8 +184,9 @@ Comparison compare_sides(Side reference, Side candidate, const CompareOptions& o
 }
 
 Comparison compare(const Graph& reference, const Graph& candidate, const CompareOptions& options) {
-  return compare_sides(side_on(reference, options.reference_engine, options.interrupted),
-                       side_on(candidate, options.candidate_engine, options.interrupted), options);
+  return compare_sides(
+      side_on(reference, options.reference_engine, options.interrupted),
+      side_on(candidate, options.candidate_engine, options.interrupted, options.candidate_device), options);
 }
 
 }  // namespace tensorgraft

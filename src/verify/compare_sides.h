@@ -21,7 +21,8 @@ struct Side {
   bool is_tuned = false;
 };
 
-Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& interrupted);
+Side side_on(const Graph& graph, Engine engine, const std::function<bool()>& interrupted,
+             const std::string& device = "cpu");
 
 /// `compare`, with any engines.
 Comparison compare_sides(Side reference, Side candidate, const CompareOptions& options);

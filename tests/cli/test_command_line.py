@@ -125,7 +125,7 @@ def test_profile(folder):
         ("inspect absent.onnx", "absent.onnx does not exist"),
         ("inspect x.npy", "x.npy is a NumPy array, not an ONNX model"),
         ("run model.onnx --engine gpu", "must be tuned or reference, not 'gpu'"),
-        ("run model.onnx --precision f16", "must be f32 or bf16, not 'f16'"),
+        ("run model.onnx --precision f8", "must be f32, tf32, f16 or bf16, not 'f8'"),
         ("run model.onnx --threads -1", "--threads must be a whole number of 0 or more, not '-1'"),
         ("bench model.onnx --seconds nan", "--seconds must be a number"),
         ("run model.onnx x.npy", "say which one x.npy is for"),

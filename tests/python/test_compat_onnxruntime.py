@@ -151,8 +151,8 @@ def test_a_free_dimension_can_be_fixed(ort, errors):
         (lambda o: o.register_custom_ops_library("custom.so"), "custom operators"),
         (lambda o: o.add_initializer("w", None), "add_initializer"),
         (lambda o: open_session(ours, read_config_from_model=True), "read_config_from_model"),
-        (lambda o: ours.OrtValue.ortvalue_from_numpy(X, "cuda"), "'cuda'"),
-        (lambda o: open_session(ours).io_binding().bind_output("y", "cuda"), "'cuda'"),
+        (lambda o: ours.OrtValue.ortvalue_from_numpy(X, "dml"), "'dml'"),
+        (lambda o: open_session(ours).io_binding().bind_output("y", "dml"), "'dml'"),
     ],
 )
 def test_what_cannot_be_honoured_raises(use, message):

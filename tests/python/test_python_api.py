@@ -94,7 +94,7 @@ def test_chosen_outputs_and_an_overridden_default(engine):
         (lambda: tg.load(b"\xff" * 20), tg.InvalidModelError, "ONNX"),
         (lambda: tg.load(MODEL).save(None), tg.InvalidArgumentError, "expected a path"),
         (lambda: tg.Session(MODEL, engine="fast"), ValueError, "'tuned' or 'reference' but is 'fast'"),
-        (lambda: tg.Session(MODEL, precision="f16"), ValueError, "'f32' or 'bf16' but is 'f16'"),
+        (lambda: tg.Session(MODEL, precision="f8"), ValueError, "'f16' or 'bf16' but is 'f8'"),
         (lambda: tg.Session(MODEL, threads=-1), ValueError, "threads .* is -1"),
         (lambda: tg.Session(MODEL, threads="2"), ValueError, "threads .* is '2'"),
         (lambda: tg.Session(MODEL).run([X]), ValueError, "must be a dict .* not list"),

@@ -11,6 +11,7 @@ namespace {
 struct Arguments : ComparisonArguments {
   std::vector<std::string> models;
   std::string engines;
+  std::string device = "cpu";
   bool allow_newer_opset = false;
   bool json = false;
 };
@@ -40,7 +41,8 @@ int run(const Arguments& arguments) {
     const Graph reference = load(models[0], loading);
     const Graph candidate = models.size() == 2 ? load(models[1], loading) : reference;
     CompareOptions options = arguments.compare_options(reference);
-    const char* usual = models.size() == 2 ? "reference" : "reference,tuned";
+    options.candidate_device = arguments.device;
+    const char* usual = models.size() == 2 && arguments.device == "cpu" ? "reference" : "reference,tuned";
     choose_engines(arguments.engines.empty() ? usual : arguments.engines, options);
     comparison = compare(reference, candidate, options);
   }
@@ -52,17 +54,20 @@ int run(const Arguments& arguments) {
 
 Command compare_command() {
   const auto arguments = std::make_shared<Arguments>();
-  return {"compare",
-          "Compare two models, or one model on both engines",
-          {"compare model.onnx small.onnx", "compare model.onnx small.onnx -i inputs.npz --atol 1e-4",
-           "compare model.onnx --shape tokens=1,17,512"},
-          arguments->after({{"models", "FILE", "The reference model, and the candidate", &arguments->models},
-                            {"--engines", "NAMES",
-                             "For each side (default: reference for two models, reference,tuned for one)",
-                             &arguments->engines},
-                            newer_opset_option(&arguments->allow_newer_opset),
-                            {"--json", "", "Print JSON", &arguments->json}}),
-          [arguments] { return run(*arguments); }};
+  return {
+      "compare",
+      "Compare two models, or one model on both engines",
+      {"compare model.onnx small.onnx", "compare model.onnx small.onnx -i inputs.npz --atol 1e-4",
+       "compare model.onnx --shape tokens=1,17,512"},
+      arguments->after({{"models", "FILE", "The reference model, and the candidate", &arguments->models},
+                        {"--engines", "NAMES",
+                         "For each side (default: reference for two models, reference,tuned for one)",
+                         &arguments->engines},
+                        {"--device", "NAME", "Where the candidate runs, on the tuned engine (default cpu)",
+                         &arguments->device},
+                        newer_opset_option(&arguments->allow_newer_opset),
+                        {"--json", "", "Print JSON", &arguments->json}}),
+      [arguments] { return run(*arguments); }};
 }
 
 }  // namespace tensorgraft::cli

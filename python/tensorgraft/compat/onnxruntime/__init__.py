@@ -8,7 +8,7 @@ An option that only tunes ONNX Runtime is accepted. One whose meaning we cannot 
 from . import capi
 from ._binding import IOBinding
 from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
-from ._providers import get_all_providers, get_available_providers, get_device
+from ._providers import get_all_providers, get_available_providers, get_device, preload_dlls
 from ._session import InferenceSession, ModelMetadata
 from ._values import NodeArg, OrtValue
 from .capi import onnxruntime_pybind11_state  # noqa: F401 (scripts reach it as an attribute of `capi`)
@@ -32,6 +32,7 @@ __all__ = [
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]

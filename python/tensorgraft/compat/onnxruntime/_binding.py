@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 import tensorgraft as tg
+from tensorgraft import _native
 
-from ._providers import require_cpu
-from ._values import Array, OrtValue, dtype_from, unwrapped
+from ._providers import device_named
+from ._values import Array, OrtValue, dtype_from, moved, unwrapped
 
 
-def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
+def _value_at(device: str, address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
     """A tensor over the caller's memory, which the caller keeps alive."""
     dtype = dtype_from(element_type)
     if dtype.kind in "OSU":
@@ -24,11 +25,19 @@ def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue
         raise tg.InvalidArgumentError(f"cannot bind memory of shape {list(shape)}")
     size = math.prod(map(int, shape)) * dtype.itemsize
     if size == 0:
-        return OrtValue(np.empty(shape, dtype))
+        return OrtValue(moved(np.empty(shape, dtype), device))
     if not address:
         raise tg.InvalidArgumentError(f"cannot bind {size} bytes at a null address")
+    if device != "cpu":
+        code = _native.code_of_array(np.empty(0, dtype))
+        return OrtValue(tg.DeviceTensor._at(device, code, list(map(int, shape)), address))
     memory = memoryview((ctypes.c_byte * size).from_address(address))
     return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
+
+
+def _device_of(value: Any) -> str:
+    held = unwrapped(value)
+    return held.device if isinstance(held, tg.DeviceTensor) else "cpu"
 
 
 class IOBinding:
@@ -36,7 +45,7 @@ class IOBinding:
 
     def __init__(self, session: object) -> None:
         self._inputs: dict[str, Any] = {}
-        self._buffers: dict[str, OrtValue | None] = {}
+        self._buffers: dict[str, OrtValue | str] = {}  # An output without one has the name of its device.
         self._results: list[OrtValue] = []
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
@@ -54,8 +63,7 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
-        require_cpu(device_type)
-        self._inputs[name] = _value_at(buffer_ptr, element_type, shape)
+        self._inputs[name] = _value_at(device_named(device_type, device_id), buffer_ptr, element_type, shape)
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._buffers[name] = ortvalue
@@ -69,15 +77,15 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        require_cpu(device_type)
+        device = device_named(device_type, device_id)
         if buffer_ptr is None:
-            self._buffers[name] = None
+            self._buffers[name] = device
         elif element_type is None or shape is None:
             raise tg.InvalidArgumentError(
                 f"output '{name}' has a buffer_ptr, so it needs element_type and shape"
             )
         else:
-            self._buffers[name] = _value_at(buffer_ptr, element_type, shape)
+            self._buffers[name] = _value_at(device, buffer_ptr, element_type, shape)
 
     def get_outputs(self) -> list[OrtValue]:
         """The last run's results, in the order in which they were bound."""
@@ -94,17 +102,24 @@ class IOBinding:
         self._results = []
 
     def synchronize_inputs(self) -> None:
-        """There is nothing to wait for on a CPU."""
+        """Waits for every stream of the GPUs that hold inputs."""
+        for device in {_device_of(value) for value in self._inputs.values()} - {"cpu"}:
+            _native.synchronize(device)
 
     def synchronize_outputs(self) -> None:
-        """There is nothing to wait for on a CPU."""
+        """A run has waited for them already."""
+
+    def _wants_results_on(self, device: str) -> bool:
+        return any(device == (b if isinstance(b, str) else _device_of(b)) for b in self._buffers.values())
 
     def _deliver(self, results: list[Any]) -> None:
         self._results = []
         for (name, buffer), result in zip(self._buffers.items(), results):
-            if buffer is not None:
-                try:
-                    buffer.update_inplace(result)
-                except tg.InvalidArgumentError as error:
-                    raise tg.InvalidArgumentError(f"output '{name}': {error}") from None
-            self._results.append(buffer or OrtValue(result))
+            if isinstance(buffer, str):
+                self._results.append(OrtValue(moved(result, buffer)))
+                continue
+            try:
+                buffer.update_inplace(result)
+            except tg.InvalidArgumentError as error:
+                raise tg.InvalidArgumentError(f"output '{name}': {error}") from None
+            self._results.append(buffer)

@@ -10,12 +10,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 import tensorgraft as tg
+from tensorgraft import _native
 from tensorgraft._settings import refuse_misspelt
 
 from ._binding import IOBinding
 from ._options import RunOptions, SessionOptions
-from ._providers import CPU_PROVIDER, ProviderOptions, Providers, check_providers
-from ._values import NodeArg, OrtValue, node_arg, unwrapped
+from ._providers import Choice, ProviderOptions, Providers, choose
+from ._values import NodeArg, OrtValue, moved, node_arg, unwrapped
 
 # Keywords of ONNX Runtime's constructor that only tune it.
 _IGNORED_KEYWORDS = {"disabled_optimizers", "enable_fallback"}
@@ -55,12 +56,12 @@ class InferenceSession:
                 f"sess_options must be this module's SessionOptions, not {sess_options!r}"
             )
         self._options._check()
-        check_providers(providers, provider_options)
+        choice = choose(providers, provider_options)
         source: Any = tg.load(path_or_bytes, mapped=True)
         self._metadata = ModelMetadata(**source._metadata())
         if isinstance(path_or_bytes, str | os.PathLike):
             source = path_or_bytes  # The Session must not depend on the mapped file.
-        self._session = tg.Session(source, threads=self._options.intra_op_num_threads)
+        self._compile(source, choice)
         # Scripts ask for these at every run, so they are made once.
         fixed = self._options._fixed_sizes
         inputs = self._session.inputs
@@ -77,6 +78,15 @@ class InferenceSession:
         # It starts threads only when it is used.
         self._background = ThreadPoolExecutor(self._session.threads, "tensorgraft")
 
+    def _compile(self, source: Any, choice: Choice) -> None:
+        self._session = tg.Session(
+            source,
+            threads=self._options.intra_op_num_threads,
+            device=choice.device,
+            precision="tf32" if choice.allows_tf32 else "f32",
+        )
+        self._choice = choice
+
     def run(
         self,
         output_names: Sequence[str] | None,
@@ -84,13 +94,24 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """The named outputs, or all of them."""
+        return self._run(output_names, input_feed, run_options, keep_on_device=False)
+
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        keep_on_device: bool,
+    ) -> list[Any]:
         if run_options is not None and run_options.terminate:
             raise tg.InterruptedRunError("the run was not started, as its terminate flag is set")
         if isinstance(input_feed, dict | Mapping):
-            input_feed = {name: unwrapped(value) for name, value in input_feed.items()}
+            input_feed = {name: self._feed_from(value) for name, value in input_feed.items()}
             self._check_fixed_axes(input_feed)
         stop = None if run_options is None else run_options._stop
-        results = self._session._run_until(input_feed, output_names, stop)
+        if self._choice.follows_user_stream:
+            _native.synchronize(self._choice.device)
+        results = self._session._run_until(input_feed, output_names, stop, None, keep_on_device)
         return [results[name] for name in output_names or self._output_names]
 
     def run_async(
@@ -131,7 +152,8 @@ class InferenceSession:
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         if not iobinding._buffers:
             raise tg.InvalidArgumentError("no output is bound; call bind_output first")
-        iobinding._deliver(self.run(list(iobinding._buffers), iobinding._inputs, run_options))
+        stay = self._choice.device != "cpu" and iobinding._wants_results_on(self._choice.device)
+        iobinding._deliver(self._run(list(iobinding._buffers), iobinding._inputs, run_options, stay))
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no initializer behind them."""
@@ -150,19 +172,21 @@ class InferenceSession:
         return self._options
 
     def get_providers(self) -> list[str]:
-        return [CPU_PROVIDER]
+        return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {CPU_PROVIDER: {}}
+        return self._choice.options_by_provider()
 
     def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
-        check_providers(providers, provider_options)
+        choice = choose(providers, provider_options)
+        if choice != self._choice:
+            self._compile(self._session._graph(), choice)
 
     def enable_fallback(self) -> None:
-        """Accepted; there is no other provider to fall back from."""
+        """Accepted; a run that fails is never repeated on another provider."""
 
     def disable_fallback(self) -> None:
-        """Accepted; there is no other provider to fall back from."""
+        """Accepted; a run that fails is never repeated on another provider."""
 
     def end_profiling(self) -> str:
         """The profile's path, which is empty as profiling cannot be enabled."""
@@ -172,6 +196,11 @@ class InferenceSession:
         raise tg.UnsupportedError(
             "TensorGraft does not support run_with_ortvaluevector; use run_with_ort_values"
         )
+
+    def _feed_from(self, value: Any) -> Any:
+        held = unwrapped(value)
+        is_elsewhere = isinstance(held, tg.DeviceTensor) and held.device != self._choice.device
+        return moved(held, self._choice.device) if is_elsewhere else held
 
     def _check_fixed_axes(self, feeds: Mapping[str, Any]) -> None:
         for name, axis, size in self._fixed_axes:

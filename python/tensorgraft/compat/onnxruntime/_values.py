@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +13,11 @@ import numpy.typing as npt
 import tensorgraft as tg
 from tensorgraft import _native
 
-from ._providers import require_cpu
+from ._providers import device_named
 
 Array = npt.NDArray[Any]
+
+_DLPACK_CUDA = 2
 
 _RENAMED = {"float32": "float", "float64": "double", "object": "string"}
 _RENAMED |= {"float4_e2m1fn": "float4e2m1", "float8_e8m0fnu": "float8e8m0"}
@@ -47,16 +50,23 @@ def node_arg(info: tg.ValueInfo, fixed_sizes: Mapping[Any, int]) -> NodeArg:
     return NodeArg(info.name, text, [fixed_sizes.get(size, size) for size in shape])
 
 
-class OrtValue:
-    """A tensor, a sequence or an empty optional. It shares the memory of the array that it was made from."""
+def moved(value: Any, device: str) -> Any:
+    """A tensor on that device. Strings and sequences stay on the host."""
+    if isinstance(value, tg.DeviceTensor):
+        return value.numpy() if device == "cpu" else tg.DeviceTensor(value, device)
+    is_movable = device != "cpu" and isinstance(value, np.ndarray) and value.dtype.kind not in "OSU"
+    return tg.DeviceTensor(value, device) if is_movable else value
 
-    def __init__(self, value: Array | list[Array] | None) -> None:
+
+class OrtValue:
+    """A tensor, a sequence or an empty optional. On the CPU it shares its array's memory."""
+
+    def __init__(self, value: Array | tg.DeviceTensor | list[Array] | None) -> None:
         self._value = value
 
     @classmethod
     def ortvalue_from_numpy(cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0) -> OrtValue:
-        require_cpu(device_type)
-        return cls(np.asarray(numpy_obj, order="C"))
+        return cls(moved(np.asarray(numpy_obj, order="C"), device_named(device_type, device_id)))
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Array, onnx_element_type: int) -> OrtValue:
@@ -72,20 +82,28 @@ class OrtValue:
     def ortvalue_from_shape_and_type(
         cls, shape: Sequence[int], element_type: Any, device_type: str = "cpu", device_id: int = 0
     ) -> OrtValue:
-        require_cpu(device_type)
-        return cls(np.zeros(shape, dtype_from(element_type)))
+        return cls.ortvalue_from_numpy(np.zeros(shape, dtype_from(element_type)), device_type, device_id)
 
     @classmethod
     def from_dlpack(cls, data: Any) -> OrtValue:
+        if data.__dlpack_device__()[0] == _DLPACK_CUDA:
+            return cls(tg.DeviceTensor(data))
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
-    def numpy(self) -> Array:
-        if not isinstance(self._value, np.ndarray):
+    def _tensor(self) -> Array | tg.DeviceTensor:
+        if not isinstance(self._value, np.ndarray | tg.DeviceTensor):
             raise tg.InvalidArgumentError("this OrtValue is not a tensor")
         return self._value
 
-    def update_inplace(self, data: Array | OrtValue) -> None:
-        source, target = np.asarray(data), self.numpy()
+    def numpy(self) -> Array:
+        """A copy, if the value is on a GPU."""
+        return np.asarray(self._tensor())
+
+    def update_inplace(self, data: Array | tg.DeviceTensor | OrtValue) -> None:
+        target = self._tensor()
+        if isinstance(target, tg.DeviceTensor):
+            return target.copy_from(unwrapped(data))
+        source = np.asarray(data)
         if (source.dtype, source.shape) != (target.dtype, target.shape):
             raise tg.InvalidArgumentError(
                 f"cannot write {source.dtype}{list(source.shape)} into {target.dtype}{list(target.shape)}"
@@ -93,30 +111,31 @@ class OrtValue:
         target[...] = source
 
     def shape(self) -> list[int]:
-        return list(self.numpy().shape)
+        return list(self._tensor().shape)
 
     def data_type(self) -> str:
         if isinstance(self._value, list):
             return f"seq({_tensor_type(self._value[0].dtype if self._value else None)})"
-        return _tensor_type(self.numpy().dtype)
+        return _tensor_type(self._tensor().dtype)
 
     def element_type(self) -> int:
-        return _native.code_of_array(self.numpy())
+        return _native.code_of_array(np.empty(0, self._tensor().dtype))
 
     def data_ptr(self) -> int:
-        return self.numpy().ctypes.data
+        tensor = self._tensor()
+        return tensor.data_ptr() if isinstance(tensor, tg.DeviceTensor) else tensor.ctypes.data
 
     def tensor_size_in_bytes(self) -> int:
-        return self.numpy().nbytes
+        return math.prod(self.shape()) * self._tensor().dtype.itemsize
 
     def device_name(self) -> str:
-        return "cpu"
+        return "cuda" if isinstance(self._value, tg.DeviceTensor) else "cpu"
 
     def has_value(self) -> bool:
         return self._value is not None
 
     def is_tensor(self) -> bool:
-        return isinstance(self._value, np.ndarray)
+        return isinstance(self._value, np.ndarray | tg.DeviceTensor)
 
     def is_tensor_sequence(self) -> bool:
         return isinstance(self._value, list)
@@ -128,10 +147,10 @@ class OrtValue:
         return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self.numpy().__dlpack__(**options)
+        return self._tensor().__dlpack__(**options)
 
     def __dlpack_device__(self) -> Any:
-        return self.numpy().__dlpack_device__()
+        return self._tensor().__dlpack_device__()
 
 
 def unwrapped(value: Any) -> Any:

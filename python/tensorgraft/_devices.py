@@ -1,0 +1,25 @@
+"""What can run a model here."""
+
+from dataclasses import dataclass
+
+from tensorgraft import _native
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    name: str
+    """As `device=` takes it, such as "cuda:0". If a kind has no device at all, just "cuda"."""
+    model: str
+    memory_bytes: int
+    problem: str | None
+    """Why it cannot be used, and the remedy."""
+
+    @property
+    def is_usable(self) -> bool:
+        return self.problem is None
+
+
+def devices() -> list[DeviceInfo]:
+    """The CPU, and then each GPU. This starts the GPUs' drivers, which cannot be used after a fork."""
+    listed = _native.list_devices()
+    return [DeviceInfo(name, model, memory, problem or None) for name, model, memory, problem in listed]
