@@ -4,6 +4,8 @@
 #   make test       run the C++ and Python tests; PYTEST="-k softmax" passes options on
 #   make test-opencl   the part of `make test` that replays the operators' tests on the GPU back end, through PoCL
 #   make test-tensorflow   compare imported graphs with TensorFlow; test-tensorflow-models does large ones
+#   make test-cuda  check our declarations against NVIDIA's headers, and compile every kernel with NVRTC
+#   make test-oclgrind   run the GPU's kernels in a simulator that finds races and stray accesses
 #   make test-arm   cross-compile the kernels for 64-bit Arm, and run their tests under QEMU
 #   make test-newest   build with conda-forge's newest libraries, and run the C++ tests; it needs micromamba
 #   make test-races   the pipeline scheduler's tests under ThreadSanitizer
@@ -27,9 +29,11 @@
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
 #   make bench-server   the web server's speed beside ONNX Runtime and with eight chats, and 100,000 mixed requests
+#   make gpu-kit    write dist/gpu-kit, which checks and times a GPU on a machine that has GPU_PYTHON and PyTorch
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
 
 PYTHON ?= python3
+GPU_PYTHON ?= python3.12
 VENV ?= .venv
 BUILD ?= build
 MODELS ?= .cache/workloads
@@ -44,7 +48,7 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev \
   libre2-dev libutf8proc-dev
 NEWEST_PACKAGES := fmt libhwy nlohmann_json cli11 minizip zlib gtest re2 libutf8proc
-TEST_PACKAGES := graphviz fonts-dejavu-core chromium
+TEST_PACKAGES := pocl-opencl-icd graphviz fonts-dejavu-core chromium
 SANITIZER_PACKAGES := clang-16 libclang-rt-16-dev llvm-16
 LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
@@ -56,6 +60,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-opencl test-tensorflow test-tensorflow-models
 .PHONY: bench-bf16 bench-int8 bench-startup bench-generation
+.PHONY: test-cuda test-oclgrind gpu-kit
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: test-transformers record-models
@@ -85,6 +90,15 @@ test-tensorflow: module $(VENV)/tensorflow.installed
 
 test-tensorflow-models: module $(VENV)/tensorflow.installed
 	$(RUN) -m pytest -q tests/formats/against_tensorflow -m slow $(PYTEST)
+
+test-cuda: module $(VENV)/cuda.installed
+	$(NINJA) --target cuda_stand_in
+	$(RUN) -m pytest -q tests/cuda/against_nvidia $(PYTEST)
+
+test-oclgrind: $(BUILD)/build.ninja
+	@scripts/install_debian_packages.sh oclgrind ocl-icd-libopencl1
+	$(NINJA) --target tensorgraft_command
+	scripts/check_in_oclgrind.sh $(BUILD)/tensorgraft --except large
 
 test-arm: packages
 	@scripts/install_debian_packages.sh g++-aarch64-linux-gnu qemu-user
@@ -152,6 +166,11 @@ wheel: $(VENV)/package.installed
 
 test-wheel: wheel $(VENV)/tensorflow.installed $(EXPORT_VENV)/installed
 	$(VENV)/bin/python scripts/check_wheel.py dist/tensorgraft-*.whl --torch $(EXPORT_VENV)/bin/python
+
+gpu-kit:
+	$(MAKE) wheel PYTHON=$(GPU_PYTHON) VENV=.cache/venv-$(notdir $(GPU_PYTHON))
+	rm -rf dist/gpu-kit && mkdir dist/gpu-kit
+	cp dist/tensorgraft-*.whl bench/*.py dist/gpu-kit
 
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed lint-packages
 	$(VENV)/bin/ruff format --check --quiet
