@@ -73,11 +73,37 @@ def test_cache(name, tmp_path):
     assert_logits(read_in_parts(tg.Session(graph).run, tiny.empty_cache(graph, 2), TOKENS), name)
 
 
-@pytest.mark.parametrize("name", STEADY)
+def assert_logprobs(steps, name, where):
+    logits = recorded(f"{name}.logits")[where].astype(np.float64)
+    expected = logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+    np.testing.assert_allclose([step.watched for step in steps], expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", STEADY + WITH_ENCODER)
 def test_generator(name, tmp_path):
+    folder, inputs = tiny_folder(tmp_path, name), None
+    encoder = tg.load(folder, part="encoder") if name in WITH_ENCODER else None
+    if encoder is not None:
+        inputs = [{key: x[:1] for key, x in ENCODER_FEEDS[CONFIGS[name]["model_type"]].items()}] * 14
+    generator = tg.Generator(tg.load(folder, part="decoder"), encoder=encoder)
     prompts = [TOKENS[0, :length].tolist() for length in range(1, 15)]
-    generated = tg.Generator(tiny_folder(tmp_path, name)).generate(prompts, max_new_tokens=1)
-    assert generated.tokens == recorded(f"{name}.logits")[0].argmax(-1, keepdims=True).tolist()
+    generated = generator.generate(prompts, inputs, max_new_tokens=1, watched_tokens=range(tiny.VOCABULARY))
+    assert_logprobs([steps[0] for steps in generated.logprobs], name, 0)
+
+
+@pytest.mark.parametrize("name", ["dynamic_rope", "phi3_long"])
+def test_generator_reads_a_prompt_with_the_frequencies_of_its_whole_length(name, tmp_path):
+    generator = tg.Generator(tiny_folder(tmp_path, name), chunk_tokens=4)
+    prompts = [TOKENS[0, :5].tolist(), *TOKENS.tolist()]
+    generated = generator.generate(prompts, max_new_tokens=1, watched_tokens=range(tiny.VOCABULARY))
+    assert_logprobs([steps[0] for steps in generated.logprobs[1:]], name, np.s_[:, -1])
+
+
+def test_generator_crosses_into_the_long_frequencies(tmp_path):
+    options = {"logit_bias": {int(TOKENS[0, 13]): 100}, "watched_tokens": range(tiny.VOCABULARY)}
+    generator = tg.Generator(tiny_folder(tmp_path, "phi3_long"))
+    generated = generator.generate([TOKENS[0, :13].tolist()], max_new_tokens=2, **options)
+    assert_logprobs(generated.logprobs[0][1:], "phi3_long", np.s_[0, -1:])
 
 
 @pytest.mark.parametrize("runner", [lambda graph: tg.Session(graph).run, peer_of], ids=["ours", "peer"])

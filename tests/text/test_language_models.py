@@ -122,7 +122,7 @@ def test_an_answer_ends_with_the_context(model):
     [
         ({"max_new_tokens": 3}, "Caf"),
         ({"max_length": 3}, "Ca"),
-        ({"eos_token_id": [END, ord("f")]}, "Ca"),
+        ({"eos_token_id": [END, ord("f"), 50256]}, "Ca"),
         ({"eos_token_id": None}, "Café 世🙂!ok"),
         ({"stop_strings": ["!"]}, "Café 世🙂"),
         ({"temperature": 1000.0}, ANSWER),

@@ -75,6 +75,11 @@ class LanguageModel:
             self._defaults["end_tokens"] = [] if end is None else [end]
         self.generator = folder.generator(threads, device, quantize)
         self.positions = self.generator.positions
+        # Settings that were inherited from a larger model may name tokens that cannot occur.
+        for key in ("end_tokens", "suppress_tokens", "begin_suppress_tokens"):
+            self._defaults[key] = [
+                t for t in self._defaults[key] if t in range(self.generator.vocabulary_size)
+            ]
         self._source_positions = folder.config.get("max_position_embeddings", int, _MOST_TOKENS)
 
     def encode(self, text: str) -> list[int]:
