@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +14,9 @@ from formats.test_tensorflow_files import node, placeholder
 from generate.tiny_decoder import TinyDecoder
 from harness import parse_model, random
 from models.tiny_models import tiny_folder
-from programs import command, launch
+from programs import command
 from tensorgraft import _commands
-from text.scripted_models import chat_folder, whisper_folder
+from text.scripted_models import chat_folder, python_command, whisper_folder
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -167,12 +166,9 @@ def test_each_command_has_examples_that_use_its_own_options():
     assert len(names) >= 8
     manual = "".join(page.read_text() for page in PAGES.values())
     for name in names:
-        shown = launch(name, "--help")
-        if name in _commands.names():
-            shown = launch("-m", "tensorgraft", name, "--help", program=sys.executable, cwd=ROOT / "python")
-        elif "part of the Python package" in shown.stderr:
-            continue
-        options, examples = shown.stdout.split("Examples:")
+        is_python = name in _commands.names()
+        help_text = python_command(name, "--help").stdout if is_python else command(name, "--help")
+        options, examples = help_text.split("Examples:")
         assert f"tensorgraft {name} " in examples
         shown = re.findall(rf"^(?:\$ )?tensorgraft {name} .*", manual, re.MULTILINE)
         used = set(re.findall(r" (--?[a-z][\w-]*)", " ".join([examples, *shown])))

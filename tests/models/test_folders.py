@@ -10,6 +10,7 @@ from test_architectures import assert_logits, feeds_for
 from tiny_models import CONFIGS, tiny_folder, weights_of, write_folder
 
 import tensorgraft as tg
+from programs import command
 
 
 def assert_runs(model, name):
@@ -77,6 +78,12 @@ def test_graph_outlives_its_files(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(b"")
     assert_runs(graph, "llama")
     assert_logits(session.run(feeds_for(session, "llama"))["logits"], "llama")
+
+
+def test_the_command_takes_a_folder(tmp_path):
+    assert "GroupQueryAttention" in command("inspect", tiny_folder(tmp_path, "qwen2"))
+    command("quantize", tmp_path, "-o", tmp_path / "small.onnx", "--to", "int4")
+    assert "MatMulNBits" in command("inspect", tmp_path / "small.onnx")
 
 
 def test_config_from_windows(tmp_path):
