@@ -41,6 +41,7 @@ struct LlamaVariant {
 };
 
 Graph build_llama(const Source& source, const LlamaVariant& variant);
+Graph build_bert(const Source& source);
 Graph build_gpt2(const Source& source);
 Graph build_t5(const Source& source);
 Graph build_whisper(const Source& source);

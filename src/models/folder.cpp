@@ -28,6 +28,7 @@ using enum LlamaVariant::Experts;
 
 // clang-format off
 constexpr Architecture kArchitectures[] = {
+    {"bert", "BertModel", build_bert},
     like_llama("gemma", "GemmaForCausalLM", {.positions = 8192, .head_size = 256, .gemma = 1}),
     like_llama("gemma2", "Gemma2ForCausalLM",
                {.positions = 8192, .head_size = 256, .windows = kAlternating, .gemma = 2}),
