@@ -94,7 +94,7 @@ def test_a_timeout_ends_the_wait_for_the_device():
     session = tg.Session(model, device=DEVICE)
     large, small = {"x": random(1500, 1500)}, {"x": np.eye(70, dtype=np.float32)}
     session.run(large)
-    with pytest.raises(tg.LimitError):
+    with pytest.raises(tg.TimeLimitError):
         session.run(large, timeout=0.02)
     assert_close(session.run(small)["y"], small["x"])
 
