@@ -8,6 +8,7 @@ namespace tensorgraft::gpu {
 
 void add_attention_steps(StepTable& table);
 void add_cache_steps(StepTable& table);
+void add_codes_steps(StepTable& table);
 void add_conv_steps(StepTable& table);
 void add_copies_steps(StepTable& table);
 void add_experts_steps(StepTable& table);
@@ -38,9 +39,9 @@ void StepTable::add(std::string_view type, Elements elements, Lower lower, std::
 StepTable::Lower StepTable::find(const Node& node) {
   static const StepTable* const table = [] {
     auto* filled = new StepTable;
-    for (const auto add :
-         {add_attention_steps, add_cache_steps, add_conv_steps, add_copies_steps, add_experts_steps,
-          add_images_steps, add_matmul_steps, add_norms_steps, add_recurrent_steps, add_reductions_steps})
+    for (const auto add : {add_attention_steps, add_cache_steps, add_codes_steps, add_conv_steps,
+                           add_copies_steps, add_experts_steps, add_images_steps, add_matmul_steps,
+                           add_norms_steps, add_recurrent_steps, add_reductions_steps})
       add(*filled);
     return filled;
   }();

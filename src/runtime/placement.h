@@ -11,6 +11,8 @@ class Placement {
  public:
   explicit Placement(const Backends& backends) : backends_(&backends) {}
 
+  const Backends& backends() const { return *backends_; }
+
   /// The first that takes the node, or the one that made it if it is a Group; null if there is none.
   Backend* backend_of(const Node& node) const;
 

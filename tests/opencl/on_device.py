@@ -6,6 +6,7 @@ import sys
 
 import tensorgraft as tg
 from harness import assert_close, run
+from tensorgraft import _native
 
 DEVICE = "opencl"
 
@@ -16,8 +17,15 @@ def work_of(session, feeds):
     return [(step.type, step.device) for step in steps if not step.type.startswith("(")]
 
 
+def counted(work):
+    """What the call asks of the driver."""
+    before = _native.device_counts(DEVICE)
+    work()
+    return {name: count - before[name] for name, count in _native.device_counts(DEVICE).items()}
+
+
 def check_on_device(model, feeds, expected=None, tolerance=1e-4, **options):
-    """Every step must run on the device, and twice give `expected`, or else what the reference engine does."""
+    """Every step must run on the device, and twice give `expected`, or else the reference engine's results."""
     if expected is None:
         expected = run(model, feeds, "reference")
     session = tg.Session(model, device=DEVICE, **options)

@@ -47,6 +47,12 @@ def test_an_operator_without_a_kernel_runs_on_the_cpu_between_the_others():
     assert work_of(session, {"x": x}) == [("Tanh", DEVICE), ("Det", "cpu"), ("Exp", DEVICE)]
 
 
+def test_a_copy_that_a_view_needs_is_shown_on_the_device():
+    text = "g (float[6,10] x) => (y) { a = Tanh(x)  t = Transpose(a)  r = Reshape(t, flat)  y = Softmax(r) }"
+    session = check_on_device(parse_model(text, flat=np.int64([60])), {"x": random(6, 10)})
+    assert {step.device for step in session.profile({"x": random(6, 10)}).steps} == {DEVICE}
+
+
 @pytest.mark.parametrize("index", [70, -71])
 def test_an_index_that_the_device_computed_is_checked(index):
     text = """g (float[300] x) => (y) { i = Cast<to=7>(x)  y = Gather(table, i) }"""

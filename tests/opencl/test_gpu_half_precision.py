@@ -47,7 +47,8 @@ def test_precision_is_lowered_only_on_request():
 
 def test_the_float32_layers_of_a_half_model_stay_so():
     text = """g (float16[20,16] x) => (y) {
-        p = MatMul(x, w)  wide = Cast<to=1>(p)  large = Mul(wide, factor)  r = Relu(large)  y = MatMul(r, v) }"""
+        p = MatMul(x, w)  wide = Cast<to=1>(p)  large = Mul(wide, factor)  r = Relu(large)
+        y = MatMul(r, v) }"""
     x = np.random.default_rng(0).integers(-4, 5, (20, 16)).astype(np.float16)
     w = np.random.default_rng(1).integers(-4, 5, (16, 16)).astype(np.float16)
     model = parse_model(text, w=w, factor=np.float32(1e5), v=np.abs(random(16, 16)))
@@ -64,7 +65,8 @@ def test_sums_are_float32():
 
 
 def test_a_weight_that_folding_took_out_of_range_stays_wide():
-    text = "g (float16[1,8,5,5] x) => (y) { c = Conv(x, w)  y = BatchNormalization<epsilon=1e-12>(c, gain, zero, zero, variance) }"
+    text = """g (float16[1,8,5,5] x) => (y) {
+        c = Conv(x, w)  y = BatchNormalization<epsilon=1e-12>(c, gain, zero, zero, variance) }"""
     constants = {
         "w": random(8, 8, 1, 1) * 30,
         "gain": np.full(8, 60),

@@ -1,10 +1,12 @@
-"""Each kernel on sizes around the edges of its tiles, which the operators' own tests are too small to reach."""
+"""Each kernel around the edges of its tiles, which the operators' own tests are too small to reach."""
 
+import ml_dtypes
 import numpy as np
 import pytest
-from on_device import check_on_device
+from on_device import DEVICE, check_on_device, work_of
 
-from harness import Const, op_model, parse_model, random
+import tensorgraft as tg
+from harness import Const, assert_close, op_model, parse_model, random, run_onnxruntime
 
 
 def check(op, inputs, tolerance=1e-4, **options):
@@ -21,7 +23,8 @@ def test_products(rows, depth, columns):
 
 
 def test_tall_tiles_with_an_epilogue():
-    text = "g (float[2100,20] x, float[2100,1030] r) => (y) { p = MatMul(x, w)  s = Add(p, b)  t = Add(s, r)  y = Relu(t) }"
+    text = """g (float[2100,20] x, float[2100,1030] r) => (y) {
+        p = MatMul(x, w)  s = Add(p, b)  t = Add(s, r)  y = Relu(t) }"""
     x, r, w, b = random(2100, 20), random(2100, 1030), random(20, 1030), random(1030)
     expected = np.maximum(x.astype(np.float64) @ w + b + r, 0).astype(np.float32)
     check_on_device(parse_model(text, w=w, b=b), {"x": x, "r": r}, [expected])
@@ -122,8 +125,21 @@ def test_a_norm_of_a_constant_row_is_exact():
 def test_transposing_copies(dtype):
     x = (random(3, 33, 70) * 50).astype(np.int64).astype(dtype)
     element = {1: "uint8", 2: "float16", 4: "float", 8: "double"}[x.itemsize]
-    text = f"g ({element}[3,33,70] x, {element}[3,70,33] z) => (y) {{ t = Transpose<perm=[0,2,1]>(x)  y = Concat<axis=0>(z, t) }}"
+    text = f"""g ({element}[3,33,70] x, {element}[3,70,33] z) => (y) {{
+        t = Transpose<perm=[0,2,1]>(x)  y = Concat<axis=0>(z, t) }}"""
     z = np.zeros((3, 70, 33), dtype)
     check_on_device(
         parse_model(text), {"x": x, "z": z}, [np.concatenate([z, x.transpose(0, 2, 1)])], tolerance=0
     )
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, ml_dtypes.int4])
+def test_a_quantised_table_is_decoded_on_the_device(dtype):
+    rng, is_packed = np.random.default_rng(0), dtype == np.uint8
+    codes = rng.integers(0, 256, (40, 48 if is_packed else 96)).astype(dtype)
+    zeros = rng.integers(0, 256, (40, 2 if is_packed else 3)).astype(dtype)
+    inputs = [Const(codes), rng.integers(0, 40, (2, 5)), Const(random(40, 3)), Const(zeros)]
+    model, feeds = op_model("GatherBlockQuantized", inputs, domain="com.microsoft", block_size=32)
+    session = tg.Session(model, device=DEVICE)
+    assert_close(list(session.run(feeds).values()), run_onnxruntime(model, feeds))
+    assert not {("Unpack", "cpu"), ("DequantizeLinear", "cpu")} & set(work_of(session, feeds))

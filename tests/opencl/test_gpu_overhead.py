@@ -1,18 +1,11 @@
 """What a run asks of the driver, once its sizes are known."""
 
 import numpy as np
-from on_device import DEVICE, work_of
+from on_device import DEVICE, counted, work_of
 
 import tensorgraft as tg
 from harness import assert_close, parse_model, random, run, run_onnxruntime
 from loop_decoder import loop_decoder
-from tensorgraft import _native
-
-
-def counted(work):
-    before = _native.device_counts(DEVICE)
-    work()
-    return {name: count - before[name] for name, count in _native.device_counts(DEVICE).items()}
 
 
 def transferred_bytes(session, feeds):

@@ -1,9 +1,7 @@
 #include "gpu/steps/formulas.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <map>
-#include <numeric>
 
 #include "core/arrays/dtypes.h"
 #include "gpu/launch.h"
@@ -87,10 +85,17 @@ Formula cast(DType from, DType to) {
 }
 
 /// With bounds that are not constants, or of integers.
-std::optional<Formula> clip(const Call& call, bool has_floats) {
-  if (!call.has_input(1) || !call.has_input(2)) return std::nullopt;
-  return Formula{has_floats ? "{0} < {1} ? MIN({1}, {2}) : {0} > {2} ? {2} : {0}" : "MIN(MAX({0}, {1}), {2})",
-                 {0, 1, 2}};
+std::optional<Formula> clip(const Call& call, DType dtype) {
+  const std::vector<size_t> inputs = given_inputs(call.node());
+  // A bound that is left out is the type's largest number.
+  if (inputs.size() == 1 || (inputs.size() == 2 && is_float(dtype) && dtype != DType::kFloat32))
+    return std::nullopt;
+  const bool is_real = is_float(dtype);
+  const Text low = call.has_input(1) ? "{1}" : is_real ? "-0x1.fffffep127f" : "{0}";
+  const Text high = !call.has_input(2)   ? (is_real ? "0x1.fffffep127f" : "MAX({0}, {1})")
+                    : inputs.size() == 3 ? "{2}"
+                                         : "{1}";
+  return Formula{fmt::format("{{0}} < {0} ? MIN({0}, {1}) : {{0}} > {1} ? {1} : {{0}}", low, high), inputs};
 }
 
 std::optional<Formula> scaled(const Call& call) {
@@ -124,7 +129,7 @@ std::optional<Formula> checked_formula(const Call& call) {
   if (const std::optional<Activation> function = has_floats ? activation_of(node) : std::nullopt)
     return Formula{.text = "{f}({0})", .function = *function};
   if (node.is("Cast")) return cast(dtype, node.output()->type.dtype);
-  if (node.is("Clip")) return clip(call, has_floats);
+  if (node.is("Clip")) return clip(call, dtype);
   if (node.is("QuantizeLinear") || node.is("DequantizeLinear")) return scaled(call);
   if (node.is("BatchNormalization")) return has_floats ? batch_norm(call) : std::nullopt;
   // The reference kernels report arithmetic on bools, and a division by zero.

@@ -53,7 +53,12 @@ class SegmentBinder final : public Binder {
     }
     segment_.end = position_;
     for (const auto& [from, to, bytes, node] : late_downloads_)
-      schedule_.add_download({{}, node, segment_.buffers[from.buffer].space, nullptr, true}, from, to, bytes);
+      schedule_.add_download({{},
+                              node,
+                              segment_.buffers[from.buffer].space,
+                              owner_of(segment_.buffers[from.buffer].space),
+                              true},
+                             from, to, bytes);
     for (Bound& value : values_) {
       const bool is_read_later = plan_->slots[value.slot].last_use >= position_;
       if (value.guard >= 0 && !is_read_later) segment_.released.push_back(value.slot);
@@ -183,7 +188,15 @@ class SegmentBinder final : public Binder {
   };
 
   void emit_in(const MemorySpace* space, Task task) {
-    latest_ = &schedule_.add({std::move(task), &instruction_->call.node(), space, backend_});
+    latest_ = &schedule_.add(
+        {std::move(task), &instruction_->call.node(), space, space->is_host() ? backend_ : owner_of(space)});
+  }
+
+  /// For profiles, which show under it what the runtime itself does in a device's memory.
+  const Backend* owner_of(const MemorySpace* space) const {
+    const auto found = std::find_if(plan_->backends->begin(), plan_->backends->end(),
+                                    [&](const auto& backend) { return &backend->memory() == space; });
+    return found != plan_->backends->end() ? found->get() : nullptr;
   }
 
   bool is_fixed(const Array& array) const {
@@ -450,6 +463,7 @@ class SegmentBinder final : public Binder {
   void export_value(Bound& value) {
     const auto bytes = value.array.size() * static_cast<int64_t>(size_of(value.array.dtype));
     const bool is_fetched = !segment_.results_stay && bytes <= plan_->slots[value.slot].most_fetched;
+    backend_ = owner_of(space_of(value.array));
     Array array = is_fetched ? in_space(value, &MemorySpace::host()) : value.array;
     if (const Buffer& buffer = segment_.buffers[array.place.buffer];
         buffer.kind == Buffer::Kind::kArena && std::cmp_greater(buffer.bytes, bytes))

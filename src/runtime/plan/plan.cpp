@@ -142,7 +142,8 @@ void find_readers_memories(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(Block& block, const Placement& placement, const Threads& threads) {
+Plan::Plan(Block& block, const Placement& placement, const Threads& threads)
+    : backends(&placement.backends()) {
   std::unordered_map<const Value*, int> numbers;
   const auto number = [&](const Values& values) {
     std::vector<int> found;

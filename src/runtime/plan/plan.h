@@ -62,6 +62,7 @@ struct Plan {
   /// The most bytes of carried values that a Loop hands from trip to trip through the host.
   static constexpr int64_t kMostHandedOver = 1 << 15;
 
+  const Backends* backends;
   std::vector<Slot> slots;
   std::vector<Instruction> instructions;
   std::vector<int> outputs;
