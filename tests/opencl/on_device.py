@@ -25,7 +25,7 @@ def counted(work):
 
 
 def check_on_device(model, feeds, expected=None, tolerance=1e-4, **options):
-    """Every step must run on the device, and twice give `expected`, or else the reference engine's results."""
+    """Every step must run on the device. Two runs must give `expected`, by default the reference's."""
     if expected is None:
         expected = run(model, feeds, "reference")
     session = tg.Session(model, device=DEVICE, **options)
