@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rewrite_harness import check_rewrite, f32, graph
 
-from harness import random
+from harness import check_model, random
 from tensorgraft import _native
 
 
@@ -269,3 +269,20 @@ def test_codes_at_both_ends_of_an_elementwise_chain(codes):
     y = q.rounded(q.node("Mul", q.rounded(q.node("Transpose<perm=[0,2,1]>", "x")), gate), 1 / 8)
     operators = "ReduceMax Transpose Mul" + " QuantizeLinear DequantizeLinear" * 2
     check(q.model("n,37,37", y), operators)
+
+
+@pytest.mark.parametrize(("codes", "axis"), [(np.uint8, 1), (np.int8, None)])
+def test_a_transposed_convolution_with_adjacent_windows(codes, axis):
+    q = Qdq(codes)
+    weight = q.weight(6, 5, 2, 3, axis=axis, dtype=np.int8 if axis is None else np.uint8)
+    y = q.rounded(q.node("ConvTranspose<strides=[2,3]>", q.rounded("x"), weight, q.bias(5)))
+    check(q.model("2,6,4,7", y), "QuantisedDense Reshape Reshape" + " Transpose" * 3)
+    check_model(q.model("n,6,h,w", y), {"x": random(3, 6, 2, 5)}, rtol=0, atol=0)
+
+
+def test_overlapping_windows_stay_in_floats():
+    q = Qdq()
+    y = q.rounded(q.node("ConvTranspose<strides=[2,2]>", q.rounded("x"), q.weight(6, 5, 3, 3, axis=1)))
+    check(
+        q.model("n,6,4,7", y), "ConvTranspose QuantizeLinear DequantizeLinear", near_miss=("qdq", "overlap")
+    )

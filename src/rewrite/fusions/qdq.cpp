@@ -30,7 +30,8 @@ bool is_coded_weight(const Node& node, int axis) {
 }
 
 /// The product of two dequantised values, with a scale for each of the weight's outputs, on `axis`.
-std::optional<ProductDraft> draft_product(Match& m, Emitter& e, const Node& x, const Node& weight, int axis) {
+std::optional<ProductDraft> draft_product(Match& m, Emitter& e, const Node& product, const Node& x,
+                                          const Node& weight, int axis) {
   const std::optional<Coding> coding = Coding::of(x);
   if (!coding || !is_coded_weight(weight, axis)) {
     m.refuse(coding ? "the weight is not bytes with one scale, or one for each output"
@@ -44,18 +45,18 @@ std::optional<ProductDraft> draft_product(Match& m, Emitter& e, const Node& x, c
     m.refuse("the sums might not fit in int32");
     return std::nullopt;
   }
-  const bool is_conv = m.root().is("Conv");
-  return ProductDraft(is_conv ? "QuantisedConv" : "QuantisedDense", m.root(),
+  const bool is_conv = product.is("Conv");
+  return ProductDraft(is_conv ? "QuantisedConv" : "QuantisedDense", product,
                       {x.input(0), weight.input(0), coding->emit_zero(e), unless_zeros(weight.input(2)),
                        e("Mul", {coding->emit_scale(e), weight.input(1)})},
-                      is_conv ? m.root().attributes : Attributes{{"transpose_weight", axis == 0}});
+                      is_conv ? product.attributes : Attributes{{"transpose_weight", axis == 0}});
 }
 
 Rule convolution() {
   const Pattern x = op("DequantizeLinear").shared();
   const Pattern weight = op("DequantizeLinear", {constant()}).shared();
   return {kPass, op("Conv", {x, weight}), [=](Match& m, Emitter& e) -> Replacement {
-            std::optional<ProductDraft> draft = draft_product(m, e, m.node(x), m.node(weight), 0);
+            std::optional<ProductDraft> draft = draft_product(m, e, m.root(), m.node(x), m.node(weight), 0);
             if (!draft) return nullptr;
             draft->inputs[ProductDraft::kBias] = m.root().input(2);
             return draft->emit(e);
@@ -81,9 +82,58 @@ Rule matrix_product() {
           transposed = transposed != gemm.get_bool("transB");
         }
         const std::optional<ProductDraft> draft =
-            draft_product(m, e, m.node(x), m.node(weight), transposed ? 0 : 1);
+            draft_product(m, e, m.root(), m.node(x), m.node(weight), transposed ? 0 : 1);
         if (!draft) return nullptr;
         return addend != nullptr ? e("Add", {draft->emit(e), addend}) : draft->emit(e);
+      }};
+}
+
+/// Whether the windows of a ConvTranspose cover its result once, with no gap and no overlap.
+bool has_adjacent_windows(const Call& call, const Ints& kernel) {
+  const auto is_all = [&](const char* name, int64_t value) {
+    return !call.has(name) ||
+           std::ranges::count(call.get_ints(name), value) == std::ssize(call.get_ints(name));
+  };
+  return call.get_int("group") == 1 && call.has("strides") && call.get_ints("strides") == kernel &&
+         !call.has("output_shape") && is_all("pads", 0) && is_all("output_padding", 0) &&
+         is_all("dilations", 1);
+}
+
+/// The usual way to enlarge an image is a matrix product, which makes a patch of the result from each pixel.
+Rule enlarging_convolution() {
+  const Pattern x = op("DequantizeLinear").shared();
+  const Pattern weight = op("DequantizeLinear", {constant()}).shared();
+  const Pattern conv = op("ConvTranspose", {x, weight});
+  return {
+      kPass, op("QuantizeLinear", {conv}), [=](Match& m, Emitter& e) -> Replacement {
+        using enum QuantisedProduct::Input;
+        const std::optional<Coding> coding = Coding::of(m.root());
+        const Ints shape = m.node(weight).input(0)->constant()->shape();
+        if (!coding || can_be_unsigned(m.root()) || shape.size() != 4 || element_count(shape) == 0)
+          return nullptr;
+        if (!has_adjacent_windows(Call(m.node(conv)), {shape[2], shape[3]}))
+          return m.refuse("the windows of the ConvTranspose overlap, or are padded or grouped");
+        std::optional<ProductDraft> draft = draft_product(m, e, m.node(conv), m.node(x), m.node(weight), 1);
+        if (!draft) return nullptr;
+        const auto transposed = [&](Value* value, Ints order) {
+          return e("Transpose", {value}, {{"perm", std::move(order)}});
+        };
+        Values& inputs = draft->inputs;
+        inputs[kX] = transposed(inputs[kX], {0, 2, 3, 1});
+        inputs[kWeight] = e("Reshape", {transposed(inputs[kWeight], {0, 2, 3, 1}), e.ints({0, -1})});
+        inputs[kBias] = m.node(conv).input(2);
+        for (const size_t list : {kWeightZero, kScale, kBias}) {
+          if (inputs[list] == nullptr) continue;
+          inputs[list] = e("Reshape", {e("Expand", {inputs[list], e.ints({shape[2] * shape[3], shape[1]})}),
+                                       e.ints({-1})});
+        }
+        draft->set_coding(e, kResultScale, *coding);
+        Value* patches = e("Reshape", {draft->emit(e), e.ints({0, 0, 0, shape[2], shape[3] * shape[1]})});
+        Value* sizes = e("Mul", {e("Shape", {inputs[kX]}), e.ints({1, shape[2], shape[3], 0})});
+        Value* pixels = e(
+            "Reshape", {transposed(patches, {0, 1, 3, 2, 4}), e("Add", {sizes, e.ints({0, 0, 0, shape[1]})})},
+            {{"allowzero", 1}});
+        return transposed(pixels, {0, 3, 1, 2});
       }};
 }
 
@@ -109,7 +159,8 @@ bool meets_codes(const Use& use) {
   if (user.input(0) == nullptr || !is_any_decoder(user.input(0)->producer())) return false;
   if (user.is("Transpose") && user.output() != nullptr)
     return std::any_of(user.output()->uses().begin(), user.output()->uses().end(), meets_codes);
-  return use.index == 1 && (user.is("Conv") || user.is("MatMul") || user.is("Gemm"));
+  return use.index == 1 &&
+         (user.is("Conv") || user.is("ConvTranspose") || user.is("MatMul") || user.is("Gemm"));
 }
 
 }  // namespace
@@ -124,7 +175,7 @@ void add_qdq_rules(Rules& rules) {
       return waits ? nullptr : fold(m, e);
     };
   }
-  rules.insert(rules.end(), {convolution(), matrix_product(), unsigned_codes()});
+  rules.insert(rules.end(), {convolution(), matrix_product(), enlarging_convolution(), unsigned_codes()});
 }
 
 }  // namespace tensorgraft
