@@ -8,14 +8,13 @@ many minutes, and so does TensorGraft under TENSORGRAFT_SIMD=avx512_emulated_bf1
 
 from __future__ import annotations
 
-import argparse
 import statistics
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from engines import EngineError, Worker
-from measure import ORACLE, Check, checked_error, in_turns
+from measure import ORACLE, Check, checked_error, comparison_arguments, in_turns
 
 ENGINES = ("tensorgraft_bf16", "openvino_bf16")
 WORKLOADS = ["vit_b16", "minilm_256", "resnet50", "sam_vit_b_encoder"]
@@ -39,14 +38,7 @@ def compare(model: Path, threads: int, rounds: int) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=WORKLOADS)
-    parser.add_argument("--models", type=Path, required=True, help="the workloads' folder")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--threads", type=int, default=2)
-    arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
+    arguments = comparison_arguments(__doc__, WORKLOADS)
     if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
         print("This CPU has no AVX-512 BF16, so there are only errors to give.")
         arguments.rounds = 0

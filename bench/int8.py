@@ -7,7 +7,6 @@ TensorGraft is faster. A name that ends in _static is calibrated on the workload
 
 from __future__ import annotations
 
-import argparse
 import shutil
 import statistics
 import tempfile
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from engines import Worker, import_tensorgraft
-from measure import ORACLE, OURS, Check, checked_error, in_turns
+from measure import ORACLE, OURS, Check, checked_error, comparison_arguments, in_turns
 
 WORKLOADS = ["minilm_256", "minilm_256_static", "vit_b16", "vit_b16_static", "resnet50", "resnet50_static"]
 # Far more than rounding explains.
@@ -46,14 +45,7 @@ def compare(source: Path, quantised: Path, threads: int, rounds: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=WORKLOADS)
-    parser.add_argument("--models", type=Path, required=True, help="the workloads' folder")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--threads", type=int, default=2)
-    arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
+    arguments = comparison_arguments(__doc__, WORKLOADS)
     print(f"Columns: {OURS} in int8, {ORACLE} in float32.\n\n{'workload':24} ratio | {'run, ms':>17} | error")
     for name in arguments.workloads:
         source = arguments.models / f"{name.removesuffix('_static')}.onnx"

@@ -5,6 +5,7 @@ On a shared machine a run's time can drift twofold in a minute, so only ratios w
 
 from __future__ import annotations
 
+import argparse
 import json
 import statistics
 import time
@@ -117,6 +118,19 @@ def start_workers(
         if engine in engines:
             result.engines[engine] = Figures(start.load_seconds * 1e3, start.first_run_seconds * 1e3, error)
     return {engine: workers[engine] for engine in result.engines}
+
+
+def comparison_arguments(description: str | None, workloads: list[str]) -> argparse.Namespace:
+    """The command line of a script that times two engines on some of the standard workloads."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("workloads", nargs="*", default=workloads)
+    parser.add_argument("--models", type=Path, required=True, help="the workloads' folder")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--threads", type=int, default=2)
+    arguments = parser.parse_args()
+    if min(arguments.rounds, arguments.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    return arguments
 
 
 def in_turns(workers: list[Worker], rounds: int) -> list[list[float]]:
