@@ -55,17 +55,20 @@ TEST(IntegerDepthwise, SumsAreExact) {
   });
 }
 
-void check_sliding(int64_t channels, int64_t width, int64_t stride, int64_t padding) {
+void check_sliding(int64_t channels, int64_t width, int64_t stride, int64_t padding, int heaviest) {
   SCOPED_TRACE(to_string(Ints{channels, width, stride, padding}));
   constexpr int64_t kImages = 2;
   constexpr int64_t kHeight = 5;
   const auto outputs = [&](int64_t size) { return (size + 2 * padding - 3) / stride + 1; };
   const SlidingWindow w = {
       kImages, {kHeight, width}, {outputs(kHeight), outputs(width)}, {stride, stride}, {padding, padding}};
-  const auto a = random_bytes(kImages * kHeight * width * channels, 1);
-  const auto filters = random_bytes(9 * channels, 2);
+  auto a = random_bytes(kImages * kHeight * width * channels, 1);
+  std::fill_n(a.begin(), kHeight * width * channels, 255);
+  // Most taps are at a bound. Three of 85 still fit in two 16-bit sums, and three of 86 do not.
+  auto filters = random_bytes(9 * channels, 2);
+  for (uint8_t& tap : filters) tap = std::clamp(3 * value_of(tap, true), -heaviest, std::min(heaviest, 127));
   std::vector<float> scales(channels);
-  for (int64_t j = 0; j < channels; ++j) scales[j] = std::ldexp(1.F, static_cast<int>(-6 - j % 5));
+  for (int64_t j = 0; j < channels; ++j) scales[j] = std::ldexp(1.F, static_cast<int>(-7 - j % 5));
   std::vector<uint8_t> codes(kImages * w.output[0] * w.output[1] * channels);
   const uint8_t zero = 99;
   const IntegerProduct product = {.a = a.data(),
@@ -75,7 +78,9 @@ void check_sliding(int64_t channels, int64_t width, int64_t stride, int64_t padd
                                                .coding = ByteCoding{1, 131},
                                                .column_scale = {scales.data(), false}}};
   const bool has_slid = PackedByteTaps({filters.data(), true, 9, channels}, {}).slide(product, w, Threads(2));
-  ASSERT_EQ(has_slid, dot_instructions() >= DotInstructions::kBytes);
+  const bool fits_cpu =
+      simd_target() == SimdTarget::kAvx512 || (simd_target() == SimdTarget::kAvx2 && channels % 16 == 0);
+  ASSERT_EQ(has_slid, fits_cpu && (heaviest <= 85 || byte_dots() == ByteDots::kFours));
   for (int64_t i = 0; i < std::ssize(codes) && has_slid; ++i) {
     const int64_t pixel = i / channels;
     const int64_t line = pixel / w.output[1];
@@ -95,8 +100,10 @@ TEST(IntegerDepthwise, SlidingGivesTheSameCodes) {
   for_each_integer_kernel([] {
     for (const int64_t width : {3, 4, 5, 10}) {
       for (const int64_t padding : {0, 1, 3}) {
-        for (const int64_t stride : {1, 2})
-          check_sliding(width == 4 ? 64 : 13 * width, width, stride, padding);
+        for (const int64_t stride : {1, 2}) {
+          for (const int heaviest : {85, 86, 128})
+            check_sliding(width == 5 ? 65 : 16 * (width - 2) + 32, width, stride, padding, heaviest);
+        }
       }
     }
   });

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/low_precision/byte_dots.h"
 #include "kernels/low_precision/codes-inl.h"
 #include "kernels/low_precision/sum_epilogue.h"
 
@@ -37,17 +38,18 @@ HWY_INLINE void add_fours(SumVector& sum, SumVector a, SumVector b) {
 #elif HWY_TARGET == HWY_AVX2
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
 #else
-  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
+  asm(TENSORGRAFT_SDOT "%0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
 #endif
 }
 #endif
 
 #if TENSORGRAFT_HAS_PAIRS
-/// Applies PlainCodes to rows of `kVectors` vectors of sums.
-template <int kVectors>
-class PlainCoder {
-  using Row = hn::CappedTag<uint8_t, kCodeWidth>;
+/// Multiplying by these adds each lane's halves.
+HWY_INLINE SumVector pairs_of_ones() { return hn::Set(Sums(), 0x10001); }
 
+/// Applies PlainCodes to rows of `kVectors` vectors of sums. `Row` is the tag of a row of codes.
+template <int kVectors, class Row = hn::CappedTag<uint8_t, kCodeWidth>>
+class PlainCoder {
  public:
   HWY_INLINE explicit PlainCoder(const PlainCodes& plain)
       : biases_(plain.biases),

@@ -87,7 +87,7 @@ struct Fours {
     TENSORGRAFT_EACH_VECTOR {
       const SumVector weights = load_weights(b + kLane * kStepBytes, j);
       TENSORGRAFT_EACH_ROW {
-        asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.4b[%c3]"
+        asm(TENSORGRAFT_SDOT "%0.4s, %1.16b, %2.4b[%c3]"
             : "+w"(sums[i][j].raw)
             : "w"(weights.raw), "w"(a[i].raw), "i"(kLane));
       }
@@ -106,9 +106,6 @@ struct Fours {
 };
 
 #if TENSORGRAFT_HAS_PAIRS
-/// Multiplying by these adds each lane's halves.
-HWY_INLINE SumVector pairs_of_ones() { return hn::Set(Sums(), 0x10001); }
-
 // These are in assembly because GCC would make all the products before it added any, and spill the sums.
 struct Pairs {
   /// The sums wait only for an addition, so a low tile will do, which leaves registers for the products.

@@ -33,6 +33,13 @@ inline constexpr uint32_t kFoursShift = 128;
 inline constexpr uint32_t kFoursShift = 0;
 #endif
 
+/// The start of Arm's dot product in assembly. The assembler takes it only for Armv8.2 and later.
+#ifdef __ARM_FEATURE_DOTPROD
+#define TENSORGRAFT_SDOT "sdot "
+#else
+#define TENSORGRAFT_SDOT ".arch armv8.2-a+dotprod\n\tsdot "
+#endif
+
 /// What `kPairs` has to know of a panel. A 16-bit sum cannot saturate if its positive weights add up to at
 /// most 128, and its negative ones to at least -128. The panel keeps only so much of its weights, and the
 /// rest lies in further steps over the same bytes of the left operand.

@@ -1,8 +1,11 @@
 #include "kernels/low_precision/depthwise_sums.h"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "core/fail.h"
+#include "kernels/low_precision/byte_dots.h"
 #include "kernels/simd/simd.h"
 
 // clang-format off
@@ -26,7 +29,7 @@ HWY_INLINE int32_t* place_of_sum(const TapBlock& block, int64_t row, int64_t cha
 #if HWY_TARGET != HWY_SCALAR
 #define TENSORGRAFT_EACH_VECTOR _Pragma("GCC unroll 4") for (int j = 0; j < 4; ++j)
 
-/// Puts the channels back in their order. Under AVX-512 it is its own inverse.
+/// Puts the channels back in their order.
 HWY_INLINE void restore_order([[maybe_unused]] SumVector (&v)[4]) {
 #if HWY_TARGET == HWY_AVX3
   const __m512i low01 = _mm512_shuffle_i32x4(v[0].raw, v[1].raw, 0x44);
@@ -128,28 +131,63 @@ HWY_NOINLINE void multiply_pixels(const TapBlock block) {
   }
 }
 
+#if TENSORGRAFT_HAS_PAIRS
+/// Reads and writes the channels of a block that may be ragged.
+struct BlockEdge {
 #if HWY_TARGET == HWY_AVX3
-template <int kStride>
+  HWY_INLINE explicit BlockEdge(int64_t channels) : mask(first_bits(channels)) {}
+  HWY_INLINE ByteVector load(const uint8_t* from) const { return {_mm512_maskz_loadu_epi8(mask, from)}; }
+  HWY_INLINE void store(ByteVector codes, uint8_t* to) const { _mm512_mask_storeu_epi8(to, mask, codes.raw); }
+
+  uint64_t mask;
+#else
+  HWY_INLINE explicit BlockEdge(int64_t channels) : is_whole(channels == kByteLanes) {}
+  HWY_INLINE ByteVector load(const uint8_t* from) const {
+    return HWY_LIKELY(is_whole) ? hn::LoadU(Bytes(), from) : hn::LoadDup128(Bytes(), from);
+  }
+  HWY_INLINE void store(ByteVector codes, uint8_t* to) const {
+    const hn::Half<Bytes> half;
+    HWY_LIKELY(is_whole) ? hn::StoreU(codes, Bytes(), to) : hn::StoreU(hn::LowerHalf(half, codes), half, to);
+  }
+
+  bool is_whole;
+#endif
+};
+
+/// The taps stay in memory, as the columns of pixels take the registers.
+template <bool kInFours>
+HWY_INLINE void add_column(SumVector& sum, ByteVector pixels, const int32_t* words) {
+  const auto& taps = *reinterpret_cast<const int32_t(*)[kLanes]>(words);
+  if constexpr (!kInFours) {
+    SumVector product;
+    asm("vpmaddubsw %[b], %[a], %[p]\n\tvpmaddwd %[ones], %[p], %[p]\n\tvpaddd %[p], %[sum], %[sum]"
+        : [sum] "+v"(sum.raw), [p] "=&v"(product.raw)
+        : [a] "v"(pixels.raw), [b] "m"(taps), [ones] "v"(pairs_of_ones().raw));
+  } else if constexpr (HWY_TARGET == HWY_AVX3) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(pixels.raw), "m"(taps));
+  } else {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(pixels.raw), "m"(taps));
+  }
+}
+
+template <int kStride, bool kInFours>
 HWY_NOINLINE void slide_lines(const SlidingBlock block) {
+  // The sums stay interleaved, as narrowing them to bytes undoes that.
   HWY_ALIGN float scales[kBlockWidth];
   HWY_ALIGN float biases[kBlockWidth];
-  SumVector initial[4];
-  // The sums stay interleaved, as narrowing them to bytes undoes that.
-  const auto interleaved = [](const void* from, SumVector(&to)[4]) HWY_ATTR {
-    TENSORGRAFT_EACH_VECTOR to[j].raw = _mm512_loadu_si512(static_cast<const int32_t*>(from) + j * kLanes);
-    restore_order(to);
-  };
-  for (const bool is_scale : {true, false}) {
-    interleaved(is_scale ? block.codes.scales : block.codes.biases, initial);
-    TENSORGRAFT_EACH_VECTOR store(hn::BitCast(Floats(), initial[j]),
-                                  (is_scale ? scales : biases) + j * kLanes);
+  HWY_ALIGN int32_t initial[kBlockWidth];
+#pragma GCC unroll 16
+  for (int64_t j = 0; j < kBlockWidth; j += 4) {
+    const int64_t place = place_in_tap_block(j, kBlockWidth);
+    std::memcpy(scales + place, block.codes.scales + j, 4 * sizeof(float));
+    std::memcpy(biases + place, block.codes.biases + j, 4 * sizeof(float));
+    std::memcpy(initial + place, block.initial + j, 4 * sizeof(int32_t));
   }
-  interleaved(block.initial, initial);
   PlainCodes codes = block.codes;
   codes.scales = scales;
   codes.biases = biases;
-  const PlainCoder<4> coder(codes);
-  const uint64_t mask = first_bits(block.channels);
+  const PlainCoder<4, Bytes> coder(codes);
+  const BlockEdge edge(block.channels);
   const ByteVector padding = hn::Set(Bytes(), block.padding);
   HWY_ALIGN uint8_t padding_pixel[kByteLanes];
   hn::Store(padding, Bytes(), padding_pixel);
@@ -169,15 +207,15 @@ HWY_NOINLINE void slide_lines(const SlidingBlock block) {
     Cursor top = start(block.lines[line]);
     Cursor middle = start(block.lines[line + 1]);
     Cursor bottom = start(block.lines[line + 2]);
-    const auto next = [mask](Cursor & at) HWY_ATTR __attribute__((always_inline)) {
-      return ByteVector{_mm512_maskz_loadu_epi8(mask, std::exchange(at.pixel, at.pixel + at.step))};
+    const auto next = [edge](Cursor & at) HWY_ATTR __attribute__((always_inline)) {
+      return edge.load(std::exchange(at.pixel, at.pixel + at.step));
     };
     int64_t x = -block.left_padding;
     using Column = ByteVector[4];
     const auto read = [&](Column & column) HWY_ATTR __attribute__((always_inline)) {
       if (HWY_LIKELY(static_cast<uint64_t>(x++) < width)) {
-        const ByteVector last = next(bottom);
-        interleave_four(next(top), next(middle), last, last, column);
+        const ByteVector centre = next(middle);
+        interleave_four(next(top), centre, next(bottom), centre, column);
       } else {
         TENSORGRAFT_EACH_VECTOR column[j] = padding;
       }
@@ -190,19 +228,12 @@ HWY_NOINLINE void slide_lines(const SlidingBlock block) {
       read(third);
       SumVector sums[4];
       TENSORGRAFT_EACH_VECTOR {
-        sums[j] = initial[j];
-        const auto add = [&](ByteVector bytes, int column) HWY_ATTR {
-          using Words = int32_t[kLanes];
-          asm("vpdpbusd %2, %1, %0"
-              : "+v"(sums[j].raw)
-              : "v"(bytes.raw),
-                "m"(*reinterpret_cast<const Words*>(words + column * kBlockWidth + j * kLanes)));
-        };
-        add(first[j], 0);
-        add(second[j], 1);
-        add(third[j], 2);
+        sums[j] = hn::Load(Sums(), initial + j * kLanes);
+        add_column<kInFours>(sums[j], first[j], words + j * kLanes);
+        add_column<kInFours>(sums[j], second[j], words + kBlockWidth + j * kLanes);
+        add_column<kInFours>(sums[j], third[j], words + 2 * kBlockWidth + j * kLanes);
       }
-      _mm512_mask_storeu_epi8(out, mask, coder.clamped(coder.interleaved(sums)).raw);
+      edge.store(coder.clamped(coder.interleaved(sums)), out);
       out += out_stride;
       return --left > 0;
     };
@@ -251,10 +282,12 @@ void multiply_taps_leaf(const TapBlock& block) {
 }
 
 void slide_taps_leaf([[maybe_unused]] const SlidingBlock& block) {
-#if HWY_TARGET == HWY_AVX3
-  block.stride == 1 ? slide_lines<1>(block) : slide_lines<2>(block);
+#if TENSORGRAFT_HAS_PAIRS
+  if (byte_dots() == ByteDots::kFours)
+    return block.stride == 1 ? slide_lines<1, true>(block) : slide_lines<2, true>(block);
+  block.stride == 1 ? slide_lines<1, false>(block) : slide_lines<2, false>(block);
 #else
-  fail("this CPU has no AVX-512");
+  fail("this CPU has no AVX2");
 #endif
 }
 

@@ -34,20 +34,21 @@ struct TapBlock {
 
 void multiply_taps(const TapBlock& block);
 
-/// Some output lines of a block of channels under a 3x3 filter, for AVX-512 VNNI. A column of three pixels is
-/// interleaved once for all the outputs that read it, and the padding is never written out.
+/// Some output lines of a block of channels under a 3x3 filter, for x86's byte dots. A column of three pixels
+/// is interleaved once for all the outputs that read it, and the padding is never written out.
 struct SlidingBlock {
   /// For each output line, its three input lines at the block's first channel. Null is a line of padding.
   std::span<const uint8_t* const> lines;
-  int64_t channels;  ///< Of the block.
+  int64_t channels;  ///< Of the block. Under AVX2, a multiple of 16.
   int64_t pixel_stride;
   int64_t input_width;
   int64_t output_width;
   int64_t stride;  ///< 1 or 2.
   int64_t left_padding;
   uint8_t padding;
-  /// A group of taps for each column of the filter.
+  /// For each column of the filter, a group of taps that meet its top, middle, bottom and middle pixel.
   const int32_t* words;
+  /// These two have the block's whole width.
   const int32_t* initial;
   PlainCodes codes;
 };

@@ -1,6 +1,8 @@
 #include "kernels/low_precision/integer_depthwise.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <optional>
 
 #include "core/memory/memory.h"
@@ -10,6 +12,70 @@
 #include "kernels/simd/simd.h"
 
 namespace tensorgraft {
+namespace {
+
+/// The words of a SlidingBlock for each block of channels, or none if its 16-bit sums could saturate. The
+/// middle tap is shared out between the pairs of the other two, so only a column that adds up to over 256
+/// can.
+std::vector<int32_t> pack_columns(int64_t channels, FunctionRef<int(int64_t tap, int64_t channel)> tap) {
+  const bool in_pairs = byte_dots() == ByteDots::kPairs;
+  const int64_t width = tap_block_width();
+  std::vector<int32_t> words(3 * round_up(channels, width));
+  for (int64_t j = 0; j < channels; ++j) {
+    for (int64_t column = 0; column < 3; ++column) {
+      const auto room_beside = [&](int other, int wanted) {
+        return in_pairs ? std::clamp(wanted, -128 - std::min(other, 0), 128 - std::max(other, 0)) : wanted;
+      };
+      const int top = tap(column, j);
+      const int bottom = tap(6 + column, j);
+      const int upper = room_beside(top, tap(3 + column, j));
+      const int lower = tap(3 + column, j) - upper;
+      if (room_beside(bottom, lower) != lower) return {};
+      const int8_t four[] = {static_cast<int8_t>(top), static_cast<int8_t>(upper),
+                             static_cast<int8_t>(bottom), static_cast<int8_t>(lower)};
+      std::memcpy(&words[(j / width * 3 + column) * width + place_in_tap_block(j % width, width)], four,
+                  sizeof(four));
+    }
+  }
+  return words;
+}
+
+/// The sums' first values and the epilogue of a block of channels, put together from its one or two panels.
+struct BlockEnds {
+  BlockEnds(const IntegerProduct& product, const int32_t* tap_sums, int64_t row, int64_t column,
+            int64_t channels) {
+    const int64_t panel = integer_panel_width();
+    for (int64_t j = 0; j < tap_block_width(); j += panel) {
+      // A half of the block that does not exist repeats the other.
+      const int64_t first = column + (j < channels ? j : 0);
+      const PanelEpilogue epilogue(product.epilogue.at(row, first),
+                                   std::min(panel, column + channels - first));
+      const std::optional<PlainCodes> plain = epilogue.plain_codes();
+      is_plain = plain.has_value();
+      if (!plain) return;
+      start_sums(tap_sums + first, product.a_zero[0],
+                 product.sum_bias != nullptr ? product.sum_bias + first : nullptr, epilogue.columns,
+                 initial + j);
+      std::copy_n(plain->scales, panel, scales + j);
+      std::copy_n(plain->biases, panel, biases + j);
+      std::copy_n(plain->lowest, panel, lowest + j);
+      std::copy_n(plain->highest, panel, highest + j);
+      if (j == 0) codes = {scales, biases, plain->zero, lowest, highest, plain->out, plain->stride};
+    }
+  }
+
+  static constexpr int64_t kMost = SumBlock::kMostColumns;
+
+  alignas(kAlignment) int32_t initial[kMost];
+  float scales[kMost];
+  float biases[kMost];
+  uint8_t lowest[kMost];
+  uint8_t highest[kMost];
+  PlainCodes codes = {};
+  bool is_plain = true;
+};
+
+}  // namespace
 
 PackedByteTaps::PackedByteTaps(const ByteMatrix& filters, PerLine<uint8_t> zeros)
     : channels_(filters.columns) {
@@ -28,19 +94,17 @@ PackedByteTaps::PackedByteTaps(const ByteMatrix& filters, PerLine<uint8_t> zeros
   const int64_t bits = 32 / group_;
   tap_sums_.resize(round_up(channels_, width));
   words_.resize(tap_sums_.size() * groups_);
-  if (group_ == 4 && filters.rows == 9 && simd_target() == SimdTarget::kAvx512)
-    columns_.resize(words_.size());
   for (int64_t j = 0; j < channels_; ++j) {
-    const auto word = [&](int64_t group) {
-      return (j / width * groups_ + group) * width + place_in_tap_block(j % width, width);
-    };
     for (int64_t k = 0; k < filters.rows; ++k) {
       const uint32_t field = static_cast<uint32_t>(tap(k, j)) & ((1U << bits) - 1);
-      words_[word(k / group_)] |= static_cast<int32_t>(field << k % group_ * bits);
-      if (!columns_.empty()) columns_[word(k % 3)] |= static_cast<int32_t>(field << k / 3 * bits);
+      words_[(j / width * groups_ + k / group_) * width + place_in_tap_block(j % width, width)] |=
+          static_cast<int32_t>(field << k % group_ * bits);
       tap_sums_[j] += tap(k, j);
     }
   }
+  const bool has_whole_halves = simd_target() == SimdTarget::kAvx2 && channels_ % (width / 2) == 0;
+  if (are_bytes && filters.rows == 9 && (has_whole_halves || simd_target() == SimdTarget::kAvx512))
+    columns_ = pack_columns(channels_, tap);
 }
 
 void PackedByteTaps::multiply(const IntegerProduct& product, const RowGrid& rows,
@@ -84,14 +148,11 @@ void PackedByteTaps::multiply(const IntegerProduct& product, const RowGrid& rows
 
 bool PackedByteTaps::slide(const IntegerProduct& product, const SlidingWindow& w,
                            const Threads& threads) const {
-  if (columns_.empty() || product.is_a_signed || w.strides[1] > 2) return false;
-  constexpr int64_t kWidth = SumBlock::kMostColumns;
-  const auto epilogue_at = [&](int64_t row, int64_t column) {
-    return PanelEpilogue(product.epilogue.at(row, column), std::min(kWidth, channels_ - column));
-  };
-  for (int64_t column = 0; column < channels_; column += kWidth) {
-    if (!epilogue_at(0, column).is_plain) return false;
-  }
+  const SumEpilogue& e = product.epilogue;
+  if (columns_.empty() || product.is_a_signed || w.strides[1] > 2 || !e.coding || e.residual != nullptr)
+    return false;
+  const int64_t width = tap_block_width();
+  std::atomic<bool> is_plain = true;
   // The lines of a band are read once for each block of channels, so they should stay in the cache.
   constexpr int64_t kMostLines = 16;
   const int64_t line_bytes = w.input[1] * channels_;
@@ -99,12 +160,12 @@ bool PackedByteTaps::slide(const IntegerProduct& product, const SlidingWindow& w
   const int64_t most_lines =
       std::clamp<int64_t>((128 << 10) / (line_bytes * w.strides[0] + 1), 1, kMostLines);
   const int64_t bands = std::min(lines, round_up(divide_up(lines, most_lines), threads.count()));
-  const int64_t blocks = divide_up(channels_, kWidth);
-  threads.for_ranges(bands * blocks, lines / bands * w.output[1] * kWidth, [&](int64_t begin, int64_t end) {
+  const int64_t blocks = divide_up(channels_, width);
+  threads.for_ranges(bands * blocks, lines / bands * w.output[1] * width, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first = lines * (task / blocks) / bands;
       const int64_t count = lines * (task / blocks + 1) / bands - first;
-      const int64_t column = task % blocks * kWidth;
+      const int64_t column = task % blocks * width;
       const uint8_t* inputs[3 * kMostLines];
       for (int64_t i = 0, image = first / w.output[0], line = first % w.output[0]; i < count; ++i) {
         for (int64_t tap = 0; tap < 3; ++tap) {
@@ -114,18 +175,15 @@ bool PackedByteTaps::slide(const IntegerProduct& product, const SlidingWindow& w
         }
         if (++line == w.output[0]) line = 0, ++image;
       }
-      const PanelEpilogue epilogue = epilogue_at(first * w.output[1], column);
-      alignas(kAlignment) int32_t initial[kWidth];
-      start_sums(&tap_sums_[column], product.a_zero[0],
-                 product.sum_bias != nullptr ? product.sum_bias + column : nullptr, epilogue.columns,
-                 initial);
-      slide_taps({std::span(inputs, 3 * count), epilogue.columns, channels_, w.input[1], w.output[1],
-                  w.strides[1], w.padding[1], product.a_zero[0], &columns_[column * groups_], initial,
-                  epilogue.plain_codes().value_or(PlainCodes())});
-      epilogue.e.look_up(count * w.output[1], epilogue.columns);
+      const int64_t channels = std::min(width, channels_ - column);
+      const BlockEnds ends(product, tap_sums_.data(), first * w.output[1], column, channels);
+      if (!ends.is_plain) return is_plain.store(false);
+      slide_taps({std::span(inputs, 3 * count), channels, channels_, w.input[1], w.output[1], w.strides[1],
+                  w.padding[1], product.a_zero[0], &columns_[3 * column], ends.initial, ends.codes});
+      product.epilogue.at(first * w.output[1], column).look_up(count * w.output[1], channels);
     }
   });
-  return true;
+  return is_plain;
 }
 
 }  // namespace tensorgraft

@@ -26,8 +26,8 @@ class PackedByteTaps {
   /// one zero point and with slack. The product's `b_zero` is not read.
   void multiply(const IntegerProduct& product, const RowGrid& rows, const Threads& threads) const;
 
-  /// A quicker way for a filter of nine taps, which needs no padded copy and no slack. Does nothing and
-  /// returns false unless the CPU, the taps, the window and the epilogue all suit it.
+  /// A quicker way for a filter of nine taps, which needs no padded copy and no slack. Returns false, and
+  /// leaves the result to `multiply`, unless the CPU, the taps, the window and the epilogue all suit it.
   bool slide(const IntegerProduct& product, const SlidingWindow& window, const Threads& threads) const;
 
  private:
