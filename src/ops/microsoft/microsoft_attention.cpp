@@ -244,9 +244,7 @@ class GroupQueryAttention {
          cached(2, e_.input(kPastValue), x.v, starts, total)};
 
     AttentionInputs in = {.softcap = std::max(e_.get_float("softcap"), 0.0F)};
-    if (e_.has_input(kAttentionBias)) {
-      in.mask = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, e_.ints({3})});
-    }
+    if (e_.has_input(kAttentionBias)) in.mask = bias_for(x.k, total);
     if (e_.get_int("smooth_softmax") == 1) in.sink = e_.scalar(0, x.q);
     if (e_.has_input(kSink)) in.sink = e_("Reshape", {e_.input(kSink), e_.ints({-1, 1, 1})});
     limit_keys(in, positions, last);
@@ -319,7 +317,7 @@ class GroupQueryAttention {
               {{"interleaved", e_.get_int("rotary_interleaved")}, {"rotary_embedding_dim", width}});
   }
 
-  /// Sets an output to the cache with `x` written into it, and returns the part that attention takes. That
+  /// Sets an output to the cache with `x` written into it, and returns what attention takes. That
   /// may include room to spare, as each query has an end.
   Value* cached(size_t output, Value* past, Value* x, Value* starts, Value* total) {
     Value* axis = e_.ints({2});
@@ -328,8 +326,15 @@ class GroupQueryAttention {
     Value* present =
         e_.add({std::string(kEngineDomain), "AppendToCache", 1}, {past, x, starts, total})->output();
     e_.set_output(output, present);
-    if (shape_of(x)[2] == 0) present = past;
-    return e_.has_input(kAttentionBias) ? e_("Slice", {present, e_.ints({0}), total, axis}) : present;
+    return shape_of(x)[2] == 0 ? past : present;
+  }
+
+  /// The bias is fitted to the keys, and not the other way round, so that attention reads the cache itself.
+  Value* bias_for(Value* keys, Value* total) {
+    Value* axis = e_.ints({3});
+    Value* bias = e_("Slice", {e_.input(kAttentionBias), e_.ints({0}), total, axis});
+    Value* spare = e_("Sub", {unsqueeze(e_, size_along(e_, keys, 2), {0}), total});
+    return e_("Pad", {bias, e_("Concat", {e_.ints({0}), spare}, {{"axis", 0}}), nullptr, axis});
   }
 
   void limit_keys(AttentionInputs& in, Value* positions, Value* last) {
