@@ -61,6 +61,28 @@ CachedRow StatefulSession::add_source(std::span<const Tensor> tensors) {
   return row;
 }
 
+bool StatefulSession::set_feeds(Feeds feeds, const Sizes& sizes) {
+  bool is_as_before = proven_ && sizes_ == sizes;
+  for (auto& [name, datum] : feeds) {
+    Datum& own = feeds_[name];
+    is_as_before = is_as_before && own.is_tensor() && own.tensor().shape() == datum.tensor().shape();
+    own = std::move(datum);
+  }
+  if (is_as_before) return true;
+  proven_.reset();
+  sizes_ = sizes;
+  auto names = ports_.begin();
+  for (const auto& [store, length] :
+       {std::pair(&store_, sizes.past), {&source_store_, sizes.source_length}}) {
+    for (const SlotValue& pool : store->pools()) {
+      const Shape& shape = pool.datum.tensor().shape();
+      feeds_[names++->input] =
+          Tensor::borrow(pool.datum.dtype(), {sizes.lanes, shape[1], length, shape[3]}, nullptr);
+    }
+  }
+  return false;
+}
+
 Outputs StatefulSession::run(Feeds feeds, const Window& window) {
   const auto& [lanes, past, added, is_packed] = window;
   const int64_t count = std::ssize(lanes);
@@ -79,15 +101,11 @@ Outputs StatefulSession::run(Feeds feeds, const Window& window) {
   }
   const int64_t source_length = std::ranges::max(source_ends);
 
-  // Choosing a program takes only their shapes.
-  auto names = ports_.begin();
-  for (const auto& [store, length] : {std::pair(&store_, past), {&source_store_, source_length}}) {
-    for (const SlotValue& pool : store->pools())
-      feeds[names++->input] = FedRows::stand_in(pool, count, length).datum;
-  }
+  const bool is_as_before = set_feeds(std::move(feeds), {count, past, added, source_length});
   const Block& main = programs_.model().main;
-  const std::vector<const Datum*> matched = match_feeds(main, feeds);
-  const std::shared_ptr<const Program> program = programs_.choose(matched, {.states = ports_});
+  const std::vector<const Datum*> matched = match_feeds(main, feeds_);
+  std::shared_ptr<const Program> program = std::move(proven_);
+  if (!is_as_before) program = programs_.choose(matched, {.states = ports_});
   const FedStates& fed = program->states();
   if (is_packed && !can_pack(fed)) fail(ErrorKind::kUnsupported, "the model cannot read packed tokens");
 
@@ -109,7 +127,9 @@ Outputs StatefulSession::run(Feeds feeds, const Window& window) {
 
   for (size_t i = 0; i < fed.growing.feeds.size(); ++i) {
     const FedStates::Feed& feed = fed.growing.feeds[i];
-    const Tensor present = std::exchange(results[feed.output], {}).tensor();
+    const Datum result = std::exchange(results[feed.output], {});
+    if (is_as_before && !growing.is_copied()) continue;
+    const Tensor& present = result.tensor();
     const Tensor expected = FedRows::stand_in(store_.pools()[i], count, past + added).datum.tensor();
     const DType dtype = feed.takes_pool ? expected.dtype() : present.dtype();
     const Shape shape = feed.takes_pool ? to_vector<int64_t>(present) : present.shape();
@@ -123,6 +143,7 @@ Outputs StatefulSession::run(Feeds feeds, const Window& window) {
                    feed.takes_pool ? Tensor() : present);
     }
   }
+  proven_ = std::move(program);
   Outputs outputs;
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i].is_none()) outputs.emplace_back(main.ports()[i].name, std::move(results[i]));

@@ -33,7 +33,8 @@ class StatefulSession {
     bool is_packed = false;
   };
 
-  /// The rows then hold the new entries, but keep their lengths. Returns the model's other outputs.
+  /// The rows then hold the new entries, but keep their lengths. Returns the model's other outputs. Each run
+  /// must have feeds of the same names.
   Outputs run(Feeds feeds, const Window& window);
 
   /// A row of the source store, from one tensor [1, heads, length, size] for each source, in the ports'
@@ -49,12 +50,27 @@ class StatefulSession {
   int threads() const { return programs_.threads().count(); }
 
  private:
+  struct Sizes {
+    int64_t lanes = 0;
+    int64_t past = 0;
+    int64_t added = 0;
+    int64_t source_length = 0;
+
+    bool operator==(const Sizes& other) const = default;
+  };
+
+  /// Returns whether the last run had feeds of the same shapes, and succeeded.
+  bool set_feeds(Feeds feeds, const Sizes& sizes);
   bool can_pack(const FedStates& fed) const;
 
   std::vector<StatePorts> ports_;
   Programs programs_;
   PieceStore store_;
   PieceStore source_store_;
+  // Of the latest run, as most steps have the shapes of the one before.
+  Feeds feeds_;  ///< Those of the caches have no elements, as choosing a program takes only their shapes.
+  Sizes sizes_;
+  std::shared_ptr<const Program> proven_;  ///< Null unless it succeeded.
 };
 
 }  // namespace tensorgraft

@@ -20,8 +20,9 @@ bool FedRows::suits(const PieceStore& store, const FedStates::Group& group) {
 
 SlotValue FedRows::stand_in(const SlotValue& pool, int64_t rows, int64_t length) {
   const Tensor& tensor = pool.datum.tensor();
-  const Shape shape = {rows, tensor.shape()[1], length, tensor.shape()[3]};
-  return SlotValue::in(pool.memory(), Tensor::borrow(tensor.dtype(), shape, pool.address(), tensor.owner()),
+  Shape shape = {rows, tensor.shape()[1], length, tensor.shape()[3]};
+  return SlotValue::in(pool.memory(),
+                       Tensor::borrow(tensor.dtype(), std::move(shape), pool.address(), tensor.owner()),
                        Ints(4));
 }
 
@@ -68,6 +69,7 @@ Tensor FedRows::table() const {
 
 void FedRows::pass(std::vector<SlotValue>& arguments, bool is_open, const Ints& ends) const {
   const int64_t count = std::ssize(rows_);
+  arguments.reserve(arguments.size() + group_->feeds.size() + 2);
   if (is_open) arguments.insert(arguments.end(), {{table()}, {Tensor::of({count, 1, 1, 1}, ends)}});
   for (size_t i = 0; i < group_->feeds.size(); ++i) {
     const FedStates::Feed& feed = group_->feeds[i];

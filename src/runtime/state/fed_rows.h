@@ -18,6 +18,8 @@ class FedRows {
   /// Has the type and shape of one pool's feed, but no elements.
   static SlotValue stand_in(const SlotValue& pool, int64_t rows, int64_t length);
 
+  bool is_copied() const { return copy_ != nullptr; }
+
   /// Sets the group's own arguments, and adds those that FedStates has given an open graph.
   void pass(std::vector<SlotValue>& arguments, bool is_open, const Ints& ends) const;
 
