@@ -26,7 +26,7 @@ tensorgraft_layer(cpu USES tensorgraft_runtime tensorgraft_kernels)
 tensorgraft_layer(gpu USES tensorgraft_runtime tensorgraft_formats PRIVATE ${CMAKE_DL_LIBS})
 tensorgraft_layer(session USES tensorgraft_runtime tensorgraft_models PRIVATE tensorgraft_cpu tensorgraft_gpu)
 tensorgraft_layer(custom USES tensorgraft_edit PRIVATE ${CMAKE_DL_LIBS})
-tensorgraft_layer(generate USES tensorgraft_session tensorgraft_custom)
+tensorgraft_layer(generate USES tensorgraft_session)
 tensorgraft_layer(verify USES tensorgraft_session PRIVATE tensorgraft_generate)
 tensorgraft_layer(quantise USES tensorgraft_verify PRIVATE tensorgraft_kernels)
 tensorgraft_layer(flow USES tensorgraft_session)
@@ -45,7 +45,7 @@ add_library(tensorgraft::tensorgraft ALIAS tensorgraft)
 target_include_directories(tensorgraft INTERFACE include)
 target_compile_features(tensorgraft INTERFACE cxx_std_20)
 target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_quantise> $<LINK_ONLY:tensorgraft_generate>
-  $<LINK_ONLY:tensorgraft_flow>)
+  $<LINK_ONLY:tensorgraft_custom> $<LINK_ONLY:tensorgraft_flow>)
 
 tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp
   src/formats/json_value.cpp src/gpu/*.cpp src/models/*.cpp src/verify/*.cpp)

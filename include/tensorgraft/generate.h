@@ -175,6 +175,7 @@ struct GeneratorStatistics {
   int64_t prompt_tokens = 0;
   int64_t cached_tokens = 0;
   int64_t new_tokens = 0;
+  int64_t runs = 0;  ///< Of the target. The fewer for the same tokens, the more the requests have shared.
 };
 
 /// A decoder in Hugging Face's ONNX layout, made ready to generate. Any number of threads may use it at once,

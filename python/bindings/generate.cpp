@@ -178,7 +178,7 @@ nb::tuple counts(const Request& request) {
 nb::tuple statistics(const Generator& generator) {
   const GeneratorStatistics now = generator.statistics();
   return nb::make_tuple(now.running, now.waiting, now.cache_bytes, now.prompt_tokens, now.cached_tokens,
-                        now.new_tokens);
+                        now.new_tokens, now.runs);
 }
 
 }  // namespace

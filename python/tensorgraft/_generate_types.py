@@ -86,7 +86,7 @@ class GenerationProgress:
 
 @dataclass(frozen=True)
 class GeneratorStatistics:
-    """The requests and the memory of the moment, and the tokens since the Generator was made."""
+    """The requests and the memory of the moment, and totals since the Generator was made."""
 
     running: int
     waiting: int
@@ -94,3 +94,4 @@ class GeneratorStatistics:
     prompt_tokens: int
     cached_tokens: int
     new_tokens: int
+    runs: int

@@ -106,7 +106,7 @@ std::vector<Scheduler::Place> Scheduler::next_batch(Jobs& ended) {
   return batch;
 }
 
-void Scheduler::publish(Job& job, Outcome outcome) {
+void Scheduler::publish(Job& job, Outcome& outcome) {
   if (job.has_ended()) return;
   job.error = outcome.error;
   if (outcome.update.tokens.empty()) return;
@@ -150,7 +150,8 @@ Scheduler::Aftermath Scheduler::take_turn(Lock& lock, bool only_tidies) {
   busy_process_ = getpid();
   lock.unlock();
 
-  std::vector<Outcome> outcomes = work_on(batch, after);
+  after.outcomes = work_on(batch, after);
+  std::vector<Outcome>& outcomes = after.outcomes;
   const bool is_idle = std::ranges::count_if(outcomes, &Outcome::is_last) == listed;
   // Without the memory to move them, the pools stay as large as they are.
   thrown_by([&] {
@@ -160,10 +161,11 @@ Scheduler::Aftermath Scheduler::take_turn(Lock& lock, bool only_tidies) {
 
   lock.lock();
   totals_.cache_bytes = cache_bytes;
+  totals_.runs = stepper_.runs();
   for (size_t i = 0; i < batch.size(); ++i) {
     const bool is_last = outcomes[i].is_last();
     if (!is_last && !outcomes[i].update.tokens.empty()) after.gained.push_back(*batch[i]);
-    publish(**batch[i], std::move(outcomes[i]));
+    publish(**batch[i], outcomes[i]);
     if (is_last) take_out(batch[i], after.ended);
   }
   stepping_thread_ = {};

@@ -37,6 +37,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   /// What is left to do after a turn, once the lock has been let go.
   struct Aftermath {
+    std::vector<Outcome> outcomes;  ///< Letting go of an error may run a user's code.
     Jobs gained;
     Jobs ended;
     std::exception_ptr stop;  ///< Why the calling thread's work was stopped.
@@ -52,7 +53,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::vector<Outcome> work_on(const std::vector<Place>& batch, Aftermath& after);
   /// Runs a step, unless it `only_tidies`. The lock is let go meanwhile.
   Aftermath take_turn(Lock& lock, bool only_tidies = false);
-  void publish(Job& job, Outcome outcome);
+  void publish(Job& job, Outcome& outcome);
   void notify(Job& job);
   void run_in_background();
 

@@ -82,6 +82,16 @@ std::span<const int64_t> Stepper::next_part(const Cached& model, const Sequence&
   return std::ssize(rest) < chunk_ + std::min(chunk_, kLeastPart) ? rest : rest.first(chunk_);
 }
 
+bool Stepper::lets_others_catch_up(const Work& work, const std::vector<Work*>& batch) {
+  constexpr size_t kLongestWait = 16;
+  const size_t size = work.text.tokens.size();
+  return batch.size() > 1 && work.chooser.options().drafts == Drafts::kNone &&
+         target_.reader.needs_equal_lengths(static_cast<int64_t>(size)) &&
+         std::ranges::any_of(batch, [&](const Work* other) {
+           return other->text.tokens.size() < size && other->text.tokens.size() + kLongestWait >= size;
+         });
+}
+
 std::vector<Stepper::Turn> Stepper::plan(const std::vector<Work*>& batch, std::vector<Outcome>& outcomes) {
   std::vector<Turn> turns;
   // The earliest prompt always gets a chunk. Later ones may pass it if they fit into another, whole.
@@ -94,7 +104,8 @@ std::vector<Stepper::Turn> Stepper::plan(const std::vector<Work*>& batch, std::v
     const bool is_prompt = work.text.added().empty();
     const bool would_pass = is_prompt && earliest != nullptr;
     const bool is_new = !work.sequence;
-    if (would_pass && room < std::min(size, kLeastPart)) continue;
+    if (is_prompt ? would_pass && room < std::min(size, kLeastPart) : lets_others_catch_up(work, batch))
+      continue;
     if (is_new) attempt(outcomes[i], [&] { begin(work); });
     if (outcomes[i].error) continue;
     work.sequence->roll_back(size - 1);

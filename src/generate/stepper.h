@@ -23,6 +23,9 @@ class Stepper {
   /// It throws only when the calling thread's work is stopped, and can then be called again.
   std::vector<Outcome> step(const std::vector<Work*>& batch);
 
+  /// Of the target.
+  int64_t runs() const { return target_.reader.runs(); }
+
   /// Takes over the caches of a request that has ended.
   void retire(Work& work);
   /// Brings the caches within their bounds, and returns the bytes in use.
@@ -53,6 +56,8 @@ class Stepper {
   void begin(Work& work);
   /// The next tokens of a text that a model has yet to read: all of them, or a chunk.
   std::span<const int64_t> next_part(const Cached& model, const Sequence& sequence, const Text& text) const;
+  /// Whether a text should sit out this step, so that slightly shorter ones can share its later runs.
+  bool lets_others_catch_up(const Work& work, const std::vector<Work*>& batch);
   std::vector<Turn> plan(const std::vector<Work*>& batch, std::vector<Outcome>& outcomes);
   int64_t proposals_wanted(Turn& turn, int64_t rows) const;
   void propose_by_model(std::vector<Turn*> turns);

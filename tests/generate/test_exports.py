@@ -119,6 +119,13 @@ def test_an_encoder_with_its_decoder(form):
             assert generator.generate(PROMPTS, inputs, max_new_tokens=12, drafts=drafts).tokens == expected
 
 
+def test_requests_that_must_be_equally_long_wait_for_each_other():
+    generator = tg.Generator(MERGED, encoder=ENCODER)
+    result = generator.generate([[1]] * 4, [{"input_ids": source} for source in SOURCES], max_new_tokens=20)
+    assert result.tokens == [translation([1], source, 20) for source in SOURCES]
+    assert generator.statistics.runs == 4 + 19
+
+
 def test_a_prefix_serves_only_requests_with_the_same_inputs():
     generator, prompt = tg.Generator(MERGED, encoder=ENCODER), PROMPTS[1] * 2
     for source, cached in [(SOURCES[0], 0), (SOURCES[2], 0), (SOURCES[0], 24)]:
@@ -185,6 +192,13 @@ def grouped_decoder(embedding="x = Identity(w)"):
     )
 
 
+def next_logprobs(model, text):
+    feeds = {name.strip('"'): np.zeros((1, 1, 0, SIZE), np.float32) for name in SELF}
+    feeds |= {"input_ids": np.array([text]), "attention_mask": np.ones((1, len(text)), np.int64)}
+    logits = run_onnxruntime(model, feeds)[0][0, -1]
+    return logits - np.logaddexp.reduce(logits)
+
+
 @pytest.mark.parametrize(
     "embedding",
     ["x = Identity(w)", "u, scale, zero = DynamicQuantizeLinear(w)  x = DequantizeLinear(u, scale, zero)"],
@@ -195,10 +209,7 @@ def test_logprobs_are_those_of_the_prompt_alone(embedding):
     generator = tg.Generator(model, chunk_tokens=2)
     result = generator.generate(PROMPTS, max_new_tokens=1, watched_tokens=range(VOCABULARY))
     for prompt, logprobs in zip(PROMPTS, result.logprobs):
-        feeds = {name.strip('"'): np.zeros((1, 1, 0, SIZE), np.float32) for name in SELF}
-        feeds |= {"input_ids": np.array([prompt]), "attention_mask": np.ones((1, len(prompt)), np.int64)}
-        logits = run_onnxruntime(model, feeds)[0][0, -1]
-        np.testing.assert_allclose(logprobs[0].watched, logits - np.logaddexp.reduce(logits), atol=1e-4)
+        np.testing.assert_allclose(logprobs[0].watched, next_logprobs(model, prompt), atol=1e-4)
 
 
 def test_the_context_length_may_be_in_the_metadata():
@@ -209,3 +220,27 @@ def test_the_context_length_may_be_in_the_metadata():
     onnx.helper.set_model_props(model, {"context_length": "many"})
     with pytest.raises(tg.InvalidModelError, match="must be a count but is 'many'"):
         tg.Generator(model)
+
+
+def test_a_float16_cache_is_packed_too():
+    model = grouped_decoder()
+    half = onnx.ModelProto.FromString(model.SerializeToString())
+    for value in half.graph.input[2:]:
+        value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    for weight in half.graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT:
+            weight.CopyFrom(
+                onnx.numpy_helper.from_array(WEIGHTS[weight.name].astype(np.float16), weight.name)
+            )
+    generator = tg.Generator(half)
+    result = generator.generate(PROMPTS, max_new_tokens=3, watched_tokens=range(VOCABULARY))
+    assert generator.statistics.runs == 3
+    for prompt, new, logprobs in zip(PROMPTS, result.tokens, result.logprobs):
+        np.testing.assert_allclose(logprobs[2].watched, next_logprobs(model, prompt + new[:2]), atol=0.05)
+
+
+def test_a_decoder_that_was_traced_with_one_token_reads_its_prompt_token_by_token():
+    traced = model_of([IDS, *caches(SELF, "p")], ", ".join(RESULTS), layer(RESULTS, has_past=True))
+    whole = model_of([IDS], ", ".join(RESULTS), layer(RESULTS, has_past=False))
+    result = tg.Generator(traced).generate(PROMPTS, max_new_tokens=6)
+    assert result.tokens == [greedy(whole, prompt, 6) for prompt in PROMPTS]

@@ -47,6 +47,14 @@ def test_a_sampled_text_does_not_depend_on_its_neighbours(drafts):
     assert generator.generate(PROMPTS[::-1], **options).tokens == alone[::-1]
 
 
+@pytest.mark.parametrize(("hides", "drafts"), [(None, None), (None, "ngram"), ("READ", None)])
+def test_requests_of_any_lengths_share_their_runs(hides, drafts):
+    generator, prompts = tg.Generator(TinyDecoder(hides=hides).model), [PROMPTS[i] for i in (0, 2, 3, 5)]
+    result = generator.generate(prompts, max_new_tokens=20, drafts=drafts, back_off=False)
+    # Unless tokens can be packed, each length of prompt has a run.
+    assert generator.statistics.runs == result.steps + (len(prompts) - 1 if hides else 0)
+
+
 def test_short_prompts_pass_a_long_one_which_holds_nobody_up():
     generator = tg.Generator(TARGET.model, chunk_tokens=30)
     order, gate = [], threading.Event()

@@ -9,6 +9,7 @@
 #include "generate/graph/length_choices.h"
 #include "generate/graph/merged_decoder.h"
 #include "generate/graph/wanted_logits.h"
+#include "generate/graph/wide_caches.h"
 #include "ir/dead_code.h"
 #include "ops/call.h"
 #include "rewrite/inline_functions.h"
@@ -164,6 +165,7 @@ DecoderLayout prepare_decoder(Model& model, bool keeps_branches) {
          "a decoder needs the inputs input_ids and past_key_values.*; export it with its cache");
   }
   infer_with_cache_sizes(main, caches);
+  widen_caches(main);
 
   DecoderLayout layout;
   note_inputs(main, layout);

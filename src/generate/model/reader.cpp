@@ -44,12 +44,14 @@ Reader::Reader(const Graph& graph, const GeneratorOptions& options) {
   }
   if (decoder_) {
     const DecoderLayout& layout = decoder_->layout;
-    const bool is_causal = !layout.mixes_tokens && !layout.has_hidden_choices;
-    // These have a decoder of their own for the prompt, so this one may have been traced with one token.
-    const bool is_doubtful = is_merged || layout.has_source || layout.takes_one_token;
-    if (is_causal && (!is_doubtful || reads_several_tokens(*decoder_))) return;
-    reading_ = is_doubtful ? Reading::kSingleTokens : Reading::kWholePrompt;
-    if (!is_merged || layout.has_source || (is_causal && allows(Form::kPacked, 1))) return;
+    const bool may_split = !layout.mixes_tokens && !layout.has_hidden_choices;
+    // GroupQueryAttention hides later tokens itself. Any other decoder may have been traced with one token.
+    const bool is_causal =
+        !is_merged && !layout.takes_one_token && std::ranges::all_of(layout.states, &StatePorts::closes_gaps);
+    if (may_split && (is_causal || reads_several_tokens(*decoder_))) return;
+    const bool takes_prompts = !may_split && !is_merged && !layout.has_source && !layout.takes_one_token;
+    reading_ = takes_prompts ? Reading::kWholePrompt : Reading::kSingleTokens;
+    if (!is_merged || layout.has_source || (may_split && allows(Form::kPacked, 1))) return;
   }
   decoder_.reset();
   is_allowed_.clear();
@@ -74,6 +76,12 @@ bool Reader::allows(Form form, int64_t end) {
   if (known != is_allowed_.end()) return known->second;
   const bool is_allowed = ignores_room(*decoder_, room, is_packed);
   return is_allowed_[{form, room}] = is_allowed;
+}
+
+bool Reader::needs_equal_lengths(int64_t length) {
+  const DecoderLayout& layout = decoder_->layout;
+  return !layout.has_hidden_choices && !layout.mixes_tokens && !layout.has_fixed_batch &&
+         !allows(Form::kPacked, length) && !allows(Form::kWithGaps, length);
 }
 
 /// Nothing if the feed must have runs of its own, as the model was meant to be run.
@@ -123,6 +131,8 @@ void Reader::feed_together(Form form, const std::vector<RowFeed>& feeds,
   const Decoder::Result result =
       decoder_->run({feeds, end - (is_packed ? 1 : std::ssize(feeds[0].tokens)), is_packed});
 
+  ++runs_;
+
   // A choice that is the same for a shorter text and for a longer one holds for those between.
   bool is_valid = true;
   size_t row = 0;
@@ -146,6 +156,7 @@ void Reader::feed_together(Form form, const std::vector<RowFeed>& feeds,
 Tensor Reader::read_up_to(Sequence& sequence, int64_t end, bool is_prompt) {
   const DecoderLayout& layout = decoder_->layout;
   const auto read = [&] {
+    ++runs_;
     return decoder_->extend({&sequence, std::span(sequence.tokens).first(end).subspan(sequence.length())});
   };
   const bool has_keys = sequence.length() > 0;

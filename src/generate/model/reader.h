@@ -31,6 +31,12 @@ class Reader {
   /// Whether a prompt may be read in parts, and so whether one text's keys can serve another.
   bool reads_in_parts() const { return reading_ != Reading::kWholePrompt; }
 
+  /// Whether texts of about this length share a run only if they are equally long.
+  bool needs_equal_lengths(int64_t length);
+
+  /// How often `feed` has run the model, trials apart.
+  int64_t runs() const { return runs_; }
+
   Decoder& decoder() const { return *decoder_; }
 
  private:
@@ -62,6 +68,7 @@ class Reader {
   std::map<std::pair<Form, int64_t>, bool> is_allowed_;
   /// False once a switch has turned out to follow the size of the cache and not the length of the text.
   bool rereads_ = true;
+  int64_t runs_ = 0;
 };
 
 }  // namespace tensorgraft

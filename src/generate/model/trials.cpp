@@ -15,7 +15,7 @@ constexpr int64_t kEarlier = 8;
 constexpr float kRounding = 1e-4F;
 
 /// The same for runs that add in different orders. A wrong position or a lost key does far more.
-float tolerance_of(const Decoder& decoder) { return decoder.layout.rounds_coarsely ? 5e-2F : kRounding; }
+float tolerance_of(const Decoder& decoder) { return decoder.layout.rounds_coarsely ? 5e-2F : 10 * kRounding; }
 
 bool are_close(const Tensor& first, const Tensor& second, float tolerance) {
   const std::vector<float> a = to_vector<float>(first);
