@@ -192,6 +192,7 @@ bench: module $(VENV)/bench.installed | $(MODELS)
 
 bench-generation: module $(VENV)/bench.installed | $(GENAI)/$(DECODER)
 	$(RUN) bench/generation_speed.py $(GENAI)/$(DECODER) $(BENCH)
+	$(RUN) bench/generation_batching.py $(GENAI)/$(DECODER)/model.onnx
 
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)

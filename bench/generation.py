@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -49,7 +49,7 @@ def greedy_loop(session: Any, count: int, prompt: list[int]) -> tuple[list[int],
 
 
 def generate(
-    generator: tg.Generator, count: int, drafts: str | None, prompt: list[int]
+    generator: tg.Generator, count: int, drafts: Literal["model", "ngram"] | None, prompt: list[int]
 ) -> tuple[list[int], int, int]:
     progress = generator.generate([prompt], max_new_tokens=count, drafts=drafts)
     return progress.tokens[0], progress.proposed, progress.accepted
@@ -83,8 +83,9 @@ def main() -> None:
     parser.add_argument("--only", type=int, nargs="+", default=range(len(QUOTING)), help="prompts by number")
     arguments = parser.parse_args()
     model, count = arguments.target / "model.onnx", arguments.tokens
+    # Each method gets the same prompts, so none may find them in the cache.
     generator = tg.Generator(
-        model, arguments.draft and arguments.draft / "model.onnx", threads=arguments.threads
+        model, arguments.draft and arguments.draft / "model.onnx", threads=arguments.threads, cache_bytes=0
     )
     session = onnxruntime_session(model, arguments.threads)
     methods: dict[str, Method] = {
@@ -95,9 +96,8 @@ def main() -> None:
     if arguments.draft:
         methods["draft model"] = partial(generate, generator, count, "model")
     tokenizer = Tokenizer.from_file(str(arguments.target / "tokenizer.json")).compile()
-    # A Generator tries a gap in each model's cache on first use, and once a text passes 128 tokens.
-    for length in (1, 130):
-        generator.generate([[0] * length], max_new_tokens=3, back_off=False)
+    # A Generator tries out each model on first use.
+    generator.generate([[0]], max_new_tokens=3, back_off=False)
     greedy_loop(session, 2, [0])
     for title, texts in (("quoting", QUOTING), ("ordinary", ORDINARY)):
         if arguments.prompts in (None, title):
