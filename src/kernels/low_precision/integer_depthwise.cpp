@@ -159,8 +159,11 @@ bool PackedByteTaps::slide(const IntegerProduct& product, const SlidingWindow& w
   const int64_t lines = w.images * w.output[0];
   const int64_t most_lines =
       std::clamp<int64_t>((128 << 10) / (line_bytes * w.strides[0] + 1), 1, kMostLines);
-  const int64_t bands = std::min(lines, round_up(divide_up(lines, most_lines), threads.count()));
   const int64_t blocks = divide_up(channels_, width);
+  // Threads share a small image by its channels, as they do in the products before and after it.
+  const bool is_small = lines <= most_lines && 4 * lines * w.output[1] <= channels_;
+  const int64_t bands =
+      is_small ? 1 : std::min(lines, round_up(divide_up(lines, most_lines), threads.count()));
   threads.for_ranges(bands * blocks, lines / bands * w.output[1] * width, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first = lines * (task / blocks) / bands;

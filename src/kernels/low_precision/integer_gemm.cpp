@@ -239,14 +239,13 @@ void integer_gemm(const IntegerProduct& product, const RowGrid& rows, const Pack
   const int64_t row_bytes = is_copied ? 2 * b.depth() : b.piece();
   const int64_t most_rows = std::min(kMostBandRows, level2_cache_bytes() / 2 / (row_bytes + 1));
   const int64_t width = integer_panel_width();
-  const PanelRegions regions = {rows.rows(),
-                                b.columns(),
-                                b.depth(),
-                                most_rows,
-                                width,
-                                rows.rows() >= b.columns(),
-                                tiling.band_step,
-                                is_copied || has_b_zeros || DotUnit::is_matrix_unit()};
+  const bool has_setup = is_copied || has_b_zeros || DotUnit::is_matrix_unit();
+  // Regions count their work in float32's multiplications. VNNI does four in the time of one, and an epilogue
+  // takes about eight.
+  const int64_t cost = !has_setup && byte_dots() == ByteDots::kFours ? b.depth() / 4 + 8 : b.depth();
+  const PanelRegions regions = {rows.rows(),      b.columns(), cost,
+                                most_rows,        width,       rows.rows() >= b.columns(),
+                                tiling.band_step, has_setup};
   regions.for_each(threads, [&](const Region& region) {
     const Band band(product, rows, tiling, b, has_b_zeros, region.row, region.rows);
     for (int64_t column = region.column; column < region.column_end; column += width)
