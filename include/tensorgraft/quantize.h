@@ -20,8 +20,8 @@ struct QuantizeOptions {
   std::vector<std::string> sample_names;
   /// The most that any output may be off on the samples. Just enough layers are kept wider to meet it.
   std::optional<double> max_error;
-  /// How static int8 chooses the range of an activation: "mse", "percentile" or "minmax".
-  std::string ranges = "mse";
+  /// How static int8 chooses the range of an activation: "margin", "minmax", "percentile" or "mse".
+  std::string ranges = "margin";
   /// Has int8 scale its activations at run time even with samples, which then only measure.
   bool dynamic = false;
   /// Layers to leave as they are, by name or path, with `*` and `?` as wildcards.

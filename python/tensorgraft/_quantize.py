@@ -3,7 +3,7 @@ from __future__ import annotations
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -54,24 +54,24 @@ def _samples(graph: Graph, calibration: object) -> Iterator[dict[str, Any]]:
 
 def quantize(
     graph: Graph,
-    to: Literal["int8", "int4", "float16"] | str = "int8",
+    to: str = "int8",
     *,
     calibration: Iterable[_Sample] | Mapping[str, Any] | str | os.PathLike[str] | None = None,
     max_error: float | None = None,
-    ranges: Literal["mse", "percentile", "minmax"] | str = "mse",
+    ranges: str = "margin",
     dynamic: bool = False,
     keep: str | Iterable[str | Node] = (),
     shapes: Mapping[str, int | Iterable[int]] | None = None,
     threads: int = 0,
     progress: bool = True,
 ) -> QuantizeReport:
-    """Simplifies the graph and narrows its layers, in place. Inputs and outputs keep their types.
+    """Simplifies the graph and narrows its layers, in place, to "int8", "int4" or "float16".
 
     `calibration` holds typical feeds: a list, an iterator, or a folder of .npz files. With it int8 is static
-    unless `dynamic`, and chooses its `ranges` by that method; int4 rounds better; and the report has error
-    and speed. `max_error` keeps just enough layers wider for the relative error of every output to stay
-    within it. `keep` names layers to leave alone, with `*` as a wildcard. Without samples, `shapes` has the
-    model timed on made-up inputs. `progress` shows a bar if standard error is a terminal.
+    unless `dynamic`, int4 rounds better, and the report has the error and the speed. `ranges` is "margin",
+    "minmax", "percentile" or "mse". `max_error` keeps just enough layers wider for the relative error of
+    every output to stay within it. `keep` names layers to leave alone, with `*` as a wildcard. Without
+    samples, `shapes` has the model timed on made-up inputs. `progress` shows a bar on a terminal.
     """
     _expect_graph("quantize", graph)
     if not isinstance(max_error, numbers.Real | None):

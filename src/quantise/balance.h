@@ -12,12 +12,15 @@
 
 namespace tensorgraft::quantise {
 
-/// A positive factor for each channel of the value that these layers read. There are none if they would not
-/// be worth their cost.
-std::vector<float> balancing_factors(std::span<const Layer* const> readers,
-                                     const ChannelStatistics& statistics, const Threads& threads);
+struct Balance {
+  /// A positive one for each channel. There are none if they would not be worth their cost.
+  std::vector<float> factors;
+  /// How many times wider than the samples' the range should then be, to take in other inputs too.
+  double margin = 1;
+};
 
-/// Removes a Mul by such factors if the nodes before it can apply them for nothing.
-void fold_factors(Node& mul, bool is_image);
+/// For the value that these layers read.
+Balance balance_channels(std::span<const Layer* const> readers, const ChannelStatistics& statistics,
+                         const Threads& threads);
 
 }  // namespace tensorgraft::quantise

@@ -114,12 +114,14 @@ class NibbleWriter {
 
 float inverse_of(const Grid& grid) { return grid.scale >= FLT_MIN ? 1 / grid.scale : 0; }
 
-void round_nearest(std::span<const float> row, int64_t n, NibbleWriter& writer) {
+void round_nearest(std::span<const float> row, std::span<const float> importance, int64_t n,
+                   NibbleWriter& writer) {
   BlockValues alike;
   alike.fill(1);
   for (int64_t start = 0; start < std::ssize(row); start += kBlockSize) {
     BlockValues values = block_at(row.data(), start, std::ssize(row));
-    const Grid grid = fit_grid(values, alike);
+    const Grid grid =
+        fit_grid(values, importance.empty() ? alike : block_at(importance.data(), start, std::ssize(row)));
     const float inverse = inverse_of(grid);
     for (float& value : values) value = on_grid(value * inverse, grid.zero);
     writer.put(n, start / kBlockSize, grid, values);
@@ -160,10 +162,11 @@ void round_with_feedback(const Feedback& feedback, int64_t first, int64_t count,
 }  // namespace
 
 BlockWeight round_to_nibbles(const WeightRows& rows, std::span<const Feedback> feedback,
-                             const Threads& threads) {
+                             std::span<const float> importance, const Threads& threads) {
   NibbleWriter writer(rows);
   if (feedback.empty()) {
-    rows.for_each_row(threads, [&](int64_t n, std::span<float> row) { round_nearest(row, n, writer); });
+    rows.for_each_row(threads,
+                      [&](int64_t n, std::span<float> row) { round_nearest(row, importance, n, writer); });
   } else {
     rows.for_each_batch(threads, [&](int64_t first, int64_t count, float* batch) {
       for (const Feedback& part : feedback)

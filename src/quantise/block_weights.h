@@ -19,9 +19,10 @@ struct BlockWeight {
 };
 
 /// Rounds to four bits. Each block gets the scale and zero point under which it changes least. With
-/// `feedback`, the error of each weight is made up for by those after it.
+/// `feedback`, the error of each weight is made up for by those after it. Without, `importance` may say what
+/// an error costs in each column.
 BlockWeight round_to_nibbles(const WeightRows& rows, std::span<const Feedback> feedback,
-                             const Threads& threads);
+                             std::span<const float> importance, const Threads& threads);
 
 BlockWeight round_to_bytes(const WeightRows& rows, const Threads& threads);
 

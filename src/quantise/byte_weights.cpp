@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 
 #include "core/arrays/strided_copy.h"
 #include "core/arrays/vector_loop.h"
@@ -10,26 +11,39 @@ namespace tensorgraft::quantise {
 namespace {
 
 constexpr float kLargestCode = 127;
+/// Four codes that are all rounded up then sum to 128 at most.
+constexpr float kLargestSum = 126;
 
-/// The magnitude that becomes the largest code. Two codes that are both rounded up then sum to 128 at most.
-float reach_of(std::span<const float> row, const Layer& layer, std::vector<float>& sums) {
-  const float largest = largest_magnitude(row);
+/// The largest magnitude that the positive or the negative weights of any four neighbours sum to.
+float largest_sum(std::span<const float> row, int64_t channels, int64_t taps) {
+  float largest = 0;
+  const auto add = [&](float a, float b, float c, float d) {
+    // The larger of the two sums is half the total of the magnitudes, and half the magnitude of the total.
+    const float sum =
+        (std::abs(a) + std::abs(b) + std::abs(c) + std::abs(d)) / 2 + std::abs(a + b + c + d) / 2;
+    largest = std::max(largest, sum);
+  };
+  for (int64_t first = 0; first < channels; first += 8) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const auto at = [&](int64_t i) { return first + i < channels ? row[(first + i) * taps + tap] : 0; };
+      add(at(0), at(1), at(4), at(5));
+      add(at(2), at(3), at(6), at(7));
+    }
+  }
+  return largest;
+}
+
+float scale_of(std::span<const float> row, const Layer& layer) {
+  const float plain = largest_magnitude(row) / kLargestCode;
   const WeightRows& rows = layer.rows;
   const int64_t channels = rows.group_channels();
   // Kernels widen the weights of a depthwise convolution, and a table has no sums.
   const bool is_depthwise =
       layer.kind == Layer::kConv && channels == 1 && rows.groups == rows.outputs() && rows.groups > 1;
-  if (is_depthwise || (layer.kind == Layer::kTable && !layer.shares_weight)) return largest;
+  if (is_depthwise || (layer.kind == Layer::kTable && !layer.shares_weight)) return plain;
   // Images are multiplied with the channels last. An odd count of them pairs up across the taps.
-  if (rows.taps > 1 && channels % 2 != 0) return 2 * largest;
-  sums.resize(channels / 2 * rows.taps);
-  for (int64_t pair = 0; pair < channels / 2; ++pair) {
-    for (int64_t tap = 0; tap < rows.taps; ++tap) {
-      const int64_t first = 2 * pair * rows.taps + tap;
-      sums[pair * rows.taps + tap] = row[first] + row[first + rows.taps];
-    }
-  }
-  return std::max(largest, largest_magnitude(sums));
+  if (rows.taps > 1 && channels % 2 != 0) return 2 * plain;
+  return largest_sum(row, channels, rows.taps) / kLargestSum;
 }
 
 /// Calls `body(position, channel)` for each element of a row.
@@ -53,9 +67,8 @@ ByteWeight round_weight(const Layer& layer, const ByteInputs& inputs, const Thre
   rows.for_each_row(threads, [&](int64_t n, std::span<float> row) {
     if (!inputs.factors.empty())
       for_each_element(rows, n, [&](int64_t k, int64_t channel) { row[k] /= inputs.factors[channel]; });
-    std::vector<float> sums;
     const float least = std::max(inputs.least_scales.empty() ? 0 : inputs.least_scales[n], FLT_MIN);
-    const float scale = std::clamp(reach_of(row, layer, sums) / kLargestCode, least, FLT_MAX / 64);
+    const float scale = std::clamp(scale_of(row, layer), least, FLT_MAX / 64);
     int8_t* to = &codes.data<int8_t>()[n * depth];
     vector_loop(depth, [to, from = row.data(), scale](int64_t k) {
       to[k] = static_cast<int8_t>(static_cast<int32_t>(rounded(from[k] / scale)));

@@ -11,8 +11,9 @@ namespace tensorgraft::quantise {
 /// A weight in int8, with a scale for each output and no zero point.
 ///
 /// Without VNNI, x86 adds the products of two neighbouring weights and two uint8 inputs in 16 bits, and other
-/// runtimes let that saturate. So no two such neighbours sum to more than 128 in magnitude. That is 1.5 to 2
-/// times as fine as the usual remedy of seven bits.
+/// runtimes let that saturate. Our own kernels are fastest if they can add two such sums in 16 bits too. So
+/// of each eight weights along the channels, neither the positive nor the negative among 0, 1, 4 and 5 sum to
+/// more than 128, and likewise among 2, 3, 6 and 7. That is finer than the usual remedy of seven bits.
 struct ByteWeight {
   WeightPtr codes;
   bool is_transposed = false;  ///< Whether `codes` is [depth, outputs]. If not it has the outputs first.

@@ -1,5 +1,9 @@
 // Weights in blocks of four bits, as ONNX Runtime's MatMulNBits and GatherBlockQuantized read them.
 
+#include <cmath>
+#include <numeric>
+
+#include "core/arrays/convert.h"
 #include "quantise/block_weights.h"
 #include "quantise/byte_weights.h"
 #include "quantise/observe.h"
@@ -30,9 +34,29 @@ std::vector<Readers> group_by_input(const Layers& layers) {
   return groups;
 }
 
+/// Where a norm makes the layer's input, its gains hint at which channels will be large. Otherwise empty.
+std::vector<float> importance_by_norm(const Layer& layer) {
+  // A small gain may only be there to tame a huge channel.
+  constexpr double kLeastImportance = 0.2;
+  const Node* norm = layer.input()->producer();
+  if (norm == nullptr || layer.input()->index() != 0 || !norm->op.type.ends_with("Normalization")) return {};
+  const Value* gains = norm->input(norm->op.type.starts_with("Skip") ? 2 : 1);
+  if (gains == nullptr || !gains->constant() || gains->constant()->size() != layer.rows.depth()) return {};
+  std::vector<float> squares = to_vector<float>(gains->constant()->tensor());
+  for (float& square : squares) square *= square;
+  const double mean =
+      std::accumulate(squares.begin(), squares.end(), 0.0) / static_cast<double>(squares.size());
+  if (!(mean > 0 && std::isfinite(mean))) return {};
+  for (float& square : squares) square = static_cast<float>(square / mean + kLeastImportance);
+  return squares;
+}
+
 class Int4 final : public Scheme {
  public:
   Int4(const Model& model, const Layers& layers, const Job& job) : job_(job), bytes_(job.threads()) {
+    for (const Layer& layer : layers) {
+      if (layer.kind == Layer::kProduct) importance_[layer.rows.key()] = importance_by_norm(layer);
+    }
     if (job.sample_count() == 0) return;
     // The samples run once for each batch of layers whose correlations fit in this.
     const uint64_t room = std::max<uint64_t>(stored_bytes(model) / 4, 400 << 20);
@@ -97,15 +121,16 @@ class Int4 final : public Scheme {
       const std::vector<Feedback> feedback = group.correlations.feedback(job_.threads());
       for (const Layer* layer : group.layers)
         blocks_[{layer->rows.key(), Width::kNarrow}] =
-            round_to_nibbles(layer->rows, feedback, job_.threads());
+            round_to_nibbles(layer->rows, feedback, {}, job_.threads());
     }
   }
 
   BlockWeight& blocks_of(const Layer& layer, Width width) {
     BlockWeight& weight = blocks_[{layer.rows.key(), width}];
     if (weight.codes) return weight;
-    weight = width == Width::kNarrow ? round_to_nibbles(layer.rows, {}, job_.threads())
-                                     : round_to_bytes(layer.rows, job_.threads());
+    weight = width == Width::kNarrow
+                 ? round_to_nibbles(layer.rows, {}, importance_[layer.rows.key()], job_.threads())
+                 : round_to_bytes(layer.rows, job_.threads());
     // A table has its codes in rows. A product that shares them reshapes them.
     if (width == Width::kNarrow && has_blocks(layer) &&
         (layer.kind == Layer::kTable || layer.shares_weight)) {
@@ -152,6 +177,7 @@ class Int4 final : public Scheme {
 
   const Job& job_;
   ByteWeights bytes_;
+  std::map<std::pair<const Weight*, bool>, std::vector<float>> importance_;
   std::map<std::pair<std::pair<const Weight*, bool>, Width>, BlockWeight> blocks_;
 };
 

@@ -59,15 +59,16 @@ class Int8 final : public Scheme {
   }
 
   std::string obstacle(const Layer& layer) const override {
-    // A product of two bytes is under 2^15, and a pair of them too.
+    // Each two neighbours add under 2^15 to a sum.
     constexpr int64_t kDeepest = 1 << 17;
     constexpr int64_t kFewestChannels = 8;
     if (layer.kind == Layer::kOther) return "it has no form in integers";
     if (layer.kind != Layer::kTable && layer.rows.depth() > kDeepest)
       return "its sums might not fit in int32";
     const bool is_thin = layer.kind == Layer::kConv && layer.rows.group_channels() < kFewestChannels;
-    return is_thin && !calibration_.contains(layer.number) ? "with so few channels it gains only from samples"
-                                                           : "";
+    return is_thin && !calibration_.inputs.contains(layer.number)
+               ? "with so few channels it gains only from samples"
+               : "";
   }
 
   std::string precision(const Layer& /*layer*/, Width /*width*/) const override { return "int8"; }
@@ -82,8 +83,8 @@ class Int8 final : public Scheme {
       LayerWriter w(rewriting, layer);
       if (layer.kind == Layer::kTable) {
         write_byte_table(w, weights_.of(layer));
-      } else if (calibration_.contains(layer.number)) {
-        statically.write(w, *calibration_.at(layer.number), weights_);
+      } else if (calibration_.inputs.contains(layer.number)) {
+        statically.write(w, calibration_, weights_);
       } else {
         Codes& x = inputs[{layer.input(), layer.kind}];
         if (x.codes == nullptr) x = layer.kind == Layer::kConv ? codes_of_image(w) : codes_by_row(w);

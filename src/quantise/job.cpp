@@ -45,8 +45,9 @@ bool is_empty(const Feeds& feeds) {
 Job::Job(const Graph& graph, const QuantizeOptions& options)
     : options_(options), threads_(options.threads > 0 ? options.threads : available_cpus()) {
   if (options.threads < 0) fail("threads must be 0 or more but is {}", options.threads);
-  if (options.ranges != "mse" && options.ranges != "percentile" && options.ranges != "minmax")
-    fail("ranges must be mse, percentile or minmax, not '{}'", options.ranges);
+  constexpr std::string_view kMethods[] = {"margin", "minmax", "percentile", "mse"};
+  if (std::ranges::count(kMethods, options.ranges) == 0)
+    fail("ranges must be margin, minmax, percentile or mse, not '{}'", options.ranges);
   if (options.max_error && !(*options.max_error > 0 && std::isfinite(*options.max_error)))
     fail("max_error must be a number above 0, such as 0.02 for 2%, but is {}", *options.max_error);
   if (options.calibration && options.calibration->empty())

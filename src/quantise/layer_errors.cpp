@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/arrays/dtypes.h"
+#include "core/arrays/strided_copy.h"
 #include "core/fail.h"
 #include "ir/dead_code.h"
 #include "quantise/output_error.h"
@@ -63,6 +65,58 @@ Session switchable_session(const Model& model, const Layers& layers, std::span<c
   return job.compile(copy.graph);
 }
 
+/// The start of a text is a text too, and a model of many layers takes long over each. A sample is taken for
+/// one if all that it holds are integers.
+Feeds shortened(const Feeds& sample, const Model& model, size_t layers) {
+  constexpr size_t kManyLayers = 100;
+  constexpr int64_t kMostTokens = 64;
+  const auto holds_integers = [](const auto& feed) {
+    return feed.second.is_tensor() && (is_integer(feed.second.dtype()) || feed.second.tensor().size() == 0);
+  };
+  Feeds feeds = sample;
+  if (layers < kManyLayers || !std::ranges::all_of(sample, holds_integers)) return feeds;
+  for (const Value* input : model.main.inputs()) {
+    const auto feed = feeds.find(input->name);
+    if (feed == feeds.end() || input->type.rank() != 2 || input->type.shape->back().is_constant()) continue;
+    const Tensor whole = feed->second.tensor();
+    Tensor start(whole.dtype(), {whole.shape()[0], std::min(whole.shape()[1], kMostTokens)});
+    StridedCopy(whole.dtype(), start.shape(), dense_strides(whole.shape()), dense_strides(start.shape()))(
+        whole.bytes(), start.bytes());
+    feed->second = start;
+  }
+  return feeds;
+}
+
+/// A sample on the switchable model.
+class Trial {
+ public:
+  Trial(const Session& session, const Layers& layers, Feeds sample)
+      : session_(session),
+        feeds_(switched_off(std::move(sample), layers)),
+        expected_(session.run(feeds_), kRoom) {}
+
+  void add_error(const Layer& layer, OutputErrors& errors) const {
+    Feeds feeds = feeds_;
+    feeds[switch_name(layer)] = flag(true);
+    Outputs outputs;
+    // Rounding may take the model where it cannot go, as to an index out of range.
+    if (failure_of([&] { outputs = session_.run(feeds); })) outputs.resize(session_.outputs().size());
+    errors.add(expected_, outputs);
+  }
+
+ private:
+  static constexpr size_t kRoom = size_t{4} << 20;
+
+  static Feeds switched_off(Feeds feeds, const Layers& layers) {
+    for (const Layer& layer : layers) feeds[switch_name(layer)] = flag(false);
+    return feeds;
+  }
+
+  const Session& session_;
+  Feeds feeds_;
+  Expected expected_;
+};
+
 }  // namespace
 
 std::vector<double> errors_alone(const Model& model, const Layers& layers, std::span<const Width> widths,
@@ -82,22 +136,18 @@ std::vector<double> errors_alone(const Model& model, const Layers& layers, std::
 
   std::vector<OutputErrors> errors(layers.size());
   for (size_t turn = 0; turn < samples; ++turn) {
-    job.with_sample(order[turn], [&](Feeds feeds) {
-      for (const Layer& layer : layers) feeds[switch_name(layer)] = flag(false);
-      std::optional<Expected> expected;
+    job.with_sample(order[turn], [&](const Feeds& sample) {
+      std::optional<Trial> trial;
       for (size_t i = 0; i < layers.size(); ++i) {
         // A layer in a body may run for only some samples, so those are tried until one reaches it.
         const bool may_be_unreached = layers[i].node->block().owner() != nullptr && errors[i].largest() == 0;
         if (turn >= used && !may_be_unreached) continue;
         job.show("Measuring each layer", std::min(turn * layers.size() + i, used * layers.size()),
                  used * layers.size());
-        if (!expected) expected.emplace(session.run(feeds), size_t{8} << 20);
-        Outputs outputs;
-        feeds[switch_name(layers[i])] = flag(true);
-        // Rounding may take the model where it cannot go, as to an index out of range.
-        if (failure_of([&] { outputs = session.run(feeds); })) outputs.resize(session.outputs().size());
-        feeds[switch_name(layers[i])] = flag(false);
-        errors[i].add(*expected, outputs);
+        if (!trial &&
+            failure_of([&] { trial.emplace(session, layers, shortened(sample, model, layers.size())); }))
+          trial.emplace(session, layers, sample);
+        trial->add_error(layers[i], errors[i]);
       }
     });
   }

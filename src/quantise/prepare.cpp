@@ -41,6 +41,7 @@ void take_apart(Node& gemm) {
   Emitter e(gemm);
   Value* x = gemm.input(0);
   if (call.get_bool("transA")) gemm.set_input(0, e("Transpose", {x}, {{"perm", Ints{1, 0}}}));
+  if (call.get_float("beta") == 0) gemm.set_inputs({gemm.input(0), gemm.input(1)});
   for (const auto& [name, input] : {std::pair("alpha", 0), std::pair("beta", 2)}) {
     const float factor = call.get_float(name);
     if (factor != 1 && gemm.input(input) != nullptr)

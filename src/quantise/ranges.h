@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -8,20 +10,35 @@
 
 namespace tensorgraft::quantise {
 
-/// What the samples show of each channel of a value.
+/// The least and the greatest element of each channel. They take in zero, which must have a code.
+struct ChannelRanges {
+  explicit ChannelRanges(int64_t channels) : lows(channels), highs(channels) {}
+
+  /// The ends of all the channels, once each is multiplied by its factor. There may be no factors.
+  std::pair<double, double> ends(std::span<const float> factors) const;
+  double width(std::span<const float> factors) const;
+
+  std::vector<float> lows;
+  std::vector<float> highs;
+};
+
+/// What the samples show of each channel of a value. It tells two halves of them apart, as how far one half
+/// goes beyond the other hints at how far other inputs will go beyond both.
 struct ChannelStatistics {
   /// The channels lie along axis 1 of an image, and otherwise along the last.
   ChannelStatistics(int64_t channels, bool is_image);
 
-  void add(const Tensor& floats);
+  /// The value is from one of several samples. That of a lone sample is itself cut in halves.
+  void add(const Tensor& floats, size_t sample, size_t samples);
+
+  int64_t channels() const { return std::ssize(sums); }
+  ChannelRanges whole() const;
   std::vector<float> means() const;
   double variance(int64_t channel) const;
 
   bool is_image;
   int64_t count = 0;  ///< Of the elements in each channel.
-  /// They take in zero, which must have a code.
-  std::vector<float> lows;
-  std::vector<float> highs;
+  std::array<ChannelRanges, 2> halves;
   std::vector<double> sums;
   std::vector<double> squares;
 };
@@ -30,6 +47,8 @@ struct ChannelStatistics {
 struct Coding {
   float scale = 1;
   int zero = 0;
+
+  static Coding between(double low, double high);
 };
 
 /// The spread of a value, once its channels are multiplied by their factors.
@@ -38,7 +57,7 @@ class Histogram {
   Histogram(const ChannelStatistics& statistics, std::vector<float> factors);
 
   void add(const Tensor& floats);
-  /// By one of the methods of `QuantizeOptions::ranges`. "minmax" needs nothing to have been added.
+  /// By the method "percentile" or "mse".
   Coding coding(std::string_view method) const;
 
  private:
@@ -49,8 +68,8 @@ class Histogram {
 
   bool is_image_;
   std::vector<float> factors_;
-  float low_ = 0;
-  float high_ = 0;
+  double low_ = 0;
+  double high_ = 0;
   std::vector<int64_t> counts_;
 };
 

@@ -6,15 +6,17 @@
 #include "core/arrays/convert.h"
 #include "ops/call.h"
 #include "quantise/balance.h"
+#include "quantise/fold_factors.h"
 #include "quantise/observe.h"
 #include "rewrite/operands.h"
 
 namespace tensorgraft::quantise {
 namespace {
 
-/// The layers that read one value along the same axis.
+/// A value to round, with the layers that read it along the same axis, or else the one that makes it.
 struct Readers {
   std::vector<const Layer*> layers;
+  const Layer* maker = nullptr;
   ChannelStatistics statistics;
   CalibratedInput input;
   std::optional<Histogram> histogram;
@@ -68,6 +70,22 @@ void share_rounding(Value& image, Value* rounded) {
   }
 }
 
+/// Whether the layer's result is only added to another image, on the way to a convolution. ONNX Runtime would
+/// run such a layer in float32 if its result were not rounded.
+bool joins_stream(const Layer& layer) {
+  const auto sole_reader = [](const Value* value) {
+    return value->uses().size() == 1 ? value->uses()[0].node : nullptr;
+  };
+  const Node* add =
+      layer.kind == Layer::kConv && layer.dtype == DType::kFloat32 ? sole_reader(layer.result()) : nullptr;
+  if (add == nullptr || !add->is("Add") || add->input(0)->constant() || add->input(1)->constant())
+    return false;
+  const Node* next = sole_reader(add->output());
+  const Value* sum = (next != nullptr && (next->is("Relu") || next->is("Clip")) ? next : add)->output();
+  return std::ranges::any_of(sum->uses(),
+                             [](const Use& use) { return use.node->is("Conv") && use.index == 0; });
+}
+
 }  // namespace
 
 Calibration calibrate(const Model& model, const Layers& layers, const Job& job) {
@@ -83,33 +101,45 @@ Calibration calibrate(const Model& model, const Layers& layers, const Job& job) 
       values.push_back(layer.input());
     }
     all[entry->second].layers.push_back(&layer);
+    if (!joins_stream(layer)) continue;
+    all.push_back({.maker = &layer, .statistics = {layer.rows.outputs(), true}});
+    values.push_back(layer.result());
   }
 
-  bool has_ranges = false;
+  // The samples run once for the ranges, and once more if the method needs histograms.
+  size_t sample = 0;
   const auto record = [&](size_t i, const Tensor& x) {
     expect_finite(x);
-    if (!has_ranges) all[i].statistics.add(x);
+    if (sample < job.sample_count()) all[i].statistics.add(x, sample, job.sample_count());
     if (all[i].histogram) all[i].histogram->add(x);
   };
   const Observer observer(model, values, record, job);
-  observer.run_samples("Finding ranges");
-  has_ranges = true;
+  job.for_each_sample("Finding ranges", [&](size_t /*index*/, const Feeds& feeds) {
+    observer.run(feeds);
+    ++sample;
+  });
+  const std::string& method = job.options().ranges;
+  const bool clips = method == "percentile" || method == "mse";
   for (size_t i = 0; i < all.size(); ++i) {
     job.show("Balancing channels", i, all.size());
     Readers& readers = all[i];
     if (readers.statistics.count == 0) continue;
-    readers.input.factors = balancing_factors(readers.layers, readers.statistics, job.threads());
-    readers.input.means = readers.statistics.means();
-    readers.histogram.emplace(readers.statistics, readers.input.factors);
+    const Balance balance = balance_channels(readers.layers, readers.statistics, job.threads());
+    const auto [low, high] = readers.statistics.whole().ends(balance.factors);
+    const double margin = method == "margin" ? balance.margin : 1;
+    readers.input = {Coding::between(low * margin, high * margin), balance.factors,
+                     readers.statistics.means()};
+    if (clips) readers.histogram.emplace(readers.statistics, balance.factors);
   }
-  if (job.options().ranges != "minmax") observer.run_samples("Choosing scales");
+  if (clips) observer.run_samples("Choosing scales");
 
   Calibration calibration;
   for (Readers& readers : all) {
-    if (!readers.histogram) continue;
-    readers.input.coding = readers.histogram->coding(job.options().ranges);
+    if (readers.statistics.count == 0) continue;
+    if (clips) readers.input.coding = readers.histogram->coding(method);
+    if (readers.maker != nullptr) calibration.results[readers.maker->number] = readers.input.coding;
     const auto input = std::make_shared<const CalibratedInput>(std::move(readers.input));
-    for (const Layer* layer : readers.layers) calibration[layer->number] = input;
+    for (const Layer* layer : readers.layers) calibration.inputs[layer->number] = input;
   }
   return calibration;
 }
@@ -131,8 +161,9 @@ Value* StaticWriter::rounded_input(LayerWriter& w, const CalibratedInput& input)
   return rounded;
 }
 
-void StaticWriter::write(LayerWriter& w, const CalibratedInput& input, ByteWeights& weights) {
+void StaticWriter::write(LayerWriter& w, const Calibration& calibration, ByteWeights& weights) {
   const Layer& layer = w.layer();
+  const CalibratedInput& input = *calibration.inputs.at(layer.number);
   const int64_t outputs = layer.rows.outputs();
   Value* x = rounded_input(w, input);
   Value* bias = w.floats(layer.bias());
@@ -159,8 +190,13 @@ void StaticWriter::write(LayerWriter& w, const CalibratedInput& input, ByteWeigh
                     {w.weight(weight.codes, "int8"), w.constant(Tensor::of({outputs}, weight.scales)),
                      w.constant(Tensor::zeros(DType::kInt8, {outputs}))},
                     {{"axis", weight.is_transposed ? 1 : 0}});
-  if (layer.kind == Layer::kConv)
-    return w.finish(w.product("Conv", {x, matrix, bias}, layer.node->attributes));
+  if (layer.kind == Layer::kConv) {
+    Value* y = w.product("Conv", {x, matrix, bias}, layer.node->attributes);
+    const auto coding = calibration.results.find(layer.number);
+    return w.finish(coding != calibration.results.end()
+                        ? round_trip(y, coding->second, layer.node->label() + "/result", w.opset())
+                        : y);
+  }
   if (layer.node->is("Gemm") && (bias == nullptr || is_list))
     return w.finish(w.product("Gemm", {x, matrix, bias}, {{"transB", !weight.is_transposed}}));
   if (!weight.is_transposed) matrix = w("Transpose", {matrix}, {{"perm", Ints{1, 0}}});

@@ -1,7 +1,7 @@
 #pragma once
 
 // Int8 layers whose inputs have fixed scales, written as QuantizeLinear and DequantizeLinear around the usual
-// operators. Only what a layer reads is rounded.
+// operators. Only what a layer reads is rounded, and what a convolution adds to a residual stream.
 
 #include <map>
 #include <memory>
@@ -19,15 +19,19 @@ struct CalibratedInput {
   std::vector<float> means;
 };
 
-/// By the number of the layer. A layer that no sample reaches has no entry.
-using Calibration = std::map<size_t, std::shared_ptr<const CalibratedInput>>;
+/// Both are by the number of the layer. One that no sample reaches has no entry.
+struct Calibration {
+  std::map<size_t, std::shared_ptr<const CalibratedInput>> inputs;
+  /// For the layers whose results are rounded too.
+  std::map<size_t, Coding> results;
+};
 
 Calibration calibrate(const Model& model, const Layers& layers, const Job& job);
 
 /// Replaces the layers of one model, in their order.
 class StaticWriter {
  public:
-  void write(LayerWriter& w, const CalibratedInput& input, ByteWeights& weights);
+  void write(LayerWriter& w, const Calibration& calibration, ByteWeights& weights);
   /// To be called after the last layer.
   void finish();
 

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import tensorgraft as tg
@@ -74,7 +75,9 @@ def test_no_two_neighbouring_weights_can_saturate_16_bits(calibrates):
         rows = codes[f"{name}_int8"].astype(int)
         rows = rows.T if name == "m" else rows.transpose(0, 2, 3, 1).reshape(len(rows), -1)
         pairs = np.pad(rows, [(0, 0), (0, rows.shape[1] % 2)]).reshape(-1, 2)
-        assert 110 < max(pairs.clip(min=0).sum(1).max(), -pairs.clip(max=0).sum(1).min()) <= 128
+        assert 64 < max(pairs.clip(min=0).sum(1).max(), -pairs.clip(max=0).sum(1).min()) <= 128
+    fours = codes["even_int8"].astype(int).transpose(0, 2, 3, 1).reshape(-1, 2, 2, 2)
+    assert 120 < max(fours.clip(min=0).sum((1, 3)).max(), -fours.clip(max=0).sum((1, 3)).min()) <= 128
 
 
 def test_a_dynamic_row_does_not_depend_on_its_batch():
@@ -96,6 +99,34 @@ def test_images_stay_in_codes_between_static_convolutions():
         if node.op_type in ("Conv", "MaxPool", "Concat"):
             assert node.inputs[0].producer.op_type == "DequantizeLinear"
     assert operators(graph)["QuantizeLinear"] == 7
+
+
+def test_onnxruntime_runs_a_residual_block_in_integers(tmp_path):
+    body = "a = Conv(x, w1) b = Relu(a) c = Conv(b, w2) d = Add(c, x) e = Relu(d) y = Conv(e, w3)"
+    filters = {f"w{seed}": weight(8, 8, 1, 1, seed=seed) for seed in (1, 2, 3)}
+    samples = samples_of(1, 8, 9, 9)
+    model = model_of("(float[1,8,9,9] x) => (float[1,8,9,9] y)", body, **filters)
+    graph, _, _ = quantised(model, "int8", samples[0], 0.04, calibration=samples)
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    settings.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(graph.to_bytes(), settings)
+    fused = operators(tg.load(tmp_path / "fused.onnx"))
+    assert (fused["QLinearConv"], fused["QLinearAdd"]) == (2, 1)
+
+
+def test_a_norms_gains_guide_int4_without_samples():
+    gain = np.ones(64, "f")
+    gain[::16] = 20
+    feeds, constants = {"x": random(200, 64)}, {"w": weight(64, 200), "gain": gain, "ones": np.ones(64, "f")}
+    errors = []
+    for norm in (
+        "a = LayerNormalization(x, gain)",
+        "n = LayerNormalization(x, ones) z = Mul(n, gain) a = Neg(z)",
+    ):
+        model = model_of("(float[n,64] x) => (float[n,200] y)", norm + " y = MatMul(a, w)", **constants)
+        errors.append(quantised(model, "int4", feeds, 0.1)[2])
+    assert errors[0] < 0.85 * errors[1]
 
 
 @pytest.mark.parametrize("to", BOUNDS)
@@ -136,7 +167,7 @@ def test_the_methods_of_choosing_ranges():
     x[0] = 30
     model = model_of("(float[n,4] x) => (y)", "y = MatMul(x, w)", w=np.ones((4, 4), "f"))
     tops = {}
-    for method in ("minmax", "percentile", "mse"):
+    for method in ("margin", "minmax", "percentile", "mse"):
         graph = tg.load(model)
         tg.quantize(graph, "int8", calibration=[x, x[1:], x[1:]], ranges=method)
         tops[method] = 255 * float(graph.nodes("QuantizeLinear")[0].inputs[1].constant)
@@ -144,6 +175,8 @@ def test_the_methods_of_choosing_ranges():
     # The loss is that of clipping the four outliers, and of rounding the rest in steps of a 255th of the top.
     least_loss = 30 * 4 / (4 + everything.size / 255**2 / 12)
     expected = {"minmax": 30, "percentile": np.percentile(everything, 99.999), "mse": least_loss}
+    # The last sample is the second half, and the first half goes beyond it by this ratio.
+    expected["margin"] = 30 * 30 / x[1:].max()
     assert tops == pytest.approx(expected, rel=0.04)
 
 

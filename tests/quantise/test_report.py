@@ -71,6 +71,20 @@ def test_a_layers_error_is_that_of_narrowing_it_alone():
         assert layer.error == pytest.approx(error_of(graph, perceptron(), SAMPLES[:1]), rel=0.01)
 
 
+@pytest.mark.parametrize("needs_whole_text", [False, True])
+def test_the_layers_of_a_deep_model_are_measured_on_the_start_of_a_text(needs_whole_text):
+    body = "h0 = Gather(table, x) " + " ".join(f"h{i + 1} = MatMul(h{i}, turn)" for i in range(100))
+    body += " y = Add(h100, places)" if needs_whole_text else " y = Identity(h100)"
+    constants = {"table": random(300, 8), "turn": np.linalg.qr(random(8, 8))[0], "places": random(80, 8)}
+    model = model_of("(int64[n,t] x) => (y)", body, **constants)
+    text = np.arange(80)[None]
+    report = tg.quantize(tg.load(model), "int4", calibration=[text])
+    graph = tg.load(model)
+    tg.quantize(graph, "int4", keep="MatMul*")
+    start = [{"x": text if needs_whole_text else text[:, :64]}]
+    assert report.layers[0].error == pytest.approx(error_of(graph, model, start), rel=1e-3)
+
+
 def test_without_samples_accuracy_is_not_measured():
     report = tg.quantize(tg.load(perceptron()), "int8")
     assert (report.error, report.seconds_after, report.layers[0].share) == (None, None, None)
@@ -181,7 +195,7 @@ def spoilt(value):
         ({"max_error": np.nan, "calibration": SAMPLES}, "max_error must be a number above 0"),
         ({"max_error": "2%"}, "max_error must be a number"),
         ({"to": "int3"}, "int8, int4 or float16, not 'int3'"),
-        ({"ranges": "entropy"}, "ranges must be mse, percentile or minmax"),
+        ({"ranges": "entropy"}, "ranges must be margin, minmax, percentile or mse"),
         ({"keep": ["frist"]}, "no layer 'frist' to keep; the nearest .*'first'"),
         ({"shapes": {"batch": 2}}, "no input or dimension named 'batch'"),
         ({"threads": -1}, "threads must be"),

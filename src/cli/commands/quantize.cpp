@@ -127,7 +127,7 @@ Command quantize_command() {
            &a.calibration},
           {"--max-error", "X", "Keep enough layers wider for this relative error, such as 0.02",
            &a.max_error},
-          {"--ranges", "METHOD", "How int8 chooses ranges: mse (default), percentile or minmax",
+          {"--ranges", "METHOD", "How int8 chooses ranges: margin (default), minmax, percentile or mse",
            &a.options.ranges},
           {"--dynamic", "", "Have int8 scale activations at run time, and only measure on the samples",
            &a.options.dynamic},
