@@ -60,13 +60,14 @@ struct Recipe {
   /// by how much. Clipping costs far more accuracy than coarser steps do, above all where rare large values
   /// mean something, as in a transformer.
   Balance balance(const ChannelStatistics& statistics, std::span<const double> energies) const {
-    constexpr double kWidestMargin = 8;
+    // The halves of one sample may differ in ways that samples do not, as a text's first token does.
+    const double widest = statistics.is_of_lone_sample ? 1.5 : 8;
     const ChannelRanges whole = statistics.whole();
     Balance result = {factors(whole, energies)};
     for (const ChannelRanges& half : statistics.halves) {
       const std::vector<float> guessed = factors(half, energies);
       if (const double width = half.width(guessed); width > 0)
-        result.margin = std::clamp(whole.width(guessed) / width, result.margin, kWidestMargin);
+        result.margin = std::clamp(whole.width(guessed) / width, result.margin, widest);
     }
     return result;
   }

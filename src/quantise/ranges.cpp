@@ -65,6 +65,7 @@ void ChannelStatistics::add(const Tensor& floats, size_t sample, size_t samples)
     squares[channel] += static_cast<double>(x) * x;
   });
   count += positions;
+  is_of_lone_sample = samples == 1;
 }
 
 ChannelRanges ChannelStatistics::whole() const {

@@ -38,6 +38,7 @@ struct ChannelStatistics {
 
   bool is_image;
   int64_t count = 0;  ///< Of the elements in each channel.
+  bool is_of_lone_sample = false;
   std::array<ChannelRanges, 2> halves;
   std::vector<double> sums;
   std::vector<double> squares;
@@ -49,6 +50,8 @@ struct Coding {
   int zero = 0;
 
   static Coding between(double low, double high);
+  double low() const { return -static_cast<double>(scale) * zero; }
+  double high() const { return static_cast<double>(scale) * (UINT8_MAX - zero); }
 };
 
 /// The spread of a value, once its channels are multiplied by their factors.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "core/arrays/convert.h"
 #include "ops/call.h"
@@ -70,20 +71,33 @@ void share_rounding(Value& image, Value* rounded) {
   }
 }
 
+Node* sole_reader(const Value& value) { return value.uses().size() == 1 ? value.uses()[0].node : nullptr; }
+
 /// Whether the layer's result is only added to another image, on the way to a convolution. ONNX Runtime would
 /// run such a layer in float32 if its result were not rounded.
 bool joins_stream(const Layer& layer) {
-  const auto sole_reader = [](const Value* value) {
-    return value->uses().size() == 1 ? value->uses()[0].node : nullptr;
-  };
   const Node* add =
-      layer.kind == Layer::kConv && layer.dtype == DType::kFloat32 ? sole_reader(layer.result()) : nullptr;
+      layer.kind == Layer::kConv && layer.dtype == DType::kFloat32 ? sole_reader(*layer.result()) : nullptr;
   if (add == nullptr || !add->is("Add") || add->input(0)->constant() || add->input(1)->constant())
     return false;
-  const Node* next = sole_reader(add->output());
+  const Node* next = sole_reader(*add->output());
   const Value* sum = (next != nullptr && (next->is("Relu") || next->is("Clip")) ? next : add)->output();
   return std::ranges::any_of(sum->uses(),
                              [](const Use& use) { return use.node->is("Conv") && use.index == 0; });
+}
+
+/// The coding of what a layer adds to a stream. Before a ReLU, a value that is too far below zero for the
+/// other addend to lift can be clipped for nothing. `tops` has the greatest that each rounded value can be.
+Coding addend_coding(const Readers& addend, const std::unordered_map<const Value*, double>& tops) {
+  const Value* result = addend.maker->result();
+  const Node& add = *sole_reader(*result);
+  const Node* next = sole_reader(*add.output());
+  const auto other = tops.find(add.input(add.input(0) == result ? 1 : 0));
+  const Coding& coding = addend.input.coding;
+  if (next == nullptr || !next->is("Relu") || other == tops.end()) return coding;
+  // The lowest values matter so seldom that they need no margin either.
+  const double low = std::max({coding.low(), -other->second, addend.statistics.whole().ends({}).first});
+  return Coding::between(low, coding.high());
 }
 
 }  // namespace
@@ -133,11 +147,16 @@ Calibration calibrate(const Model& model, const Layers& layers, const Job& job) 
   }
   if (clips) observer.run_samples("Choosing scales");
 
+  std::unordered_map<const Value*, double> tops;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i].histogram) all[i].input.coding = all[i].histogram->coding(method);
+    if (all[i].statistics.count > 0 && all[i].input.factors.empty())
+      tops[values[i]] = all[i].input.coding.high();
+  }
   Calibration calibration;
   for (Readers& readers : all) {
     if (readers.statistics.count == 0) continue;
-    if (clips) readers.input.coding = readers.histogram->coding(method);
-    if (readers.maker != nullptr) calibration.results[readers.maker->number] = readers.input.coding;
+    if (readers.maker != nullptr) calibration.results[readers.maker->number] = addend_coding(readers, tops);
     const auto input = std::make_shared<const CalibratedInput>(std::move(readers.input));
     for (const Layer* layer : readers.layers) calibration.inputs[layer->number] = input;
   }

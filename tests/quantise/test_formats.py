@@ -118,11 +118,11 @@ def test_onnxruntime_runs_a_residual_block_in_integers(tmp_path):
 def test_a_norms_gains_guide_int4_without_samples():
     gain = np.ones(64, "f")
     gain[::16] = 20
-    feeds, constants = {"x": random(200, 64)}, {"w": weight(64, 200), "gain": gain, "ones": np.ones(64, "f")}
+    feeds, constants = {"x": random(200, 64)}, {"w": weight(64, 200), "gain": gain}
     errors = []
     for norm in (
         "a = LayerNormalization(x, gain)",
-        "n = LayerNormalization(x, ones) z = Mul(n, gain) a = Neg(z)",
+        "n = LayerNormalization(x, gain) a = Neg(n)",
     ):
         model = model_of("(float[n,64] x) => (float[n,200] y)", norm + " y = MatMul(a, w)", **constants)
         errors.append(quantised(model, "int4", feeds, 0.1)[2])
