@@ -23,6 +23,7 @@
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-generation   4-bit generation beside onnxruntime-genai, with which `make bench` ends; DECODER= names another model
 #   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
+#   make bench-accuracy   the errors of `quantize` on trained models, beside those of ONNX Runtime's quantisers
 #   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
 #   make bench-int8   our int8 models and other tools' beside the peers, and again with all of them held to AVX2
 #   make bench-startup   the time from opening ViT to its first result, beside the peers
@@ -39,6 +40,7 @@ BUILD ?= build
 MODELS ?= .cache/workloads
 PUBLISHED ?= .cache/published
 GENAI ?= .cache/genai
+ACCURACY ?= .cache/accuracy
 DECODER ?= HuggingFaceTB/SmolLM2-135M-Instruct
 FUZZ ?= onnx graph_def numpy
 FUZZ_SECONDS ?= 900
@@ -65,7 +67,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: test-transformers record-models
 .PHONY: test-ray-serve bench-server
-.PHONY: wheel test-wheel bench-serving
+.PHONY: wheel test-wheel bench-serving bench-accuracy
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
@@ -197,6 +199,9 @@ bench-generation: module $(VENV)/bench.installed | $(GENAI)/$(DECODER)
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)
 
+bench-accuracy: module $(VENV)/bench.installed | $(ACCURACY) $(GENAI)/$(DECODER)
+	$(RUN) bench/accuracy.py $(ACCURACY) --genai $(GENAI)/HuggingFaceTB/SmolLM2-135M-Instruct/model.onnx $(BENCH)
+
 bench-bf16: module $(VENV)/bench.installed | $(MODELS)
 	$(RUN) bench/bfloat16.py --models $(MODELS) $(BENCH)
 
@@ -276,6 +281,12 @@ $(GENAI)/$(DECODER):
 	$(MAKE) $(EXPORT_VENV)/installed
 	ORT_DISABLE_TELEMETRY=1 $(EXPORT_VENV)/bin/python -m onnxruntime_genai.models.builder -e cpu -p int4 \
 	  -m $(DECODER) -o $@.partial -c $(GENAI)/downloads --extra_options hf_token=false
+	mv $@.partial $@
+
+$(ACCURACY):
+	$(MAKE) $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps -r requirements/accuracy.txt
+	$(EXPORT_VENV)/bin/python bench/accuracy_models.py $@.partial
 	mv $@.partial $@
 
 $(PUBLISHED): | $(MODELS)

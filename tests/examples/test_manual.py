@@ -162,7 +162,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_each_command_has_examples_that_use_its_own_options():
-    names = re.findall(r"^  (\w+)  ", command("--help").split("Commands:")[1], re.MULTILINE)
+    names = re.findall(r"^  (\w[\w-]*)  ", command("--help").split("Commands:")[1], re.MULTILINE)
     assert len(names) >= 8
     manual = "".join(page.read_text() for page in PAGES.values())
     for name in names:
