@@ -55,7 +55,8 @@ typedef char SignedByte;
 #define IN_SHARED __local
 #define THREAD ((int)get_local_id(0))
 #define GROUP ((Index)get_group_id(0))
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+// As CUDA's does, it orders global memory too: a kernel that works in place overwrites what others have read.
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define READS(name) __global const JOIN(stored_, TYPE_##name) * name, ulong name##_bytes
 #define WRITES(name) __global JOIN(stored_, TYPE_##name) * name, ulong name##_bytes
 #define OFFSET(name) name += name##_bytes / sizeof(*name);
