@@ -91,6 +91,7 @@ def _describe(row: Row, model: Any, runs: dict[str, Any]) -> None:
 
 def work(name: str, dtype: str, options: argparse.Namespace, ready_by: float, parent: Connection) -> None:
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "2")
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, _raise_out_of_time)
     import torch
@@ -179,6 +180,7 @@ def measure(options: argparse.Namespace) -> tuple[list[Row], bool]:
             if ready is not None and process.is_alive():
                 connection.send(seconds)
                 timed = _receive(connection, time.time() + seconds + 2)
+            process.join(0 if timed is None else 3)
             process.kill()
             process.join()
             for row in timed or ready or [_row(name, dtype, batch) for batch in options.batches]:

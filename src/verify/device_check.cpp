@@ -31,10 +31,11 @@ Verdict check_session(const DeviceCase& c, const Sketch& sketch, const SessionOp
     if (step.device != options.device && !step.type.starts_with('('))
       return {kRanElsewhere, fmt::format("its {} ran on the CPU", step.type)};
   }
+  std::vector<Outputs> results;
+  for (int run = 1; run <= c.runs; ++run) results.push_back(session.run(sketch.feeds(run)));
   for (int run = 1; run <= c.runs; ++run) {
-    const Feeds feeds = sketch.feeds(run);
-    const Outputs wanted = reference.run(feeds);
-    const Outputs got = session.run(feeds);
+    const Outputs wanted = reference.run(sketch.feeds(run));
+    const Outputs& got = results[run - 1];
     for (size_t i = 0; i < got.size(); ++i) {
       const std::optional<Difference> found =
           mismatch(got[i].first, wanted[i].second, got[i].second, {tolerance_of(c), 0.0, true});
