@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "core/arrays/dtypes.h"
 #include "core/fail.h"
+#include "dlpack.h"
 #include "edit/attributes.h"
 #include "formats/onnx/data_names.h"
 #include "gil.h"
@@ -74,9 +75,26 @@ int command(const nb::list& encoded) {
   return run_command(arguments);
 }
 
+/// Unlike `numpy.from_dlpack`, this takes a capsule, and knows bfloat16 and the 8-bit floats.
+nb::object shared_array(nb::handle given) {
+  nb::ndarray<nb::ro, nb::device::cpu> source;
+  if (!nb::try_cast(without_lazy_flags(given), source, /*convert=*/false))
+    fail("this {} is not a DLPack tensor on the CPU", kind_of(given));
+  const DType dtype = dtype_from_dlpack(source.dtype());
+  nb::dlpack::dtype carrier = source.dtype();
+  if (carrier.bits <= 64) carrier.code = static_cast<uint8_t>(nb::dlpack::dtype_code::UInt);
+  const std::vector<size_t> shape(source.shape_ptr(), source.shape_ptr() + source.ndim());
+  const nb::capsule owner(new decltype(source)(source),
+                          [](void* held) noexcept { delete static_cast<decltype(source)*>(held); });
+  const nb::ndarray<nb::numpy> bits(const_cast<void*>(source.data()), shape.size(), shape.data(), owner,
+                                    source.stride_ptr(), carrier);
+  return nb::cast(bits).attr("view")(numpy_dtype(dtype));
+}
+
 }  // namespace
 
 void bind_internals(nb::module_& module) {
+  module.def("shared_array", shared_array);
   module.def("dtype_of_code", [](int64_t code) { return nb::borrow(numpy_dtype(dtype_numbered(code))); });
   module.def("bits_of_code", [](int64_t code) { return bits_of(dtype_numbered(code)); });
   module.def("code_of_array",

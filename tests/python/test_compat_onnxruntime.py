@@ -146,10 +146,10 @@ def test_a_free_dimension_can_be_fixed(ort, errors):
     ("use", "message"),
     [
         (lambda o: setattr(o, "enable_profiling", True), "enable_profiling"),
-        (lambda o: setattr(o, "optimized_model_filepath", "fast.onnx"), "optimized_model_filepath"),
+        (lambda o: setattr(o, "optimized_model_filepath", "fast.ort"), "optimized_model_filepath"),
         (lambda o: o.add_session_config_entry("session.load_model_format", "ORT"), "load_model_format=ORT"),
         (lambda o: o.register_custom_ops_library("custom.so"), "custom operators"),
-        (lambda o: o.add_initializer("w", None), "add_initializer"),
+        (lambda o: o.add_external_initializers(["w"], [None]), "add_external_initializers"),
         (lambda o: open_session(ours, read_config_from_model=True), "read_config_from_model"),
         (lambda o: ours.OrtValue.ortvalue_from_numpy(X, "dml"), "'dml'"),
         (lambda o: open_session(ours).io_binding().bind_output("y", "dml"), "'dml'"),

@@ -80,7 +80,6 @@ def test_false_for_an_attribute_of_graph_engine():
     [
         (lambda: backend.prepare(MODEL, thread=1), "threads"),
         (lambda: OnnxGraph("g", opset_import=13), "opset_imports"),
-        (lambda: onnxruntime.InferenceSession(MODEL.SerializeToString(), provider=[]), "providers"),
         (
             lambda: onnxruntime.SessionOptions().add_session_config_entry("session.compile_olny", "1"),
             "session.compile_only",

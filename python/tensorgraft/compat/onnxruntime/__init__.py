@@ -11,7 +11,10 @@ from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, Run
 from ._providers import get_all_providers, get_available_providers, get_device, preload_dlls
 from ._session import InferenceSession, ModelMetadata
 from ._values import NodeArg, OrtValue
-from .capi import onnxruntime_pybind11_state  # noqa: F401 (scripts reach it as an attribute of `capi`)
+from .capi import (  # noqa: F401 (scripts reach them as attributes of `capi`)
+    onnxruntime_inference_collection,
+    onnxruntime_pybind11_state,
+)
 
 # Scripts test this to learn which interface they have, so it is the release that ours follows.
 __version__ = "1.32.0"
@@ -29,9 +32,11 @@ __all__ = [
     "SessionOptions",
     "capi",
     "disable_telemetry_events",
+    "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "get_version_string",
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
@@ -48,6 +53,14 @@ def set_default_logger_verbosity(level: int) -> None:
 
 def disable_telemetry_events() -> None:
     """Accepted; TensorGraft sends nothing."""
+
+
+def enable_telemetry_events() -> None:
+    """Accepted; TensorGraft sends nothing."""
+
+
+def get_version_string() -> str:
+    return __version__
 
 
 def __getattr__(name: str) -> object:

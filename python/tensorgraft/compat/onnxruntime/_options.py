@@ -8,8 +8,16 @@ import tensorgraft as tg
 from tensorgraft._native import StopFlag
 from tensorgraft._settings import as_flag, refuse_misspelt
 
+from ._values import OrtValue
 
-class GraphOptimizationLevel(enum.IntEnum):
+
+class _Named(enum.IntEnum):
+    """Prints its name, as pybind11's enumerations do."""
+
+    __str__ = enum.Enum.__str__
+
+
+class GraphOptimizationLevel(_Named):
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
     ORT_ENABLE_EXTENDED = 2
@@ -17,12 +25,12 @@ class GraphOptimizationLevel(enum.IntEnum):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(enum.IntEnum):
+class ExecutionMode(_Named):
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(enum.IntEnum):
+class ExecutionOrder(_Named):
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
@@ -55,7 +63,7 @@ def _entry(entries: dict[str, str], key: str) -> str:
 
 @dataclass(slots=True, eq=False)
 class SessionOptions:
-    """`intra_op_num_threads` is honoured. Most other fields only tune ONNX Runtime, and change nothing."""
+    """`intra_op_num_threads` and `optimized_model_filepath` are honoured. Most fields change nothing."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -74,6 +82,7 @@ class SessionOptions:
     profile_file_prefix: str = "onnxruntime_profile_"
     optimized_model_filepath: str = ""
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False, repr=False)
     _fixed_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
@@ -89,11 +98,21 @@ class SessionOptions:
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._fixed_sizes[name] = size
 
+    def has_providers(self) -> bool:
+        return False
+
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> NoReturn:
         _refuse("overriding a dimension by its denotation; use add_free_dimension_override_by_name")
 
-    def add_initializer(self, name: str, value: object) -> NoReturn:
-        _refuse("add_initializer; list the initializer among the graph's inputs, and feed it")
+    def add_initializer(self, name: str, value: OrtValue) -> None:
+        """The value takes the place of the model's initializer of that name, if it has one."""
+        if not isinstance(value, OrtValue):
+            raise tg.InvalidArgumentError(
+                f"initializer '{name}' must be an OrtValue, not {type(value).__name__}"
+            )
+        if name in self._initializers:
+            raise tg.InvalidArgumentError(f"initializer '{name}' has been added already")
+        self._initializers[name] = value
 
     def add_external_initializers(self, names: object, values: object) -> NoReturn:
         _refuse("add_external_initializers; keep the data file beside the model")
@@ -104,8 +123,8 @@ class SessionOptions:
     def _check(self) -> None:
         if as_flag("enable_profiling", self.enable_profiling):
             _refuse("enable_profiling")
-        if self.optimized_model_filepath:
-            _refuse("optimized_model_filepath")
+        if str(self.optimized_model_filepath).endswith(".ort"):
+            _refuse("the .ort format; end optimized_model_filepath with .onnx")
 
 
 @dataclass(slots=True, eq=False)

@@ -54,14 +54,17 @@ def preload_dlls(
 
 def _named(providers: Providers, options: ProviderOptions) -> dict[str, dict[str, Any]]:
     if isinstance(providers, str):
-        raise tg.InvalidArgumentError(f"providers must be a list, such as [{providers!r}]")
-    if providers and options is not None and len(options) != len(providers):
+        providers = [providers]
+    if isinstance(options, dict):
+        options = [options] if options else None
+    if providers and options and len(options) != len(providers):
         raise tg.InvalidArgumentError(
             f"there are {len(providers)} providers but {len(options)} provider_options"
         )
     named: dict[str, dict[str, Any]] = {}
     for index, provider in enumerate(providers or []):
-        pair = provider if isinstance(provider, tuple) else (provider, options[index] if options else {})
+        given = (options[index] if options else None) or {}
+        pair = provider if isinstance(provider, tuple | list) else (provider, given)
         if len(pair) != 2 or not isinstance(pair[0], str) or not isinstance(pair[1], dict):
             raise tg.InvalidArgumentError(
                 f"a provider must be a name or a (name, options) pair, not {provider!r}"

@@ -1,7 +1,9 @@
 """InferenceSession."""
 
+import difflib
 import os
 import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,15 +13,26 @@ import numpy as np
 
 import tensorgraft as tg
 from tensorgraft import _native
-from tensorgraft._settings import refuse_misspelt
+from tensorgraft._settings import as_flag
 
 from ._binding import IOBinding
-from ._options import RunOptions, SessionOptions
+from ._feeds import FeedRules
+from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
 from ._providers import Choice, ProviderOptions, Providers, choose
-from ._values import NodeArg, OrtValue, moved, node_arg, unwrapped
+from ._values import NodeArg, OrtValue, moved, node_arg, refined, unwrapped
 
-# Keywords of ONNX Runtime's constructor that only tune it.
-_IGNORED_KEYWORDS = {"disabled_optimizers", "enable_fallback"}
+
+def _check_keywords(keywords: dict[str, Any]) -> None:
+    if as_flag("read_config_from_model", keywords.get("read_config_from_model")):
+        raise tg.UnsupportedError("TensorGraft does not support the argument read_config_from_model")
+    for keyword in sorted(
+        keywords.keys() - {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
+    ):
+        near = difflib.get_close_matches(keyword, ["sess_options", "providers", "provider_options"], 1)
+        hint = f"; the nearest is '{near[0]}'" if near else ""
+        warnings.warn(
+            f"there is no argument '{keyword}', so it is ignored, as in ONNX Runtime{hint}", stacklevel=3
+        )
 
 
 @dataclass(frozen=True)
@@ -44,12 +57,7 @@ class InferenceSession:
         provider_options: ProviderOptions = None,
         **kwargs: Any,
     ) -> None:
-        refuse_misspelt(
-            "argument", kwargs, [*_IGNORED_KEYWORDS, "sess_options", "providers", "provider_options"]
-        )
-        for keyword in kwargs.keys() - _IGNORED_KEYWORDS:
-            if kwargs[keyword] and kwargs[keyword] not in ("0", "false", "False"):
-                raise tg.UnsupportedError(f"TensorGraft does not support the argument {keyword}")
+        _check_keywords(kwargs)
         self._options = sess_options or SessionOptions()
         if not isinstance(self._options, SessionOptions):
             raise tg.InvalidArgumentError(
@@ -57,17 +65,24 @@ class InferenceSession:
             )
         self._options._check()
         choice = choose(providers, provider_options)
-        source: Any = tg.load(path_or_bytes, mapped=True)
-        self._metadata = ModelMetadata(**source._metadata())
-        if isinstance(path_or_bytes, str | os.PathLike):
-            source = path_or_bytes  # The Session must not depend on the mapped file.
-        self._compile(source, choice)
+        # Optimum and others read these two.
+        self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
+        self._model_bytes = path_or_bytes if self._model_path is None else None
+        is_edited = bool(self._options._initializers or self._options.optimized_model_filepath)
+        graph = tg.load(path_or_bytes, mapped=not is_edited)
+        self._metadata = ModelMetadata(**graph._metadata())
+        if is_edited:
+            self._apply_options(graph)
+        # The Session must not depend on a mapped file.
+        self._compile(graph if is_edited or self._model_path is None else self._model_path, choice)
         # Scripts ask for these at every run, so they are made once.
         fixed = self._options._fixed_sizes
         inputs = self._session.inputs
         self._inputs = [node_arg(info, fixed) for info in inputs if not info.has_default]
         self._initializers = [node_arg(info, fixed) for info in inputs if info.has_default]
-        self._outputs = [node_arg(info, fixed) for info in self._session.outputs]
+        sizes = {size for info in inputs for size in info.shape or () if isinstance(size, str)}
+        self._outputs = [node_arg(refined(info, graph, sizes), fixed) for info in self._session.outputs]
+        self._feed_rules = FeedRules(inputs)
         self._output_names = [output.name for output in self._outputs]
         self._fixed_axes = [
             (info.name, axis, fixed[size])
@@ -78,14 +93,47 @@ class InferenceSession:
         # It starts threads only when it is used.
         self._background = ThreadPoolExecutor(self._session.threads, "tensorgraft")
 
-    def _compile(self, source: Any, choice: Choice) -> None:
-        self._session = tg.Session(
+    def _apply_options(self, graph: tg.Graph) -> None:
+        if self._options._initializers:
+            for value in graph.values():
+                if (
+                    value.name in self._options._initializers
+                    and value.producer is None
+                    and value.body == graph.body
+                ):
+                    graph.replace_weight(value, self._options._initializers[value.name].numpy())
+        if path := self._options.optimized_model_filepath:
+            saved = graph.copy()
+            if self._options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL:
+                tg.optimize(saved)
+            saved.save(path)
+
+    def _session_of(self, source: Any, choice: Choice) -> tg.Session:
+        return tg.Session(
             source,
-            threads=self._options.intra_op_num_threads,
+            threads=max(self._options.intra_op_num_threads, 0),
             device=choice.device,
             precision="tf32" if choice.allows_tf32 else "f32",
         )
+
+    def _compile(self, source: Any, choice: Choice) -> None:
+        self._session = self._session_of(source, choice)
+        self._by_ranks: dict[object, tg.Session] = {}
         self._choice = choice
+
+    def _session_for(self, feeds: Mapping[str, Any]) -> tg.Session:
+        """The usual one, unless a scalar input is fed a tensor with axes."""
+        ranks = self._feed_rules.ranks_of_scalars(feeds)
+        if not ranks:
+            return self._session
+        session = self._by_ranks.get(ranks)
+        if session is None:
+            graph = self._session._graph().copy()
+            for name, rank in ranks:
+                graph.declare(name, np.dtype(graph.value(name).dtype), [None] * rank)
+            session = self._session_of(graph, self._choice)
+            self._by_ranks = {ranks: session}
+        return session
 
     def run(
         self,
@@ -105,13 +153,15 @@ class InferenceSession:
     ) -> list[Any]:
         if run_options is not None and run_options.terminate:
             raise tg.InterruptedRunError("the run was not started, as its terminate flag is set")
+        session = self._session
         if isinstance(input_feed, dict | Mapping):
-            input_feed = {name: self._feed_from(value) for name, value in input_feed.items()}
+            input_feed = {name: self._feed_from(name, value) for name, value in input_feed.items()}
             self._check_fixed_axes(input_feed)
+            session = self._session_for(input_feed)
         stop = None if run_options is None else run_options._stop
         if self._choice.follows_user_stream:
             _native.synchronize(self._choice.device)
-        results = self._session._run_until(input_feed, output_names, stop, None, keep_on_device)
+        results = session._run_until(input_feed, output_names, stop, None, keep_on_device)
         return [results[name] for name in output_names or self._output_names]
 
     def run_async(
@@ -192,13 +242,18 @@ class InferenceSession:
         """The profile's path, which is empty as profiling cannot be enabled."""
         return ""
 
+    def get_profiling_start_time_ns(self) -> int:
+        return 0
+
     def run_with_ortvaluevector(self, *arguments: object) -> NoReturn:
         raise tg.UnsupportedError(
             "TensorGraft does not support run_with_ortvaluevector; use run_with_ort_values"
         )
 
-    def _feed_from(self, value: Any) -> Any:
-        held = unwrapped(value)
+    def _feed_from(self, name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value
+        held = self._feed_rules.typed(name, unwrapped(value))
         is_elsewhere = isinstance(held, tg.DeviceTensor) and held.device != self._choice.device
         return moved(held, self._choice.device) if is_elsewhere else held
 

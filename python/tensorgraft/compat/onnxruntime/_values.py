@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,23 @@ def node_arg(info: tg.ValueInfo, fixed_sizes: Mapping[Any, int]) -> NodeArg:
     return NodeArg(info.name, text, [fixed_sizes.get(size, size) for size in shape])
 
 
+def refined(output: tg.ValueInfo, graph: tg.Graph, input_sizes: Collection[object]) -> tg.ValueInfo:
+    """Exporters often declare a name, or nothing, for a size that follows from the model. Scripts read it."""
+    is_settled = output.shape is not None and all(
+        isinstance(n, int) or n in input_sizes for n in output.shape
+    )
+    if output.is_sequence or (is_settled and output.dtype is not None):
+        return output
+    value = graph.value(output.name)
+    shape = output.shape
+    if (found := value.shape) is not None and (shape is None or len(shape) == len(found)):
+        shape = tuple(
+            size if isinstance(size, int) or (declared is None and size in input_sizes) else declared
+            for declared, size in zip(shape or [None] * len(found), found)
+        )
+    return replace(output, dtype=value.dtype if output.dtype is None else output.dtype, shape=shape)
+
+
 def moved(value: Any, device: str) -> Any:
     """A tensor on that device. Strings and sequences stay on the host."""
     if isinstance(value, tg.DeviceTensor):
@@ -86,9 +103,9 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any) -> OrtValue:
-        if data.__dlpack_device__()[0] == _DLPACK_CUDA:
+        if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] == _DLPACK_CUDA:
             return cls(tg.DeviceTensor(data))
-        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+        return cls.ortvalue_from_numpy(data if isinstance(data, np.ndarray) else _native.shared_array(data))
 
     def _tensor(self) -> Array | tg.DeviceTensor:
         if not isinstance(self._value, np.ndarray | tg.DeviceTensor):

@@ -1,1 +1,1 @@
-"""The place from which scripts import ONNX Runtime's exceptions."""
+"""The modules from which scripts import ONNX Runtime's exceptions and classes."""

@@ -1,4 +1,4 @@
-"""ONNX Runtime's names for TensorGraft's exceptions. Its two catch-alls catch them all."""
+"""ONNX Runtime's names for TensorGraft's exceptions. Its catch-alls catch them all."""
 
 import tensorgraft as tg
 
@@ -9,3 +9,6 @@ InvalidGraph = tg.InvalidModelError
 InvalidProtobuf = tg.InvalidModelError
 NoSuchFile = tg.FileError
 NotImplemented = tg.UnsupportedError
+NoModel = tg.InvalidModelError
+EngineError = tg.Error
+EPFail = tg.Error
