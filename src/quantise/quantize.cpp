@@ -201,8 +201,9 @@ class Quantiser {
   /// The costliest layers stay as they are, the next get the middle width, and the rest are narrow.
   void widen_until(double max_error) {
     Layers ranked = narrowed_layers();
-    std::ranges::stable_sort(ranked, std::greater<>(),
-                             [&](const Layer& l) { return *report_.layers[l.number].error; });
+    std::ranges::sort(ranked, {}, [&](const Layer& layer) {
+      return std::pair(-*report_.layers[layer.number].error, layer.number);
+    });
     const auto widths_for = [&](size_t original, size_t middle) {
       Widths widths = widths_;
       for (size_t i = 0; i < original + middle; ++i)

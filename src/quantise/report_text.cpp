@@ -58,8 +58,9 @@ std::string speed_line(const QuantizeReport& report) {
 
 std::string costliest_layers(std::vector<QuantizedLayer> layers) {
   std::erase_if(layers, [](const QuantizedLayer& layer) { return layer.share.value_or(0) == 0; });
-  std::ranges::stable_sort(layers, std::greater<>(),
-                           [](const QuantizedLayer& layer) { return *layer.share; });
+  std::ranges::sort(layers, {}, [](const QuantizedLayer& layer) {
+    return std::pair(-*layer.share, std::string_view(layer.path));
+  });
   if (layers.empty()) return "";
   layers.resize(std::min(layers.size(), kMostListed));
   std::string text =
