@@ -13,7 +13,10 @@ namespace {
 
 /// Those that grow come first, so that they have the numbers of their feeds.
 std::vector<StatePorts> in_groups(std::vector<StatePorts> ports) {
-  std::ranges::stable_partition(ports, [](const StatePorts& names) { return !names.output.empty(); });
+  std::vector<StatePorts> sources = ports;
+  std::erase_if(ports, [](const StatePorts& names) { return names.output.empty(); });
+  std::erase_if(sources, [](const StatePorts& names) { return !names.output.empty(); });
+  ports.insert(ports.end(), sources.begin(), sources.end());
   return ports;
 }
 
