@@ -5,24 +5,10 @@
 
 #include "core/arrays/shape.h"
 #include "core/memory/memory.h"
-#include "each_target.h"
-#include "kernels/low_precision/dot_tiles.h"
+#include "each_integer_kernel.h"
 
 namespace tensorgraft {
 namespace {
-
-/// Calls `body` under each target, with and without its dot-product instructions.
-template <class Body>
-void for_each_dot(Body body) {
-  const DotInstructions usual = dot_instructions();
-  for_each_target([&] {
-    body();
-    if (dot_instructions() == DotInstructions::kNone) return;
-    set_dot_instructions(DotInstructions::kNone);
-    body();
-    set_dot_instructions(usual);
-  });
-}
 
 struct Format {
   int bits = 4;
@@ -127,7 +113,7 @@ void check(int64_t rows, int64_t depth, int64_t columns, Format format) {
   std::vector<std::pair<double, double>> expected;
   for (int64_t i = 0; i < rows * columns; ++i)
     expected.push_back(w.column_times(&a.rounded[i / columns * depth], i % columns));
-  for_each_dot([&] {
+  for_each_integer_kernel([&] {
     const std::vector<float> actual = w.times(a.given);
     for (size_t i = 0; i < actual.size(); ++i)
       ASSERT_NEAR(actual[i], expected[i].first, expected[i].second * 1e-6) << i;
@@ -162,7 +148,9 @@ TEST(RoundedGemm, SumsOfExtremeCodesAreExact) {
         std::vector<float> a(128, 127);
         a.resize(256, -127);
         const float sum = 128 * 127 * (code - zero);
-        for_each_dot([&] { ASSERT_EQ(w.times(a), (std::vector<float>{sum, sum, sum, -sum, -sum, -sum})); });
+        for_each_integer_kernel([&] {
+          ASSERT_EQ(w.times(a), (std::vector<float>{sum, sum, sum, -sum, -sum, -sum}));
+        });
       }
     }
   }
@@ -172,7 +160,7 @@ TEST(RoundedGemm, ARowDoesNotDependOnItsNeighboursOrTheThreads) {
   for (const Format format : {Format{}, Format{4, 64, true}, Format{8, 16, true}}) {
     Weights w(200, 70, format);
     const std::vector<float> a = random_floats(100 * w.depth);
-    for_each_dot([&] {
+    for_each_integer_kernel([&] {
       const std::vector<float> all = w.times(a, 3);
       for (int64_t rows = 1; rows <= 9; ++rows) {
         const std::vector<float> some = w.times({&a[rows * w.depth], &a[2 * rows * w.depth]}, 1);
@@ -189,7 +177,7 @@ TEST(RoundedGemm, RowsThatCannotBeRoundedKeepTheirMeaning) {
       w.bias.assign(35, 0);
       Rows a(3, w);
       for (int64_t k = 40; k < 80; ++k) a.rounded[k] = a.given[k] = k == 77 ? extreme : 0;
-      for_each_dot([&] {
+      for_each_integer_kernel([&] {
         const std::vector<float> actual = w.times(a.given);
         for (int64_t i = 0; i < 3 * 35; ++i) {
           const auto [sum, magnitude] = w.column_times(&a.rounded[i / 35 * 40], i % 35);
@@ -210,7 +198,7 @@ TEST(RoundedGemm, SiblingsGatesAndResidualsAreThoseOfTheirParts) {
   Weights other(70, 9, {}, 5);
   const std::vector<float> a = random_floats(11 * 70);
   const std::vector<float> residual = random_floats(11 * 45, 2);
-  for_each_dot([&] {
+  for_each_integer_kernel([&] {
     const CodeLayer layers[] = {up.pack(), gate.pack({Activation::Kind::kRelu}), other.pack()};
     std::vector<float> first(11 * 45);
     std::vector<float> second(11 * 9);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/low_precision/dot_tiles.h"
+#include "kernels/low_precision/byte_dots.h"
 #include "kernels/simd/simd.h"
 
 // clang-format off
@@ -217,7 +217,7 @@ HWY_AFTER_NAMESPACE();
 namespace tensorgraft {
 
 RoundedTiles rounded_tiles() {
-  return TENSORGRAFT_DISPATCH(rounded_tiles_leaf)(dot_instructions() != DotInstructions::kNone);
+  return TENSORGRAFT_DISPATCH(rounded_tiles_leaf)(byte_dots() == ByteDots::kFours);
 }
 
 }  // namespace tensorgraft
