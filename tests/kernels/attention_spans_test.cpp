@@ -1,6 +1,7 @@
 // Attention for a few queries of grouped heads, as in a step of decoding.
 
 #include <cmath>
+#include <numeric>
 
 #include "core/arrays/shape.h"
 #include "each_target.h"
@@ -33,7 +34,11 @@ struct Step {
                                  .v = {size},
                                  .starts = {1},
                                  .ends = {1},
-                                 .group = std::min(group, heads)};
+                                 .group = std::min(group, heads),
+                                 .pieces = {piece_length, piece_length * size, piece_length * size}};
+    Ints pieces(keys);
+    std::iota(pieces.begin(), pieces.end(), 0);
+    const int64_t* table = piece_length > 0 ? pieces.data() : nullptr;
     const auto locate = [&](int64_t i) {
       const int64_t own = (first + i) / group;
       return Attention::Head{.out = &out[i * count * size],
@@ -41,7 +46,9 @@ struct Step {
                              .k = &k[own * keys * size],
                              .v = &v[own * keys * size],
                              .starts = &starts[own * queries + query],
-                             .ends = &ends[own * queries + query]};
+                             .ends = &ends[own * queries + query],
+                             .k_pieces = table,
+                             .v_pieces = table};
     };
     attention.run(locate, Threads(threads));
     return out;
@@ -68,6 +75,7 @@ struct Step {
   }
 
   int64_t groups, group, queries, keys, size;
+  int64_t piece_length = 0;
   std::vector<float> q = random_floats(groups * group * queries * size, 1);
   std::vector<float> k = random_floats(groups * keys * size, 2);
   std::vector<float> v = random_floats(groups * keys * size, 3);
@@ -77,7 +85,7 @@ struct Step {
 TEST(AttentionSpans, AgreeWithTheFormulaAroundEachEdge) {
   for (const Step& step :
        {Step(3, 3, 1, 500, 64), Step(1, 1, 1, 1, 1), Step(2, 2, 1, 96, 16), Step(2, 5, 2, 97, 83),
-        Step(2, 9, 3, 193, 40), Step(70, 1, 1, 200, 5), Step(2, 4, 1, 290, 128)}) {
+        Step(2, 9, 3, 193, 40), Step(70, 1, 1, 200, 5), Step(2, 4, 1, 290, 128), Step(3, 1, 1, 1700, 48)}) {
     const std::vector<double> expected = step.expected();
     for_each_target([&] {
       const std::vector<float> actual = step.run_all();
@@ -88,7 +96,8 @@ TEST(AttentionSpans, AgreeWithTheFormulaAroundEachEdge) {
 }
 
 TEST(AttentionSpans, AQueryDoesNotDependOnItsNeighboursOrTheThreads) {
-  for (const Step& step : {Step(3, 3, 3, 385, 64), Step(2, 5, 2, 290, 21)}) {
+  for (Step step : {Step(3, 3, 3, 385, 64), Step(2, 5, 2, 290, 21)}) {
+    step.piece_length = 96;
     for_each_target([&] {
       const std::vector<float> all = step.run_all();
       for (int64_t row = 0; row < std::ssize(all) / step.size; ++row) {

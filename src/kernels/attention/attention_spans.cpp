@@ -1,7 +1,8 @@
 // Attention for a few queries, which meet their keys and values where they lie. The keys are cut into spans
 // at fixed positions. Any thread works out a span's own softmax and weighted values, and the spans are then
-// merged in order. So threads share even one head's long cache, each key is read once for all the heads of
-// its group, and a query's result is the same in every bit whatever else is in the call.
+// merged in order. So threads share even one head's long cache, and each key is read once for all the heads
+// of its group. Over a cache in pieces, a query's result is the same in every bit whatever else is in the
+// call.
 
 #include <algorithm>
 #include <array>
@@ -23,8 +24,8 @@ using Head = Attention::Head;
 constexpr int64_t kMostSharing = 8;
 /// A piece of a KV cache. With heads of 64 its keys take 24 KB, and stay in the first-level cache.
 constexpr int64_t kSpan = 96;
-/// Transposed keys are read in runs as long as the span.
-constexpr int64_t kTransposedSpan = 8 * kSpan;
+/// For transposed keys, which are read in runs as long as the span, and for a query that shares no keys.
+constexpr int64_t kLongSpan = 8 * kSpan;
 /// So many teams at most are in one parallel loop, and fewer if their spans' results would take more memory.
 constexpr int64_t kMostTeams = 64;
 constexpr int64_t kMostWaveFloats = 1 << 20;
@@ -72,10 +73,11 @@ class Wave {
   Wave(const Attention& a, FunctionRef<Head(int64_t)> locate)
       : a_(a),
         locate_(locate),
-        span_(a.k.column == 1 ? kSpan : kTransposedSpan),
         result_size_(round_up(a.value_size + 2, kLine)),
         teams_per_group_(divide_up(a.group * a.queries, kMostSharing)),
-        team_size_(divide_up(a.group * a.queries, teams_per_group_)) {}
+        team_size_(divide_up(a.group * a.queries, teams_per_group_)),
+        is_lone_(team_size_ == 1 && a.pieces.length != kSpan),
+        span_(a.k.column == 1 && !is_lone_ ? kSpan : kLongSpan) {}
 
   void run(const Threads& threads) {
     const int64_t teams = a_.heads / a_.group * teams_per_group_;
@@ -144,7 +146,7 @@ class Wave {
                        : team != &teams_.back()                  ? team + 1
                                                                  : nullptr;
     FloatRows upcoming;
-    if (next != nullptr) {
+    if (next != nullptr && !is_lone_) {
       const Head& head = next->queries[0].head;
       const Interval span = span_of(*next, task + 1);
       upcoming = rows_at(keys_of(a_, head), span);
@@ -161,6 +163,9 @@ class Wave {
     const float scale = product_scale(a_);
     std::array<const float*, kMostSharing> q;
     for (int64_t i = 0; i < count; ++i) q[i] = team.queries[i].head.q + team.queries[i].index * a_.q.row;
+    if (a_.k.column == 1 && is_lone_)
+      return dot_rows(q[0], keys_of(a_, head).at(part.start), part.size(), a_.head_size, a_.k.row, scale,
+                      scores);
     if (a_.k.column == 1) {
       return score_shared_rows(
           {rows_at(keys_of(a_, head), part), rows_at(values_of(a_, head), part), count, scores, stride},
@@ -176,7 +181,7 @@ class Wave {
     if (span.size() == 0) return;
     const int64_t count = std::ssize(team.queries);
     const int64_t stride = span_ + kLine;
-    alignas(kAlignment) float scores[kMostSharing * (kTransposedSpan + kLine)];
+    alignas(kAlignment) float scores[kMostSharing * (kLongSpan + kLine)];
     float* results = results_of(team, span.start, 0);
     for_each_part(a_, span, span_, [&](const Interval& part) {
       score(team, part, scores + (part.start - span.start), stride);
@@ -198,9 +203,11 @@ class Wave {
     }
     for_each_part(a_, span, span_, [&](const Interval& part) {
       const bool is_first = part.start == span.start;
+      const FloatRows values = rows_at(values_of(a_, team.queries[0].head), part);
+      if (is_first && is_lone_)
+        return weigh_rows(scores, values.data, values.count, values.size, values.stride, results);
       weigh_shared_rows(
-          {rows_at(values_of(a_, team.queries[0].head), part), is_first ? upcoming : FloatRows(), count,
-           scores + (part.start - span.start), stride},
+          {values, is_first ? upcoming : FloatRows(), count, scores + (part.start - span.start), stride},
           results, result_size_, !is_first);
     });
   }
@@ -252,10 +259,13 @@ class Wave {
 
   const Attention& a_;
   FunctionRef<Head(int64_t)> locate_;
-  int64_t span_;
   int64_t result_size_;
   int64_t teams_per_group_;
   int64_t team_size_;
+  /// Whether each query has one long run of keys to itself. That is quickest read as several streams, which
+  /// the hardware fetches.
+  bool is_lone_;
+  int64_t span_;
   std::span<Team> teams_;
 };
 
