@@ -29,12 +29,17 @@ PARTS = ["a_to_d", "e_to_l", "m_to_r", "s_to_z"]
 # The module or namespace within `ops` for the operators that ONNX lacks. Ascend's are in the default domain.
 DOMAINS = {"com.microsoft": "microsoft", "tensorgraft": "fused", "tensorgraft.speculative": "speculative"}
 DOMAINS |= {"": "ascend"}
+# ONNX Runtime still takes these in the default domain. They are for old files, and get no function.
+WITHDRAWN = {"Affine", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh"}
+WITHDRAWN |= {"MemcpyFromHost", "MemcpyToHost"}
+# Nor do these, whose subgraphs only its tools write.
+SEARCHES = {"BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch"}
 
 # These take callbacks, and are written by hand.
 WITH_BODIES = {"If", "Loop", "Scan", "SequenceMap"}
 # Spellings that read better than one word for each capital.
 JOINED = ["mat_mul", "arg_max", "arg_min", "cum_sum", "cum_prod", "na_n", "p_relu", "q_linear", "ge_glu"]
-JOINED += ["swi_glu", "col2_im", "mo_e"]
+JOINED += ["swi_glu", "col2_im", "mo_e", "si_lu", "c_dist", "m_rotary"]
 DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "output_type", "stash_type"}
 DTYPE_ATTRIBUTES |= {"precision", "softmax_precision"}
 LIST_INPUTS = {"axes", "starts", "ends", "steps", "shape", "repeats", "TopK.k", "ConstantOfShape.input"}
@@ -323,7 +328,7 @@ def other_functions(domain: str) -> list[Function]:
     return [
         Function(other_schema(domain, name, signature))
         for (owner, name), signature in newest.items()
-        if owner == domain and not onnx.defs.has(name, domain=domain)
+        if owner == domain and not onnx.defs.has(name, domain=domain) and name not in WITHDRAWN | SEARCHES
         # One that ONNX Runtime has in the default domain as well as in its own has one function.
         if domain or ("com.microsoft", name) not in newest
     ]

@@ -32,11 +32,13 @@ void add_fusing_rules(Rules& rules) {
 Stages engine_stages(bool fuses_integers) {
   Stage simplifying = {simplifying_rules(Folding::kForRunning)};
   add_expansion_rules(simplifying.rules);
+  add_unblocking_rules(simplifying.rules);
   Stage widening = simplifying;
   add_half_precision_rules(widening.opening);
   Stage fusing = simplifying;
   add_fusing_rules(fusing.rules);
   add_selection_rules(fusing.rules);
+  add_leftover_block_rules(fusing.rules);
   if (!fuses_integers) return {std::move(simplifying), std::move(widening), std::move(fusing)};
   add_integer_product_rules(fusing.rules);
   add_row_scales_rules(fusing.rules);

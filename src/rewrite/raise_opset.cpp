@@ -44,6 +44,7 @@ class Raised {
     const Call call(node_);
     check_signature(call);
     if (crosses("GroupNormalization", 21)) return "its scale is one for each group";
+    if (crosses("MeanVarianceNormalization", 9)) return "it had other attributes";
     if (crosses("Scan", 9)) return "it has a batch axis";
     if (crosses("BatchNormalization", 9) && call.get_int("spatial") == 0) return "it is not spatial";
     if (crosses("BatchNormalization", 14) && node_.outputs().size() > 1) return "it is in training mode";

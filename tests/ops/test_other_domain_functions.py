@@ -19,6 +19,8 @@ GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "scripts/generate_ops
 
 def test_each_operator_has_a_function():
     for domain, name, *_ in _native.operators():
+        if domain == "com.microsoft.nchwc" or name in GENERATOR["WITHDRAWN"] | GENERATOR["SEARCHES"]:
+            continue
         if domain == "tensorgraft.engine" or onnx.defs.has(name, domain=domain):
             continue
         # ONNX Runtime has this one in both domains, and its function is in `ops.microsoft`.

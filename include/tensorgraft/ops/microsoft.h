@@ -13,6 +13,28 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
     const Argument& bias = {}, const Argument& mask_index = {}, const Argument& past = {},
     const Argument& attention_bias = {}, const AttentionOptions& options = {});
 ValueRef bias_gelu(const Argument& a, const Argument& b);
+struct BranchwiseRMSNormOptions { std::optional<double> epsilon{}; std::optional<int64_t> num_branches{}; };
+ValueRef branchwise_rms_norm(const Argument& x, const Argument& scale = {},
+    const BranchwiseRMSNormOptions& options = {});
+struct CDistOptions { std::string metric{}; };
+ValueRef cdist(const Argument& a, const Argument& b, const CDistOptions& options = {});
+struct CausalConvWithStateOptions { std::string activation{}; std::optional<int64_t> channels_last{};
+    std::optional<int64_t> dilation{}; std::optional<int64_t> input_channel_offset{};
+    std::optional<int64_t> input_channels{}; std::optional<int64_t> ndim{};
+    std::optional<int64_t> state_channels_last{}; std::optional<int64_t> state_length{};
+    std::optional<int64_t> state_update_capacity{}; std::optional<int64_t> state_window{}; };
+struct CausalConvWithStateResult { ValueRef output, present_state; };
+CausalConvWithStateResult causal_conv_with_state(const Argument& input, const Argument& weight,
+    const Argument& bias = {}, const Argument& past_state = {},
+    const CausalConvWithStateOptions& options = {});
+struct ConvTransposeWithDynamicPadsOptions { std::string auto_pad{}; std::vector<int64_t> dilations{};
+    std::optional<int64_t> group{}; std::vector<int64_t> kernel_shape{};
+    std::vector<int64_t> output_padding{}; std::vector<int64_t> strides{}; };
+ValueRef conv_transpose_with_dynamic_pads(const Argument& x, const Argument& w, const Argument& pads = {},
+    const Argument& b = {}, const ConvTransposeWithDynamicPadsOptions& options = {});
+struct CropAndResizeOptions { std::optional<double> extrapolation_value{}; std::string mode{}; };
+ValueRef crop_and_resize(const Argument& x, const Argument& rois, const Argument& batch_indices,
+    const Argument& crop_size, const CropAndResizeOptions& options = {});
 struct DequantizeLinearOptions { std::optional<int64_t> axis{}; };
 ValueRef dequantize_linear(const Argument& x, const Argument& x_scale, const Argument& x_zero_point = {},
     const DequantizeLinearOptions& options = {});
@@ -28,6 +50,7 @@ DynamicQuantizeLSTMResult dynamic_quantize_lstm(const Argument& x, const Argumen
     const DynamicQuantizeLSTMOptions& options = {});
 ValueRef dynamic_quantize_matmul(const Argument& a, const Argument& b, const Argument& b_scale,
     const Argument& b_zero_point = {}, const Argument& bias = {});
+ValueRef dynamic_time_warping(const Argument& input);
 struct EmbedLayerNormalizationOptions { std::optional<double> epsilon{};
     std::optional<int64_t> mask_index_type{}; };
 struct EmbedLayerNormalizationResult { ValueRef output, mask_index; };
@@ -36,16 +59,40 @@ EmbedLayerNormalizationResult embed_layer_normalization(const Argument& input_id
     const Argument& beta, const Argument& segment_ids = {}, const Argument& segment_embedding = {},
     const Argument& mask = {}, const Argument& position_ids = {},
     const EmbedLayerNormalizationOptions& options = {});
+struct EngramGateOptions { std::optional<double> epsilon{}; };
+ValueRef engram_gate(const Argument& key, const Argument& query, const Argument& value,
+    const Argument& key_norm_scale, const Argument& query_norm_scale, const Argument& conv_norm_scale = {},
+    const EngramGateOptions& options = {});
+ValueRef expand_dims(const Argument& x, const Argument& axis);
 ValueRef fast_gelu(const Argument& x, const Argument& bias = {});
+struct FusedConvOptions { std::string activation{}; std::vector<float> activation_params{};
+    std::string auto_pad{}; std::vector<int64_t> dilations{}; std::optional<int64_t> group{};
+    std::vector<int64_t> kernel_shape{}; std::vector<int64_t> pads{}; std::vector<int64_t> strides{}; };
+ValueRef fused_conv(const Argument& x, const Argument& w, const Argument& b = {}, const Argument& z = {},
+    const FusedConvOptions& options = {});
+struct FusedGemmOptions { std::string activation{}; std::optional<double> activation_alpha{};
+    std::optional<double> activation_beta{}; std::optional<double> activation_gamma{};
+    std::optional<double> alpha{}; std::optional<double> beta{}; std::optional<int64_t> trans_a{};
+    std::optional<int64_t> trans_b{}; };
+ValueRef fused_gemm(const Argument& a, const Argument& b, const Argument& c = {},
+    const FusedGemmOptions& options = {});
 struct FusedMatMulOptions { std::optional<double> alpha{}; std::optional<int64_t> trans_a{};
     std::optional<int64_t> trans_b{}; std::optional<int64_t> trans_batch_a{};
     std::optional<int64_t> trans_batch_b{}; };
 ValueRef fused_matmul(const Argument& a, const Argument& b, const FusedMatMulOptions& options = {});
+ValueRef gated_add(const Argument& x, const Argument& y, const Argument& gate);
+struct GatedRMSNormOptions { std::string activation{}; std::optional<double> epsilon{}; };
+ValueRef gated_rms_norm(const Argument& x, const Argument& scale, const Argument& gate,
+    const GatedRMSNormOptions& options = {});
 struct GatherBlockQuantizedOptions { std::optional<int64_t> bits{}; std::optional<int64_t> block_size{};
     std::optional<int64_t> gather_axis{}; std::optional<int64_t> quantize_axis{}; };
 ValueRef gather_block_quantized(const Argument& data, const Argument& indices, const Argument& scales,
     const Argument& zero_points = {}, const GatherBlockQuantizedOptions& options = {});
+ValueRef gather_nd(const Argument& data, const Argument& indices);
 ValueRef gelu(const Argument& x);
+struct GridSampleOptions { std::optional<int64_t> align_corners{}; std::string mode{};
+    std::string padding_mode{}; };
+ValueRef grid_sample(const Argument& x, const Argument& grid, const GridSampleOptions& options = {});
 struct GroupQueryAttentionOptions { std::optional<int64_t> causal{}; std::optional<int64_t> do_rotary{};
     std::optional<double> k_norm_epsilon{}; std::string k_quant_type{}; std::optional<int64_t> kv_num_heads{};
     std::optional<int64_t> local_window_size{}; std::optional<int64_t> num_heads{};
@@ -59,6 +106,37 @@ GroupQueryAttentionResult group_query_attention(const Argument& query, const Arg
     const Argument& past_key = {}, const Argument& past_value = {}, const Argument& cos_cache = {},
     const Argument& sin_cache = {}, const Argument& position_ids = {}, const Argument& attention_bias = {},
     const Argument& head_sink = {}, const GroupQueryAttentionOptions& options = {});
+struct HyperConnectionPostMixOptions { std::optional<int64_t> num_branches{}; };
+ValueRef hyper_connection_post_mix(const Argument& streams, const Argument& block_output,
+    const Argument& post_mix, const Argument& stream_mix = {},
+    const HyperConnectionPostMixOptions& options = {});
+struct HyperConnectionPreMixOptions { std::optional<int64_t> num_branches{};
+    std::optional<double> reduction_scale{}; };
+ValueRef hyper_connection_pre_mix(const Argument& streams, const Argument& pre_mix,
+    const HyperConnectionPreMixOptions& options = {});
+ValueRef inverse(const Argument& x);
+struct LinearAttentionOptions { std::optional<int64_t> chunk_size{}; std::optional<int64_t> kv_num_heads{};
+    std::optional<int64_t> q_num_heads{}; std::optional<double> scale{};
+    std::optional<int64_t> state_window{}; std::string update_rule{}; };
+struct LinearAttentionResult { ValueRef output, present_state; };
+LinearAttentionResult linear_attention(const Argument& query, const Argument& key, const Argument& value,
+    const Argument& past_state = {}, const Argument& decay = {}, const Argument& beta = {},
+    const LinearAttentionOptions& options = {});
+ValueRef linear_attention_gate(const Argument& a, const Argument& dt_bias, const Argument& decay_scale,
+    const Argument& b = {});
+struct MRotaryEmbeddingOptions { std::optional<int64_t> interleaved{};
+    std::optional<int64_t> is_packed_batching{}; std::optional<int64_t> mrope_layout{};
+    std::optional<int64_t> num_heads{}; std::optional<int64_t> rotary_embedding_dim{};
+    std::optional<double> scale{}; };
+ValueRef mrotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
+    const Argument& sin_cache, const std::vector<int64_t>& mrope_section,
+    const MRotaryEmbeddingOptions& options = {});
+struct MatMulBnb4Options { std::optional<int64_t> k{}; std::optional<int64_t> n{};
+    std::optional<int64_t> block_size{}; std::optional<int64_t> quant_type{};
+    std::optional<int64_t> training_mode{}; std::optional<int64_t> trans_b{}; };
+ValueRef matmul_bnb4(const Argument& a, const Argument& b, const Argument& absmax,
+    const MatMulBnb4Options& options = {});
+ValueRef matmul_integer16(const Argument& a, const Argument& b);
 ValueRef matmul_integer_to_float(const Argument& a, const Argument& b, const Argument& a_scale,
     const Argument& b_scale, const Argument& a_zero_point = {}, const Argument& b_zero_point = {},
     const Argument& bias = {});
@@ -83,6 +161,16 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
     const Argument& value = {}, const Argument& bias = {}, const Argument& key_padding_mask = {},
     const Argument& attention_bias = {}, const Argument& past_key = {}, const Argument& past_value = {},
     const MultiHeadAttentionOptions& options = {});
+struct MurmurHash3Options { std::optional<int64_t> positive{}; std::optional<int64_t> seed{}; };
+ValueRef murmur_hash3(const Argument& x, const MurmurHash3Options& options = {});
+ValueRef n_gram_repeat_block(const Argument& input_ids, const Argument& scores, int64_t ngram_size);
+struct NhwcMaxPoolOptions { std::string auto_pad{}; std::optional<int64_t> ceil_mode{};
+    std::vector<int64_t> dilations{}; std::vector<int64_t> pads{}; std::vector<int64_t> strides{}; };
+ValueRef nhwc_max_pool(const Argument& x, const std::vector<int64_t>& kernel_shape,
+    const NhwcMaxPoolOptions& options = {});
+struct PadOptions { std::string mode{}; };
+ValueRef pad(const Argument& data, const Argument& pads, const Argument& value = {},
+    const PadOptions& options = {});
 struct QAttentionOptions { std::optional<int64_t> do_rotary{}; std::optional<double> mask_filter_value{};
     std::optional<int64_t> past_present_share_buffer{}; std::optional<double> scale{};
     std::optional<int64_t> unidirectional{}; };
@@ -152,11 +240,14 @@ ValueRef quantize_linear(const Argument& x, const Argument& y_scale, const Argum
     const QuantizeLinearOptions& options = {});
 struct QuickGeluOptions { std::optional<double> alpha{}; };
 ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options = {});
+ValueRef range(const Argument& start, const Argument& limit, const Argument& delta = {});
 struct RotaryEmbeddingOptions { std::optional<int64_t> interleaved{};
     std::optional<int64_t> is_packed_batching{}; std::optional<int64_t> num_heads{};
     std::optional<int64_t> rotary_embedding_dim{}; std::optional<double> scale{}; };
 ValueRef rotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
     const Argument& sin_cache, const RotaryEmbeddingOptions& options = {});
+struct ScaledSiLUOptions { std::optional<double> alpha{}; };
+ValueRef scaled_silu(const Argument& x, const Argument& scale = {}, const ScaledSiLUOptions& options = {});
 struct SimplifiedLayerNormalizationOptions { std::optional<int64_t> axis{}; std::optional<double> epsilon{};
     DType stash_type{}; };
 ValueRef simplified_layer_normalization(const Argument& x, const Argument& scale,
@@ -168,5 +259,17 @@ struct SkipSimplifiedLayerNormalizationOptions { std::optional<double> epsilon{}
 ValueRef skip_simplified_layer_normalization(const Argument& input, const Argument& skip,
     const Argument& gamma, const Argument& bias = {},
     const SkipSimplifiedLayerNormalizationOptions& options = {});
+struct TokenizerOptions { std::optional<int64_t> mark{}; std::optional<int64_t> mincharnum{};
+    std::string pad_value{}; std::vector<std::string> separators{}; std::string tokenexp{}; };
+ValueRef tokenizer(const Argument& x, const TokenizerOptions& options = {});
+struct TransposeMatMulOptions { std::optional<double> alpha{}; std::optional<int64_t> trans_a{};
+    std::optional<int64_t> trans_b{}; };
+ValueRef transpose_matmul(const Argument& a, const Argument& b, const TransposeMatMulOptions& options = {});
+struct TriluOptions { std::optional<int64_t> upper{}; };
+ValueRef trilu(const Argument& x, const Argument& k = {}, const TriluOptions& options = {});
+struct UnfoldTensorOptions { std::optional<int64_t> dim{}; std::optional<int64_t> step{}; };
+ValueRef unfold_tensor(const Argument& input, int64_t size, const UnfoldTensorOptions& options = {});
+struct UniqueResult { ValueRef y, idx, counts; };
+UniqueResult unique(const Argument& x);
 
 }  // namespace tensorgraft::ops::microsoft

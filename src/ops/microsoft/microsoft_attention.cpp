@@ -182,6 +182,18 @@ Value* token_positions(Expansion& e, Value* given, Value* x, int token_axis) {
   return e("Expand", {positions, shape});
 }
 
+/// A cache may be as wide as half a head though less is rotated. ONNX Runtime then reads its elements as
+/// rows of the narrower width.
+Value* rotary_cache(Expansion& e, size_t input) {
+  const int64_t pairs = e.get_int("rotary_embedding_dim") / 2;
+  const Dims& shape = shape_of_rank(e.input(input), 2, "a cache");
+  if (pairs <= 0 || shape[1].value() <= pairs) return e.input(input);
+  Value* rows = e("Shape", {e.input(input)}, {{"end", 1}});
+  Value* flat = e("Reshape", {e.input(input), e.ints({-1})});
+  return e("Reshape",
+           {e("Slice", {flat, e.ints({0}), e("Mul", {rows, e.integer(pairs)})}), e.ints({-1, pairs})});
+}
+
 void expand_rotary_embedding(Expansion& e) {
   refuse(e, e.get_bool("is_packed_batching"), "is_packed_batching");
   refuse(e, e.get_float("scale") != 1, "a scale other than 1");
@@ -198,8 +210,8 @@ void expand_rotary_embedding(Expansion& e) {
     attributes.emplace_back("num_heads", heads);
   }
   Value* positions = token_positions(e, e.input(1), e.input(), e.rank(0) - 2);
-  e.set_output(0,
-               e("RotaryEmbedding", {e.input(), e.input(2), e.input(3), positions}, std::move(attributes)));
+  e.set_output(0, e("RotaryEmbedding", {e.input(), rotary_cache(e, 2), rotary_cache(e, 3), positions},
+                    std::move(attributes)));
 }
 
 /// Each sequence of the batch has its own length, and its new keys go after its own past, in a cache that

@@ -8,6 +8,10 @@ namespace tensorgraft {
 
 /// Replaces operators that the engine has no step for by their expansions.
 void add_expansion_rules(Rules& rules);
+/// Cancels the reorderings between the operators of com.microsoft.nchwc.
+void add_unblocking_rules(Rules& rules);
+/// Expands the reorderings that those have left, and so belongs to a later stage. It is in their file.
+void add_leftover_block_rules(Rules& rules);
 /// Makes Dense and FusedConv, and grows their epilogues.
 void add_epilogue_rules(Rules& rules);
 void add_attention_rules(Rules& rules);

@@ -6,6 +6,7 @@
 #include "core/memory/budget.h"
 #include "core/threads/work_limit.h"
 #include "ir/clone.h"
+#include "ops/fused/quantised_product.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
 #include "rewrite/operands.h"
@@ -71,6 +72,7 @@ double allowance(const Node& node, Folding folding) {
     const bool from_half = is_float(node.input(0)->type.dtype) && size_of(node.input(0)->type.dtype) == 2;
     bytes *= feeds_weight(*node.output()) ? 4 : from_half ? 2 : 1;
   }
+  if (node.is("DequantizeLevels", kEngineDomain)) bytes *= 8;
   return std::max(bytes, kFreeBytes);
 }
 

@@ -15,6 +15,32 @@ def attention(input: Argument, weights: Argument, num_heads: int, bias: Argument
     """By default with do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0,
     unidirectional=0."""
 def bias_gelu(a: Argument, b: Argument) -> Value: ...
+def branchwise_rms_norm(x: Argument, scale: Argument | None = None, *, epsilon: float | None = None,
+        num_branches: int | None = None) -> Value:
+    """By default with epsilon=1e-05, num_branches=0."""
+def cdist(a: Argument, b: Argument, *, metric: str | None = None) -> Value:
+    """By default with metric='sqeuclidean'."""
+class CausalConvWithStateResult(NamedTuple):
+    output: Value
+    present_state: Value
+def causal_conv_with_state(input: Argument, weight: Argument, bias: Argument | None = None,
+        past_state: Argument | None = None, *, activation: str | None = None,
+        channels_last: int | None = None, dilation: int | None = None,
+        input_channel_offset: int | None = None, input_channels: int | None = None, ndim: int | None = None,
+        state_channels_last: int | None = None, state_length: int | None = None,
+        state_update_capacity: int | None = None,
+        state_window: int | None = None) -> CausalConvWithStateResult:
+    """By default with activation='none', channels_last=0, dilation=1, input_channel_offset=0,
+    input_channels=0, ndim=1, state_channels_last=-1, state_length=0, state_update_capacity=0,
+    state_window=0."""
+def conv_transpose_with_dynamic_pads(x: Argument, w: Argument, pads: Argument | None = None,
+        b: Argument | None = None, *, auto_pad: str | None = None, dilations: Sequence[int] | None = None,
+        group: int | None = None, kernel_shape: Sequence[int] | None = None,
+        output_padding: Sequence[int] | None = None, strides: Sequence[int] | None = None) -> Value:
+    """By default with auto_pad='NOTSET', group=1."""
+def crop_and_resize(x: Argument, rois: Argument, batch_indices: Argument, crop_size: Argument, *,
+        extrapolation_value: float | None = None, mode: str | None = None) -> Value:
+    """By default with extrapolation_value=0, mode='bilinear'."""
 def dequantize_linear(x: Argument, x_scale: Argument, x_zero_point: Argument | None = None, *,
         axis: int | None = None) -> Value:
     """By default with axis=1."""
@@ -32,6 +58,7 @@ def dynamic_quantize_lstm(x: Argument, w: Argument, r: Argument, w_scale: Argume
     """By default with direction='forward', input_forget=0."""
 def dynamic_quantize_matmul(a: Argument, b: Argument, b_scale: Argument, b_zero_point: Argument | None = None,
         bias: Argument | None = None) -> Value: ...
+def dynamic_time_warping(input: Argument) -> Value: ...
 class EmbedLayerNormalizationResult(NamedTuple):
     output: Value
     mask_index: Value
@@ -41,16 +68,40 @@ def embed_layer_normalization(input_ids: Argument, word_embedding: Argument, pos
         position_ids: Argument | None = None, *, epsilon: float | None = None,
         mask_index_type: int | None = None) -> EmbedLayerNormalizationResult:
     """By default with epsilon=1e-12."""
+def engram_gate(key: Argument, query: Argument, value: Argument, key_norm_scale: Argument,
+        query_norm_scale: Argument, conv_norm_scale: Argument | None = None, *,
+        epsilon: float | None = None) -> Value:
+    """By default with epsilon=1e-05."""
+def expand_dims(x: Argument, axis: Argument) -> Value: ...
 def fast_gelu(x: Argument, bias: Argument | None = None) -> Value: ...
+def fused_conv(x: Argument, w: Argument, b: Argument | None = None, z: Argument | None = None, *,
+        activation: str | None = None, activation_params: Sequence[float] | None = None,
+        auto_pad: str | None = None, dilations: Sequence[int] | None = None, group: int | None = None,
+        kernel_shape: Sequence[int] | None = None, pads: Sequence[int] | None = None,
+        strides: Sequence[int] | None = None) -> Value:
+    """By default with auto_pad='NOTSET', group=1."""
+def fused_gemm(a: Argument, b: Argument, c: Argument | None = None, *, activation: str | None = None,
+        activation_alpha: float | None = None, activation_beta: float | None = None,
+        activation_gamma: float | None = None, alpha: float | None = None, beta: float | None = None,
+        trans_a: int | None = None, trans_b: int | None = None) -> Value:
+    """By default with alpha=1, beta=1, transA=0, transB=0."""
 def fused_matmul(a: Argument, b: Argument, *, alpha: float | None = None, trans_a: int | None = None,
         trans_b: int | None = None, trans_batch_a: int | None = None,
         trans_batch_b: int | None = None) -> Value:
     """By default with alpha=1, transA=0, transB=0, transBatchA=0, transBatchB=0."""
+def gated_add(x: Argument, y: Argument, gate: Argument) -> Value: ...
+def gated_rms_norm(x: Argument, scale: Argument, gate: Argument, *, activation: str | None = None,
+        epsilon: float | None = None) -> Value:
+    """By default with activation='silu', epsilon=1e-05."""
 def gather_block_quantized(data: Argument, indices: Argument, scales: Argument,
         zero_points: Argument | None = None, *, bits: int | None = None, block_size: int | None = None,
         gather_axis: int | None = None, quantize_axis: int | None = None) -> Value:
     """By default with bits=4, block_size=128, gather_axis=0, quantize_axis=1."""
+def gather_nd(data: Argument, indices: Argument) -> Value: ...
 def gelu(x: Argument) -> Value: ...
+def grid_sample(x: Argument, grid: Argument, *, align_corners: int | None = None, mode: str | None = None,
+        padding_mode: str | None = None) -> Value:
+    """By default with align_corners=0, mode='bilinear', padding_mode='zeros'."""
 class GroupQueryAttentionResult(NamedTuple):
     output: Value
     present_key: Value
@@ -69,6 +120,33 @@ def group_query_attention(query: Argument, seqlens_k: Argument, total_sequence_l
     """By default with causal=1, do_rotary=0, k_quant_type='NONE', local_window_size=-1,
     qk_norm_epsilon=1e-06, rotary_interleaved=0, scale=0, sliding_window_cache=0, smooth_softmax=-1,
     softcap=0, v_quant_type='NONE'."""
+def hyper_connection_post_mix(streams: Argument, block_output: Argument, post_mix: Argument,
+        stream_mix: Argument | None = None, *, num_branches: int | None = None) -> Value:
+    """By default with num_branches=0."""
+def hyper_connection_pre_mix(streams: Argument, pre_mix: Argument, *, num_branches: int | None = None,
+        reduction_scale: float | None = None) -> Value:
+    """By default with num_branches=0, reduction_scale=1."""
+def inverse(x: Argument) -> Value: ...
+class LinearAttentionResult(NamedTuple):
+    output: Value
+    present_state: Value
+def linear_attention(query: Argument, key: Argument, value: Argument, past_state: Argument | None = None,
+        decay: Argument | None = None, beta: Argument | None = None, *, chunk_size: int | None = None,
+        kv_num_heads: int, q_num_heads: int, scale: float | None = None, state_window: int | None = None,
+        update_rule: str | None = None) -> LinearAttentionResult:
+    """By default with chunk_size=64, scale=0, state_window=0, update_rule='gated_delta'."""
+def linear_attention_gate(a: Argument, dt_bias: Argument, decay_scale: Argument,
+        b: Argument | None = None) -> Value: ...
+def mrotary_embedding(input: Argument, position_ids: Argument, cos_cache: Argument, sin_cache: Argument,
+        mrope_section: Sequence[int], *, interleaved: int | None = None,
+        is_packed_batching: int | None = None, mrope_layout: int | None = None, num_heads: int | None = None,
+        rotary_embedding_dim: int | None = None, scale: float | None = None) -> Value:
+    """By default with interleaved=0, is_packed_batching=0, mrope_layout=0, num_heads=0,
+    rotary_embedding_dim=0, scale=1."""
+def matmul_bnb4(a: Argument, b: Argument, absmax: Argument, *, k: int, n: int, block_size: int,
+        quant_type: int, training_mode: int | None = None, trans_b: int | None = None) -> Value:
+    """By default with training_mode=0, transB=1."""
+def matmul_integer16(a: Argument, b: Argument) -> Value: ...
 def matmul_integer_to_float(a: Argument, b: Argument, a_scale: Argument, b_scale: Argument,
         a_zero_point: Argument | None = None, b_zero_point: Argument | None = None,
         bias: Argument | None = None) -> Value: ...
@@ -93,6 +171,15 @@ def multi_head_attention(query: Argument, num_heads: int, key: Argument | None =
         past_value: Argument | None = None, *, mask_filter_value: float | None = None,
         scale: float | None = None, unidirectional: int | None = None) -> Value:
     """By default with mask_filter_value=-10000, scale=0, unidirectional=0."""
+def murmur_hash3(x: Argument, *, positive: int | None = None, seed: int | None = None) -> Value:
+    """By default with positive=1, seed=0."""
+def n_gram_repeat_block(input_ids: Argument, scores: Argument, ngram_size: int) -> Value: ...
+def nhwc_max_pool(x: Argument, kernel_shape: Sequence[int], *, auto_pad: str | None = None,
+        ceil_mode: int | None = None, dilations: Sequence[int] | None = None,
+        pads: Sequence[int] | None = None, strides: Sequence[int] | None = None) -> Value:
+    """By default with auto_pad='NOTSET', ceil_mode=0."""
+def pad(data: Argument, pads: Argument, value: Argument | None = None, *, mode: str | None = None) -> Value:
+    """By default with mode='constant'."""
 def q_attention(input: Argument, weight: Argument, bias: Argument, input_scale: Argument,
         weight_scale: Argument, num_heads: int, mask_index: Argument | None = None,
         input_zero_point: Argument | None = None, weight_zero_point: Argument | None = None,
@@ -160,10 +247,13 @@ def quantize_linear(x: Argument, y_scale: Argument, y_zero_point: Argument | Non
     """By default with axis=1."""
 def quick_gelu(x: Argument, *, alpha: float | None = None) -> Value:
     """By default with alpha=1.702."""
+def range(start: Argument, limit: Argument, delta: Argument | None = None) -> Value: ...
 def rotary_embedding(input: Argument, position_ids: Argument, cos_cache: Argument, sin_cache: Argument, *,
         interleaved: int | None = None, is_packed_batching: int | None = None, num_heads: int | None = None,
         rotary_embedding_dim: int | None = None, scale: float | None = None) -> Value:
     """By default with interleaved=0, is_packed_batching=0, num_heads=0, rotary_embedding_dim=0, scale=1."""
+def scaled_silu(x: Argument, scale: Argument | None = None, *, alpha: float | None = None) -> Value:
+    """By default with alpha=1."""
 def simplified_layer_normalization(x: Argument, scale: Argument, *, axis: int | None = None,
         epsilon: float | None = None, stash_type: DTypeLike | None = None) -> Value:
     """By default with axis=-1, epsilon=1e-05, stash_type=1."""
@@ -173,3 +263,17 @@ def skip_layer_normalization(input: Argument, skip: Argument, gamma: Argument, b
 def skip_simplified_layer_normalization(input: Argument, skip: Argument, gamma: Argument,
         bias: Argument | None = None, *, epsilon: float | None = None) -> Value:
     """By default with epsilon=1e-12."""
+def tokenizer(x: Argument, *, mark: int, mincharnum: int, pad_value: str,
+        separators: Sequence[str] | None = None, tokenexp: str | None = None) -> Value: ...
+def transpose_matmul(a: Argument, b: Argument, *, alpha: float | None = None, trans_a: int | None = None,
+        trans_b: int | None = None) -> Value:
+    """By default with alpha=1, transA=0, transB=0."""
+def trilu(x: Argument, k: Argument | None = None, *, upper: int | None = None) -> Value:
+    """By default with upper=1."""
+def unfold_tensor(input: Argument, size: int, *, dim: int | None = None, step: int | None = None) -> Value:
+    """By default with dim=-1, step=1."""
+class UniqueResult(NamedTuple):
+    y: Value
+    idx: Value
+    counts: Value
+def unique(x: Argument) -> UniqueResult: ...

@@ -18,6 +18,35 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
 ValueRef bias_gelu(const Argument& a, const Argument& b) {
   return one({"BiasGelu", "com.microsoft"}, {a, b});
 }
+ValueRef branchwise_rms_norm(const Argument& x, const Argument& scale,
+    const BranchwiseRMSNormOptions& options) {
+  return one({"BranchwiseRMSNorm", "com.microsoft"}, {x, scale}, {{"epsilon", options.epsilon},
+      {"num_branches", options.num_branches}});
+}
+ValueRef cdist(const Argument& a, const Argument& b, const CDistOptions& options) {
+  return one({"CDist", "com.microsoft"}, {a, b}, {{"metric", options.metric}});
+}
+CausalConvWithStateResult causal_conv_with_state(const Argument& input, const Argument& weight,
+    const Argument& bias, const Argument& past_state, const CausalConvWithStateOptions& options) {
+  const Results all = many({"CausalConvWithState", "com.microsoft"}, 2, {input, weight, bias, past_state},
+      {{"activation", options.activation}, {"channels_last", options.channels_last}, {"dilation",
+      options.dilation}, {"input_channel_offset", options.input_channel_offset}, {"input_channels",
+      options.input_channels}, {"ndim", options.ndim}, {"state_channels_last", options.state_channels_last},
+      {"state_length", options.state_length}, {"state_update_capacity", options.state_update_capacity},
+      {"state_window", options.state_window}});
+  return {all[0], all[1]};
+}
+ValueRef conv_transpose_with_dynamic_pads(const Argument& x, const Argument& w, const Argument& pads,
+    const Argument& b, const ConvTransposeWithDynamicPadsOptions& options) {
+  return one({"ConvTransposeWithDynamicPads", "com.microsoft"}, {x, w, pads, b}, {{"auto_pad",
+      options.auto_pad}, {"dilations", options.dilations}, {"group", options.group}, {"kernel_shape",
+      options.kernel_shape}, {"output_padding", options.output_padding}, {"strides", options.strides}});
+}
+ValueRef crop_and_resize(const Argument& x, const Argument& rois, const Argument& batch_indices,
+    const Argument& crop_size, const CropAndResizeOptions& options) {
+  return one({"CropAndResize", "com.microsoft"}, {x, rois, batch_indices, crop_size}, {{"extrapolation_value",
+      options.extrapolation_value}, {"mode", options.mode}});
+}
 ValueRef dequantize_linear(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
     const DequantizeLinearOptions& options) {
   return one({"DequantizeLinear", "com.microsoft"}, {x, x_scale, x_zero_point}, {{"axis", options.axis}});
@@ -37,6 +66,9 @@ ValueRef dynamic_quantize_matmul(const Argument& a, const Argument& b, const Arg
     const Argument& b_zero_point, const Argument& bias) {
   return one({"DynamicQuantizeMatMul", "com.microsoft"}, {a, b, b_scale, b_zero_point, bias});
 }
+ValueRef dynamic_time_warping(const Argument& input) {
+  return one({"DynamicTimeWarping", "com.microsoft"}, {input});
+}
 EmbedLayerNormalizationResult embed_layer_normalization(const Argument& input_ids,
     const Argument& word_embedding, const Argument& position_embedding, const Argument& gamma,
     const Argument& beta, const Argument& segment_ids, const Argument& segment_embedding,
@@ -46,13 +78,44 @@ EmbedLayerNormalizationResult embed_layer_normalization(const Argument& input_id
       options.epsilon}, {"mask_index_type", options.mask_index_type}});
   return {all[0], all[1]};
 }
+ValueRef engram_gate(const Argument& key, const Argument& query, const Argument& value,
+    const Argument& key_norm_scale, const Argument& query_norm_scale, const Argument& conv_norm_scale,
+    const EngramGateOptions& options) {
+  return one({"EngramGate", "com.microsoft"}, {key, query, value, key_norm_scale, query_norm_scale,
+      conv_norm_scale}, {{"epsilon", options.epsilon}});
+}
+ValueRef expand_dims(const Argument& x, const Argument& axis) {
+  return one({"ExpandDims", "com.microsoft"}, {x, axis});
+}
 ValueRef fast_gelu(const Argument& x, const Argument& bias) {
   return one({"FastGelu", "com.microsoft"}, {x, bias});
+}
+ValueRef fused_conv(const Argument& x, const Argument& w, const Argument& b, const Argument& z,
+    const FusedConvOptions& options) {
+  return one({"FusedConv", "com.microsoft"}, {x, w, b, z}, {{"activation", options.activation},
+      {"activation_params", options.activation_params}, {"auto_pad", options.auto_pad}, {"dilations",
+      options.dilations}, {"group", options.group}, {"kernel_shape", options.kernel_shape}, {"pads",
+      options.pads}, {"strides", options.strides}});
+}
+ValueRef fused_gemm(const Argument& a, const Argument& b, const Argument& c,
+    const FusedGemmOptions& options) {
+  return one({"FusedGemm", "com.microsoft"}, {a, b, c}, {{"activation", options.activation},
+      {"activation_alpha", options.activation_alpha}, {"activation_beta", options.activation_beta},
+      {"activation_gamma", options.activation_gamma}, {"alpha", options.alpha}, {"beta", options.beta},
+      {"transA", options.trans_a}, {"transB", options.trans_b}});
 }
 ValueRef fused_matmul(const Argument& a, const Argument& b, const FusedMatMulOptions& options) {
   return one({"FusedMatMul", "com.microsoft"}, {a, b}, {{"alpha", options.alpha}, {"transA", options.trans_a},
       {"transB", options.trans_b}, {"transBatchA", options.trans_batch_a}, {"transBatchB",
       options.trans_batch_b}});
+}
+ValueRef gated_add(const Argument& x, const Argument& y, const Argument& gate) {
+  return one({"GatedAdd", "com.microsoft"}, {x, y, gate});
+}
+ValueRef gated_rms_norm(const Argument& x, const Argument& scale, const Argument& gate,
+    const GatedRMSNormOptions& options) {
+  return one({"GatedRMSNorm", "com.microsoft"}, {x, scale, gate}, {{"activation", options.activation},
+      {"epsilon", options.epsilon}});
 }
 ValueRef gather_block_quantized(const Argument& data, const Argument& indices, const Argument& scales,
     const Argument& zero_points, const GatherBlockQuantizedOptions& options) {
@@ -60,7 +123,14 @@ ValueRef gather_block_quantized(const Argument& data, const Argument& indices, c
       options.bits}, {"block_size", options.block_size}, {"gather_axis", options.gather_axis},
       {"quantize_axis", options.quantize_axis}});
 }
+ValueRef gather_nd(const Argument& data, const Argument& indices) {
+  return one({"GatherND", "com.microsoft"}, {data, indices});
+}
 ValueRef gelu(const Argument& x) { return one({"Gelu", "com.microsoft"}, {x}); }
+ValueRef grid_sample(const Argument& x, const Argument& grid, const GridSampleOptions& options) {
+  return one({"GridSample", "com.microsoft"}, {x, grid}, {{"align_corners", options.align_corners}, {"mode",
+      options.mode}, {"padding_mode", options.padding_mode}});
+}
 GroupQueryAttentionResult group_query_attention(const Argument& query, const Argument& seqlens_k,
     const Argument& total_sequence_length, const Argument& key, const Argument& value,
     const Argument& past_key, const Argument& past_value, const Argument& cos_cache,
@@ -76,6 +146,47 @@ GroupQueryAttentionResult group_query_attention(const Argument& query, const Arg
       options.sliding_window_cache}, {"smooth_softmax", options.smooth_softmax}, {"softcap", options.softcap},
       {"v_quant_type", options.v_quant_type}});
   return {all[0], all[1], all[2]};
+}
+ValueRef hyper_connection_post_mix(const Argument& streams, const Argument& block_output,
+    const Argument& post_mix, const Argument& stream_mix, const HyperConnectionPostMixOptions& options) {
+  return one({"HyperConnectionPostMix", "com.microsoft"}, {streams, block_output, post_mix, stream_mix},
+      {{"num_branches", options.num_branches}});
+}
+ValueRef hyper_connection_pre_mix(const Argument& streams, const Argument& pre_mix,
+    const HyperConnectionPreMixOptions& options) {
+  return one({"HyperConnectionPreMix", "com.microsoft"}, {streams, pre_mix}, {{"num_branches",
+      options.num_branches}, {"reduction_scale", options.reduction_scale}});
+}
+ValueRef inverse(const Argument& x) { return one({"Inverse", "com.microsoft"}, {x}); }
+LinearAttentionResult linear_attention(const Argument& query, const Argument& key, const Argument& value,
+    const Argument& past_state, const Argument& decay, const Argument& beta,
+    const LinearAttentionOptions& options) {
+  const Results all = many({"LinearAttention", "com.microsoft"}, 2, {query, key, value, past_state, decay,
+      beta}, {{"chunk_size", options.chunk_size}, {"kv_num_heads", options.kv_num_heads}, {"q_num_heads",
+      options.q_num_heads}, {"scale", options.scale}, {"state_window", options.state_window}, {"update_rule",
+      options.update_rule}});
+  return {all[0], all[1]};
+}
+ValueRef linear_attention_gate(const Argument& a, const Argument& dt_bias, const Argument& decay_scale,
+    const Argument& b) {
+  return one({"LinearAttentionGate", "com.microsoft"}, {a, dt_bias, decay_scale, b});
+}
+ValueRef mrotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
+    const Argument& sin_cache, const std::vector<int64_t>& mrope_section,
+    const MRotaryEmbeddingOptions& options) {
+  return one({"MRotaryEmbedding", "com.microsoft"}, {input, position_ids, cos_cache, sin_cache},
+      {{"mrope_section", &mrope_section}, {"interleaved", options.interleaved}, {"is_packed_batching",
+      options.is_packed_batching}, {"mrope_layout", options.mrope_layout}, {"num_heads", options.num_heads},
+      {"rotary_embedding_dim", options.rotary_embedding_dim}, {"scale", options.scale}});
+}
+ValueRef matmul_bnb4(const Argument& a, const Argument& b, const Argument& absmax,
+    const MatMulBnb4Options& options) {
+  return one({"MatMulBnb4", "com.microsoft"}, {a, b, absmax}, {{"K", options.k}, {"N", options.n},
+      {"block_size", options.block_size}, {"quant_type", options.quant_type}, {"training_mode",
+      options.training_mode}, {"transB", options.trans_b}});
+}
+ValueRef matmul_integer16(const Argument& a, const Argument& b) {
+  return one({"MatMulInteger16", "com.microsoft"}, {a, b});
 }
 ValueRef matmul_integer_to_float(const Argument& a, const Argument& b, const Argument& a_scale,
     const Argument& b_scale, const Argument& a_zero_point, const Argument& b_zero_point,
@@ -108,6 +219,21 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
   return one({"MultiHeadAttention", "com.microsoft"}, {query, key, value, bias, key_padding_mask,
       attention_bias, past_key, past_value}, {{"num_heads", num_heads}, {"mask_filter_value",
       options.mask_filter_value}, {"scale", options.scale}, {"unidirectional", options.unidirectional}});
+}
+ValueRef murmur_hash3(const Argument& x, const MurmurHash3Options& options) {
+  return one({"MurmurHash3", "com.microsoft"}, {x}, {{"positive", options.positive}, {"seed", options.seed}});
+}
+ValueRef n_gram_repeat_block(const Argument& input_ids, const Argument& scores, int64_t ngram_size) {
+  return one({"NGramRepeatBlock", "com.microsoft"}, {input_ids, scores}, {{"ngram_size", ngram_size}});
+}
+ValueRef nhwc_max_pool(const Argument& x, const std::vector<int64_t>& kernel_shape,
+    const NhwcMaxPoolOptions& options) {
+  return one({"NhwcMaxPool", "com.microsoft"}, {x}, {{"kernel_shape", &kernel_shape}, {"auto_pad",
+      options.auto_pad}, {"ceil_mode", options.ceil_mode}, {"dilations", options.dilations}, {"pads",
+      options.pads}, {"strides", options.strides}});
+}
+ValueRef pad(const Argument& data, const Argument& pads, const Argument& value, const PadOptions& options) {
+  return one({"Pad", "com.microsoft"}, {data, pads, value}, {{"mode", options.mode}});
 }
 ValueRef q_attention(const Argument& input, const Argument& weight, const Argument& bias,
     const Argument& input_scale, const Argument& weight_scale, int64_t num_heads, const Argument& mask_index,
@@ -211,11 +337,17 @@ ValueRef quantize_linear(const Argument& x, const Argument& y_scale, const Argum
 ValueRef quick_gelu(const Argument& x, const QuickGeluOptions& options) {
   return one({"QuickGelu", "com.microsoft"}, {x}, {{"alpha", options.alpha}});
 }
+ValueRef range(const Argument& start, const Argument& limit, const Argument& delta) {
+  return one({"Range", "com.microsoft"}, {start, limit, delta});
+}
 ValueRef rotary_embedding(const Argument& input, const Argument& position_ids, const Argument& cos_cache,
     const Argument& sin_cache, const RotaryEmbeddingOptions& options) {
   return one({"RotaryEmbedding", "com.microsoft"}, {input, position_ids, cos_cache, sin_cache},
       {{"interleaved", options.interleaved}, {"is_packed_batching", options.is_packed_batching}, {"num_heads",
       options.num_heads}, {"rotary_embedding_dim", options.rotary_embedding_dim}, {"scale", options.scale}});
+}
+ValueRef scaled_silu(const Argument& x, const Argument& scale, const ScaledSiLUOptions& options) {
+  return one({"ScaledSiLU", "com.microsoft"}, {x, scale}, {{"alpha", options.alpha}});
 }
 ValueRef simplified_layer_normalization(const Argument& x, const Argument& scale,
     const SimplifiedLayerNormalizationOptions& options) {
@@ -231,6 +363,25 @@ ValueRef skip_simplified_layer_normalization(const Argument& input, const Argume
     const Argument& gamma, const Argument& bias, const SkipSimplifiedLayerNormalizationOptions& options) {
   return one({"SkipSimplifiedLayerNormalization", "com.microsoft"}, {input, skip, gamma, bias}, {{"epsilon",
       options.epsilon}});
+}
+ValueRef tokenizer(const Argument& x, const TokenizerOptions& options) {
+  return one({"Tokenizer", "com.microsoft"}, {x}, {{"mark", options.mark}, {"mincharnum", options.mincharnum},
+      {"pad_value", options.pad_value}, {"separators", options.separators}, {"tokenexp", options.tokenexp}});
+}
+ValueRef transpose_matmul(const Argument& a, const Argument& b, const TransposeMatMulOptions& options) {
+  return one({"TransposeMatMul", "com.microsoft"}, {a, b}, {{"alpha", options.alpha}, {"transA",
+      options.trans_a}, {"transB", options.trans_b}});
+}
+ValueRef trilu(const Argument& x, const Argument& k, const TriluOptions& options) {
+  return one({"Trilu", "com.microsoft"}, {x, k}, {{"upper", options.upper}});
+}
+ValueRef unfold_tensor(const Argument& input, int64_t size, const UnfoldTensorOptions& options) {
+  return one({"UnfoldTensor", "com.microsoft"}, {input}, {{"size", size}, {"dim", options.dim}, {"step",
+      options.step}});
+}
+UniqueResult unique(const Argument& x) {
+  const Results all = many({"Unique", "com.microsoft"}, 3, {x});
+  return {all[0], all[1], all[2]};
 }
 
 }  // namespace tensorgraft::ops::microsoft
