@@ -54,6 +54,9 @@ def domain_section(domain: str, records: dict[str, dict[int, tuple[bool, dict[st
     lines = [f"## {domain or 'ai.onnx'}", *table(headings, plain)]
     lines += table([*headings, "Inputs", "Outputs", "Attributes"], named)
     specified = {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain == domain}
+    if "ImageDecoder" in specified:
+        specified.remove("ImageDecoder")
+        lines += ["", "ImageDecoder runs [in Python only](operator-notes.md#choices)."]
     if missing := sorted(specified - records.keys()):
         lines += ["", f"Not supported: {', '.join(missing)}."]
     return [*lines, ""]

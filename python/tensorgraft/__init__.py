@@ -5,7 +5,7 @@
 >>> outputs = session.run({"x": x})
 """
 
-from tensorgraft import ops, pattern
+from tensorgraft import _image_decoder, ops, pattern  # noqa: F401 (the first defines an operator)
 from tensorgraft._batching import BatchingSession, BatchingStats
 from tensorgraft._check_operator import OperatorReport, check_operator
 from tensorgraft._compare import compare

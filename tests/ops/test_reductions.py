@@ -90,5 +90,4 @@ def test_cumulative_sums_across_many_columns(reverse, exclusive):
 
 def test_bad_axes():
     check_op_error("ReduceSum", [random(2, 3), np.int64([2])], "axis 2 is out of range for rank 2")
-    check_op_error("ReduceSum", [random(2, 3), np.int64([1, -1])], "axis 1 appears twice")
     check_op_error("CumSum", [random(2, 3), np.int64([0, 1])], "must hold one element")

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "formats/onnx/carried_tensors.h"
+#include "formats/onnx/default_graphs.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/read_graph.h"
 #include "formats/onnx/schema.h"
@@ -95,6 +96,7 @@ void read_model(Source& source, Model& model) {
   for (const std::string_view message : functions) {
     read_function(message, info, source, *model.functions.emplace_back(std::make_unique<Function>()));
   }
+  pass_default_graphs(model, source.inflation());
 }
 
 }  // namespace

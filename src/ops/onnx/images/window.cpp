@@ -4,6 +4,7 @@
 
 #include "core/threads/watch.h"
 #include "ops/input_checks.h"
+#include "ops/size_assumptions.h"
 
 namespace tensorgraft {
 namespace {
@@ -101,7 +102,14 @@ Dims sliding_sizes(const Call& call, std::span<const Dim> input, std::span<const
     // the padding.
     Dim last_start = settings.pads_end[i] - extent;
     if (ceil_mode) last_start = min(last_start + (stride - 1), -1);
-    const Dim size = floor_div(input[i] + settings.pads_begin[i] + last_start, stride) + 1;
+    const Dim room = input[i] + settings.pads_begin[i] + last_start;
+    Dim size = floor_div(room, stride) + 1;
+    // ONNX Runtime and ONNX's shape inference round towards zero, and so pool an image that is smaller than
+    // the window by less than a stride.
+    const bool may_overhang = !ceil_mode && stride > 1 && call.op().type.ends_with("Pool") &&
+                              !(room - input[i] + 1).is_non_negative();
+    if (may_overhang && !assume_within(room + 1, 1, INT64_MAX))
+      size = max(size, min(ceil_div(room, stride) + 1, min(input[i], 1)));
     if (size.is_constant() && size.value() < (input[i] == 0 ? 0 : 1)) {
       fail("a window of size {} does not fit in spatial axis {}, whose size with padding is {}",
            extent.text(), i, (input[i] + settings.pads_begin[i] + settings.pads_end[i]).text());

@@ -24,16 +24,47 @@ void copy_rows(DType dtype, int64_t rows, int64_t length, const std::byte* from,
               std::array<int64_t, 2>{to_stride, 1})(from, to, threads);
 }
 
+[[noreturn]] void refuse_join(const Inference& in, size_t a, size_t b, int axis) {
+  fail("cannot join {} and {} along axis {}: their other axes differ", in.describe(std::min(a, b)),
+       in.describe(std::max(a, b)), axis);
+}
+
+/// As in ONNX Runtime, an input with no entries along the axis may have any other sizes. But they must not be
+/// those that compiling gave the result, as other nodes may rely on them.
+void check_left_out(const Inference& in, size_t empty, size_t kept, int axis) {
+  const Node& node = in.node();
+  const auto compiled = [&](const Value* value, size_t other) {
+    const bool has_size = value != nullptr && value->type.rank() == in.rank(kept);
+    return has_size ? (*value->type.shape)[other] : Dim::unknown();
+  };
+  bool fits = in.rank(empty) == in.rank(kept);
+  for (size_t other = 0; fits && other < in.shape(kept).size(); ++other) {
+    if (other == axis || !differ(in.shape(empty)[other], in.shape(kept)[other])) continue;
+    fits = compiled(node.output(), other) != compiled(node.input(empty), other);
+  }
+  if (!fits) refuse_join(in, kept, empty, axis);
+}
+
 void infer_concat(Inference& in) {
   in.output().dtype = shared_dtype(in);
   size_t first = 0;
   while (first + 1 < in.input_count() && !in.type(first).shape) ++first;
+  const int rank = in.rank(first);
+  const int axis = normalize_axis(in.get_int("axis"), rank);
+  const auto has_rank = [&](size_t i) { return in.type(i).rank() == rank; };
+  const auto is_empty = [&](size_t i) { return has_rank(i) && in.shape(i)[axis] == 0; };
+  for (size_t i = first; i < in.input_count() && is_empty(first); ++i) {
+    if (has_rank(i) && !is_empty(i)) first = i;
+  }
   Dims shape = in.shape(first);
-  const int axis = normalize_axis(in.get_int("axis"), in.rank(first));
   for (size_t i = 0; i < in.input_count(); ++i) {
     if (i == first) continue;
     if (!in.type(i).shape) {
       shape[axis] = shape[axis] + Dim::unknown();
+      continue;
+    }
+    if (is_empty(i)) {
+      check_left_out(in, i, first, axis);
       continue;
     }
     const Dims& part = in.shape(i);
@@ -41,11 +72,11 @@ void infer_concat(Inference& in) {
     for (size_t other = 0; fits && other < shape.size(); ++other) {
       if (other == axis) continue;
       fits = !differ(shape[other], part[other]);
-      if (part[other].is_constant()) shape[other] = part[other];
+      // It is the first input that tends to be empty, as a cache or a list is at the start.
+      if (part[other].is_constant() || (!shape[axis].is_constant() && shape[other].text() == "?"))
+        shape[other] = part[other];
     }
-    if (!fits)
-      fail("cannot join {} and {} along axis {}: their other axes differ", in.describe(first), in.describe(i),
-           axis);
+    if (!fits) refuse_join(in, first, i, axis);
     shape[axis] = shape[axis] + part[axis];
   }
   in.output().shape = std::move(shape);

@@ -15,10 +15,10 @@ Ints resolve(const Call& call, Ints given, int rank) {
     return call.has("noop_with_empty_axes") && call.get_bool("noop_with_empty_axes") ? Ints()
                                                                                      : first_axes(rank);
   }
-  const std::vector<int> distinct = distinct_axes(given, rank);
-  Ints axes(distinct.begin(), distinct.end());
-  std::sort(axes.begin(), axes.end());
-  return axes;
+  for (int64_t& axis : given) axis = normalize_axis(axis, rank);
+  std::sort(given.begin(), given.end());
+  given.erase(std::unique(given.begin(), given.end()), given.end());
+  return given;
 }
 
 }  // namespace
