@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import tensorgraft as tg
-from formats.test_tensorflow_files import node, placeholder
 from generate.tiny_decoder import TinyDecoder
+from graph_defs import BOOL, node, placeholder
 from harness import parse_model, random
 from models.tiny_models import tiny_folder
 from programs import command
@@ -68,6 +68,8 @@ def for_speculative_operators():
 
 def for_tensorflow():
     Path("frozen.pb").write_bytes(placeholder("x", None) + node("logits", "Neg", "x"))
+    flag = placeholder("phase_train", (), BOOL) + node("switch", "Switch", "x", "phase_train")
+    Path("facenet.pb").write_bytes(placeholder("x") + flag + node("y", "Merge", "switch", "switch:1"))
     return {}
 
 

@@ -127,7 +127,7 @@ void add_arithmetic(Translators& translators) {
   for (const char* name : kSameName) translators[name] = as(name);
   for (const auto& [name, type] : kOtherName) translators[name] = as(type);
   translators["AddN"] = add_n;
-  translators["BiasAdd"] = bias_add;
+  for (const char* name : {"BiasAdd", "BiasAddV1"}) translators[name] = bias_add;
   translators["Cast"] = cast;
   translators["DivNoNan"] = div_no_nan;
   translators["FloorDiv"] = floor_div;

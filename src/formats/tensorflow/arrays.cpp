@@ -8,8 +8,9 @@
 namespace tensorgraft::tensorflow {
 namespace {
 
-/// They matter only to training and to memory.
-constexpr const char* kIdentities[] = {"Identity", "PlaceholderWithDefault", "PreventGradient", "Snapshot",
+/// They matter only to training, debugging and memory.
+constexpr const char* kIdentities[] = {"DebugGradientIdentity", "Identity", "PlaceholderWithDefault",
+                                       "PreventGradient",       "Print",    "Snapshot",
                                        "StopGradient"};
 
 Value* as_out_type(Translation& t, Value* sizes) {
@@ -36,8 +37,10 @@ Results squeeze(Translation& t) {
 }
 
 Results concat(Translation& t) {
-  const Values parts(t.inputs().begin(), t.inputs().end() - (t.inputs().empty() ? 0 : 1));
-  const int64_t axis = t.known_int(parts.size());
+  const size_t position = t.node().op == "Concat" || t.inputs().empty() ? 0 : t.inputs().size() - 1;
+  const int64_t axis = t.known_int(position);
+  Values parts = t.inputs();
+  parts.erase(parts.begin() + position);
   const Untransposed moved(t, parts);
   return moved.restore(t.concat(moved.operands(), moved.axis(axis)));
 }
@@ -177,7 +180,7 @@ void add_arrays(Translators& translators) {
   translators["SpaceToBatchND"] = space_to_batch;
   translators["BatchToSpaceND"] = batch_to_space;
 
-  translators["ConcatV2"] = concat;
+  for (const char* name : {"Concat", "ConcatV2"}) translators[name] = concat;
   translators["Pack"] = pack;
   translators["Pad"] = [](Translation& t) { return pad(t, nullptr, "constant"); };
   translators["PadV2"] = [](Translation& t) { return pad(t, t.input(2), "constant"); };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "formats/tensorflow/layout.h"
 #include "ops/onnx/movement/axes.h"
@@ -123,21 +124,46 @@ Value* filters_first(Translation& t, Value* filters, int rank) {
 
 Dims kernel_of(const Value* filters) { return {shape_of(filters).begin() + 2, shape_of(filters).end()}; }
 
+Value* conv(Translation& t, const Format& format, Value* x, Value* filters, int64_t groups) {
+  const Window window(t, format, kernel_of(filters));
+  const Attribute padding = window.padding_for(x);
+  return t("Conv", {window.trim(t, x, padding), filters},
+           {{"strides", window.strides}, {"dilations", window.dilations}, {"group", groups}, padding});
+}
+
+/// For channels that only a run knows, where ONNX wants the count of groups beforehand. Each group becomes an
+/// image of its own and meets all the filters, and each filter's result is then taken from its own group.
+Value* conv_in_any_groups(Translation& t, const Format& format, Value* x, Value* filters) {
+  const auto sizes = [&](Value* of, int start, int end) {
+    return t("Shape", {of}, {{"start", start}, {"end", end}});
+  };
+  Value* batch = sizes(x, 0, 1);
+  Value* outputs = sizes(filters, 0, 1);
+  Value* inputs = sizes(filters, 1, 2);
+  Value* groups = t("Div", {sizes(x, 1, 2), inputs});
+  Value* apart = t.reshape(x, t.concat({t("Mul", {batch, groups}), inputs, sizes(x, 2, format.rank())}));
+  Value* y = conv(t, format, apart, filters, 1);
+  y = t.reshape(y, t.concat({batch, t("Mul", {groups, outputs}), sizes(y, 2, format.rank())}));
+  Value* filter = t("Range", {t.integer(0), t("Squeeze", {outputs}), t.integer(1)});
+  Value* group = t("Div", {filter, t("Div", {outputs, groups})});
+  return t("Gather", {y, t("Add", {t("Mul", {group, outputs}), filter})}, {{"axis", 1}});
+}
+
 Value* convolve(Translation& t, const Format& format, Value* given_filters, std::optional<int64_t> groups) {
   Value* x = format.enter(t.input());
   Value* filters = filters_first(t, given_filters, format.rank());
   if (!groups) {
     // Filters that are narrower than the image make groups.
-    const std::optional<Dim> ratio = x->type.shape && differ(shape_of(filters)[1], 0)
-                                         ? exact_div(shape_of(x)[1], shape_of(filters)[1])
-                                         : std::nullopt;
-    groups = ratio && ratio->is_constant() ? ratio->value() : 1;
+    const Dim channels = x->type.shape ? shape_of(x)[1] : Dim::unknown();
+    const Dim& width = shape_of(filters)[1];
+    const std::optional<Dim> ratio = width != 0 ? exact_div(channels, width) : Dim(1);
+    if (ratio && ratio->is_constant()) {
+      groups = ratio->value();
+    } else if (!channels.is_constant() || !width.is_constant()) {
+      return format.leave(conv_in_any_groups(t, format, x, filters));
+    }
   }
-  const Window window(t, format, kernel_of(filters));
-  const Attribute padding = window.padding_for(x);
-  return format.leave(
-      t("Conv", {window.trim(t, x, padding), filters},
-        {{"strides", window.strides}, {"dilations", window.dilations}, {"group", *groups}, padding}));
+  return format.leave(conv(t, format, x, filters, groups.value_or(1)));
 }
 
 Results depthwise(Translation& t) {
@@ -154,17 +180,19 @@ Results transposed_convolution(Translation& t) {
   Value* filters = filters_first(t, t.input(1), format.rank());
   const std::optional<Dims> sizes = contents_of(t.input(0));
   if (!sizes) throw Undetermined();
-  if (sizes->size() != format.rank())
-    fail("the sizes {} must be {} numbers", to_string(*sizes), format.rank());
-  const Dim& channels = (*sizes)[format.position(0) == 1 ? format.rank() - 1 : 1];
-  if (differ(channels, shape_of(filters)[1])) fail(ErrorKind::kUnsupported, "groups are not supported");
+  const int count = format.pixel_axes();
+  const bool has_only_pixels = sizes->size() == count;
+  if (!has_only_pixels && sizes->size() != format.rank())
+    fail("the sizes {} must be {} or {} numbers", to_string(*sizes), count, format.rank());
+  if (!has_only_pixels &&
+      differ((*sizes)[format.position(0) == 1 ? format.rank() - 1 : 1], shape_of(filters)[1]))
+    fail(ErrorKind::kUnsupported, "groups are not supported");
 
   Window window(t, format, kernel_of(filters));
-  const int count = format.pixel_axes();
   Ints extra(count);
   for (int i = 0; i < count; ++i) {
     const Dim reach = (shape_of(x)[i + 2] - 1) * window.strides[i] + window.extents[i];
-    const int64_t excess = (reach - (*sizes)[format.position(i)]).value();
+    const int64_t excess = (reach - (*sizes)[has_only_pixels ? i : format.position(i)]).value();
     if (window.is_same) window.pads[i] = std::max<int64_t>(excess, 0) / 2;
     if (std::abs(std::max(excess, -INT64_MAX)) > INT32_MAX)
       fail("the sizes {} do not fit", to_string(*sizes));
@@ -181,11 +209,18 @@ Results transposed_convolution(Translation& t) {
 Value* pool(Translation& t, std::string_view type, std::string_view default_format) {
   const Format format(t, default_format);
   Value* x = format.enter(t.input());
+  const DType dtype = x->type.dtype;
+  // ONNX pools no integers wider than a byte, but floats can hold them exactly.
+  if (type == "MaxPool" && is_integer(dtype) && bits_of(dtype) > 8) {
+    if (bits_of(dtype) > 32) fail(ErrorKind::kUnsupported, "pooling of {} is not supported", name_of(dtype));
+    x = t.cast(x, bits_of(dtype) > 16 ? DType::kFloat64 : DType::kFloat32);
+  }
   const Ints kernel = format.per_pixel_axis("ksize");
   const Window window(t, format, to_dims(kernel));
   const Attribute padding = window.padding_for(x);
-  return format.leave(t(type, {window.trim(t, x, padding)},
-                        {{"kernel_shape", kernel}, {"strides", window.strides}, padding}));
+  Value* y =
+      t(type, {window.trim(t, x, padding)}, {{"kernel_shape", kernel}, {"strides", window.strides}, padding});
+  return format.leave(t.cast(y, dtype));
 }
 
 /// With `is_training` the statistics are the batch's own, which is how Keras 2 wrote a layer normalisation.
@@ -197,19 +232,55 @@ Results batch_norm(Translation& t) {
   const float epsilon = t.node().get_float("epsilon", 1e-4F);
   Value* mean = t.input(3);
   Value* variance = t.input(4);
+  Values statistics = {mean, variance};
   if (t.node().get_bool("is_training", true)) {
     Ints others = first_axes(format.rank());
     others.erase(others.begin() + 1);
     Value* axes = t.ints(others);
     // A large mean is rounded by as much as the elements differ, so a second one is taken of what it leaves.
-    x = t("Sub", {x, t("ReduceMean", {x, axes})});
+    Value* rough = t("ReduceMean", {x, axes});
+    x = t("Sub", {x, rough});
     Value* centre = t("ReduceMean", {x, axes});
     Value* centred = t("Sub", {x, centre});
     mean = t("Squeeze", {centre, axes});
     variance = t("ReduceMean", {t("Mul", {centred, centred}), axes}, {{"keepdims", 0}});
+    // What the moving averages are fed. That variance is the unbiased one.
+    Value* count = t.cast(t("ReduceProd", {t("Gather", {t("Shape", {x}), axes})}), dtype);
+    Value* one = t.scalar(1, x);
+    statistics = {t("Squeeze", {t("Add", {rough, centre}), axes}),
+                  t("Mul", {variance, t("Div", {count, t("Max", {t("Sub", {count, one}), one})})})};
+    const float share = t.node().get_float("exponential_avg_factor", 1);
+    for (size_t i = 0; share != 1 && i < 2; ++i) {
+      statistics[i] = t("Add", {t("Mul", {t.input(3 + i), t.scalar(1 - share, x)}),
+                                t("Mul", {statistics[i], t.scalar(share, x)})});
+    }
   }
   Value* y = t("BatchNormalization", {x, t.input(1), t.input(2), mean, variance}, {{"epsilon", epsilon}});
-  return format.leave(t.cast(y, given->type.dtype));
+  return Values{format.leave(t.cast(y, given->type.dtype)), statistics[0], statistics[1]};
+}
+
+/// The first batch normalisation, which has its operands in another order.
+Results global_batch_norm(Translation& t) {
+  const Format format(t, "NHWC");
+  Value* scale = t.input(4);
+  if (!t.node().get_bool("scale_after_normalization"))
+    scale = t("Expand", {t.scalar(1, scale), t("Shape", {scale})});
+  return format.leave(t("BatchNormalization",
+                        {format.enter(t.input()), scale, t.input(3), t.input(1), t.input(2)},
+                        {{"epsilon", t.node().get_float("variance_epsilon", 0)}}));
+}
+
+/// ONNX divides `alpha` by the size of the window, and TensorFlow does not.
+Results local_response_norm(Translation& t) {
+  const Format format(t, "NHWC");
+  const int64_t radius = t.node().get_int("depth_radius", 5);
+  if (radius < 0 || radius > INT32_MAX) fail("depth_radius must be from 0 to {}, not {}", INT32_MAX, radius);
+  const int64_t size = 2 * radius + 1;
+  return format.leave(t("LRN", {format.enter(t.input())},
+                        {{"size", size},
+                         {"alpha", t.node().get_float("alpha", 1) * static_cast<float>(size)},
+                         {"beta", t.node().get_float("beta", 0.5F)},
+                         {"bias", t.node().get_float("bias", 1)}}));
 }
 
 Value* resize(Translation& t, const Format& format, Value* x, const std::string& mode) {
@@ -291,6 +362,8 @@ void add_images(Translators& translators) {
   translators["AvgPool3D"] = [](Translation& t) { return pool(t, "AveragePool", "NDHWC"); };
   for (const char* name : {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
     translators[name] = batch_norm;
+  translators["BatchNormWithGlobalNormalization"] = global_batch_norm;
+  translators["LRN"] = local_response_norm;
   translators["ResizeBilinear"] = resize_bilinear;
   translators["ResizeNearestNeighbor"] = resize_nearest;
   for (const char* name : {"DepthToSpace", "SpaceToDepth"}) translators[name] = move_blocks;

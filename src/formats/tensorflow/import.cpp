@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "formats/tensorflow/assertions.h"
+#include "formats/tensorflow/control_flow.h"
 #include "formats/tensorflow/tensor_reader.h"
 #include "formats/tensorflow/translation.h"
 #include "ir/dead_code.h"
@@ -25,12 +26,17 @@ bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) 
 const Translators& translators() {
   static const Translators all = [] {
     Translators made;
-    for (const auto add :
-         {add_arithmetic, add_arrays, add_checks, add_error_function, add_images, add_reductions, add_slices})
+    for (const auto add : {add_arithmetic, add_arrays, add_checks, add_error_function, add_images,
+                           add_reductions, add_slices, add_training})
       add(made);
     return made;
   }();
   return all;
+}
+
+bool is_supported(const NodeDef& node) {
+  return is_among(node.op, {"Const", "NoOp", "Placeholder"}) || is_switch(node) || is_merge(node) ||
+         translators().contains(node.op);
 }
 
 /// What the caller says of an input.
@@ -79,15 +85,19 @@ Declaration declaration_of(const Type& type) {
   }
 }
 
+NodesByName by_name(const GraphDef& graph) {
+  NodesByName nodes;
+  for (const NodeDef& node : graph.nodes) {
+    if (!nodes.emplace(node.name, &node).second)
+      fail(ErrorKind::kInvalidModel, "two nodes are named '{}'", node.name);
+  }
+  return nodes;
+}
+
 class Importer {
  public:
   Importer(const FileContents& file, const LoadOptions& options, Block& block)
       : file_(file), graph_(file.bytes()), block_(block), translated_{block, Inflation(file.bytes().size())} {
-    for (const NodeDef& node : graph_.nodes) {
-      if (!nodes_.emplace(node.name, &node).second) {
-        fail(ErrorKind::kInvalidModel, "two nodes are named '{}'", node.name);
-      }
-    }
     for (const auto& [name, dtype] : options.input_types) overrides_[named(name, "input")].dtype = dtype;
     for (const auto& [name, shape] : options.input_shapes) {
       overrides_[named(name, "input")].shape = dims_from(shape, name);
@@ -112,7 +122,9 @@ class Importer {
     }
     for (const NodeDef* node : checks.nodes) visit({node->name});
     for (const TensorName& output : outputs_) visit(output);
-    refuse_unsupported();
+    // Past a Switch, only translating shows which nodes can run.
+    const auto switches = [](const NodeDef* node) { return is_switch(*node); };
+    if (on_cycle_ != nullptr || std::none_of(order_.begin(), order_.end(), switches)) refuse_unsupported();
     if (on_cycle_ != nullptr) fail(ErrorKind::kInvalidModel, "node '{}' depends on itself", on_cycle_->name);
 
     add_inputs();
@@ -120,17 +132,36 @@ class Importer {
       for (auto [due, end] = assertions_.equal_range(done); due != end; ++due) translate(*due->second);
       if (done < order_.size()) translate(*order_[done]);
     }
-    for (TensorName output : outputs_) {
-      do {
-        Value* value = Translation(*nodes_.at(output.node), {}, translated_).after_checks(value_of(output));
-        block_.add_output(value, {output.text(), declaration_of(value->type)});
-        ++output.index;
-      } while (takes_leaves && values_.contains(output));
+    for (const NodeDef* node : checks.nodes) {
+      if (flow_.outcome_of({node->name}).kind == Outcome::kUnsupported) refuse_unsupported();
     }
+    for (const TensorName& output : outputs_) add_output(output, takes_leaves);
+    if (block_.outputs().empty())
+      fail(ErrorKind::kInvalidModel, "no node looks like an output; name the outputs");
+    flow_.finish();
     remove_dead_code(block_);
   }
 
  private:
+  /// A leaf gives all its results but those that serve training or control flow, and none if it lies in a
+  /// branch.
+  void add_output(TensorName output, bool is_leaf) {
+    const NodeDef& node = *nodes_.at(output.node);
+    const Outcome outcome = flow_.outcome_of(output);
+    if (outcome.kind == Outcome::kUnsupported) refuse_unsupported();
+    if (outcome.kind == Outcome::kDead || outcome.branch != nullptr) {
+      if (is_leaf) return;
+      fail("the output '{}' lies in a branch that is {} taken", output.text(),
+           outcome.kind == Outcome::kDead ? "never" : "not always");
+    }
+    const bool gives_all = is_leaf && !is_merge(node) && !node.op.starts_with("FusedBatchNorm");
+    do {
+      Value* value = Translation(node, {}, translated_).after_checks(value_of(output));
+      block_.add_output(value, {output.text(), declaration_of(value->type)});
+      ++output.index;
+    } while (gives_all && values_.contains(output));
+  }
+
   /// A tensor that the caller names.
   TensorName named(const std::string& text, std::string_view role) const {
     const TensorName name = TensorName::parse(text);
@@ -153,7 +184,8 @@ class Importer {
     }
     std::vector<std::string_view> groups;
     for (const NodeDef& node : graph_.nodes) {
-      if (read.contains(node.name) || is_among(node.op, {"Const", "Placeholder"})) continue;
+      if (read.contains(node.name) || is_among(node.op, {"Const", "Placeholder"}) || flow_.is_pivot(node))
+        continue;
       is_among(node.op, {"Assert", "NoOp"}) ? groups.push_back(node.name) : outputs_.push_back({node.name});
     }
     std::vector<std::string_view> leaves = computed_outputs();
@@ -173,7 +205,6 @@ class Importer {
       return node.op == "Identity" && node.inputs.size() == 1 && guards.contains(node.inputs[0].node) &&
              node.name.starts_with(fmt::format("{}/", node.inputs[0].node));
     });
-    if (outputs_.empty()) fail(ErrorKind::kInvalidModel, "no node looks like an output; name the outputs");
   }
 
   std::vector<std::string_view> computed_outputs() const {
@@ -194,14 +225,21 @@ class Importer {
         fail(ErrorKind::kInvalidModel, "node '{}' reads '{}', which the graph lacks",
              (stack.empty() ? reader : stack.back().first)->name, name.node);
       }
+      if (name.index == 1 && is_merge(*found->second)) tells_position_.insert(found->second);
       const auto [state, is_new] = is_ordered_.emplace(found->second, false);
       if (is_new) stack.emplace_back(found->second, 0);
       if (!is_new && !state->second) on_cycle_ = found->second;
     };
     for (enter(root); !stack.empty();) {
       const NodeDef* node = stack.back().first;
-      if (const size_t next = stack.back().second++; next < node->inputs.size()) {
+      const size_t next = stack.back().second++;
+      if (next < node->inputs.size()) {
         enter(node->inputs[next]);
+        continue;
+      }
+      if (next - node->inputs.size() < node->control_inputs.size()) {
+        const std::string_view awaited = node->control_inputs[next - node->inputs.size()];
+        if (flow_.is_gate(awaited) && !is_merge(*node)) enter({awaited});
         continue;
       }
       is_ordered_[node] = true;
@@ -213,9 +251,8 @@ class Importer {
   void refuse_unsupported() const {
     std::map<std::string_view, std::vector<std::string_view>> unsupported;
     for (const NodeDef* node : order_) {
-      if (!is_among(node->op, {"Const", "Placeholder"}) && !translators().contains(node->op)) {
+      if (!is_supported(*node) && flow_.outcome_of({node->name}).kind != Outcome::kDead)
         unsupported[node->op].push_back(node->name);
-      }
     }
     if (unsupported.empty()) return;
     std::string list;
@@ -241,6 +278,7 @@ class Importer {
         Value* input = block_.add_input(at->first.text(), input_type(node, at->first, at->second));
         input->declared = Declaration{input->type};
         values_[at->first] = input;
+        flow_.feed(at->first);
       }
     }
   }
@@ -288,6 +326,17 @@ class Importer {
   }
 
   void translate(const Assertion& assertion) try {
+    std::vector<TensorName> terms;
+    for (const Assertion::Term& term : assertion.failure) terms.push_back(term.tensor);
+    const Outcome outcome = flow_.outcome_after(terms);
+    if (outcome.kind == Outcome::kUnsupported) refuse_unsupported();
+    if (outcome.kind == Outcome::kLive)
+      flow_.emit_in(outcome.branch, *assertion.node, [&] { emit(assertion); });
+  } catch (const Error&) {
+    blame(*assertion.node);
+  }
+
+  void emit(const Assertion& assertion) {
     Translation t(*assertion.node, {}, translated_);
     Value* fails = nullptr;
     for (const Assertion::Term& term : assertion.failure) {
@@ -297,12 +346,21 @@ class Importer {
       fails = fails != nullptr ? t("And", {fails, flag}) : flag;
     }
     t.fail_if(fails, message_of(assertion));
-  } catch (const Error&) {
-    blame(*assertion.node);
   }
 
   void translate(const NodeDef& node) try {
     if (node.op == "Placeholder") return;
+    const auto value = [&](const TensorName& name) { return value_of(name); };
+    if (is_switch(node)) return name_results(node, flow_.pass_switch(node, value));
+    if (is_merge(node)) return name_results(node, flow_.merge(node, value, tells_position_.contains(&node)));
+    const Outcome outcome = flow_.settle(node, is_supported(node));
+    if (outcome.kind == Outcome::kLive && node.op != "NoOp")
+      flow_.emit_in(outcome.branch, node, [&] { emit(node); });
+  } catch (const Error&) {
+    blame(node);
+  }
+
+  void emit(const NodeDef& node) {
     Values results;
     if (node.op == "Const") {
       results = {
@@ -315,25 +373,30 @@ class Importer {
       if (results.size() == 1)
         translated_.origins.try_emplace(results[0], Origin{node.op, std::move(inputs)});
     }
+    name_results(node, results);
+  }
+
+  void name_results(const NodeDef& node, const Values& results) {
     for (size_t i = 0; i < results.size(); ++i) {
       const TensorName name{node.name, i};
-      if (values_.emplace(name, results[i]).second && results[i]->name.empty())
+      if (results[i] != nullptr && values_.emplace(name, results[i]).second && results[i]->name.empty())
         results[i]->name = name.text();
     }
-  } catch (const Error&) {
-    blame(node);
   }
 
   const FileContents& file_;
   const GraphDef graph_;
   Block& block_;
   Translated translated_;
-  NodesByName nodes_;
+  const NodesByName nodes_ = by_name(graph_);
+  ControlFlow flow_{graph_, nodes_, translated_};
   std::map<TensorName, Override> overrides_;
   std::vector<TensorName> outputs_;
   /// The nodes that the outputs need. One is false while its inputs are being visited.
   std::unordered_map<const NodeDef*, bool> is_ordered_;
   std::vector<const NodeDef*> order_;
+  /// The Merge nodes whose second result is read.
+  std::unordered_set<const NodeDef*> tells_position_;
   /// By how many nodes of the order each needs.
   std::multimap<size_t, const Assertion*> assertions_;
   const NodeDef* on_cycle_ = nullptr;

@@ -1,5 +1,8 @@
 // Operators that work along axes.
 
+#include <cmath>
+
+#include "core/arrays/dtypes.h"
 #include "formats/tensorflow/layout.h"
 #include "ops/onnx/movement/axes.h"
 
@@ -30,7 +33,12 @@ Results mean(Translation& t) {
 }
 
 Results arg_extreme(Translation& t) {
-  Value* indices = t(t.node().op, {t.input()}, {{"axis", t.known_int(1)}, {"keepdims", 0}});
+  Value* x = t.input();
+  if (is_float(x->type.dtype)) {
+    // In TensorFlow a NaN never wins.
+    x = t("Where", {t("IsNaN", {x}), t.scalar(t.node().op == "ArgMax" ? -HUGE_VAL : HUGE_VAL, x), x});
+  }
+  Value* indices = t(t.node().op, {x}, {{"axis", t.known_int(1)}, {"keepdims", 0}});
   return t.cast(indices, t.node().get_type("output_type", DType::kInt64));
 }
 

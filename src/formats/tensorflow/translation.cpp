@@ -73,6 +73,7 @@ Values Translation::multiple(std::string_view type, const Values& inputs, size_t
 
 /// The node's results as constants, or nothing.
 Values Translation::fold(const Node& node) {
+  if (node.op.type.starts_with("Random")) return {};
   if (!std::all_of(node.outputs().begin(), node.outputs().end(), is_small)) return {};
   if (const Type& type = node.output()->type;
       node.outputs().size() == 1 && type.contents && all_constant(*type.contents)) {

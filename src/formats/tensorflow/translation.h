@@ -51,6 +51,7 @@ class Translation {
   Value* ints(const Ints& values) { return emitter_.ints(values); }
   Value* integer(int64_t value) { return emitter_.integer(value); }
   Value* scalar(double value, const Value* like) { return emitter_.scalar(value, like); }
+  Value* scalar(double value, DType dtype) { return emitter_.scalar(value, dtype); }
   Value* cast(Value* value, DType dtype);
   /// Integers of any type and shape, as the list of int64 that ONNX wants for sizes and axes.
   Value* as_list(Value* value);
@@ -108,5 +109,6 @@ void add_error_function(Translators& translators);
 void add_images(Translators& translators);
 void add_reductions(Translators& translators);
 void add_slices(Translators& translators);
+void add_training(Translators& translators);
 
 }  // namespace tensorgraft::tensorflow
