@@ -40,6 +40,16 @@ UniqueNames::UniqueNames(const Block& block, const UniqueNames* outer)
     for (const Value* result : node->outputs()) name(result, node->op.type);
   }
   pool_.settle();
+  // An operator of another domain may know its body's inputs by name, as BeamSearch does. So those keep
+  // theirs even if that hides an outer value, unless the body reads it.
+  if (outer == nullptr || block.owner() == nullptr || block.owner()->op.domain.empty()) return;
+  std::unordered_set<std::string> in_use = {""};
+  for (const Value* capture : block.captures()) in_use.insert(of(capture));
+  for (const auto& [value, given] : values_) in_use.insert(given);
+  for (const auto& [index, given] : aliases_) in_use.insert(given);
+  for (const Value* input : block.inputs()) {
+    if (in_use.insert(input->name).second) values_[input] = input->name;
+  }
 }
 
 void UniqueNames::name_outputs(const Block& block) {

@@ -5,6 +5,7 @@ import onnx.parser
 import pytest
 from onnx import helper, numpy_helper
 
+import tensorgraft as tg
 from harness import check_error, check_model, make_model, random, run_onnxruntime
 
 VOCABULARY = 12
@@ -177,3 +178,12 @@ def test_bad_settings_are_refused(given, message):
 def test_sampling(given, attributes):
     attributes = {"min_tokens_to_keep": 1} | attributes
     check_search(*search("Sampling", PROMPTS | given, decoder=subgraph(DECODER_ONLY), **attributes))
+
+
+def test_a_saved_search_keeps_the_names_that_onnx_runtime_needs(tmp_path):
+    given = PROMPTS | {"num_beams": 2, "num_return_sequences": 1}
+    model, feeds = search("BeamSearch", given, decoder=subgraph(DECODER_ONLY))
+    tg.load(model).save(tmp_path / "search.onnx")
+    saved = onnx.load(tmp_path / "search.onnx")
+    np.testing.assert_equal(run_onnxruntime(saved, feeds), run_onnxruntime(model, feeds))
+    check_search(saved, feeds)

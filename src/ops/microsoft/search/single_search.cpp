@@ -54,8 +54,9 @@ void keep_nucleus(const Call& call, std::vector<float>& scores) {
   const float filtered = call.get_float("filter_value");
   Text order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   paced([&](int32_t a, int32_t b) { return scores[a] > scores[b]; }));
+  std::sort(order.begin(), order.end(), paced([&](int32_t a, int32_t b) {
+              return scores[a] > scores[b] || (scores[a] == scores[b] && a < b);
+            }));
   const double largest = scores[order[0]];
   double sum = 0;
   int64_t kept = 0;
