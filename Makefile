@@ -14,6 +14,7 @@
 #   make fuzz       libFuzzer on each reader and the engines behind it; FUZZ=onnx FUZZ_SECONDS=60 narrows it
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make test-transformers   compare chat and transcription with transformers, on published models
+#   make test-converters   compare what skl2onnx and onnxmltools write with ONNX Runtime
 #   make record-models   record what transformers computes with the small models of tests/models
 #   make test-ray-serve   the example of Ray Serve, on two nodes on loopback
 #   make wheel      write a source distribution and a wheel to dist/
@@ -65,7 +66,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-cuda test-oclgrind gpu-kit
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
-.PHONY: test-transformers record-models
+.PHONY: test-transformers record-models test-converters
 .PHONY: test-ray-serve bench-server
 .PHONY: wheel test-wheel bench-serving bench-accuracy
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
@@ -187,7 +188,10 @@ format: $(VENV)/lint.installed lint-packages
 	$(VENV)/bin/ruff format --quiet
 	@clang-format-14 -i $(CPP_FILES)
 
-bench: module $(VENV)/bench.installed | $(MODELS)
+test-converters: module $(VENV)/classical.installed
+	$(RUN) scripts/check_converters.py
+
+bench: module $(VENV)/bench.installed | $(MODELS) $(MODELS)/boosting_row.npz
 	$(RUN) bench/run.py --models $(MODELS) --save $(BUILD)/bench.json $(BENCH)
 	@$(RUN) bench/report.py $(BUILD)/bench.json --chart $(BUILD)/bench.svg > $(BUILD)/bench.md
 	$(if $(BENCH),,$(MAKE) bench-generation)
@@ -276,6 +280,11 @@ $(MODELS):
 	$(MAKE) $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/python bench/export.py $@.partial
 	mv $@.partial $@
+
+# This is the last file that the script writes.
+$(MODELS)/boosting_row.npz: | $(MODELS)
+	$(MAKE) $(VENV)/classical.installed
+	$(VENV)/bin/python bench/classical.py $(MODELS)
 
 $(GENAI)/$(DECODER):
 	$(MAKE) $(EXPORT_VENV)/installed

@@ -37,6 +37,8 @@ SEARCHES = {"BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch"}
 
 # These take callbacks, and are written by hand.
 WITH_BODIES = {"If", "Loop", "Scan", "SequenceMap"}
+# A Builder has no type for a map.
+WITH_MAPS = {"CastMap", "DictVectorizer", "ZipMap"}
 # Spellings that read better than one word for each capital.
 JOINED = ["mat_mul", "arg_max", "arg_min", "cum_sum", "cum_prod", "na_n", "p_relu", "q_linear", "ge_glu"]
 JOINED += ["swi_glu", "col2_im", "mo_e", "si_lu", "c_dist", "m_rotary"]
@@ -285,7 +287,8 @@ def functions() -> list[Function]:
     newest = [
         next(schema for schema in reversed(history) if not schema.deprecated)
         for history in histories()
-        if history[-1].name not in WITH_BODIES and (history[-1].domain or not history[-1].deprecated)
+        if history[-1].name not in WITH_BODIES | WITH_MAPS
+        and (history[-1].domain or not history[-1].deprecated)
     ]
     return sorted(map(Function, newest), key=lambda function: function.name)
 

@@ -13,6 +13,7 @@
 #include "tensorgraft/graph.h"
 #include "tensorgraft/handles.h"
 #include "tensorgraft/load_options.h"
+#include "tensorgraft/maps.h"
 #include "tensorgraft/occurrences.h"
 #include "tensorgraft/opset.h"
 #include "tensorgraft/optimize.h"

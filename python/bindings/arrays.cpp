@@ -11,6 +11,7 @@
 #include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "dlpack.h"
+#include "maps.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -179,6 +180,7 @@ nb::handle numpy_dtype(DType dtype) {
 nb::object to_python(const Datum& datum) {
   if (datum.is_tensor()) return to_array(datum.tensor());
   if (datum.is_none()) return nb::none();
+  if (holds_maps(datum)) return to_python(maps_of(datum));
   nb::list arrays;
   for (const Tensor& element : datum.sequence()) arrays.append(to_array(element));
   return arrays;
@@ -188,6 +190,7 @@ bool is_array(nb::handle object) { return PyArray_Check(object.ptr()); }
 
 Datum Borrower::datum(nb::handle value, const ValueInfo* declared) {
   if (value.is_none()) return {};
+  if (declared != nullptr && PyDict_Check(value.ptr())) return make_maps(map_from(value));
   DType dtype = declared != nullptr ? declared->dtype : DType::kUndefined;
   const bool is_list = PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
   if (!is_list || declared == nullptr || !declared->is_sequence) return tensor(value, dtype);

@@ -8,6 +8,7 @@
 #include "ir/model.h"
 #include "ir/text.h"
 #include "tensorgraft/load_options.h"
+#include "tensorgraft/maps.h"
 
 namespace tensorgraft::python {
 namespace {
@@ -113,6 +114,14 @@ nb::object summary(const Graph& graph) {
       printable(fmt::format("<tensorgraft.Graph '{}': {} nodes>", main.name, main.node_count())));
 }
 
+/// By name, the element types of the keys and of the values.
+nb::dict map_types_of(const Graph& graph) {
+  nb::dict types;
+  for (const MapInfo& info : declared_maps(graph))
+    types[to_python(info.name)] = nb::make_tuple(numpy_dtype(info.key), numpy_dtype(info.value));
+  return types;
+}
+
 }  // namespace
 
 std::filesystem::path path_from(nb::handle path) {
@@ -162,6 +171,7 @@ void bind_graph(nb::module_& module) {
       .def("__setstate__", [](Graph* self, nb::handle bytes) { new (self) Graph(load_source(bytes)); })
       .def("__str__", text)
       .def("__repr__", summary)
+      .def("_map_types", map_types_of)
       .def("_metadata", metadata_of);
   module.def(
       "load", load_with_options, "source"_a.none(), nb::kw_only(), "input_types"_a = nb::none(),

@@ -10,7 +10,7 @@ class ValueInfo:
 
     name: str
     dtype: np.dtype[Any] | None
-    """`object` for strings; None if the model does not say."""
+    """`object` for strings; None for maps, and if the model does not say."""
     shape: tuple[int | str | None, ...] | None
     """A dynamic dimension is its name, or None. The whole is None if even the rank is unknown."""
     is_sequence: bool

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cpu/fusions.h"
+#include "cpu/ml/numbered_classes.h"
 #include "cpu/routines.h"
 #include "kernels/low_precision/bfloat16_gemm.h"
 #include "ops/fused/group.h"
@@ -36,7 +37,7 @@ std::vector<Fusion> fusions() {
 CpuBackend::CpuBackend(bool allows_bfloat16) : store_(allows_bfloat16 && has_bfloat16_dots()) {}
 
 Rules CpuBackend::rules(Placement& placement) const {
-  Rules rules;
+  Rules rules = {numbered_classes()};
   for (const Fusion& fusion : fusions()) {
     rules.push_back({fusion.pass, fusion.root, [=, this, &placement](Match& m, Emitter&) -> Replacement {
                        const auto may_join = [&](const Node& node) {

@@ -1,8 +1,9 @@
 // What the file declares of inputs and outputs, or for a value without a declaration what inference has
 // found.
 
+#include "formats/onnx/read_type.h"
 #include "ir/model.h"
-#include "tensorgraft/graph.h"
+#include "tensorgraft/maps.h"
 
 namespace tensorgraft {
 namespace {
@@ -38,6 +39,20 @@ std::vector<ValueInfo> Graph::outputs() const {
   for (size_t i = 0; i < block.ports().size(); ++i) {
     infos.push_back(info_of(block.ports()[i].name, block.ports()[i].declared, block.outputs()[i]->type));
   }
+  return infos;
+}
+
+std::vector<MapInfo> declared_maps(const Graph& graph) {
+  const ModelLock lock(graph.model(), ModelLock::kRead);
+  std::vector<MapInfo> infos;
+  const auto add = [&](const std::string& name, const std::optional<Declaration>& declared) {
+    if (!declared) return;
+    const auto [key, value] = onnx::read_map_type(declared->wire_type);
+    if (key != DType::kUndefined && value != DType::kUndefined)
+      infos.push_back({name, key, value, declared->type.is_sequence});
+  };
+  for (const Value* input : graph.model().main.inputs()) add(input->name, input->declared);
+  for (const Port& port : graph.model().main.ports()) add(port.name, port.declared);
   return infos;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "tensorgraft/maps.h"
 
 namespace tensorgraft {
 namespace {
@@ -31,7 +32,9 @@ void check_tensor(const Value& input, const Tensor& tensor) {
 void check_feed(const Value& input, const Datum& datum) {
   const Type& type = input.type;
   const bool untyped = type == Type{};
-  if (!untyped && (datum.is_none() ? !type.is_optional : datum.is_sequence() != type.is_sequence)) {
+  const bool is_stray_map = holds_maps(datum) && type.dtype != DType::kUndefined;
+  if (is_stray_map ||
+      (!untyped && (datum.is_none() ? !type.is_optional : datum.is_sequence() != type.is_sequence))) {
     fail("input '{}' must be {} but is {}", input.name, type.text(), describe(datum));
   }
   if (datum.is_tensor()) check_tensor(input, datum.tensor());

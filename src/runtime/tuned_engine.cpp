@@ -64,6 +64,7 @@ TunedEngine::TunedEngine(Block& main, Backends backends, const std::vector<std::
          "the reference engine packs none",
          most_packed >> 20);
   }
+  preparations_.admit(main);
 }
 
 void TunedEngine::rewrite(Block& main, const std::vector<std::string>& skip) {
@@ -113,7 +114,7 @@ size_t TunedEngine::packed_bytes() const {
 std::vector<SlotValue> TunedEngine::run(std::vector<SlotValue> arguments, Recorder* recorder,
                                         bool results_stay) {
   Arenas arenas = idle_arenas_.take();
-  std::vector<SlotValue> results = TunedRun(plans_, arenas, threads_, routines_, recorder)
+  std::vector<SlotValue> results = TunedRun(plans_, preparations_, arenas, threads_, routines_, recorder)
                                        .run_plan(plans_.at(main_), std::move(arguments), results_stay);
   if (recorder != nullptr) recorder->arena_bytes = arenas.bytes_used();
   idle_arenas_.put_back(std::move(arenas));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/prepared.h"
 #include "runtime/plan/plan.h"
 #include "runtime/state/fed_states.h"
 
@@ -33,6 +34,7 @@ class TunedEngine {
   const Routines* routines_ = nullptr;
   OptimizeReport report_;
   Plans plans_;
+  Preparations preparations_;
   IdleArenas idle_arenas_;
 };
 

@@ -1,16 +1,21 @@
 #pragma once
 
-#include "ops/kernel.h"
+#include "ops/prepared.h"
 #include "runtime/loops/loop_trips.h"
 #include "runtime/plan/arena.h"
 
 namespace tensorgraft {
 
 /// One run of the tuned engine: it finds or binds each segment, runs it, and evaluates what lies between.
-class TunedRun final : public Evaluator {
+class TunedRun final : public PreparingEvaluator {
  public:
-  TunedRun(const Plans& plans, Arenas& arenas, Threads threads, const Routines* routines, Recorder* recorder)
-      : Evaluator(threads), plans_(&plans), arenas_(&arenas), routines_(routines), recorder_(recorder) {}
+  TunedRun(const Plans& plans, Preparations& preparations, Arenas& arenas, Threads threads,
+           const Routines* routines, Recorder* recorder)
+      : PreparingEvaluator(threads, preparations),
+        plans_(&plans),
+        arenas_(&arenas),
+        routines_(routines),
+        recorder_(recorder) {}
 
   const Routines& routines() const override {
     return routines_ != nullptr ? *routines_ : Evaluator::routines();

@@ -9,6 +9,7 @@
 #include "models/load.h"
 #include "runtime/feeds.h"
 #include "runtime/profiler.h"
+#include "session/map_feeds.h"
 #include "session/packed_originals.h"
 #include "session/placed_run.h"
 #include "session/programs.h"
@@ -32,7 +33,10 @@ void make_private(Datum& datum) {
 class Session::State {
  public:
   State(const std::shared_ptr<Model>& model, const SessionOptions& options)
-      : inputs(Graph(model).inputs()), outputs(Graph(model).outputs()), programs(model, {}, options) {}
+      : inputs(Graph(model).inputs()),
+        outputs(Graph(model).outputs()),
+        maps(declared_maps(Graph(model))),
+        programs(model, {}, options) {}
 
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) const {
     Outputs named;
@@ -67,6 +71,7 @@ class Session::State {
 
   const std::vector<ValueInfo> inputs;
   const std::vector<ValueInfo> outputs;
+  const std::vector<MapInfo> maps;
   Programs programs;
 
  private:
@@ -78,7 +83,8 @@ class Session::State {
   void with_program(const Feeds& feeds, const RunOptions& options,
                     FunctionRef<void(const Program&, const Matched&, const Chosen&)> use) const {
     const Watch watch(options.interrupted, options.timeout);
-    const Matched matched = match_feeds(programs.model().main, feeds);
+    const std::optional<Feeds> converted = with_declared_maps(feeds, maps);
+    const Matched matched = match_feeds(programs.model().main, converted ? *converted : feeds);
     Variant variant;
     Chosen chosen;
     for (size_t i = 0; options.outputs.empty() && i < outputs.size(); ++i)

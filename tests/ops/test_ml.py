@@ -6,7 +6,8 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from harness import check_op, check_op_error, random
+import tensorgraft as tg
+from harness import check_model, check_op, check_op_error, op_model, random
 
 check = partial(check_op, domain="ai.onnx.ml")
 check_refused = partial(check_op_error, domain="ai.onnx.ml")
@@ -36,6 +37,13 @@ CODES = np.array([1, 7, 0])
         ],
         *[("LabelEncoder", [x], {"classes_strings": ["a", "b"], "opset": 1}) for x in (WORDS, CODES)],
         ("LabelEncoder", [HOLES], {"keys_floats": [np.nan, 0, 1], "values_strings": list("xyz"), "opset": 4}),
+        (
+            "LabelEncoder",
+            [np.arange(40)],
+            {"keys_int64s": list(range(0, 60, 3)), "values_floats": random(20).tolist()},
+        ),
+        ("FeatureVectorizer", [X, HOLES, X], {"inputdimensions": [3, 2, 5]}),
+        ("FeatureVectorizer", [CODES], {"inputdimensions": [3]}),
         ("LinearRegressor", [X], {"coefficients": random(6).tolist(), "intercepts": [1.0, 2], "targets": 2}),
     ],
 )
@@ -56,6 +64,64 @@ def test_linear_classifier(scores, transform):
     labels = {"classlabels_strings": ["x", "y", "z"]} if scores == 3 else {"classlabels_ints": [4, 9]}
     weights = {"coefficients": random(3 * scores).tolist(), "intercepts": random(scores).tolist()}
     check("LinearClassifier", [X], outputs=2, post_transform=transform, **weights, **labels)
+
+
+def machine(kernel, supports, rows, pairs):
+    return {
+        "kernel_type": kernel,
+        "kernel_params": [0.25, 0.5, 3],
+        "support_vectors": random(supports * 3).tolist(),
+        "coefficients": random(rows * supports, seed=1).tolist(),
+        "rho": random(pairs, seed=2).tolist(),
+    }
+
+
+@pytest.mark.parametrize("kernel", ["LINEAR", "POLY", "RBF", "SIGMOID"])
+@pytest.mark.parametrize("one_class", [0, 1])
+def test_svm_regressor(kernel, one_class):
+    check("SVMRegressor", [X], n_supports=7, one_class=one_class, **machine(kernel, 7, 1, 1))
+
+
+@pytest.mark.parametrize("classes", [2, 3, 4])
+@pytest.mark.parametrize("has_probabilities", [False, True])
+def test_svm_classifier(classes, has_probabilities):
+    counts, pairs = [3, 1, 5, 2][:classes], classes * (classes - 1) // 2
+    attributes = machine("RBF", sum(counts), classes - 1, pairs) | {"vectors_per_class": counts}
+    attributes |= (
+        {"classlabels_strings": list("xyz")} if classes == 3 else {"classlabels_ints": [4, 9, 1, 0][:classes]}
+    )
+    if has_probabilities:
+        attributes |= {"prob_a": (random(pairs) - 2).tolist(), "prob_b": random(pairs, seed=3).tolist()}
+    check("SVMClassifier", [X], outputs=2, **attributes)
+
+
+def test_svms_without_support_vectors():
+    common = {"rho": [0.5], "kernel_params": [0.0, 0, 0]}
+    check("SVMRegressor", [X], coefficients=[1.0, 2, 3], n_supports=0, **common)
+    check(
+        "SVMClassifier", [X], outputs=2, coefficients=random(9).tolist(), classlabels_ints=[3, 1, 2], **common
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"rho": [1.0]}, "'rho' must have 3 values"),
+        ({"coefficients": [1.0]}, "'coefficients' must have 12 values"),
+        ({"prob_a": [1.0] * 3}, "'prob_b' must have 3 values"),
+        ({"support_vectors": [1.0] * 12}, "are not 6 vectors of 3 features"),
+        ({"vectors_per_class": [3, 3]}, "has 2 for 3"),
+        ({"vectors_per_class": [7, -1, 0]}, "cannot have -1 support vectors"),
+    ],
+)
+def test_bad_svms(change, message):
+    attributes = machine("RBF", 6, 2, 3) | {"vectors_per_class": [2, 2, 2], "classlabels_ints": [0, 1, 2]}
+    check_refused("SVMClassifier", [X], message, outputs=2, **attributes | change)
+
+
+def test_scaler_rounds_as_float32_does():
+    offset, scale = random(3), random(3, seed=1)
+    check("Scaler", [X], (X - offset) * scale, rtol=0, atol=0, offset=offset.tolist(), scale=scale.tolist())
 
 
 def forest(prefix, targets, weigh=lambda w: w, trees=6):
@@ -116,6 +182,30 @@ def test_bad_trees(change, message):
     check_refused(
         "TreeEnsembleRegressor", [X], message, n_targets=1, **forest("target", [0], trees=1) | change
     )
+
+
+def test_a_tie_goes_to_the_first_class():
+    attributes = forest("class", [0], lambda w: np.full_like(w, 0.1), trees=5)
+    expected = np.full(40, 3), np.full((40, 2), 0.5, np.float32)
+    check("TreeEnsembleClassifier", [X], expected, classlabels_int64s=[3, 1], **attributes)
+
+
+def test_the_domain_need_not_be_imported():
+    model, feeds = op_model("LabelEncoder", [CODES], domain="ai.onnx.ml", keys_int64s=[7], values_int64s=[4])
+    del model.opset_import[1:]
+    check_model(model, feeds, np.array([-1, 4, -1]))
+
+
+def test_an_index_that_is_kept_follows_the_type_of_the_input():
+    model, _ = op_model(
+        "CategoryMapper", [WORDS], domain="ai.onnx.ml", cats_strings=["a", "b"], cats_int64s=[7, 1]
+    )
+    model.graph.input[0].ClearField("type")
+    session = tg.Session(model)
+    for _ in range(2):
+        assert session.run({"x0": WORDS})["y0"].tolist() == [[1, -1], [7, 1]]
+        assert session.run({"x0": WORDS[1]})["y0"].tolist() == [7, 1]
+        assert session.run({"x0": CODES})["y0"].tolist() == ["b", "a", "_Unused"]
 
 
 def test_bad_features():

@@ -16,6 +16,8 @@ ValueRef expand(const Argument& input, const Argument& shape);
 ValueRef expm1(const Argument& input);
 struct EyeLikeOptions { DType dtype{}; std::optional<int64_t> k{}; };
 ValueRef eye_like(const Argument& input, const EyeLikeOptions& options = {});
+struct FeatureVectorizerOptions { std::vector<int64_t> inputdimensions{}; };
+ValueRef feature_vectorizer(const Arguments& x, const FeatureVectorizerOptions& options = {});
 struct FlattenOptions { std::optional<int64_t> axis{}; };
 ValueRef flatten(const Argument& input, const FlattenOptions& options = {});
 struct FlexAttentionOptions { std::optional<double> scale{}; DType softmax_precision{}; };

@@ -7,7 +7,7 @@
 #include "core/arrays/shape.h"
 #include "core/fail.h"
 #include "core/threads/fork_safe_mutex.h"
-#include "tensorgraft/tensor.h"
+#include "tensorgraft/maps.h"
 
 namespace tensorgraft {
 namespace {
@@ -86,6 +86,14 @@ void check_element(const Tensor& element, DType dtype) {
   if (element.dtype() != dtype) fail("a sequence of {} cannot hold {}", name_of(dtype), describe(element));
 }
 
+void check_maps(const Tensor& keys, const Tensor& values) {
+  if ((keys.dtype() != DType::kInt64 && keys.dtype() != DType::kString) || keys.rank() != 1)
+    fail("the keys of a map must be a list of int64 or of strings but are {}", describe(keys));
+  if (values.rank() < 1 || values.rank() > 2 || values.shape().back() != keys.size())
+    fail("the values for {} keys must have rank 1 or 2 and that last size but are {}", keys.size(),
+         describe(values));
+}
+
 void check_position(size_t position, size_t end, size_t length) {
   if (position >= end) fail("position {} is out of range for a sequence of {} tensors", position, length);
 }
@@ -99,7 +107,11 @@ struct Datum::Sequence {
 };
 
 Datum::Datum(std::vector<Tensor> sequence, DType dtype) : sequence_dtype_(dtype) {
-  for (const Tensor& element : sequence) check_element(element, dtype);
+  if (dtype == DType::kUndefined && sequence.size() == 2) {
+    check_maps(sequence[0], sequence[1]);
+  } else {
+    for (const Tensor& element : sequence) check_element(element, dtype);
+  }
   const auto list = std::make_shared<const std::vector<Tensor>>(std::move(sequence));
   sequence_ = std::make_shared<const Sequence>(Sequence{run_of(list, 0, list->size()), list});
 }
@@ -127,6 +139,7 @@ const std::vector<Tensor>& Datum::sequence() const {
 }
 
 size_t Datum::length() const {
+  if (holds_maps(*this)) fail("expected a sequence of tensors but got {}", describe(*this));
   const Tree& tree = checked_sequence().tree;
   return tree ? tree->size : 0;
 }
@@ -156,6 +169,17 @@ Datum Datum::erased(size_t position) const {
   Datum shorter = *this;
   shorter.sequence_ = std::make_shared<const Sequence>(Sequence{spliced(sequence_->tree, position, nullptr)});
   return shorter;
+}
+
+Datum make_maps(const Maps& maps) { return {{maps.keys, maps.values}, DType::kUndefined}; }
+
+bool holds_maps(const Datum& datum) {
+  return datum.is_sequence() && datum.dtype() == DType::kUndefined && !datum.sequence().empty();
+}
+
+Maps maps_of(const Datum& datum) {
+  if (!holds_maps(datum)) fail("expected a map or a sequence of maps but got {}", describe(datum));
+  return {datum.sequence()[0], datum.sequence()[1]};
 }
 
 }  // namespace tensorgraft

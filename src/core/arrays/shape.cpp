@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/memory/limits.h"
+#include "tensorgraft/maps.h"
 
 namespace tensorgraft {
 
@@ -57,6 +58,11 @@ std::string describe(const Tensor& tensor) { return describe(tensor.dtype(), ten
 std::string describe(const Datum& datum) {
   if (datum.is_tensor()) return describe(datum.tensor());
   if (datum.is_none()) return "an empty optional";
+  if (holds_maps(datum)) {
+    const Maps maps = maps_of(datum);
+    return fmt::format("{} from {} to {}", maps.is_sequence() ? "a sequence of maps" : "a map",
+                       name_of(maps.keys.dtype()), name_of(maps.values.dtype()));
+  }
   return fmt::format("a sequence of {} {} tensors", datum.length(), name_of(datum.dtype()));
 }
 

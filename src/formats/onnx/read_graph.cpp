@@ -106,6 +106,9 @@ int BlockReader::version_of(const OpId& op) const {
       if (opset.domain == op.domain) return opset.version;
     }
   }
+  // ONNX Runtime then takes the newest. Version 5 adds TreeEnsemble, and withdraws the older operators for
+  // trees.
+  if (op.domain == "ai.onnx.ml") return op.type == "TreeEnsemble" ? 5 : 4;
   // Tools that insert a vendor's operators often forget to import its domain.
   if (!op.domain.empty()) return 1;
   fail(ErrorKind::kInvalidModel,

@@ -86,12 +86,35 @@ struct TypeReader {
   }
 };
 
+/// The fields of a TypeProto's map.
+enum : uint32_t { kMapField = 5, kKeyField = 1, kValueField = 2 };
+
+/// Empty if the message has no such field.
+std::string_view part_of(std::string_view message, uint32_t number) {
+  for (Fields field(message); field.next();) {
+    if (field.number() == number) return field.bytes();
+  }
+  return {};
+}
+
 }  // namespace
 
 Declaration read_type(std::string_view message) {
   TypeReader reader;
   reader.read(message);
   return {std::move(reader.type), reader.is_exact ? std::string() : std::string(message)};
+}
+
+std::pair<DType, DType> read_map_type(std::string_view message) {
+  const std::string_view element =
+      part_of(part_of(message, type_field::kSequence), tensor_type_field::kElement);
+  std::pair types = {DType::kUndefined, DType::kUndefined};
+  for (Fields field(part_of(element.empty() ? message : element, kMapField)); field.next();) {
+    if (field.number() == kKeyField)
+      types.first = dtype_from_code(field.integer()).value_or(DType::kUndefined);
+    if (field.number() == kValueField) types.second = read_type(field.bytes()).type.dtype;
+  }
+  return types;
 }
 
 NamedDeclaration read_value_info(std::string_view message) {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
-#include "core/arrays/strided_copy.h"
 #include "core/threads/watch.h"
 #include "ops/input_checks.h"
 #include "ops/ml/ml_scores.h"
@@ -15,12 +13,6 @@ namespace {
 
 /// The size of the last axis; a scalar is one feature.
 int64_t feature_count(const Tensor& tensor) { return tensor.rank() == 0 ? 1 : tensor.shape().back(); }
-
-void copy_element(const Tensor& from, int64_t from_index, Tensor& to, int64_t to_index) {
-  pace(8);
-  const size_t width = size_of(from.dtype());
-  copy_elements(from.dtype(), from.bytes() + from_index * width, to.bytes() + to_index * width, 1);
-}
 
 void infer_floats(Inference& in) { in.output() = {DType::kFloat32, in.type(0).shape}; }
 
@@ -63,10 +55,12 @@ Tensor per_feature(const KernelCall& k, std::string_view name) {
   return values;
 }
 
-void scale(KernelCall& k) {
-  const std::vector<double> offsets = to_vector<double>(per_feature(k, "offset"));
-  const std::vector<double> factors = to_vector<double>(per_feature(k, "scale"));
-  const std::span<const double> in = k.input_as<double>();
+/// Float32 is rounded after each operation, as in training: a tree's threshold may lie within that rounding.
+template <class T>
+void scale_as(KernelCall& k) {
+  const std::vector<T> offsets = to_vector<T>(per_feature(k, "offset"));
+  const std::vector<T> factors = to_vector<T>(per_feature(k, "scale"));
+  const std::span<const T> in = k.input_as<T>();
   const std::span<float> out = k.output_as<float>();
   const size_t features = feature_count(k.input());
   for (size_t row = 0; row < in.size(); row += features) {
@@ -77,6 +71,8 @@ void scale(KernelCall& k) {
     }
   }
 }
+
+void scale(KernelCall& k) { k.input().dtype() == DType::kFloat64 ? scale_as<double>(k) : scale_as<float>(k); }
 
 void normalize(KernelCall& k) {
   enum Norm { kMax, kL1, kL2 };
@@ -113,116 +109,38 @@ void impute_any(KernelCall& k) {
                               : impute<int64_t>(k, k.get_int("replaced_value_int64"), "imputed_value_int64s");
 }
 
-/// Each element as bytes that are equal when the elements are, with all NaNs equal too.
-std::vector<std::string> hashable(const Tensor& tensor) {
-  if (tensor.dtype() == DType::kString) return to_vector<std::string>(tensor);
-  Tensor wide = convert(tensor, is_float(tensor.dtype()) ? DType::kFloat64 : DType::kInt64).clone();
-  if (is_float(tensor.dtype())) {
-    for (double& x : wide.data<double>()) x = std::isnan(x) ? NAN : x == 0 ? 0 : x;
+void infer_vectorized(Inference& in) {
+  in.output().dtype = DType::kFloat32;
+  const Ints& widths = in.get_ints("inputdimensions");
+  if (widths.size() != in.input_count())
+    fail("inputdimensions has {} sizes for {} inputs", widths.size(), in.input_count());
+  const auto rows_of = [&](size_t i) { return in.rank(i) < 2 ? Dim(1) : in.shape(i)[0]; };
+  Dim total = 0;
+  for (size_t i = 0; i < widths.size(); ++i) {
+    if (widths[i] < 0 || widths[i] > INT32_MAX) fail("an input cannot have {} features", widths[i]);
+    if (differ(rows_of(i), rows_of(0)))
+      fail("the inputs must have as many rows each but are {} and {}", in.describe(0), in.describe(i));
+    total = total + widths[i];
   }
-  std::vector<std::string> keys = paced_vector<std::string>(wide.size());
-  paced_loop(wide.size(),
-             [&](int64_t i) { keys[i].assign(reinterpret_cast<const char*>(wide.bytes()) + 8 * i, 8); });
-  return keys;
+  in.output().shape = Dims{rows_of(0), total};
 }
 
-/// The last position among `keys` of each element of `input`, or -1.
-Ints positions_among(const Tensor& keys, const Tensor& input) {
-  if (is_float(keys.dtype()) != is_float(input.dtype()) ||
-      is_integer(keys.dtype()) != is_integer(input.dtype())) {
-    fail("cannot look up {} among keys of type {}", describe(input), name_of(keys.dtype()));
-  }
-  std::unordered_map<std::string, int64_t> table;
-  int64_t next = 0;
-  for (const std::string& key : hashable(keys)) {
-    pace(64);
-    table[key] = next++;
-  }
-  Ints positions;
-  for (const std::string& key : hashable(input)) {
-    pace(32);
-    const auto found = table.find(key);
-    positions.push_back(found == table.end() ? -1 : found->second);
-  }
-  return positions;
-}
-
-struct Mapping {
-  Tensor keys;
-  Tensor values;
-};
-
-/// CategoryMapper and the first LabelEncoder map strings to integers or back, as the input's type says.
-bool is_two_way(const Call& call) { return call.op().type == "CategoryMapper" || call.version() < 2; }
-
-Mapping mapping_of(const Call& call, DType input) {
-  Mapping mapping;
-  if (is_two_way(call)) {
-    mapping = {attribute_values(call, {"cats_strings", "classes_strings"}),
-               attribute_values(call, {"cats_int64s"})};
-    if (!mapping.values.defined()) {
-      mapping.values = Tensor(DType::kInt64, {mapping.keys.size()});
-      for (int64_t i = 0; i < mapping.keys.size(); ++i) mapping.values.data<int64_t>()[i] = i;
-    }
-    if (input != DType::kString) std::swap(mapping.keys, mapping.values);
-  } else {
-    mapping = {attribute_values(call, {"keys_tensor", "keys_strings", "keys_int64s", "keys_floats"}),
-               attribute_values(call, {"values_tensor", "values_strings", "values_int64s", "values_floats"})};
-  }
-  if (!mapping.keys.defined() || !mapping.values.defined() || mapping.keys.size() != mapping.values.size()) {
-    fail(ErrorKind::kInvalidModel, "{} needs as many values as keys but has {} and {}", call.op().type,
-         mapping.values.size(), mapping.keys.size());
-  }
-  return mapping;
-}
-
-Tensor default_value(const Call& call, DType dtype) {
-  const Tensor value = call.has("default_tensor") ? call.get_tensor("default_tensor")->tensor()
-                       : dtype == DType::kString
-                           ? Tensor::of<std::string>({}, {call.get_string("default_string")})
-                       : is_float(dtype) ? Tensor::of<float>({}, {call.get_float("default_float")})
-                                         : Tensor::of<int64_t>({}, {call.get_int("default_int64")});
-  if (value.size() != 1) fail("default_tensor must have one element but is {}", describe(value));
-  return convert(value, dtype);
-}
-
-void infer_mapped(Inference& in) {
-  in.output() = {mapping_of(in, in.dtype(0)).values.dtype(), in.type(0).shape};
-}
-
-void map_labels(KernelCall& k) {
-  const Mapping mapping = mapping_of(k, k.input().dtype());
-  const Tensor fallback = default_value(k, mapping.values.dtype());
-  Tensor output = k.allocate();
-  int64_t at = 0;
-  for (const int64_t position : positions_among(mapping.keys, k.input())) {
-    copy_element(position < 0 ? fallback : mapping.values, std::max<int64_t>(position, 0), output, at++);
-  }
-}
-
-Tensor categories(const Call& call) {
-  Tensor found = attribute_values(call, {"cats_strings", "cats_int64s"});
-  if (!found.defined()) fail(ErrorKind::kInvalidModel, "OneHotEncoder needs cats_strings or cats_int64s");
-  return found;
-}
-
-void infer_one_hot(Inference& in) {
-  infer_floats(in);
-  if (in.output().shape) in.output().shape->push_back(categories(in).size());
-}
-
-void one_hot(KernelCall& k) {
-  const Tensor keys = categories(k);
-  const Ints positions =
-      positions_among(keys, is_float(k.input().dtype()) ? convert(k.input(), DType::kInt64) : k.input());
+/// An input that is wider than it is said to be is cut, and a narrower one is followed by zeros.
+void vectorize(KernelCall& k) {
+  const Shape shape = k.output_shape();
   const std::span<float> out = k.output_as<float>();
-  std::fill(out.begin(), out.end(), 0);
-  for (size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] >= 0) {
-      out[i * keys.size() + positions[i]] = 1;
-    } else if (!k.get_bool("zeros")) {
-      fail("'{}' is not one of the categories", k.input_as<std::string>()[i]);
+  if (out.empty()) return;
+  paced_loop(std::ssize(out), [&](int64_t i) { out[i] = 0; });
+  int64_t first = 0;
+  for (size_t i = 0; i < k.input_count(); ++i) {
+    const std::span<const float> in = k.input_as<float>(i);
+    const int64_t given = std::ssize(in) / shape[0];
+    const int64_t width = k.get_ints("inputdimensions")[i];
+    for (int64_t row = 0; row < shape[0]; ++row) {
+      pace(8 + width);
+      std::copy_n(in.data() + row * given, std::min(given, width), out.data() + row * shape[1] + first);
     }
+    first += width;
   }
 }
 
@@ -241,9 +159,8 @@ void linear_scores(KernelCall& k, int64_t targets, std::span<double> scores) {
     for (int64_t at = begin; at < end; ++at) {
       const double* row = in + at / targets * features;
       const float* coefficients = weights.data() + at % targets * features;
-      double sum = intercepts[at % targets];
-      for (int64_t i = 0; i < features; ++i) sum += row[i] * coefficients[i];
-      scores[at] = sum;
+      scores[at] =
+          intercepts[at % targets] + sum_of(features, [&](int64_t i) { return row[i] * coefficients[i]; });
     }
   });
 }
@@ -271,50 +188,30 @@ void classify_linearly(KernelCall& k) {
   classify(k, scores, targets, {.total = post_transform_of(k) == PostTransform::kNone ? 1.0 : 0.0});
 }
 
-Op ml(const char* type, std::initializer_list<const char*> optional = {}) {
-  Op op(type, kMlDomain);
-  for (const char* name : optional) op.optional(name);
-  return op;
-}
-
-Op mapper(const char* type, std::initializer_list<const char*> optional) {
-  return ml(type, optional)
-      .attribute("default_int64", -1)
-      .attribute("default_string", "_Unused")
-      .infer(infer_mapped)
-      .reference(map_labels);
-}
-
 }  // namespace
 
 void add_ml_features(Registry& registry) {
-  registry.add(ml("ArrayFeatureExtractor").inputs(2).infer(infer_extractor).reference(extract_features));
-  registry.add(ml("Binarizer").attribute("threshold", 0.0).infer(same_as_input).reference(binarize));
-  registry.add(ml("Scaler").required("offset").required("scale").infer(infer_floats).reference(scale));
-  registry.add(ml("Normalizer").attribute("norm", "MAX").infer(infer_floats).reference(normalize));
-  registry.add(ml("Imputer", {"imputed_value_floats", "imputed_value_int64s"})
+  registry.add(ml_op("ArrayFeatureExtractor").inputs(2).infer(infer_extractor).reference(extract_features));
+  registry.add(ml_op("Binarizer").attribute("threshold", 0.0).infer(same_as_input).reference(binarize));
+  registry.add(ml_op("Scaler").required("offset").required("scale").infer(infer_floats).reference(scale));
+  registry.add(ml_op("Normalizer").attribute("norm", "MAX").infer(infer_floats).reference(normalize));
+  registry.add(ml_op("Imputer", {"imputed_value_floats", "imputed_value_int64s"})
                    .attribute("replaced_value_float", 0.0)
                    .attribute("replaced_value_int64", 0)
                    .infer(same_as_input)
                    .reference(impute_any));
-  registry.add(mapper("CategoryMapper", {}).required("cats_strings").required("cats_int64s"));
-  registry.add(mapper("LabelEncoder", {"classes_strings"}));
-  registry.add(
-      mapper("LabelEncoder", {"keys_tensor", "keys_strings", "keys_int64s", "keys_floats", "values_tensor",
-                              "values_strings", "values_int64s", "values_floats", "default_tensor"})
-          .since(2)
-          .attribute("default_float", -0.0));
-  registry.add(ml("OneHotEncoder", {"cats_strings", "cats_int64s"})
-                   .attribute("zeros", 1)
-                   .infer(infer_one_hot)
-                   .reference(one_hot));
-  registry.add(ml("LinearRegressor", {"intercepts", "post_transform"})
+  registry.add(ml_op("FeatureVectorizer")
+                   .inputs(1, Op::kAny)
+                   .required("inputdimensions")
+                   .infer(infer_vectorized)
+                   .reference(vectorize));
+  registry.add(ml_op("LinearRegressor", {"intercepts", "post_transform"})
                    .required("coefficients")
                    .attribute("targets", 1)
                    .infer(infer_regressor)
                    .reference(regress));
-  registry.add(ml("LinearClassifier",
-                  {"intercepts", "post_transform", "multi_class", "classlabels_ints", "classlabels_strings"})
+  registry.add(ml_op("LinearClassifier", {"intercepts", "post_transform", "multi_class", "classlabels_ints",
+                                          "classlabels_strings"})
                    .outputs(2)
                    .required("coefficients")
                    .infer(infer_classifier)

@@ -34,13 +34,7 @@ void softmax(std::span<double> scores, bool keeps_zeros) {
 
 template <class T>
 Tensor list_tensor(const std::vector<T>& values) {
-  return Tensor::of({std::ssize(values)}, values);
-}
-
-Tensor class_labels(const Call& call) {
-  Tensor labels = attribute_values(call, {"classlabels_strings", "classlabels_ints", "classlabels_int64s"});
-  if (labels.size() == 0) fail(ErrorKind::kInvalidModel, "{} needs class labels", call.op().type);
-  return labels;
+  return Tensor::borrow(dtype_of<T>(), {std::ssize(values)}, values.data());
 }
 
 }  // namespace
@@ -80,10 +74,22 @@ Tensor attribute_values(const Call& call, std::initializer_list<std::string_view
   return {};
 }
 
+void copy_element(const Tensor& from, int64_t from_index, Tensor& to, int64_t to_index) {
+  pace(8);
+  const size_t width = size_of(from.dtype());
+  copy_elements(from.dtype(), from.bytes() + from_index * width, to.bytes() + to_index * width, 1);
+}
+
 Dim feature_rows(const Inference& in) {
   if (in.rank(0) != 1 && in.rank(0) != 2)
     fail("the features must have rank 1 or 2 but are {}", in.describe(0));
   return in.rank(0) == 1 ? 1 : in.shape(0)[0];
+}
+
+Tensor class_labels(const Call& call) {
+  Tensor labels = attribute_values(call, {"classlabels_strings", "classlabels_ints", "classlabels_int64s"});
+  if (labels.size() == 0) fail(ErrorKind::kInvalidModel, "{} needs class labels", call.op().type);
+  return labels;
 }
 
 void infer_classifier(Inference& in) {
@@ -94,26 +100,51 @@ void infer_classifier(Inference& in) {
   in.output(1).shape = Dims{feature_rows(in), labels.size()};
 }
 
-void classify(KernelCall& k, std::span<const double> scores, int64_t scores_per_row, SingleScore single) {
+int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single) {
+  // The scores are compared as they are returned. Five votes of 0.1F are a tie, though as doubles they exceed
+  // 0.5.
+  const auto is_less = [](double a, double b) { return static_cast<float>(a) < static_cast<float>(b); };
+  if (given == std::ssize(scores))
+    return std::max_element(scores.begin(), scores.end(), is_less) - scores.begin();
+  scores[0] = single.total - scores[1];
+  return is_less(single.threshold, scores[1]) ? 1 : 0;
+}
+
+void write_labels(KernelCall& k, IntSpan chosen) {
   const Tensor labels = class_labels(k);
-  const int64_t classes = labels.size();
+  Tensor output = k.allocate(0);
+  const auto write = [&](auto from, auto to) {
+    paced_loop(std::ssize(chosen), [&](int64_t row) { to[row] = from[chosen[row]]; });
+  };
+  labels.dtype() == DType::kString ? write(labels.data<std::string>(), output.data<std::string>())
+                                   : write(labels.data<int64_t>(), output.data<int64_t>());
+}
+
+void classify(KernelCall& k, std::span<const double> scores, int64_t scores_per_row, SingleScore single) {
+  const Shape shape = k.output_shape(1);
+  const int64_t classes = shape[1];
   if (scores_per_row != classes && (scores_per_row != 1 || classes != 2)) {
     fail(ErrorKind::kInvalidModel, "there are {} classes but {} scores for each row", classes,
          scores_per_row);
   }
   const PostTransform transform = post_transform_of(k);
-  Tensor chosen = k.allocate(0);
   const std::span<double> all = k.output_as<double>(1);
-  const size_t width = size_of(labels.dtype());
-  for (int64_t row = 0; row < chosen.size(); ++row) {
-    const std::span<double> line = all.subspan(row * classes, classes);
-    std::copy_n(&scores[row * scores_per_row], scores_per_row, line.end() - scores_per_row);
-    if (scores_per_row != classes) line[0] = single.threshold;
-    const int64_t best = std::max_element(line.begin(), line.end()) - line.begin();
-    if (scores_per_row != classes) line[0] = single.total - line[1];
-    copy_elements(labels.dtype(), labels.bytes() + best * width, chosen.bytes() + row * width, 1);
-    transform_scores(transform, line);
-  }
+  Ints chosen(shape[0]);
+  k.threads().for_ranges(shape[0], 32 * classes, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const std::span<double> line = all.subspan(row * classes, classes);
+      std::copy_n(&scores[row * scores_per_row], scores_per_row, line.end() - scores_per_row);
+      chosen[row] = choose_class(line, scores_per_row, single);
+      transform_scores(transform, line);
+    }
+  });
+  write_labels(k, chosen);
+}
+
+Op ml_op(const char* type, std::initializer_list<const char*> optional) {
+  Op op(type, kMlDomain);
+  for (const char* name : optional) op.optional(name);
+  return op;
 }
 
 }  // namespace tensorgraft

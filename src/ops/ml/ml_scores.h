@@ -1,6 +1,6 @@
 #pragma once
 
-// What the regressors and classifiers of ai.onnx.ml share.
+// What the operators of ai.onnx.ml share.
 
 #include <span>
 #include <string_view>
@@ -18,10 +18,16 @@ PostTransform post_transform_of(const Call& call);
 void transform_scores(PostTransform transform, std::span<double> scores);
 
 /// A list or tensor attribute as a tensor: the first of `names` that the node has. Undefined if it has none.
+/// It borrows the memory of the node.
 Tensor attribute_values(const Call& call, std::initializer_list<std::string_view> names);
+
+void copy_element(const Tensor& from, int64_t from_index, Tensor& to, int64_t to_index);
 
 /// The rows of the features, which are [N,F], or [F] for one row.
 Dim feature_rows(const Inference& in);
+
+/// Throws if the node has none.
+Tensor class_labels(const Call& call);
 
 /// Outputs a label and a score for each class, for each row.
 void infer_classifier(Inference& in);
@@ -32,7 +38,29 @@ struct SingleScore {
   double total = 0;      ///< What the scores of both classes add up to.
 };
 
+/// The best class of a row of raw scores. If only its last score is `given`, the first is filled in.
+int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single);
+
+/// Writes a classifier's first output from the position of each row's class.
+void write_labels(KernelCall& k, IntSpan chosen);
+
 /// Writes a classifier's outputs from a row of raw scores for each row of features.
 void classify(KernelCall& k, std::span<const double> scores, int64_t scores_per_row, SingleScore single);
+
+/// The sum of `term(i)` for each i below `count`, in four parts that need not wait for one another.
+template <class Term>
+double sum_of(int64_t count, Term term) {
+  double parts[4] = {};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) parts[part] += term(i + part);
+  }
+  for (; i < count; ++i) parts[0] += term(i);
+  return (parts[0] + parts[1]) + (parts[2] + parts[3]);
+}
+
+/// The start of a record of this domain.
+Op ml_op(const char* type, std::initializer_list<const char*> optional = {});
 
 }  // namespace tensorgraft

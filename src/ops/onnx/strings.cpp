@@ -15,7 +15,7 @@
 #include "core/threads/work_limit.h"
 #include "core/utf8.h"
 #include "ops/input_checks.h"
-#include "ops/kernel.h"
+#include "ops/prepared.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -139,14 +139,17 @@ void normalizer(KernelCall& k) {
   const int action = choice_attribute(k, "case_change_action", {"NONE", "LOWER", "UPPER"});
   const bool is_case_sensitive = k.get_bool("is_case_sensitive");
   const auto key = [&](const std::string& text) { return is_case_sensitive ? text : with_case(text, false); };
-  std::unordered_set<std::string> stop_words;
-  if (k.has("stopwords")) {
-    for (const std::string& word : k.get_strings("stopwords")) stop_words.insert(key(word));
-  }
+  const auto stop_words = prepared(k, [&] {
+    std::unordered_set<std::string> keys;
+    if (k.has("stopwords")) {
+      for (const std::string& word : k.get_strings("stopwords")) keys.insert(key(word));
+    }
+    return keys;
+  });
   std::vector<std::string> kept;
   for (const std::string& text : strings_of(k)) {
     pace(32 + std::ssize(text));
-    if (!stop_words.empty() && stop_words.contains(key(text))) continue;
+    if (!stop_words->empty() && stop_words->contains(key(text))) continue;
     kept.push_back(action == 0 ? text : with_case(text, action == 2));
   }
   if (kept.empty()) kept.emplace_back();
@@ -227,7 +230,9 @@ std::unordered_map<std::string, size_t> read_pool(const KernelCall& k) {
 void tf_idf(KernelCall& k) {
   enum Mode { kTf, kIdf, kTfIdf };
   const int mode = choice_attribute(k, "mode", {"TF", "IDF", "TFIDF"});
-  const std::unordered_map<std::string, size_t> positions = read_pool(k);
+  const auto pool = prepared(
+      k, [&] { return read_pool(k); }, static_cast<int>(k.input().dtype()));
+  const std::unordered_map<std::string, size_t>& positions = *pool;
   const Ints& columns = k.get_ints("ngram_indexes");
   const float* weights = mode != kTf && k.has("weights") ? k.get_floats("weights").data() : nullptr;
   const int64_t length = k.input().shape().back();

@@ -19,7 +19,7 @@ from ._binding import IOBinding
 from ._feeds import FeedRules
 from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
 from ._providers import Choice, ProviderOptions, Providers, choose
-from ._values import NodeArg, OrtValue, moved, node_arg, refined, unwrapped
+from ._values import NodeArg, OrtValue, moved, node_arg, refined, unwrapped, with_map_type
 
 
 def _check_keywords(keywords: dict[str, Any]) -> None:
@@ -90,6 +90,9 @@ class InferenceSession:
             for axis, size in enumerate(() if info.is_sequence else info.shape or ())
             if isinstance(size, str) and size in fixed
         ]
+        maps = graph._map_types()
+        for args in (self._inputs, self._outputs):
+            args[:] = [with_map_type(arg, maps) for arg in args]
         # It starts threads only when it is used.
         self._background = ThreadPoolExecutor(self._session.threads, "tensorgraft")
 

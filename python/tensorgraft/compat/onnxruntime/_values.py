@@ -42,6 +42,15 @@ class NodeArg:
     shape: list[int | str | None]
 
 
+def with_map_type(arg: NodeArg, maps: Mapping[str, tuple[np.dtype[Any], np.dtype[Any]]]) -> NodeArg:
+    """A ValueInfo does not tell the types of a map's keys and values."""
+    if arg.name not in maps:
+        return arg
+    key, value = maps[arg.name]
+    text = f"map({_RENAMED.get(key.name, key.name)},{_tensor_type(value)})"
+    return NodeArg(arg.name, f"seq({text})" if arg.type.startswith("seq") else text, [])
+
+
 def node_arg(info: tg.ValueInfo, fixed_sizes: Mapping[Any, int]) -> NodeArg:
     text = _tensor_type(info.dtype)
     text = f"seq({text})" if info.is_sequence else text

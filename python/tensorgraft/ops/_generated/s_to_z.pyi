@@ -66,6 +66,22 @@ def string_split(x: Argument, *, delimiter: str | None = None,
         maxsplit: int | None = None) -> StringSplitResult: ...
 def sub(a: Argument, b: Argument) -> Value: ...
 def sum(data: Sequence[Argument]) -> Value: ...
+class SVMClassifierResult(NamedTuple):
+    y: Value
+    z: Value
+def svm_classifier(x: Argument, *, classlabels_ints: Sequence[int] | None = None,
+        classlabels_strings: Sequence[str] | None = None, coefficients: Sequence[float] | None = None,
+        kernel_params: Sequence[float] | None = None, kernel_type: str | None = None,
+        post_transform: str | None = None, prob_a: Sequence[float] | None = None,
+        prob_b: Sequence[float] | None = None, rho: Sequence[float] | None = None,
+        support_vectors: Sequence[float] | None = None,
+        vectors_per_class: Sequence[int] | None = None) -> SVMClassifierResult:
+    """By default with kernel_type='LINEAR', post_transform='NONE'."""
+def svm_regressor(x: Argument, *, coefficients: Sequence[float] | None = None,
+        kernel_params: Sequence[float] | None = None, kernel_type: str | None = None,
+        n_supports: int | None = None, one_class: int | None = None, post_transform: str | None = None,
+        rho: Sequence[float] | None = None, support_vectors: Sequence[float] | None = None) -> Value:
+    """By default with kernel_type='LINEAR', n_supports=0, one_class=0, post_transform='NONE'."""
 def swiglu(a: Argument, b: Argument, *, alpha: float | None = None) -> Value:
     """By default with alpha=1."""
 def swish(x: Argument, *, alpha: float | None = None) -> Value:

@@ -18,6 +18,9 @@ ValueRef expm1(const Argument& input) { return one({"Expm1"}, {input}); }
 ValueRef eye_like(const Argument& input, const EyeLikeOptions& options) {
   return one({"EyeLike"}, {input}, {{"dtype", options.dtype}, {"k", options.k}});
 }
+ValueRef feature_vectorizer(const Arguments& x, const FeatureVectorizerOptions& options) {
+  return one({"FeatureVectorizer", "ai.onnx.ml"}, {x}, {{"inputdimensions", options.inputdimensions}});
+}
 ValueRef flatten(const Argument& input, const FlattenOptions& options) {
   return one({"Flatten"}, {input}, {{"axis", options.axis}});
 }

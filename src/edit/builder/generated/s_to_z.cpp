@@ -87,6 +87,21 @@ StringSplitResult string_split(const Argument& x, const StringSplitOptions& opti
 }
 ValueRef sub(const Argument& a, const Argument& b) { return one({"Sub"}, {a, b}); }
 ValueRef sum(const Arguments& data) { return one({"Sum"}, {data}); }
+SVMClassifierResult svm_classifier(const Argument& x, const SVMClassifierOptions& options) {
+  const Results all = many({"SVMClassifier", "ai.onnx.ml"}, 2, {x}, {{"classlabels_ints",
+      options.classlabels_ints}, {"classlabels_strings", options.classlabels_strings}, {"coefficients",
+      options.coefficients}, {"kernel_params", options.kernel_params}, {"kernel_type", options.kernel_type},
+      {"post_transform", options.post_transform}, {"prob_a", options.prob_a}, {"prob_b", options.prob_b},
+      {"rho", options.rho}, {"support_vectors", options.support_vectors}, {"vectors_per_class",
+      options.vectors_per_class}});
+  return {all[0], all[1]};
+}
+ValueRef svm_regressor(const Argument& x, const SVMRegressorOptions& options) {
+  return one({"SVMRegressor", "ai.onnx.ml"}, {x}, {{"coefficients", options.coefficients}, {"kernel_params",
+      options.kernel_params}, {"kernel_type", options.kernel_type}, {"n_supports", options.n_supports},
+      {"one_class", options.one_class}, {"post_transform", options.post_transform}, {"rho", options.rho},
+      {"support_vectors", options.support_vectors}});
+}
 ValueRef swiglu(const Argument& a, const Argument& b, const SwiGLUOptions& options) {
   return one({"SwiGLU"}, {a, b}, {{"alpha", options.alpha}});
 }

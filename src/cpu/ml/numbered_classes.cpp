@@ -1,0 +1,26 @@
+#include "cpu/ml/numbered_classes.h"
+
+#include <numeric>
+
+#include "ops/ml/ml_scores.h"
+
+namespace tensorgraft {
+
+Rule numbered_classes() {
+  return {"numbered_classes", pattern::op("TreeEnsembleClassifier", {}, kMlDomain),
+          [](Match& m, Emitter& e) -> Replacement {
+            const Node& node = m.root();
+            const Tensor names = class_labels(Call(node));
+            if (names.dtype() != DType::kString) return nullptr;
+            Ints numbers(names.size());
+            std::iota(numbers.begin(), numbers.end(), 0);
+            Attributes attributes = node.attributes;
+            std::erase_if(attributes,
+                          [](const Attribute& each) { return each.name.starts_with("classlabels_"); });
+            attributes.push_back({"classlabels_int64s", std::move(numbers)});
+            const Node* trees = e.add(node.op, node.inputs(), 2, std::move(attributes));
+            return Values{e("Gather", {e.constant(names.clone()), trees->output(0)}), trees->output(1)};
+          }};
+}
+
+}  // namespace tensorgraft

@@ -1,0 +1,64 @@
+#pragma once
+
+// An ensemble of decision trees, read from either of ONNX's encodings.
+
+#include <optional>
+#include <vector>
+
+#include "ops/ml/ml_scores.h"
+
+namespace tensorgraft {
+
+/// Its links and targets are in range, but it may have a cycle, and a node may have several parents.
+struct Forest {
+  /// Both are numbered as in TreeEnsemble.
+  enum class Test { kLessOrEqual, kLess, kGreaterOrEqual, kGreater, kEqual, kNotEqual, kMember, kLeaf };
+  enum class Aggregate { kAverage, kSum, kMin, kMax };
+
+  struct Node {
+    Test test = Test::kLeaf;
+    bool missing_is_true = false;
+    int64_t feature = 0;
+    double threshold = 0;
+    int64_t if_true = 0;
+    int64_t if_false = 0;
+    /// A leaf's part of the votes, or a membership test's part of the members.
+    size_t begin = 0;
+    size_t end = 0;
+  };
+
+  struct Vote {
+    int64_t target;
+    double weight;
+  };
+
+  /// What becomes of the aggregate of a row's votes.
+  struct Ending {
+    int64_t targets = 1;
+    double divisor = 1;
+    std::vector<double> bases;  ///< None, or one for each target.
+    PostTransform transform = PostTransform::kNone;
+    /// Of a classifier; otherwise 0. Two classes may have one target.
+    int64_t classes = 0;
+    SingleScore single;
+
+    int64_t scores_per_row() const { return classes > 0 ? classes : targets; }
+    /// Writes a row's scores, and returns its class if this is a classifier.
+    int64_t finish(const double* aggregates, std::span<double> scores) const;
+  };
+
+  std::vector<Node> nodes;
+  Ints roots;
+  std::vector<Vote> votes;
+  std::vector<double> members;
+  Aggregate aggregate = Aggregate::kSum;
+  Ending ending;
+};
+
+/// From a TreeEnsemble, TreeEnsembleRegressor or TreeEnsembleClassifier.
+Forest read_forest(const Call& call);
+
+/// Returns `index`, or throws if it is not below `count`.
+int64_t checked_tree_index(int64_t index, int64_t count, std::string_view what);
+
+}  // namespace tensorgraft
