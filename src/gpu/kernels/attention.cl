@@ -26,7 +26,6 @@ KERNEL {
   const int own_row = THREAD % TILE_ROWS;
   const int own_first = THREAD / TILE_ROWS * (TILE_COLUMNS / 2);
   const Index query = MIN(first_query + own_row, queries - 1);
-  const Index own_start = START_OF(query), own_end = END_OF(query);
   Softmax softmax = softmax_from(SINK_OF(query));
 
   Index begin = 0, end = keys;
@@ -39,8 +38,8 @@ KERNEL {
     lowest = MIN(lowest, START_OF(i));
     highest = MAX(highest, END_OF(i));
   }
-  limits[0][THREAD] = own_start;
-  limits[1][THREAD] = own_end;
+  limits[0][THREAD] = START_OF(query);
+  limits[1][THREAD] = END_OF(query);
   limits[2][THREAD] = lowest;
   limits[3][THREAD] = highest;
   BARRIER;
@@ -54,8 +53,10 @@ KERNEL {
   }
   if (THREAD < SLAB && first_column + THREAD < value_size) {
     const Index column = (first_column + THREAD) * v_column;
-    for (Index key = lowest; key < MIN(begin, highest); ++key) poison += 0 * LOAD(v, KEY_AT(v, key) + column);
-    for (Index key = MAX(end, lowest); key < highest; ++key) poison += 0 * LOAD(v, KEY_AT(v, key) + column);
+    OVERLAP_LOADS for (Index key = lowest; key < MIN(begin, highest); ++key)
+      poison += 0 * LOAD(v, KEY_AT(v, key) + column);
+    OVERLAP_LOADS for (Index key = MAX(end, lowest); key < highest; ++key)
+      poison += 0 * LOAD(v, KEY_AT(v, key) + column);
   }
 #endif
 
@@ -79,20 +80,19 @@ KERNEL {
       BARRIER;
       multiply_operands(left, right, sums);
     }
-    FOR_OWN_SUMS scores[OWN_ROW(i)][OWN_COLUMN(j)] = sums[i][j];
+    // Here neighbouring threads have neighbouring keys, and so read the masks along their rows.
+    FOR_OWN_SUMS {
+      const Index row = MIN(first_query + OWN_ROW(i), queries - 1);
+      const Index key = first_key + OWN_COLUMN(j);
+      const Index nearest = MIN(key, end - 1);
+      float score = sums[i][j];
+      MASK(score, row, nearest);
+      scores[OWN_ROW(i)][OWN_COLUMN(j)] = key >= START_OF(row) && key < END_OF(row) ? score : -INFINITY;
+    }
     BARRIER;
 
     float peak = softmax.peak;
-    for (int j = own_first; j < own_first + TILE_COLUMNS / 2; ++j) {
-      const Index key = first_key + j;
-      float score = -INFINITY;
-      if (key >= own_start && key < own_end) {
-        score = scores[own_row][j];
-        MASK(score, query, key);
-      }
-      scores[own_row][j] = score;
-      peak = larger(peak, as_peak(score));
-    }
+    for (int j = own_first; j < own_first + TILE_COLUMNS / 2; ++j) peak = larger(peak, as_peak(scores[own_row][j]));
     halves[0][THREAD] = peak;
     BARRIER;
     peak = larger(halves[0][own_row], halves[0][own_row + TILE_ROWS]);

@@ -43,7 +43,7 @@ KERNEL {
     result *= extend(&softmax, peak, sum);
     const float share = share_of(softmax);
     const Index count = column < value_size ? MIN(THREADS, end - first_key) : 0;
-    for (Index i = THREAD / width; i < count; i += THREADS / width)
+    OVERLAP_LOADS for (Index i = THREAD / width; i < count; i += THREADS / width)
       result += weights[i] * share * LOAD(v, KEY_AT(v, first_key + i) + column * v_column);
   }
 

@@ -25,6 +25,8 @@ typedef signed char SignedByte;
 #define UNROLL _Pragma("unroll")
 // An array stays in registers only if every loop over it is unrolled.
 #define UNROLL_FOR_REGISTERS UNROLL
+// For a long loop that would otherwise wait for each of its loads in turn.
+#define OVERLAP_LOADS _Pragma("unroll 16")
 // A product that is rounded before anything is added to it.
 #define TIMES(a, b) __fmul_rn(a, b)
 #define as_float __uint_as_float
@@ -66,6 +68,7 @@ typedef char SignedByte;
 #else
 #define UNROLL_FOR_REGISTERS UNROLL
 #endif
+#define OVERLAP_LOADS
 // OpenCL fuses only within one expression.
 #define TIMES(a, b) ((a) * (b))
 

@@ -95,9 +95,15 @@ KERNEL {
     LOAD_OPERANDS(first + DEPTH_STEP);
     multiply_operands(left, right, sums);
   }
+  // All the loads come before any store, which for all the compiler knows might change what they read.
+  FOR_OWN_SUMS {
+    const Index row = MIN(first_row + OWN_ROW(i), rows - 1);
+    const Index column = MIN(first_column + OWN_COLUMN(j), columns - 1);
+    sums[i][j] = FINISHED(sums[i][j], row, column);
+  }
   FOR_OWN_SUMS {
     const Index row = first_row + OWN_ROW(i);
     const Index column = first_column + OWN_COLUMN(j);
-    if (row < rows && column < columns) FINISH(sums[i][j], row, column);
+    if (row < rows && column < columns) PUT(sums[i][j], row, column);
   }
 }

@@ -68,5 +68,5 @@
 #define FINISHED(sum, row, column) ACTIVATE(WITH_RESIDUAL(WITH_BIAS(TIMES(sum, scale), column), row, column))
 #endif
 
-#define FINISH(sum, row, column) \
-  STORE(out, out_batch + (row)*out_row + (column)*out_column, FINISHED(sum, row, column))
+#define PUT(result, row, column) STORE(out, out_batch + (row)*out_row + (column)*out_column, result)
+#define FINISH(sum, row, column) PUT(FINISHED(sum, row, column), row, column)
