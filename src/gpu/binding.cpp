@@ -59,12 +59,17 @@ Array Binding::bounds_of(const Array& x) const {
   return bounds;
 }
 
-void Binding::check_integers(size_t input, std::function<void(int64_t)> check) const {
-  const Array seen =
-      binder_->is_on_host(input) ? binder_->host_input(input) : bounds_of(binder_->input(input));
-  binder_->inspect(seen, [check = std::move(check)](const Tensor& elements) {
+void Binding::check_integers(size_t input, std::function<void(int64_t)> check,
+                             std::optional<int64_t> column) const {
+  const bool is_on_host = binder_->is_on_host(input);
+  Array seen = is_on_host ? binder_->host_input(input) : binder_->input(input);
+  if (!is_on_host) seen = bounds_of(column ? sliced(seen, seen.shape.size() - 1, *column, 1) : seen);
+  const bool skips = is_on_host && column;
+  binder_->inspect(seen, [check = std::move(check), first = skips ? *column : 0,
+                          step = skips ? seen.shape.back() : 1](const Tensor& elements) {
     const Tensor wide = convert(elements, DType::kInt64);
-    for (const int64_t element : wide.data<int64_t>()) check(element);
+    const std::span<const int64_t> all = wide.data<int64_t>();
+    for (int64_t i = first; i < wide.size(); i += step) check(all[i]);
   });
 }
 

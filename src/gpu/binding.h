@@ -44,8 +44,9 @@ class Binding {
   /// The lowest and the highest of 0 and each of some parts of `x`, leaving out NaN, as [2, parts].
   Array bounds_of(const Array& x) const;
   /// Has each run call `check`, which throws, on an integer input's elements, or at least on the lowest and
-  /// the highest. It must accept 0.
-  void check_integers(size_t input, std::function<void(int64_t)> check) const;
+  /// the highest. It must accept 0. `column` picks those at one position of the last axis.
+  void check_integers(size_t input, std::function<void(int64_t)> check,
+                      std::optional<int64_t> column = {}) const;
 
   /// Lets a kernel on kernels/tile.cl use tensor cores, if the device has them for this node's precision.
   void choose_tile(Launch& launch) const;

@@ -150,6 +150,7 @@ void resizing(Sketch& s) {
 void movement(Sketch& s) {
   const ValueRef x = s.input({35, 40});
   s.outputs(1, "Gather", {x, s.input({2, 9}, kInt64, -35, 35)});
+  s.outputs(1, "GatherND", {x, s.input({5, 2}, kInt64, -30, 30)});
   s.outputs(1, "Concat", {x, s.node("Transpose", {s.input({40, 33})})}, {{"axis", 0}});
   s.outputs(1, "Pad", {x, Ints{1, 2, 0, 3}}, {{"mode", "reflect"}});
 }

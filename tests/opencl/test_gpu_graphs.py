@@ -65,6 +65,17 @@ def test_an_index_that_the_device_computed_is_checked(index):
     assert_close(session.run({"x": x})["y"], table[x.astype(int)])
 
 
+@pytest.mark.parametrize("element", ["float", "int64"])
+def test_each_index_of_a_tuple_is_checked_against_its_own_axis(element):
+    """Floats are cast on the device, and integers stay on the host."""
+    text = f"g (float[9,3,4] x, {element}[2,2] at) => (y) {{ i = Cast<to=7>(at)  y = GatherND(x, i) }}"
+    session, x = tg.Session(parse_model(text), device=DEVICE), random(9, 3, 4)
+    dtype = np.float32 if element == "float" else np.int64
+    assert_close(session.run({"x": x, "at": np.array([[8, -3], [-9, 2]], dtype)})["y"], x[[8, 0], [0, 2]])
+    with pytest.raises(tg.InvalidArgumentError, match="index 3 is out of range for axis 1 of size 3"):
+        session.run({"x": x, "at": np.array([[8, 0], [1, 3]], dtype)})
+
+
 def test_an_array_that_needs_wide_indices():
     text = """g (uint8[4] x) => (y) {
         r = Reshape(x, shape)  wide = Pad(r, pads)  y = Gather<axis=1>(wide, at) }"""

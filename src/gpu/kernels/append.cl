@@ -20,7 +20,8 @@ KERNEL {
   if (position < table[row_element * (width + 1) + width]) return;
   piece = table[row_element * (width + 1) + position / piece_length];
 #endif
-  to[piece * to_piece + to_element + position % piece_length * to_step] = added[added_element + entry_element * added_step];
+  to[piece * to_piece + to_element + position % piece_length * to_step] =
+      added[added_element + entry_element * added_step];
 #else
   const Index position = entry_element;
   to[to_element + position * to_step] =

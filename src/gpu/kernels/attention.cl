@@ -136,7 +136,8 @@ KERNEL {
   UNROLL for (int t = 0; t < VALUE_TILES; ++t) FOR_OWN_SUMS {
     const Index row = first_query + OWN_ROW(i);
     const int column = t * TILE_COLUMNS + OWN_COLUMN(j);
+    const float result = results[t][i][j] * factors[0][OWN_ROW(i)] + halves[0][column];
     if (row < queries && first_column + column < value_size)
-      STORE(out, AT(out, row, first_column + column), results[t][i][j] * factors[0][OWN_ROW(i)] + halves[0][column]);
+      STORE(out, AT(out, row, first_column + column), result);
   }
 }

@@ -29,28 +29,51 @@ bool bind_concat(Binding& b) {
   return true;
 }
 
-bool bind_gather(Binding& b) {
-  const Inference& call = b.call();
-  const int axis = normalize_axis(call.get_int("axis"), call.rank(0));
-  const int64_t length = call.shape(0)[axis].value();
-  if (length == 0 || !is_computable(call.dtype(1))) return false;
-  b.check_integers(1, [=](int64_t index) { checked_position(index, axis, length); });
+/// `count` axes of the data, from `first` on, are addressed by the indices. The strides are along the
+/// result's axes.
+void emit_gather(Binding& b, int first, int64_t count, Ints x_strides, Ints index_strides) {
   const Array& x = b->input(0);
   const Array& indices = b->input(1);
   const Array y = b->dense_output();
-  Ints x_strides = x.strides;
-  Ints index_strides = indices.strides;
-  x_strides[axis] = 0;
-  if (call.node().is("Gather")) {
-    x_strides.insert(x_strides.erase(x_strides.begin() + axis), indices.rank(), 0);
-    index_strides.insert(index_strides.begin(), axis, 0);
-    index_strides.resize(y.rank());
-  }
   Launch launch("gather");
+  std::string picked = "0";
+  for (int64_t i = 0; i < count; ++i) {
+    const int axis = first + static_cast<int>(i);
+    b.check_integers(
+        1, [axis, length = x.shape[axis]](int64_t index) { checked_position(index, axis, length); },
+        count > 1 ? std::optional(i) : std::nullopt);
+    launch.size(fmt::format("length{}", i), x.shape[axis]).size(fmt::format("x_step{}", i), x.strides[axis]);
+    picked += fmt::format(" + ALONG({})", i);
+  }
+  index_strides.resize(y.rank());
   launch.reads("x", as_bits(x)).reads("indices", indices).writes("y", as_bits(y));
-  launch.size("length", length).size("x_step", x.strides[axis]);
-  launch.nest("element", y.shape, {{"x", x_strides}, {"indices", index_strides}, {"y", y.strides}});
+  launch.define("PICKED", picked).size("indices_step", count > 1 ? indices.strides.back() : 0);
+  launch.nest("element", y.shape,
+              {{"x", std::move(x_strides)}, {"indices", std::move(index_strides)}, {"y", y.strides}});
   b.emit_each(launch, y.size());
+}
+
+bool bind_gather(Binding& b) {
+  const Inference& call = b.call();
+  if (element_count(to_ints(call.shape(0))) == 0 || !is_computable(call.dtype(1))) return false;
+  Ints x_strides = b->input(0).strides;
+  Ints index_strides = b->input(1).strides;
+  const bool has_tuples = call.node().is("GatherND");
+  const int first = has_tuples ? static_cast<int>(call.get_int("batch_dims"))
+                               : normalize_axis(call.get_int("axis"), call.rank(0));
+  const int64_t count = has_tuples ? call.shape(1).back().value() : 1;
+  // How many of the result's axes take the place of those that are addressed.
+  int64_t replacing = 1;
+  if (has_tuples) {
+    index_strides.pop_back();
+    replacing = std::ssize(index_strides) - first;
+  } else if (call.node().is("Gather")) {
+    replacing = std::ssize(index_strides);
+    index_strides.insert(index_strides.begin(), first, 0);
+  }
+  x_strides.insert(x_strides.erase(x_strides.begin() + first, x_strides.begin() + first + count), replacing,
+                   0);
+  emit_gather(b, first, count, std::move(x_strides), std::move(index_strides));
   return true;
 }
 
@@ -161,8 +184,7 @@ bool bind_trilu(Binding& b) {
 void add_copies_steps(StepTable& table) {
   constexpr StepTable::Elements kAny = StepTable::kAnyOfEightBytes;
   table.add<bind_concat>("Concat", kAny);
-  table.add<bind_gather>("Gather", kAny);
-  table.add<bind_gather>("GatherElements", kAny);
+  for (const char* type : {"Gather", "GatherElements", "GatherND"}) table.add<bind_gather>(type, kAny);
   table.add<bind_pad>("Pad", StepTable::kNumbers);
   table.add<bind_tile>("Tile", kAny);
   table.add<bind_blocks>("DepthToSpace", kAny);
