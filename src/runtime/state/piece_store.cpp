@@ -9,6 +9,8 @@ namespace tensorgraft {
 namespace {
 
 constexpr int64_t kLength = PieceStore::kPieceLength;
+/// A trial of the model takes a piece for a moment, and should not make full pools grow.
+constexpr int64_t kSparePieces = 1;
 
 Row any_row(const SlotValue& pool) {
   return {pool.datum.dtype(), pool.datum.tensor().shape(), /*axis=*/2, /*has_rows=*/true, pool.memory()};
@@ -103,8 +105,8 @@ void PieceStore::reserve(CachedRow& row, int64_t end) {
     constexpr int64_t kFirstBytes = int64_t{128} << 20;
     constexpr int64_t kMostFirstPieces = 64;
     const int64_t ample = std::max(2 * capacity(), std::min(kFirstBytes / piece_bytes_, kMostFirstPieces));
-    resize(
-        std::max(needed, needed <= usual_pieces() ? std::min(ample, usual_pieces()) : needed + needed / 2));
+    const int64_t wanted = needed <= usual_pieces() ? std::min(ample, usual_pieces()) : needed + needed / 2;
+    resize(std::max(needed, wanted) + kSparePieces);
   }
   for (int64_t i = row.length_ / kLength; i < divide_up(end, kLength); ++i) {
     if (i == std::ssize(row.pieces_)) row.pieces_.push_back(take_piece());
@@ -118,7 +120,8 @@ void PieceStore::reserve(CachedRow& row, int64_t end) {
 void PieceStore::compact() {
   // Pools are not worth moving for less than this.
   constexpr int64_t kLeastBytes = int64_t{16} << 20;
-  const int64_t wanted = std::max(usual_pieces(), used() > usual_pieces() ? used() + used() / 2 + 1 : 0);
+  if (capacity() <= usual_pieces()) return;
+  const int64_t wanted = kSparePieces + (used() > usual_pieces() ? used() + used() / 2 + 1 : usual_pieces());
   if ((capacity() - wanted) * piece_bytes_ < kLeastBytes) return;
   for (int64_t piece = wanted; piece < capacity(); ++piece) {
     if (numbers_[piece] == nullptr) continue;
