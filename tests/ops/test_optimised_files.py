@@ -1,6 +1,7 @@
 """Files that ONNX Runtime's optimiser has written, against the models that it was given."""
 
 import platform
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -29,6 +30,12 @@ SHAPES = {"first": (32, 3, 3, 3), "bias": (32,), "depthwise": (32, 1, 3, 3), "gr
 SHAPES |= {"narrowing": (20, 64, 1, 1), "matrix": (20, 5), "widening": (32, 20, 1, 1)}
 WEIGHTS = {name: random(*shape) / 8 for name, shape in SHAPES.items()}
 WEIGHTS |= {"zero": np.float32(0), "six": np.float32(6), "twice": np.float32([1, 1, 2, 2])}
+
+
+@pytest.fixture(autouse=True)
+def block_of_this_processor(monkeypatch):
+    has_short_blocks = platform.machine() == "x86_64" and "avx512f" not in Path("/proc/cpuinfo").read_text()
+    monkeypatch.setenv("TENSORGRAFT_NCHWC_BLOCK", "8" if has_short_blocks else "16")
 
 
 def optimised(model, level, folder):
@@ -62,4 +69,10 @@ def test_blocks_of_channels_leave_nothing_to_run(sides, tmp_path):
 
 def test_blocks_of_another_size_are_refused():
     blocked = {"domain": "com.microsoft.nchwc", "opset": 1}
-    check_op_error("ReorderOutput", [random(1, 12, 2, 2)], "ORT_ENABLE_EXTENDED", channels=12, **blocked)
+    check_op_error("ReorderOutput", [random(1, 12, 2, 2)], "do not fit blocks", channels=12, **blocked)
+
+
+def test_the_size_of_a_block_is_never_guessed(monkeypatch):
+    monkeypatch.delenv("TENSORGRAFT_NCHWC_BLOCK")
+    blocked = {"domain": "com.microsoft.nchwc", "opset": 1}
+    check_op_error("ReorderOutput", [random(1, 16, 2, 2)], "ORT_ENABLE_EXTENDED", channels=16, **blocked)

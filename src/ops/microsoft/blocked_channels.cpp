@@ -3,6 +3,8 @@
 
 #include "ops/microsoft/blocked_channels.h"
 
+#include <cstdlib>
+
 #include "ops/fused/attention_parts.h"
 #include "ops/fused/quantised_product.h"
 #include "ops/input_checks.h"
@@ -12,21 +14,26 @@
 namespace tensorgraft {
 namespace {
 
-/// A file does not record this. ONNX Runtime defines it by the processor, when it writes and when it reads.
+/// A file does not record this. ONNX Runtime takes that of the processor that it runs on, and so gives wrong
+/// numbers for a file from another kind.
 int64_t block_size() {
-#if defined(__x86_64__)
-  return __builtin_cpu_supports("avx512f") ? 16 : 8;
-#else
-  return 16;
-#endif
+  const char* setting = std::getenv("TENSORGRAFT_NCHWC_BLOCK");
+  const std::string_view given = setting != nullptr ? setting : "";
+  if (given == "8" || given == "16") return given == "8" ? 8 : 16;
+  fail(ErrorKind::kUnsupported,
+       "ONNX Runtime laid out this file's weights for one kind of processor, and the file does not say "
+       "which; use "
+       "the original, save it with ORT_ENABLE_EXTENDED, or set TENSORGRAFT_NCHWC_BLOCK to 16 if it was "
+       "written "
+       "with AVX-512 and to 8 if on another x86 processor");
 }
 
 [[noreturn]] void refuse_other_blocks(int64_t channels) {
-  fail(
-      ErrorKind::kUnsupported,
-      "{} channels do not fit this processor's blocks of {}, so ONNX Runtime optimised the file for another; "
-      "use the original, or save it with ORT_ENABLE_EXTENDED",
-      channels, block_size());
+  fail(ErrorKind::kUnsupported,
+       "{} channels do not fit blocks of {}, which TENSORGRAFT_NCHWC_BLOCK asks for, so ONNX Runtime "
+       "optimised "
+       "the file for another kind of processor",
+       channels, block_size());
 }
 
 int64_t count_blocks(const Dim& channels) {
