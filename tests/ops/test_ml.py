@@ -66,6 +66,18 @@ def test_linear_classifier(scores, transform):
     check("LinearClassifier", [X], outputs=2, post_transform=transform, **weights, **labels)
 
 
+@pytest.mark.parametrize("targets", [1, 2, 6, 7, 70])
+@pytest.mark.parametrize("shape", [(19,), (0, 19), (1, 1), (49, 19), (400, 33)])
+def test_linear_models_around_the_edges_of_their_blocks(targets, shape):
+    x, weights, intercepts = random(*shape), random(targets, shape[-1], seed=1), random(targets, seed=2)
+    attributes = {"coefficients": weights.ravel().tolist(), "intercepts": intercepts.tolist()}
+    scores = (np.atleast_2d(x).astype(np.float64) @ weights.T + intercepts).astype(np.float32)
+    check("LinearRegressor", [x], scores, targets=targets, **attributes)
+    labels = np.arange(targets) * 3
+    expected = labels[scores.argmax(1)], scores
+    check("LinearClassifier", [x], expected, classlabels_ints=labels.tolist(), **attributes)
+
+
 def machine(kernel, supports, rows, pairs):
     return {
         "kernel_type": kernel,

@@ -4,7 +4,7 @@
 
 namespace tensorgraft {
 
-/// No step can write strings. So trees whose classes have names get numbers for them, and a Gather names the
+/// No step can write strings. So models whose classes have names get numbers for them, and a Gather names the
 /// result.
 Rule numbered_classes();
 

@@ -210,7 +210,7 @@ class TreesStep final : public Step {
   std::optional<PackedForest<float>> narrow_;
   std::optional<PackedForest<double>> wide_;
   Forest::Aggregate aggregate_;
-  Forest::Ending ending_;
+  Ending ending_;
   Tensor labels_;
 };
 

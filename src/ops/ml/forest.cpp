@@ -145,7 +145,7 @@ Forest read_regressor(const Call& call) {
   forest.aggregate = static_cast<Forest::Aggregate>(
       is_indexed ? checked_tree_index(call.get_int("aggregate_function"), 4, "aggregate function")
                  : choice_attribute(call, "aggregate_function", {"AVERAGE", "SUM", "MIN", "MAX"}));
-  Forest::Ending& ending = forest.ending;
+  Ending& ending = forest.ending;
   ending.targets = positive_attribute(call, "n_targets");
   if (forest.aggregate == Forest::Aggregate::kAverage)
     ending.divisor = static_cast<double>(forest.roots.size());
@@ -155,7 +155,7 @@ Forest read_regressor(const Call& call) {
 
 Forest read_classifier(const Call& call) {
   Forest forest = read_named_forest(call, "class");
-  Forest::Ending& ending = forest.ending;
+  Ending& ending = forest.ending;
   ending.targets = ending.classes = class_labels(call).size();
   const auto all_votes = [&](auto holds) {
     return std::all_of(forest.votes.begin(), forest.votes.end(), holds);
@@ -182,14 +182,6 @@ Forest read_classifier(const Call& call) {
 int64_t checked_tree_index(int64_t index, int64_t count, std::string_view what) {
   if (index < 0 || index >= count) fail("a tree names {} {}, but there are {}", what, index, count);
   return index;
-}
-
-int64_t Forest::Ending::finish(const double* aggregates, std::span<double> scores) const {
-  const std::span<double> given = scores.last(targets);
-  for (int64_t i = 0; i < targets; ++i) given[i] = aggregates[i] / divisor + (bases.empty() ? 0 : bases[i]);
-  const int64_t chosen = classes > 0 ? choose_class(scores, targets, single) : 0;
-  transform_scores(transform, scores);
-  return chosen;
 }
 
 Forest read_forest(const Call& call) {

@@ -2,7 +2,6 @@
 
 // An ensemble of decision trees, read from either of ONNX's encodings.
 
-#include <optional>
 #include <vector>
 
 #include "ops/ml/ml_scores.h"
@@ -30,21 +29,6 @@ struct Forest {
   struct Vote {
     int64_t target;
     double weight;
-  };
-
-  /// What becomes of the aggregate of a row's votes.
-  struct Ending {
-    int64_t targets = 1;
-    double divisor = 1;
-    std::vector<double> bases;  ///< None, or one for each target.
-    PostTransform transform = PostTransform::kNone;
-    /// Of a classifier; otherwise 0. Two classes may have one target.
-    int64_t classes = 0;
-    SingleScore single;
-
-    int64_t scores_per_row() const { return classes > 0 ? classes : targets; }
-    /// Writes a row's scores, and returns its class if this is a classifier.
-    int64_t finish(const double* aggregates, std::span<double> scores) const;
   };
 
   std::vector<Node> nodes;

@@ -184,8 +184,7 @@ void classify_linearly(KernelCall& k) {
       std::ssize(k.get_floats("coefficients")) / std::max<int64_t>(feature_count(k.input()), 1);
   std::vector<double> scores(k.output_shape()[0] * targets);
   linear_scores(k, targets, scores);
-  // The specification is silent on a single score, and ONNX Runtime pairs a raw one with its complement.
-  classify(k, scores, targets, {.total = post_transform_of(k) == PostTransform::kNone ? 1.0 : 0.0});
+  classify(k, scores, targets, single_linear_score(post_transform_of(k)));
 }
 
 }  // namespace

@@ -38,6 +38,28 @@ struct SingleScore {
   double total = 0;      ///< What the scores of both classes add up to.
 };
 
+/// The specification is silent on a linear model's single score, and ONNX Runtime pairs a raw one with its
+/// complement.
+inline SingleScore single_linear_score(PostTransform transform) {
+  return {.total = transform == PostTransform::kNone ? 1.0 : 0.0};
+}
+
+/// What becomes of a row's sums, or of the aggregates of its votes.
+struct Ending {
+  int64_t targets = 1;
+  double divisor = 1;
+  std::vector<double> bases;  ///< None, or one for each target.
+  PostTransform transform = PostTransform::kNone;
+  /// Of a classifier; otherwise 0. Two classes may have one target.
+  int64_t classes = 0;
+  SingleScore single;
+
+  int64_t scores_per_row() const { return classes > 0 ? classes : targets; }
+  /// Writes a row's scores, and returns its class if this is a classifier. `aggregates` may be the last of
+  /// `scores`.
+  int64_t finish(const double* aggregates, std::span<double> scores) const;
+};
+
 /// The best class of a row of raw scores. If only its last score is `given`, the first is filled in.
 int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single);
 
