@@ -156,7 +156,7 @@ def test_python_values_take_the_declared_type(declaration, value, expected):
         ("uint8[1]", [300], "input 'x': .*300"),
         ("float[2,2]", [[1, 2], [3]], "input 'x': this list is not a tensor"),
         ("float[1]", np.zeros(1, "datetime64[s]"), "input 'x': ONNX has no element type datetime64"),
-        ("float[1]", {"a": 1}, "input 'x': .*found a dict"),
+        ("float[1]", {"a": 1}, r"input 'x' must be float32\[1\] but is a map"),
         ("string[2]", ["a", 1], "input 'x': .*found a int"),
         ("string[1]", ["\ud800"], "cannot be encoded as UTF-8"),
         ("float[1]", None, "input 'x' must be float32"),

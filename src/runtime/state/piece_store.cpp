@@ -120,8 +120,7 @@ void PieceStore::reserve(CachedRow& row, int64_t end) {
 void PieceStore::compact() {
   // Pools are not worth moving for less than this.
   constexpr int64_t kLeastBytes = int64_t{16} << 20;
-  if (capacity() <= usual_pieces()) return;
-  const int64_t wanted = kSparePieces + (used() > usual_pieces() ? used() + used() / 2 + 1 : usual_pieces());
+  const int64_t wanted = std::max(usual_pieces(), used() > usual_pieces() ? used() + used() / 2 + 1 : 0);
   if ((capacity() - wanted) * piece_bytes_ < kLeastBytes) return;
   for (int64_t piece = wanted; piece < capacity(); ++piece) {
     if (numbers_[piece] == nullptr) continue;
