@@ -235,7 +235,7 @@ def test_flow_func_invokes_a_model(x, add, nested):
         @ff.init_wrapper()
         def init_flow_func(self, meta_params):
             assert meta_params.get_attr_int("absent")[0] == 164001
-            assert meta_params.get_attr_int_list("factor")[0] == 164002
+            assert meta_params.get_attr_int_list("factor")[0] == 164001
             code, self.factor = meta_params.get_attr_int("factor")
             return code
 
@@ -259,7 +259,7 @@ def test_flow_func_invokes_a_model(x, add, nested):
     assert fetch_list(graph) == ([20, 40, 60], df.FlowInfo(0, 1, 0, 2))
 
 
-def test_an_invoked_graph_times_out(x):
+def test_an_invoked_graph_times_out(x, caplog):
     class Wait:
         @ff.proc_wrapper("i0,o0")
         def wait(self, run_context, input_flow_msgs):
@@ -269,7 +269,8 @@ def test_an_invoked_graph_times_out(x):
     slow = df.FlowGraph([df.pyflow(lambda _: go.wait(60)).fnode()(df.FlowData())])
     point = df.FuncProcessPoint(py_func=Wait).add_invoked_closure("slow", df.FlowGraphProcessPoint(slow))
     graph = df.FlowGraph([point.fnode(1, 1)(x)])
-    assert (graph.feed({x: 1}), graph.fetch()) == (0, ([], 564001))
+    assert (graph.feed({x: 1}), graph.fetch()) == (0, ([], 564000))
+    assert "207013" in caplog.text
     go.set()
 
 
@@ -365,7 +366,6 @@ def test_bad_wiring_is_refused(x, add):
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: df.FuncProcessPoint("udf.json"), r"Ascend C\+\+"),
         (lambda: df.GraphProcessPoint(df.Framework.MINDSPORE, "a.mindir"), "MindSpore"),
         (lambda: df.npu_model(optimize_level=1), "NPU memory"),
     ],

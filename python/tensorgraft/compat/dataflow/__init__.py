@@ -3,6 +3,7 @@
 Timeouts are in milliseconds, and -1 waits for ever.
 """
 
+from tensorgraft.compat.dataflow import flow_func, utils
 from tensorgraft.compat.dataflow._batching import CountBatch, TimeBatch
 from tensorgraft.compat.dataflow._codes import DfAbortException, DfException
 from tensorgraft.compat.dataflow._graph import FlowGraph, FlowGraphProcessPoint
@@ -67,6 +68,7 @@ __all__ = [
     "TimeBatch",
     "alloc_tensor",
     "finalize",
+    "flow_func",
     "get_running_device_id",
     "get_running_instance_id",
     "get_running_instance_num",
@@ -75,4 +77,5 @@ __all__ = [
     "msg_type_register",
     "npu_model",
     "pyflow",
+    "utils",
 ]

@@ -11,10 +11,10 @@ from tensorgraft.compat.dataflow import _codes, _registry, _state
 from tensorgraft.compat.dataflow._codes import DfAbortException, DfException
 from tensorgraft.compat.dataflow._deploy import read_deployment
 from tensorgraft.compat.dataflow._exceptions import Exceptions
+from tensorgraft.compat.dataflow._logger import logger
 from tensorgraft.compat.dataflow._messages import FlowFlag, FlowInfo, Packet, Tensor, completed
 from tensorgraft.compat.dataflow._nodes import FlowData, FlowOutput, Invoker, ProcessPoint, Scope, Unit
 from tensorgraft.compat.dataflow._translate import Translation, walk_back
-from tensorgraft.compat.dataflow.flow_func import logger
 from tensorgraft.flow import NOTHING, Port, StageError
 from tensorgraft.flow._crew import Crew, items_of
 from tensorgraft.flow._options import Join, Options, Patience
@@ -263,6 +263,7 @@ class FlowGraphProcessPoint(ProcessPoint):
             raise DfException(f"a {type(flow_graph).__name__} is not a FlowGraph")
         super().__init__(name)
         self._graph = flow_graph
+        self.compile_config_path = compile_config_path
 
     def _units(self, scope: Scope) -> list[Unit]:
         graph = self._graph

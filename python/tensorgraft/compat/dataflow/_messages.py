@@ -15,7 +15,7 @@ from tensorgraft.compat.dataflow._codes import BAD_SHAPE, DfException
 from tensorgraft.compat.dataflow.data_type import DType, _dtype_of
 from tensorgraft.flow._options import ANY_LANE
 
-_USER_DATA_BYTES = 64
+USER_DATA_BYTES = 64
 
 
 class FlowFlag(enum.IntFlag):
@@ -91,7 +91,7 @@ class FlowInfo:
     end_time: int = 0
     flow_flags: int = 0
     transaction_id: int = 0
-    user_data: bytes = field(default=bytes(_USER_DATA_BYTES), repr=False)
+    user_data: bytes = field(default=bytes(USER_DATA_BYTES), repr=False)
     data_size: int = field(default=0, repr=False)
 
     def set_user_data(self, user_data: bytes | bytearray, offset: int = 0) -> None:
@@ -104,10 +104,8 @@ class FlowInfo:
 
 
 def _user_data_end(size: int, offset: int) -> int:
-    if size <= 0 or offset < 0 or offset + size > _USER_DATA_BYTES:
-        raise DfException(
-            f"user data has {_USER_DATA_BYTES} bytes, so there are no {size} at offset {offset}"
-        )
+    if size <= 0 or offset < 0 or offset + size > USER_DATA_BYTES:
+        raise DfException(f"user data has {USER_DATA_BYTES} bytes, so there are no {size} at offset {offset}")
     return offset + size
 
 

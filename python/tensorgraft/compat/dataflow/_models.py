@@ -97,22 +97,21 @@ class GraphProcessPoint(ProcessPoint):
         if unknown := set(load_params or ()) - {"input_data_names"}:
             raise tg.UnsupportedError(f"the load_params {sorted(unknown)} are not supported")
         super().__init__(name)
-        self._framework = framework
-        self._file = graph_file
-        self._input_names = (load_params or {}).get("input_data_names")
-        self._config = compile_config_path
+        self.framework = framework
+        self.graph_file = graph_file
+        self.load_params = dict(load_params or {})
+        self.compile_config_path = compile_config_path
 
     def _load(self) -> ModelFactory:
-        graph = tg.load(self._file)
+        graph = tg.load(self.graph_file)
         declared = {info.name: info for info in graph.inputs if not info.has_default}
-        names = (
-            [name.strip() for name in self._input_names.split(",")] if self._input_names else list(declared)
-        )
+        listed = self.load_params.get("input_data_names")
+        names = [name.strip() for name in listed.split(",")] if listed else list(declared)
         if sorted(names) != sorted(declared):
-            raise DfException(f"input_data_names lists {names}, but {self._file} has {list(declared)}")
-        types, shapes = _overrides(self._config, names)
-        if self._framework is Framework.TENSORFLOW:
-            graph = tg.load(self._file, input_types=types, input_shapes=shapes)
+            raise DfException(f"input_data_names lists {names}, but {self.graph_file} has {list(declared)}")
+        types, shapes = _overrides(self.compile_config_path, names)
+        if self.framework is Framework.TENSORFLOW:
+            graph = tg.load(self.graph_file, input_types=types, input_shapes=shapes)
         else:
             for name in {*types, *shapes}:
                 info = declared[name]

@@ -39,6 +39,8 @@ class Unit(NamedTuple):
 class Scope(NamedTuple):
     """What a process point has to know of its node and its graph."""
 
+    inputs: int
+    outputs: int
     balances: bool
     # None unless the graph catches them.
     exceptions: Exceptions | None
@@ -87,7 +89,8 @@ class FlowNode:
         self.name = _state.unique_name(self, name)
         self.alias: str | None = None
         self._sources: list[FlowData | FlowOutput | None] = [None] * input_num
-        self._output_num = output_num
+        self.input_num = input_num
+        self.output_num = output_num
         self._points: list[ProcessPoint] = []
         # The node's ports, by the process point's.
         self._input_map: dict[tuple[ProcessPoint, int], int] = {}
@@ -98,7 +101,7 @@ class FlowNode:
         self._balance: str | None = None
 
     def __call__(self, *inputs: FlowData | FlowOutput) -> Any:
-        return self._connect(range(len(self._sources)), range(self._output_num), inputs)
+        return self._connect(range(self.input_num), range(self.output_num), inputs)
 
     def _connect(self, ports: Sequence[int], outputs: Sequence[int], inputs: Sequence[Any]) -> Any:
         if len(inputs) != len(ports):
@@ -136,7 +139,7 @@ class FlowNode:
         pp_input_index: int,
         input_attrs: Sequence[CountBatch | TimeBatch] | None = None,
     ) -> "FlowNode":
-        self._check_mapping("input", node_input_index, len(self._sources), pp)
+        self._check_mapping("input", node_input_index, self.input_num, pp)
         if not all(isinstance(attr, CountBatch | TimeBatch) for attr in input_attrs or ()):
             raise DfException(f"input_attrs must be a list of CountBatch or TimeBatch but is {input_attrs!r}")
         self._input_map[pp, pp_input_index] = node_input_index
@@ -144,7 +147,7 @@ class FlowNode:
         return self
 
     def map_output(self, node_output_index: int, pp: ProcessPoint, pp_output_index: int) -> "FlowNode":
-        self._check_mapping("output", node_output_index, self._output_num, pp)
+        self._check_mapping("output", node_output_index, self.output_num, pp)
         self._output_map[pp, pp_output_index] = node_output_index
         return self
 
@@ -184,19 +187,20 @@ class FlowNode:
 
     def _units(self, exceptions: Exceptions | None) -> list[Unit]:
         """With the node's own port numbers."""
+        scope = Scope(self.input_num, self.output_num, self._balance is not None, exceptions)
         units = [
             unit._replace(
                 inputs=[self._input_map.get((point, index), index) for index in unit.inputs],
                 outputs=[self._output_map.get((point, index), index) for index in unit.outputs],
             )
             for point in self._points
-            for unit in point._units(Scope(self._balance is not None, exceptions))
+            for unit in point._units(scope)
         ]
         inputs = sorted({index for unit in units for index in unit.inputs})
         outputs = sorted(index for unit in units for index in unit.outputs)
-        if inputs != list(range(len(self._sources))) or outputs != list(range(self._output_num)):
+        if inputs != list(range(self.input_num)) or outputs != list(range(self.output_num)):
             raise DfException(
-                f"node '{self._label()}' has {len(self._sources)} inputs and {self._output_num} outputs, "
+                f"node '{self._label()}' has {self.input_num} inputs and {self.output_num} outputs, "
                 f"but its process points use inputs {inputs} and outputs {outputs}"
             )
         return units

@@ -2,28 +2,33 @@
 
 import queue
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
-from tensorgraft.compat.dataflow._codes import UDF_FAILED, DfAbortException, DfException
+from tensorgraft.compat.dataflow._codes import UDF_EXITING, UDF_FAILED, DfAbortException, DfException
 from tensorgraft.compat.dataflow._messages import Packet, check_codes
 from tensorgraft.flow import EndOfStreamError, StageError, TimedOutError
 from tensorgraft.flow._crew import Inlet
 
 
-class FlowMsgQueue:
+class FlowMsgQueue(queue.Queue[Any]):
+    """Can only be read."""
+
     def __init__(self, inlet: Inlet, taken: Callable[[Packet], None]) -> None:
+        super().__init__(inlet.capacity)
         self._inlet = inlet
         self._taken = taken
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         """The timeout is in milliseconds. Raises queue.Empty when it passes."""
-        seconds = None if timeout is None or timeout == -1 else timeout / 1000
+        if block and timeout is not None and timeout < 0:
+            raise ValueError(f"a timeout must be 0 or more, or None to wait for ever, but is {timeout}")
+        seconds = None if timeout is None else timeout / 1000
         try:
             packet = self._inlet.pull(seconds if block else 0)
         except TimedOutError:
             raise queue.Empty from None
         except EndOfStreamError:
-            raise DfAbortException("the graph has stopped") from None
+            raise DfAbortException("the graph has stopped", UDF_EXITING) from None
         except StageError as error:
             if isinstance(error.__cause__, DfAbortException):
                 raise error.__cause__ from None
@@ -32,9 +37,6 @@ class FlowMsgQueue:
         check_codes([packet])
         return packet.payload
 
-    def get_nowait(self) -> Any:
-        return self.get(block=False)
-
     def qsize(self) -> int:
         return self._inlet.waiting()
 
@@ -42,4 +44,12 @@ class FlowMsgQueue:
         return self.qsize() == 0
 
     def full(self) -> bool:
-        return self.qsize() >= self._inlet.capacity
+        return self.qsize() >= self.maxsize
+
+    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> NoReturn:
+        raise NotImplementedError("a node cannot write to its input queue; return or yield the value")
+
+    def task_done(self) -> NoReturn:
+        raise NotImplementedError("a node's input queue does not count finished tasks")
+
+    join = task_done

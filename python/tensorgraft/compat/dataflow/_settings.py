@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tensorgraft.compat.dataflow._codes import DfException
-from tensorgraft.compat.dataflow.flow_func import logger
+from tensorgraft.compat.dataflow._logger import logger
 from tensorgraft.flow._json import nearest
 
 

@@ -1,17 +1,25 @@
 """Process points made of `flow_func` classes."""
 
 import inspect
+import os
 import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tensorgraft import UnsupportedError
 from tensorgraft.compat.dataflow._codes import UDF_FAILED, DfException
 from tensorgraft.compat.dataflow._exceptions import Raised
 from tensorgraft.compat.dataflow._instances import Method, units_of
 from tensorgraft.compat.dataflow._messages import FlowInfo, Packet
 from tensorgraft.compat.dataflow._nodes import ProcessPoint, Scope, Unit
-from tensorgraft.compat.dataflow.flow_func import FlowMsg, MetaParams, MetaRunContext, logger
+from tensorgraft.compat.dataflow._project import read_project
+from tensorgraft.compat.dataflow.flow_func import (
+    FlowFuncRegister,
+    FlowMsg,
+    MetaRunContext,
+    PyMetaParams,
+    logger,
+)
+from tensorgraft.compat.dataflow.flow_func.func_wrapper import Ports, _parse_ports
 from tensorgraft.flow import NOTHING
 
 
@@ -19,7 +27,7 @@ def _marked(target: type, mark: str) -> list[tuple[str, Any]]:
     return inspect.getmembers(target, lambda member: hasattr(member, mark))
 
 
-def _method(name: str, ports: list[list[int]], scope: Scope) -> Method:
+def _method(name: str, ports: Ports, scope: Scope) -> Method:
     inputs, outputs = ports
 
     def catch(state: Any, raised: Raised) -> None:
@@ -46,6 +54,26 @@ def _method(name: str, ports: list[list[int]], scope: Scope) -> Method:
     return Method(name, inputs, outputs, run, catch=catch)
 
 
+def _ports_of(target: type, scope: Scope) -> dict[str, Ports]:
+    """A method that lists none has those that are registered for it or, if it is alone, all of the node's."""
+    registered = FlowFuncRegister.get_flow_func(target.__module__, target.__qualname__) or {}
+    methods = _marked(target, "_dataflow_ports")
+    ports = {}
+    for name, method in methods:
+        if method._dataflow_ports is not None:
+            ports[name] = method._dataflow_ports
+        elif name in registered:
+            ports[name] = _parse_ports(registered[name])
+        elif len(methods) == 1:
+            ports[name] = range(scope.inputs), range(scope.outputs)
+        else:
+            raise DfException(
+                f"{target.__name__} has several methods, so '{name}' must list its ports, "
+                "as in @proc_wrapper('i0,o0')"
+            )
+    return ports
+
+
 class FuncProcessPoint(ProcessPoint):
     def __init__(
         self,
@@ -54,14 +82,15 @@ class FuncProcessPoint(ProcessPoint):
         py_func: type | None = None,
         workspace_dir: str | None = None,
     ) -> None:
-        if py_func is None:
-            raise UnsupportedError(
-                "building an Ascend C++ UDF project is not supported; pass a class as py_func"
-            )
+        project = read_project(compile_config_path) if py_func is None and compile_config_path else None
+        if project is not None:
+            py_func = project.target
         if not isinstance(py_func, type) or not _marked(py_func, "_dataflow_ports"):
             raise DfException(f"py_func must be a class with a @proc_wrapper method but is {py_func!r}")
         super().__init__(name)
+        self.compile_config_path = compile_config_path
         self._class = py_func
+        self._project = project
         self._attributes: dict[str, Any] = {}
         self._closures: dict[str, ProcessPoint] = {}
 
@@ -76,17 +105,17 @@ class FuncProcessPoint(ProcessPoint):
         return self
 
     def _units(self, scope: Scope) -> list[Unit]:
-        methods = [
-            _method(name, each._dataflow_ports, scope)
-            for name, each in _marked(self._class, "_dataflow_ports")
-        ]
+        ports = self._project.ports if self._project else _ports_of(self._class, scope)
+        methods = [_method(name, each, scope) for name, each in ports.items()]
         inputs = len({index for method in methods for index in method.inputs})
         outputs = len({index for method in methods for index in method.outputs})
 
         def create() -> Any:
             instance = self._class()
+            folder = self._project.folder if self._project else os.getcwd()
+            params = PyMetaParams(self.name, inputs, outputs, self._attributes, folder)
             for name, _ in _marked(self._class, "_dataflow_init"):
-                if code := getattr(instance, name)(MetaParams(self.name, inputs, outputs, self._attributes)):
+                if code := getattr(instance, name)(params):
                     raise DfException(f"{name} returned {code}", code)
             return instance, {key: point._invoker() for key, point in self._closures.items()}
 

@@ -1,68 +1,32 @@
-"""What the classes that are given to FuncProcessPoint use."""
+"""The messages that a `flow_func` method is given, and the context through which it answers."""
 
 import dataclasses
 import functools
-import logging
-import os
+import operator
 import pickle
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tensorgraft import Error
 from tensorgraft.compat.dataflow import _registry
-from tensorgraft.compat.dataflow._balance import AffinityPolicy as AffinityPolicy
-from tensorgraft.compat.dataflow._balance import BalanceConfig as BalanceConfig
-from tensorgraft.compat.dataflow._codes import QUEUE_EMPTY, QUEUE_FULL, DfException
+from tensorgraft.compat.dataflow._balance import BalanceConfig
+from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._exceptions import Raised
+from tensorgraft.compat.dataflow._logger import logger
 from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, Tensor, alloc_tensor
 from tensorgraft.compat.dataflow._nodes import Invoker
-from tensorgraft.compat.dataflow.data_type import DType
+from tensorgraft.compat.dataflow.flow_func._constants import (
+    FLOW_FUNC_ERR_PARAM_INVALID,
+    FLOW_FUNC_FAILED,
+    FLOW_FUNC_SUCCESS,
+    MAX_USER_DATA_SIZE,
+    MSG_TYPE_PICKLED_MSG,
+    MSG_TYPE_RAW_MSG,
+    MSG_TYPE_TENSOR_DATA,
+)
 from tensorgraft.flow._options import ANY_LANE
-
-FLOW_FUNC_SUCCESS = 0
-FLOW_FUNC_FAILED = 564000
-FLOW_FUNC_ERR_PARAM_INVALID = 164000
-FLOW_FUNC_ERR_ATTR_NOT_EXITS = 164001
-FLOW_FUNC_ERR_ATTR_TYPE_MISMATCH = 164002
-_TIMED_OUT = 564001
-
-MSG_TYPE_TENSOR_DATA = 0
-MSG_TYPE_RAW_MSG = 1
-MSG_TYPE_PICKLED_MSG = _registry.PICKLED_TYPE
-
-NO_AFFINITY, ROW_AFFINITY, COL_AFFINITY = AffinityPolicy
-
-
-class FlowFuncLogger:
-    def __init__(self) -> None:
-        log = logging.getLogger("tensorgraft.compat.dataflow")
-        self.debug, self.info, self.warn, self.error = log.debug, log.info, log.warning, log.error
-
-
-logger = FlowFuncLogger()
-
-
-def init_wrapper() -> Callable[[Any], Any]:
-    def mark(function: Any) -> Any:
-        function._dataflow_init = True
-        return function
-
-    return mark
-
-
-def proc_wrapper(ports: str) -> Callable[[Any], Any]:
-    """`ports` lists the node's inputs and outputs that the method uses, as in "i0,i1,o0"."""
-    parts = ports.replace(" ", "").split(",")
-    if not all(re.fullmatch(r"[io]\d+", part) for part in parts):
-        raise DfException(f"the ports must be listed as in 'i0,i1,o0' but are {ports!r}")
-
-    def mark(function: Any) -> Any:
-        function._dataflow_ports = [[int(part[1:]) for part in parts if part[0] == kind] for kind in "io"]
-        return function
-
-    return mark
 
 
 class FlowMsg:
@@ -74,7 +38,10 @@ class FlowMsg:
         self._payload = packet.payload
         self._info = dataclasses.replace(packet.info)
         self._ret_code = packet.code
-        self._msg_type = MSG_TYPE_RAW_MSG if isinstance(packet.payload, bytearray) else MSG_TYPE_PICKLED_MSG
+        self._lane = ANY_LANE
+        self._msg_type: int = (
+            MSG_TYPE_RAW_MSG if isinstance(packet.payload, bytearray) else MSG_TYPE_PICKLED_MSG
+        )
         if isinstance(packet.payload, Tensor | None):
             self._msg_type = MSG_TYPE_TENSOR_DATA
         elif own := _registry.by_class.get(type(packet.payload)):
@@ -88,6 +55,12 @@ class FlowMsg:
             raise AttributeError(f"a FlowMsg has no attribute '{name}'")
         place = (self._info, field) if hasattr(self._info, field) else (self, f"_{field}")
         return functools.partial(getattr if verb == "get" else setattr, *place)
+
+    def set_route_label(self, route_label: int) -> None:
+        """Chooses the instance that takes the message from a node that balances. 0 chooses none."""
+        if not 0 <= operator.index(route_label) < 1 << 32:
+            raise DfException(f"a route label must be from 0 to 2**32 - 1 but is {route_label}")
+        self._lane = int(route_label) or ANY_LANE
 
     def get_tensor(self) -> Tensor | None:
         return self._payload if isinstance(self._payload, Tensor) else None
@@ -106,45 +79,7 @@ class FlowMsg:
         payload = self._payload
         if isinstance(payload, bytearray) and (own := _registry.by_number.get(self._msg_type)):
             payload = own.deserialize(bytes(payload))
-        return Packet(payload, dataclasses.replace(self._info), self._ret_code, self._msg_type)
-
-
-class MetaParams:
-    """Has `get_attr_KIND` and `get_attr_KIND_list`, which return a code and the value."""
-
-    def __init__(self, name: str, inputs: int, outputs: int, attributes: Mapping[str, Any]) -> None:
-        self._name = name
-        self._inputs = inputs
-        self._outputs = outputs
-        self._attributes = attributes
-
-    def get_name(self) -> str:
-        return self._name
-
-    def get_input_num(self) -> int:
-        return self._inputs
-
-    def get_output_num(self) -> int:
-        return self._outputs
-
-    def get_work_path(self) -> str:
-        return os.getcwd()
-
-    def __getattr__(self, name: str) -> Any:
-        kinds = {"int": int, "float": float, "bool": bool, "str": str, "tensor_dtype": DType}
-        found = re.fullmatch(r"get_attr_(\w+?)(_list)?", name)
-        if found is None or found[1] not in kinds:
-            raise AttributeError(f"MetaParams has no attribute '{name}'")
-        return functools.partial(self._attribute, kinds[found[1]], bool(found[2]))
-
-    def _attribute(self, kind: type, is_list: bool, name: str) -> tuple[int, Any]:
-        if name not in self._attributes:
-            return FLOW_FUNC_ERR_ATTR_NOT_EXITS, None
-        value = self._attributes[name]
-        values = value if isinstance(value, list) else [value]
-        if isinstance(value, list) != is_list or any(type(each) is not kind for each in values):
-            return FLOW_FUNC_ERR_ATTR_TYPE_MISMATCH, None
-        return FLOW_FUNC_SUCCESS, value
+        return Packet(payload, dataclasses.replace(self._info), self._ret_code, self._msg_type, self._lane)
 
 
 class MetaRunContext:
@@ -167,14 +102,26 @@ class MetaRunContext:
     def alloc_tensor_msg(self, shape: Sequence[int], dtype: Any, align: int = 64) -> FlowMsg:
         return FlowMsg(Packet(alloc_tensor(shape, dtype, align), self._info))
 
-    def alloc_raw_data_msg(self, size: int) -> FlowMsg:
+    def alloc_raw_data_msg(self, size: int, align: int = 64) -> FlowMsg:
+        """`align` has no effect, as no device reads the bytes."""
         return FlowMsg(Packet(bytearray(size), self._info))
 
     def alloc_empty_data_msg(self) -> FlowMsg:
         return FlowMsg(Packet(None, self._info))
 
+    def to_flow_msg(self, tensor: Tensor) -> FlowMsg:
+        """The message shares the tensor's memory."""
+        if not isinstance(tensor, Tensor):
+            raise DfException(f"a {type(tensor).__name__} is not a dataflow.Tensor")
+        return FlowMsg(Packet(tensor, self._info))
+
     def get_user_data(self, size: int, offset: int = 0) -> bytearray:
-        return self._info.get_user_data(size, offset)
+        """Always 64 bytes: those asked for, and then zeros."""
+        try:
+            return self._info.get_user_data(size, offset).ljust(MAX_USER_DATA_SIZE, b"\0")
+        except DfException as error:
+            logger.error("%s", error.message)
+            return bytearray(MAX_USER_DATA_SIZE)
 
     def set_output(self, index: int, output: Any, balance_config: BalanceConfig | None = None) -> int:
         return self.set_multi_outputs(index, [output], balance_config)
@@ -187,10 +134,10 @@ class MetaRunContext:
                 raise DfException(f"the method's outputs are {self._outputs}")
             if balance_config is not None and not self._balances:
                 raise DfException("a balance_config needs set_balance_scatter or set_balance_gather")
-            lanes = (
-                [ANY_LANE] * len(outputs) if balance_config is None else balance_config._lanes(len(outputs))
-            )
-            packets = [self._packet(output)._replace(lane=lane) for output, lane in zip(outputs, lanes)]
+            packets = [self._packet(output) for output in outputs]
+            if balance_config is not None:
+                lanes = balance_config._lanes(len(packets))
+                packets = [packet._replace(lane=lane) for packet, lane in zip(packets, lanes)]
         except DfException as error:
             logger.error("cannot set output %r: %s", index, error.message)
             return FLOW_FUNC_ERR_PARAM_INVALID
@@ -207,12 +154,12 @@ class MetaRunContext:
     ) -> tuple[int, list[FlowMsg]]:
         if model_key not in self._models:
             logger.error("there is no invoked closure '%s'", model_key)
-            return FLOW_FUNC_ERR_PARAM_INVALID, []
+            return FLOW_FUNC_FAILED, []
         try:
             results = self._models[model_key]([message._packet() for message in input_msgs], timeout)
-        except DfException as error:
+        except Error as error:
             logger.error("invoked closure '%s' failed: %s", model_key, error)
-            return _TIMED_OUT if error.error_code in (QUEUE_EMPTY, QUEUE_FULL) else error.error_code, []
+            return FLOW_FUNC_FAILED, []
         return FLOW_FUNC_SUCCESS, [FlowMsg(packet) for packet in results]
 
     def raise_exception(self, exception_code: int, user_context_id: int) -> None:
