@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 
 def _onnxruntime_engine() -> Callable[[Graph], Any]:
+    from tensorgraft.compat._imports import original
+
     try:
-        import onnxruntime
+        onnxruntime = original("onnxruntime")  # The adapter would be no second opinion.
     except ImportError:
         raise UnsupportedError(
             "the engine 'onnxruntime' is not installed; run `pip install onnxruntime`"

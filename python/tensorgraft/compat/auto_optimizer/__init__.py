@@ -3,6 +3,7 @@
 from typing import Any, NoReturn
 
 from tensorgraft import UnsupportedError
+from tensorgraft.compat._imports import installer
 
 from .graph_refactor import OnnxGraph, OnnxInitializer, OnnxNode, OnnxPlaceHolder
 
@@ -15,6 +16,8 @@ __all__ = [
     "OnnxPlaceHolder",
     "Register",
 ]
+
+install = installer("auto_optimizer")
 
 
 class _Absent:

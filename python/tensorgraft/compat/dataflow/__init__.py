@@ -3,6 +3,7 @@
 Timeouts are in milliseconds, and -1 waits for ever.
 """
 
+from tensorgraft.compat._imports import installer
 from tensorgraft.compat.dataflow import flow_func, utils
 from tensorgraft.compat.dataflow._batching import CountBatch, TimeBatch
 from tensorgraft.compat.dataflow._codes import DfAbortException, DfException
@@ -79,3 +80,5 @@ __all__ = [
     "pyflow",
     "utils",
 ]
+
+install = installer("dataflow")

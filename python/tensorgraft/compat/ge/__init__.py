@@ -6,6 +6,10 @@ A graph is recorded as its script describes it. Its declared shapes are not bind
 TensorGraft graph only when it is run, for the tensors that are fed.
 """
 
+from tensorgraft.compat._imports import installer
+
 from . import error, es, ge_global, graph, session
 
 __all__ = ["error", "es", "ge_global", "graph", "session"]
+
+install = installer("ge")

@@ -5,6 +5,8 @@
 An option that only tunes ONNX Runtime is accepted. One whose meaning we cannot honour raises.
 """
 
+from tensorgraft.compat._imports import installer
+
 from . import capi
 from ._binding import IOBinding
 from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
@@ -41,6 +43,8 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]
+
+install = installer("onnxruntime")
 
 
 def set_default_logger_severity(level: int) -> None:

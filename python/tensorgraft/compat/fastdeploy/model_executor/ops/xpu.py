@@ -1,10 +1,9 @@
-"""FastDeploy's speculative-decoding operators. They update NumPy arrays and CPU DLPack tensors in place."""
+"""The operators that FastDeploy has for Kunlunxin's XPU."""
 
-from tensorgraft.speculative import (
+from .gpu import (
     draft_model_postprocess,
     draft_model_preprocess,
     draft_model_update,
-    ngram_match,
     speculate_set_stop_value_multi_seqs,
     speculate_update,
     speculate_verify,
@@ -15,7 +14,6 @@ __all__ = [
     "draft_model_postprocess",
     "draft_model_preprocess",
     "draft_model_update",
-    "ngram_match",
     "speculate_set_stop_value_multi_seqs",
     "speculate_update",
     "speculate_verify",
