@@ -238,8 +238,6 @@ def test_tensors(tmp_path):
         (lambda b, x: Tensor([1.0], "file"), RuntimeError),
         (lambda b, x: Tensor([1.0]).to_host(), ValueError),
         (lambda b, x: GeApi.ge_initialize({}), TypeError),
-        (lambda b, x: Graph().save_to_air("graph.air"), tg.UnsupportedError),
-        (lambda b, x: Graph().load_from_air("graph.air"), tg.UnsupportedError),
         (lambda b, x: Session().register_external_allocator(0, None), tg.UnsupportedError),
         (lambda b, x: Session().unregister_external_allocator(0), tg.UnsupportedError),
         (lambda b, x: Session().run_graph_with_stream_async(0, 0, []), tg.UnsupportedError),

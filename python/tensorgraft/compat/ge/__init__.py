@@ -8,8 +8,19 @@ TensorGraft graph only when it is run, for the tensors that are fed.
 
 from tensorgraft.compat._imports import installer
 
-from . import error, es, ge_global, graph, session
+from . import custom_op, error, es, ge_global, graph, offline_compile, passes, runtime, session, utils
 
-__all__ = ["error", "es", "ge_global", "graph", "session"]
+__all__ = [
+    "custom_op",
+    "error",
+    "es",
+    "ge_global",
+    "graph",
+    "offline_compile",
+    "passes",
+    "runtime",
+    "session",
+    "utils",
+]
 
 install = installer("ge")

@@ -12,8 +12,10 @@ import tensorgraft as tg
 from tensorgraft import InvalidArgumentError, Value, ops
 from tensorgraft._settings import as_flag
 
-from .graph._node import INPUT_TYPES, Block, Node
-from .graph._tensor import dtype_name
+from ._checks import unsupported
+from .graph import TensorDesc
+from .graph.node import INPUT_TYPES, Block, Node
+from .graph.tensor import data_type_of, dtype_name
 
 
 @dataclass
@@ -22,9 +24,26 @@ class Subgraph:
 
     builder: tg.Builder
     graph: Block
+    describe: bool
 
     def __call__(self, inputs: Sequence[Value]) -> list[Value]:
-        return lower(self.builder, self.graph, inputs)
+        return lower(self.builder, self.graph, inputs, self.describe)
+
+
+# The data type and the shape of each of a graph's inputs. A size that is not known is None.
+InputTypes = Sequence[tuple[Any, Sequence[int | None]]]
+
+
+def input_nodes(graph: Block) -> list[Node]:
+    return sorted(
+        (node for node in graph._nodes if node.type in INPUT_TYPES), key=lambda n: n._attrs["index"]
+    )
+
+
+def input_type(desc: TensorDesc, shape: Sequence[int]) -> tuple[str, list[int | None]]:
+    if min(shape, default=0) < -1:
+        unsupported(f"an input of the shape {list(shape)}, whose rank is not known")
+    return dtype_name(desc.data_type), [None if size < 0 else size for size in shape]
 
 
 def input_count(graph: Block) -> int:
@@ -36,7 +55,8 @@ class Prototype:
     """An operator. The parameters of `function`, which computes it, are also those that scripts pass.
 
     Their annotations tell them apart: `Value` is an input, `Subgraph` a subgraph, either may be in a list,
-    `int` is the number of variadic outputs, and the attributes are the keyword-only ones.
+    `int` is the number of variadic outputs, and the attributes are the keyword-only ones. A last
+    parameter `_formats` is not for scripts: it gets the Format of each input.
     """
 
     function: Callable[..., Any]
@@ -44,7 +64,12 @@ class Prototype:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        whole = inspect.signature(self.function)
+        return whole.replace(parameters=[p for p in whole.parameters.values() if p.name != "_formats"])
+
+    @cached_property
+    def reads_formats(self) -> bool:
+        return "_formats" in inspect.signature(self.function).parameters
 
     def named(self, *annotations: object) -> list[str]:
         """The parameters, other than attributes, that have one of these annotations."""
@@ -59,7 +84,11 @@ class Prototype:
 PROTOTYPES: dict[str, Prototype] = {}
 
 
-def _needed(sink: Node) -> Iterator[Node]:
+def sink_of(graph: Block) -> Node | None:
+    return next((node for node in graph._nodes if node.type == "NetOutput"), None)
+
+
+def needed(sink: Node) -> Iterator[Node]:
     """The nodes that the sink depends on, each after those that it reads. No operator has side effects, so
     control edges do not matter."""
     done: set[Node] = set()
@@ -77,7 +106,7 @@ def _needed(sink: Node) -> Iterator[Node]:
         yield node
 
 
-def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None]) -> list[Value]:
+def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None], describe: bool) -> list[Value]:
     prototype = PROTOTYPES[node.type]
     arguments: dict[str, Any] = {name: node._attrs[name] for name in prototype.attributes}
     # `set_attr` takes any value, so a flag may have been given as text.
@@ -88,10 +117,12 @@ def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None]) -
         arguments[name] = [value for port, value in inputs.items() if port.rstrip("0123456789") == name]
     if any(body._parent is not node._graph for body in node._bodies.values()):
         raise InvalidArgumentError(f"a subgraph of {node.name} has been removed")
-    bodies = {name: Subgraph(builder, body) for name, body in node._bodies.items()}
+    bodies = {name: Subgraph(builder, body, describe) for name, body in node._bodies.items()}
     arguments |= {name: bodies[name] for name in prototype.named(Subgraph)}
     arguments |= {name: list(bodies.values()) for name in prototype.named(list[Subgraph])}
     arguments |= dict.fromkeys(prototype.named(int), len(node._outputs))
+    if prototype.reads_formats:
+        arguments["_formats"] = [port.desc.origin_format for port in node._inputs]
     results = prototype.function(**arguments)
     results = [results] if isinstance(results, Value) else list(results)
     if len(results) != len(node._outputs):
@@ -102,6 +133,8 @@ def _compute(builder: tg.Builder, node: Node, inputs: dict[str, Value | None]) -
 def _source(builder: tg.Builder, node: Node) -> Value:
     if node.type == "Const":
         return builder.constant(node._attrs["value"]._elements())
+    if node.type != "Variable":
+        unsupported(f"the operator {node.type}, of {node.name}")
     # No operator here can write a variable, so it keeps the zeros that it starts with.
     desc = node._outputs[0].desc
     return ops.expand(ops.cast(builder.constant(np.float32(0)), dtype_name(desc.data_type)), list(desc.shape))
@@ -117,21 +150,41 @@ def _read(node: Node, values: dict[Node, list[Value]]) -> dict[str, Value | None
     }
 
 
-def lower(builder: tg.Builder, graph: Block, inputs: Sequence[Value]) -> list[Value]:
-    """The graph's outputs for these inputs. A subgraph may leave the last of them unread."""
+def _describe(node: Node, values: list[Value]) -> None:
+    for port, value in zip(node._outputs, values):
+        shape = [-2] if value.shape is None else [n if isinstance(n, int) else -1 for n in value.shape]
+        for desc in [port.desc, *(reader._inputs[index].desc for reader, index in port.readers)]:
+            desc.set_shape(shape).set_origin_shape(shape)
+            if value.dtype is not None:
+                desc.set_data_type(data_type_of(value.dtype))
+
+
+def lower(builder: tg.Builder, graph: Block, inputs: Sequence[Value], describe: bool = False) -> list[Value]:
+    """The graph's outputs for these inputs. A subgraph may leave the last of them unread.
+
+    With `describe`, the types and shapes that the builder infers go into the nodes' descriptions.
+    """
     count = input_count(graph)
     if len(inputs) < count or (graph._parent is None and len(inputs) > count):
         raise InvalidArgumentError(f"graph '{graph.name}' has {count} inputs but is given {len(inputs)}")
-    sink = next((node for node in graph._nodes if node.type == "NetOutput"), None)
+    sink = sink_of(graph)
     if sink is None:
         return []
     values: dict[Node, list[Value]] = {}
-    for node in _needed(sink):
+    for node in needed(sink):
         if node.type in INPUT_TYPES:
             values[node] = [inputs[node._attrs["index"]]]
         elif node.type in PROTOTYPES:
             with builder.scope(node.name):
-                values[node] = _compute(builder, node, _read(node, values))
+                values[node] = _compute(builder, node, _read(node, values), describe)
         elif node is not sink:
             values[node] = [_source(builder, node)]
+        if describe and node is not sink:
+            _describe(node, values[node])
     return [value for value in _read(sink, values).values() if value is not None]
+
+
+def infer(graph: Block, inputs: InputTypes) -> None:
+    builder = tg.Builder()
+    values = [builder.input(f"input_{i}", dtype, shape) for i, (dtype, shape) in enumerate(inputs)]
+    lower(builder, graph, values, describe=True)

@@ -3,10 +3,18 @@
 import sys
 from types import ModuleType
 
-from . import all, graph_builder
+from . import all, graph_builder, tensor_holder, tensor_like
 from .graph_builder import GraphBuilder, TensorHolder
 
-__all__ = ["GraphBuilder", "TensorHolder", "get_plugin", "graph_builder", "list_plugins"]
+__all__ = [
+    "GraphBuilder",
+    "TensorHolder",
+    "get_plugin",
+    "graph_builder",
+    "list_plugins",
+    "tensor_holder",
+    "tensor_like",
+]
 
 math = nn = sys.modules[f"{__name__}.math"] = sys.modules[f"{__name__}.nn"] = all
 

@@ -53,13 +53,24 @@ def BatchNorm(
     return cast(y, x.dtype), *reported, *used, ops.constant_of_shape(ops.shape(ops.shape(x)[:1]))
 
 
+def _rms_norm(x: Value, gamma: Value, epsilon: float) -> tuple[Value, Value]:
+    """Normalises over as many of the last axes as `gamma` has."""
+    axes = list(range(-max(len(shape_of(gamma)), 1), 0))
+    rstd = 1 / ops.sqrt(ops.reduce_mean(x * x, axes) + epsilon)
+    return x * rstd * _wide(gamma), rstd
+
+
+@operator("y", "rstd")
+def RmsNorm(x: Value, gamma: Value, *, epsilon: float = 1e-6) -> tuple[Value, Value]:
+    y, rstd = _rms_norm(_wide(x), gamma, epsilon)
+    return cast(y, x.dtype), rstd
+
+
 @operator("y", "rstd", "x")
 def AddRmsNorm(x1: Value, x2: Value, gamma: Value, *, epsilon: float = 1e-6) -> tuple[Value, Value, Value]:
-    """Normalises over as many of the last axes as `gamma` has."""
     total = _wide(x1) + _wide(x2)
-    axes = list(range(-max(len(shape_of(gamma)), 1), 0))
-    rstd = 1 / ops.sqrt(ops.reduce_mean(total * total, axes) + epsilon)
-    return cast(total * rstd * _wide(gamma), x1.dtype), rstd, cast(total, x1.dtype)
+    y, rstd = _rms_norm(total, gamma, epsilon)
+    return cast(y, x1.dtype), rstd, cast(total, x1.dtype)
 
 
 @operator("y", "scale")

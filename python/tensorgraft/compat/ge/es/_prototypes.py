@@ -3,14 +3,17 @@
 import functools
 from collections.abc import Callable
 from dataclasses import make_dataclass
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from tensorgraft import Value
 
-from .._checks import expect, expect_list
+from .._checks import expect
 from .._lowering import PROTOTYPES, Prototype, Subgraph
 from ..graph import Graph
 from .graph_builder import GraphBuilder, TensorHolder
+
+# The function that scripts call for each operator.
+RECORDERS: dict[str, Callable[..., Any]] = {}
 
 
 def _flattened(arguments: dict[str, Any], prototype: Prototype, one: type) -> dict[str, Any]:
@@ -26,9 +29,9 @@ def _flattened(arguments: dict[str, Any], prototype: Prototype, one: type) -> di
 
 
 def _attribute(name: str, value: Any, annotation: Any) -> Any:
-    if annotation == list[int]:
-        expect_list(name, value, int)
-        return list(value)
+    if get_origin(annotation) is list:
+        expect(name, value, list)
+        return [_attribute(f"each item of {name}", item, get_args(annotation)[0]) for item in value]
     expect(name, value, *{float: (float, int), bool: (bool, int)}.get(annotation, (annotation,)))
     return float(value) if annotation is float else value
 
@@ -90,6 +93,7 @@ def operator(*outputs: str) -> Callable[[Callable[..., Any]], Callable[..., Any]
             results = _record(op_type, prototype, bound.arguments)
             return results if prototype.named(int) else fields(*results) if fields else results[0]
 
+        RECORDERS[op_type] = record
         return record
 
     return decorate

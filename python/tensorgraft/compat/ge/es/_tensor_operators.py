@@ -2,7 +2,7 @@
 
 from tensorgraft import InvalidArgumentError, Value, ops
 
-from ..graph._tensor import dtype_name
+from ..graph.tensor import dtype_name
 from ._operands import (
     as_indices,
     cast,
@@ -12,7 +12,6 @@ from ._operands import (
     known_list,
     promoted,
     shape_of,
-    swap_last_axes,
 )
 from ._prototypes import operator
 
@@ -75,26 +74,6 @@ def Cast(x: Value, *, dst_type: int) -> Value:
 @operator()
 def Identity(x: Value) -> Value:
     return x
-
-
-@operator()
-def MatMul(
-    x1: Value, x2: Value, bias: Value | None = None, *, transpose_x1: bool = False, transpose_x2: bool = False
-) -> Value:
-    if len(shape_of(x1)) != 2 or len(shape_of(x2)) != 2:
-        raise InvalidArgumentError(f"MatMul takes two matrices but has the shapes {x1.shape} and {x2.shape}")
-    product = _product(x1, x2, transpose_x1, transpose_x2)
-    return product if bias is None else cast(ops.add(*promoted(product, bias)), product.dtype)
-
-
-@operator()
-def BatchMatMul(x1: Value, x2: Value, *, adj_x1: bool = False, adj_x2: bool = False) -> Value:
-    return _product(x1, x2, adj_x1, adj_x2)
-
-
-def _product(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> Value:
-    a, b = promoted(a, b)
-    return (swap_last_axes(a) if transpose_a else a) @ (swap_last_axes(b) if transpose_b else b)
 
 
 @operator()

@@ -1,98 +1,45 @@
 """A function for each operator."""
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from .._checks import unsupported
-from ._control_operators import Case, For, If, While
-from ._layer_operators import AddRmsNorm, BatchNorm, DynamicQuant, MoeGatingTopKSoftmax, PromptFlashAttention
-from ._tensor_operators import (
-    Add,
-    BatchMatMul,
-    BroadcastTo,
-    Cast,
-    ConcatV2,
-    Div,
-    Fill,
-    GatherElements,
-    GatherV2,
-    Identity,
-    LogicalNot,
-    MaskedFill,
-    MatMul,
-    Mul,
-    RealDiv,
-    ReduceSum,
-    Relu,
-    Reshape,
-    Round,
-    ScatterElements,
-    Shape,
-    Sigmoid,
-    Split,
-    SplitV,
-    Sub,
-    TopKV2,
-    Transpose,
-    Unsqueeze,
-    ZerosLike,
+from .._checks import expect, unsupported
+from ..graph import Tensor
+from . import (  # noqa: F401 (importing them defines the operators)
+    _control_operators,
+    _elementwise_operators,
+    _layer_operators,
+    _product_operators,
+    _reduction_operators,
+    _shape_operators,
+    _tensor_operators,
 )
+from ._prototypes import RECORDERS
+from .graph_builder import GraphBuilder, TensorHolder
 
-__all__ = [
-    "Add",
-    "AddRmsNorm",
-    "BatchMatMul",
-    "BatchNorm",
-    "BroadcastTo",
-    "Case",
-    "Cast",
-    "ConcatV2",
-    "Div",
-    "DynamicQuant",
-    "Fill",
-    "For",
-    "GatherElements",
-    "GatherV2",
-    "GroupedMatmulFinalizeRouting",
-    "HcomAllGather",
-    "HcomAllReduce",
-    "HcomReduceScatter",
-    "Identity",
-    "If",
-    "LogicalNot",
-    "MaskedFill",
-    "MatMul",
-    "MoeGatingTopKSoftmax",
-    "Mul",
-    "PromptFlashAttention",
-    "RealDiv",
-    "ReduceSum",
-    "Relu",
-    "Reshape",
-    "Round",
-    "ScatterElements",
-    "Shape",
-    "Sigmoid",
-    "Split",
-    "SplitV",
-    "Sub",
-    "TopKV2",
-    "Transpose",
-    "Unsqueeze",
-    "While",
-    "ZerosLike",
-]
+
+def Const(owner_builder: GraphBuilder, *, value: Tensor) -> TensorHolder:
+    expect("owner_builder", owner_builder, GraphBuilder)
+    expect("value", value, Tensor)
+    return owner_builder._add_constant(Tensor._of(value._elements()).set_format(value.format))
 
 
 def _left_out(what: str) -> Callable[..., NoReturn]:
     return lambda *arguments, **keywords: unsupported(what)
 
 
-GroupedMatmulFinalizeRouting = _left_out("GroupedMatmulFinalizeRouting")
-HcomAllGather = _left_out("collectives such as HcomAllGather")
-HcomAllReduce = _left_out("collectives such as HcomAllReduce")
-HcomReduceScatter = _left_out("collectives such as HcomReduceScatter")
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **RECORDERS,
+    "Const": Const,
+    "Assign": _left_out("Assign: a variable keeps its zeros"),
+    "GroupedMatmulFinalizeRouting": _left_out("GroupedMatmulFinalizeRouting"),
+    "HcomAllGather": _left_out("collectives such as HcomAllGather"),
+    "HcomAllReduce": _left_out("collectives such as HcomAllReduce"),
+    "HcomReduceScatter": _left_out("collectives such as HcomReduceScatter"),
+}
+globals().update(_OPERATORS)
+__all__ = sorted(_OPERATORS)
 
 
-def __getattr__(name: str) -> NoReturn:
+def __getattr__(name: str) -> Callable[..., Any]:
     raise AttributeError(f"TensorGraft does not provide Graph Engine's operator {name}")

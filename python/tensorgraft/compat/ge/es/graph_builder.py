@@ -9,8 +9,8 @@ from typing import Any
 
 from .._checks import Uncopyable, expect, expect_list
 from ..graph import DataType, Format, Graph, Node, Tensor, TensorDesc
-from ..graph._node import Port
-from ..graph._tensor import flat_array, shaped
+from ..graph.node import Port
+from ..graph.tensor import flat_array, shaped
 
 __all__ = ["GraphBuilder", "InputType", "TensorHolder", "attr_scope", "control_dependency_scope"]
 
@@ -55,6 +55,9 @@ class TensorHolder:
     def set_shape(self, shape: list[int]) -> "TensorHolder":
         self._port().desc.set_shape(shape)
         return self
+
+    def _get_node_snapshot(self) -> Node:
+        return self._node
 
     def _port(self) -> Port:
         self._builder._open_graph()
@@ -242,9 +245,9 @@ class GraphBuilder(Uncopyable):
 
     @staticmethod
     def _reader(name: str, tensor: TensorHolder | None) -> Port:
-        return (
-            Port(name, (tensor._node, tensor._index), tensor._port().desc._copy()) if tensor else Port(name)
-        )
+        if tensor is None:
+            return Port(name, is_left_out=True)
+        return Port(name, (tensor._node, tensor._index), tensor._port().desc._copy())
 
     def _add_node(
         self,
@@ -279,12 +282,20 @@ def _extended(variable: ContextVar[tuple[Any, ...]], items: Iterable[Any]) -> It
         variable.reset(token)
 
 
-def attr_scope(attrs: dict[str, str | int | bool]) -> AbstractContextManager[None]:
+def _is_attribute(value: object) -> bool:
+    if isinstance(value, list):
+        return any(all(isinstance(item, kind) for item in value) for kind in (float, int, str))
+    return isinstance(value, str | float | int | Tensor)
+
+
+def attr_scope(attrs: dict[str, Any]) -> AbstractContextManager[None]:
     """Sets attributes on the nodes that this thread makes meanwhile. An inner scope's value wins."""
     expect("attrs", attrs, dict)
     for name, value in attrs.items():
         expect("an attribute's name", name, str)
-        expect(f"attribute '{name}'", value, str, int, bool)
+        if not _is_attribute(value):
+            kinds = "a string, a number, a Tensor, or a list of strings or of numbers of one type"
+            raise ValueError(f"attribute '{name}' must be {kinds}, not {value!r}")
     return _extended(_scoped_attrs, attrs.items())
 
 

@@ -2,9 +2,11 @@
 
 from . import types
 from ._dump import DumpFormat
-from ._graph import Graph
-from ._node import Node, Operator
-from ._tensor import Shape, Tensor, TensorDesc
+from .graph import Graph
+from .node import Node
+from .operator import Operator
+from .tensor import Tensor
+from .tensor_desc import Shape, TensorDesc
 from .types import DataType, Format, Placement
 
 __all__ = [

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .._checks import expect
-from ._node import Block, Node, Port
-from ._tensor import Tensor
+from .node import Block, Node, Port
+from .tensor import Tensor
 
 
 class DumpFormat(Enum):

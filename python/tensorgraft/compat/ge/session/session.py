@@ -6,31 +6,34 @@ from typing import Any, NoReturn
 
 import tensorgraft as tg
 
-from ._checks import Uncopyable, expect, expect_list, expect_options, unsupported
-from ._lowering import lower
-from .error import GeError
-from .graph import Graph, Tensor
+from .._checks import Uncopyable, expect, expect_list, expect_options, unsupported
+from .._lowering import lower
+from ..error import GeError
+from ..ge_global import GeApi
+from ..graph import Graph, Tensor
+from ..passes._engine import run_passes
 
 _SESSIONS_PER_GRAPH = 8
 
 
 def _compile(
-    graph: Graph, _revision: int, inputs: tuple[tuple[Any, tuple[int, ...]], ...]
+    graph: Graph, options: dict[str, str], _revision: int, inputs: tuple[tuple[Any, tuple[int, ...]], ...]
 ) -> tg.Session | None:
     """None for a graph without outputs. The revision makes the cache miss once the graph is edited."""
     builder = tg.Builder(graph.name or "graph")
     values = [builder.input(f"input_{i}", dtype, shape) for i, (dtype, shape) in enumerate(inputs)]
-    outputs = lower(builder, graph, values)
+    outputs = lower(builder, run_passes(graph, inputs, options), values)
     for i, value in enumerate(outputs):
         builder.output(f"output_{i}", value)
     return tg.Session(builder.graph) if outputs else None
 
 
 class Session(Uncopyable):
-    """Options choose devices and caches, so they are accepted and have no effect."""
+    """Options choose devices and caches, so they are accepted and only passes read them."""
 
     def __init__(self, options: dict[str, str] | None = None) -> None:
         expect_options("options", {} if options is None else options)
+        self._options = dict(options or {})
         self._graphs: dict[int, tuple[Graph, Callable[..., tg.Session | None]]] = {}
 
     def add_graph(self, graph_id: int, add_graph: Graph, options: dict[str, str] | None = None) -> int:
@@ -39,7 +42,8 @@ class Session(Uncopyable):
         expect_options("options", {} if options is None else options)
         if graph_id in self._graphs:
             raise GeError("the session already has a graph of this id", "AddGraph", {"graph_id": graph_id})
-        self._graphs[graph_id] = add_graph, lru_cache(_SESSIONS_PER_GRAPH)(partial(_compile, add_graph))
+        compile_for = partial(_compile, add_graph, GeApi._options | self._options | (options or {}))
+        self._graphs[graph_id] = add_graph, lru_cache(_SESSIONS_PER_GRAPH)(compile_for)
         return 0
 
     def remove_graph(self, graph_id: int) -> None:

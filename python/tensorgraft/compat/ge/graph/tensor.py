@@ -1,4 +1,4 @@
-"""Tensors and their descriptions."""
+"""Tensors."""
 
 import array
 import math
@@ -9,7 +9,8 @@ import numpy.typing as npt
 
 from tensorgraft import InvalidArgumentError
 
-from .._checks import Uncopyable, expect, expect_list, unsupported
+from .._checks import Uncopyable, expect, unsupported
+from .tensor_desc import Shape, TensorDesc
 from .types import DataType, Format, Placement
 
 # What a Tensor can be made from, and then what only a run can give.
@@ -24,6 +25,10 @@ def dtype_name(data_type: int) -> str:
     if data_type not in _NAMES:
         unsupported(f"the data type {next((t.name for t in DataType if t == data_type), data_type)}")
     return _NAMES[DataType(data_type)]
+
+
+def data_type_of(dtype: np.dtype[Any]) -> DataType:
+    return _DATA_TYPES[dtype.name]
 
 
 def flat_array(data: list[Any], data_type: DataType) -> npt.NDArray[Any]:
@@ -52,58 +57,6 @@ def shaped(elements: npt.NDArray[Any], shape: list[int]) -> npt.NDArray[Any]:
     if min(shape, default=0) < 0 or elements.size != math.prod(shape):
         raise ValueError(f"{elements.size} elements do not fit the shape {list(shape)}")
     return elements.reshape(shape)
-
-
-class Shape(list[int]):
-    def __init__(self, dims: list[int] | None = None) -> None:
-        expect_list("shape", [] if dims is None else dims, int)
-        super().__init__(dims or [])
-
-    def is_unknown_shape(self) -> bool:
-        return any(size < 0 for size in self)
-
-    def get_shape_size(self) -> int:
-        """0 for a scalar, and -1 if a size is unknown."""
-        return -1 if self.is_unknown_shape() else math.prod(self) if self else 0
-
-
-class TensorDesc:
-    def __init__(
-        self,
-        shape: list[int] | None = None,
-        format: Format = Format.FORMAT_ND,
-        data_type: DataType = DataType.DT_FLOAT,
-    ) -> None:
-        self.set_shape(shape).set_format(format).set_data_type(data_type)
-
-    def set_shape(self, shape: list[int] | None) -> "TensorDesc":
-        self.shape = Shape(shape)
-        return self
-
-    def set_format(self, format: Format) -> "TensorDesc":
-        expect("format", format, Format)
-        self.format = format
-        return self
-
-    def set_data_type(self, data_type: DataType) -> "TensorDesc":
-        expect("data_type", data_type, DataType)
-        self.data_type = data_type
-        return self
-
-    def get_shape(self) -> Shape:
-        return Shape(self.shape)
-
-    def get_format(self) -> Format:
-        return self.format
-
-    def get_data_type(self) -> DataType:
-        return self.data_type
-
-    def _copy(self) -> "TensorDesc":
-        return TensorDesc(self.shape, self.format, self.data_type)
-
-    def __repr__(self) -> str:
-        return f"TensorDesc(shape={self.shape}, format={self.format.name}, data_type={self.data_type.name})"
 
 
 class Tensor(Uncopyable):
@@ -137,7 +90,7 @@ class Tensor(Uncopyable):
 
     @classmethod
     def _of(cls, elements: npt.NDArray[Any]) -> "Tensor":
-        tensor = cls(data_type=_DATA_TYPES[elements.dtype.name], shape=list(elements.shape))
+        tensor = cls(data_type=data_type_of(elements.dtype), shape=list(elements.shape))
         tensor._array = elements
         return tensor
 

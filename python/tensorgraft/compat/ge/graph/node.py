@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._checks import Uncopyable, expect, unsupported
-from ._tensor import TensorDesc
+from .._checks import Uncopyable, expect
+from .tensor_desc import TensorDesc
 
 INPUT_TYPES = ("Data", "RefData", "AippData", "AnyData")
 
@@ -21,6 +21,11 @@ class Port:
     desc: TensorDesc = field(default_factory=TensorDesc)
     attrs: dict[str, Any] = field(default_factory=dict)
     readers: "dict[tuple[Node, int], None]" = field(default_factory=dict)
+    is_left_out: bool = False
+
+    def blank(self) -> "Port":
+        """A copy without edges."""
+        return Port(self.name, None, self.desc._copy(), dict(self.attrs), is_left_out=self.is_left_out)
 
 
 def read_attr(attrs: dict[str, Any], key: str, owner: str) -> Any:
@@ -88,7 +93,9 @@ class Node(Uncopyable):
         self._graph._touch()
 
     def get_inputs_size(self) -> int:
-        return len(self._inputs)
+        """The optional inputs that were left out at the end do not count."""
+        given = [i for i, port in enumerate(self._inputs) if port.source or not port.is_left_out]
+        return given[-1] + 1 if given else 0
 
     def get_outputs_size(self) -> int:
         return len(self._outputs)
@@ -118,6 +125,7 @@ class Node(Uncopyable):
     def update_input_desc(self, index: int, tensor_desc: TensorDesc) -> None:
         expect("tensor_desc", tensor_desc, TensorDesc)
         self._input(index).desc = tensor_desc._copy()
+        self._graph._touch()
 
     def update_output_desc(self, index: int, tensor_desc: TensorDesc) -> None:
         expect("tensor_desc", tensor_desc, TensorDesc)
@@ -166,8 +174,3 @@ class Node(Uncopyable):
 
     def __repr__(self) -> str:
         return f"<Node {self._name}: {self._type}>"
-
-
-class Operator:
-    def __init__(self, *arguments: object, **keywords: object) -> None:
-        unsupported("ge.graph.Operator; build graphs with ge.es")

@@ -1,10 +1,12 @@
 """A graph, as its script described it."""
 
-from typing import Any, NoReturn
+from collections.abc import Iterable
+from typing import Any
 
-from .._checks import expect, unsupported
+from .._checks import expect
+from ._air import read_air, write_air
 from ._dump import DumpFormat, dump_file, dump_text
-from ._node import Block, Node, read_attr
+from .node import Block, Node, read_attr
 
 
 class Graph(Block):
@@ -113,16 +115,59 @@ class Graph(Block):
     def dump_to_file(self, format: DumpFormat = DumpFormat.kReadable, suffix: str = "") -> None:
         dump_file([self, *self.get_all_subgraphs()], format, suffix)
 
-    def save_to_air(self, file_path: str) -> NoReturn:
-        unsupported(".air files")
+    def save_to_air(self, file_path: str) -> None:
+        expect("file_path", file_path, str)
+        write_air(self, file_path)
 
-    def load_from_air(self, file_path: str) -> NoReturn:
-        unsupported(".air files")
+    def load_from_air(self, file_path: str) -> None:
+        """Takes the place of all that the graph held."""
+        expect("file_path", file_path, str)
+        loaded = read_air(Graph, file_path)
+        self._name, self._attrs = loaded._name, loaded._attrs
+        self._nodes, self._named, self._subgraphs = {}, {}, {}
+        self._take_contents(loaded)
+        self._touch()
 
     def _add(self, node: Node) -> None:
         self._count += 1
         self._nodes[node] = self._count
         self._named.setdefault(node.name, {})[node] = None
+
+    def _copy(self) -> "Graph":
+        graph = Graph(self._name)
+        graph._attrs = dict(self._attrs)
+        graph._take_contents(self)
+        return graph
+
+    def _take_contents(self, other: "Graph") -> None:
+        """Copies its nodes and its subgraphs, those that no node calls too."""
+        self._add_copies(other._nodes)
+        called = {body for node in other._nodes for body in node._bodies.values()}
+        for subgraph in other._subgraphs:
+            if subgraph not in called:
+                self._adopt(subgraph._copy())
+
+    def _add_copies(self, nodes: Iterable[Node], prefix: str = "") -> dict[Node, Node]:
+        """Copies nodes of another graph, with their subgraphs and the edges between them."""
+        copies = {}
+        for node in nodes:
+            inputs, outputs = ([port.blank() for port in ports] for ports in (node._inputs, node._outputs))
+            copy = copies[node] = Node(self, prefix + node.name, node.type, inputs, outputs)
+            copy._attrs = dict(node._attrs)
+            bodies = {}
+            for name, body in node._bodies.items():
+                assert isinstance(body, Graph)
+                bodies[name] = body._copy()
+                if body._parent is node._graph:
+                    self._adopt(bodies[name])
+            copy._bodies = bodies
+            self._add(copy)
+        for node, copy in copies.items():
+            copy._run_after([copies[earlier] for earlier in node._after if earlier in copies])
+            for index, port in enumerate(node._inputs):
+                if port.source and port.source[0] in copies:
+                    copy._connect(index, (copies[port.source[0]], port.source[1]))
+        return copies
 
     def _check_own(self, *nodes: Node) -> None:
         for node in nodes:

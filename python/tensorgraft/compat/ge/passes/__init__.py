@@ -1,0 +1,64 @@
+"""Users' passes, which edit a copy of a graph when it is compiled."""
+
+from ._patterns import (
+    MatchResult,
+    NodeIo,
+    Pattern,
+    PatternMatcherConfig,
+    PatternMatcherConfigBuilder,
+    capture_tensor,
+    create_pattern,
+)
+from ._rewriter import (
+    FuseCheckResult,
+    SubgraphBoundary,
+    SubgraphInput,
+    SubgraphOutput,
+    SubgraphRewriter,
+    can_fuse,
+    create_replacement,
+    infer_shape,
+    report_fuse,
+)
+from .base import DecomposePass, FusionBasePass, PassContext, PassStage, PatternFusionPass, pattern
+from .registry import (
+    clear_registered_passes,
+    get_registered_pass_by_descriptor_key,
+    get_registered_pass_dicts,
+    get_registered_passes,
+    load_pass_plugins,
+    register_decompose_pass,
+    register_fusion_pass,
+)
+
+__all__ = [
+    "DecomposePass",
+    "FuseCheckResult",
+    "FusionBasePass",
+    "MatchResult",
+    "NodeIo",
+    "PassContext",
+    "PassStage",
+    "Pattern",
+    "PatternFusionPass",
+    "PatternMatcherConfig",
+    "PatternMatcherConfigBuilder",
+    "SubgraphBoundary",
+    "SubgraphInput",
+    "SubgraphOutput",
+    "SubgraphRewriter",
+    "can_fuse",
+    "capture_tensor",
+    "clear_registered_passes",
+    "create_pattern",
+    "create_replacement",
+    "get_registered_pass_by_descriptor_key",
+    "get_registered_pass_dicts",
+    "get_registered_passes",
+    "infer_shape",
+    "load_pass_plugins",
+    "pattern",
+    "register_decompose_pass",
+    "register_fusion_pass",
+    "report_fuse",
+]

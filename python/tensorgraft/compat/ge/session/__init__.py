@@ -1,0 +1,5 @@
+"""Runs graphs."""
+
+from .session import Session
+
+__all__ = ["Session"]
