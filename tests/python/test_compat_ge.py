@@ -8,7 +8,6 @@ import onnx
 import pytest
 from ge_harness import array_of, graph_of, run_graph, tensor_of
 from google.protobuf import text_format
-from tensorgraft.compat.ge.es.math import Add
 
 import tensorgraft as tg
 from gate_formula import check_gate, gate_inputs
@@ -21,6 +20,7 @@ from tensorgraft.compat.ge.es.graph_builder import (
     attr_scope,
     control_dependency_scope,
 )
+from tensorgraft.compat.ge.es.math import Add
 from tensorgraft.compat.ge.ge_global import GeApi
 from tensorgraft.compat.ge.graph import DumpFormat, Graph, Shape, Tensor
 from tensorgraft.compat.ge.graph.types import DataType, Format, Placement

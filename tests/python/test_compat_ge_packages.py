@@ -1,6 +1,9 @@
 """Offline compilation, .air files, shape inference and custom operators in compat.ge."""
 
 import ctypes
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -76,6 +79,7 @@ def test_descriptions():
         [1, 2],
         Format.FORMAT_NHWC,
     )
+    assert GeUtils.check_node_support_on_aicore(graph.find_node_by_name(y.name)) == (True, "")
     GeUtils.infer_shape(graph, [[-1, 3, 4]])
     result = graph.get_direct_nodes()[-1].get_input_desc(0)
     assert (result.shape, result.data_type) == ([-1, 12], DataType.DT_BOOL)
@@ -134,3 +138,35 @@ def test_a_device_kernel_is_found_and_refused(tmp_path, monkeypatch):
     with pytest.raises(GeError, match="need Ascend hardware"):
         run_ge(lambda a: custom.Launched(a).output1, X)
     assert not hasattr(custom, "Relu")
+
+
+PASS = """
+from ge.es.math import Neg
+from ge.es.nn import Relu
+from ge.passes import PassStage, PatternFusionPass, pattern, register_fusion_pass
+@register_fusion_pass(name="Swap", stage=PassStage.AFTER_INFER_SHAPE)
+class Swap(PatternFusionPass):
+    @pattern
+    def relu(self, inputs):
+        return Relu(inputs[0])
+    def replacement(self, inputs):
+        return Neg(inputs[0])
+"""
+SCRIPT = """
+import ge.es.custom, ge.es.tensor_holder, ge.ge_global.geapi, ge.graph.operator, ge.graph.tensor_desc
+from ge.es import GraphBuilder
+from ge.es.all import *
+from ge.graph.tensor import Tensor
+from ge.session.session import Session
+builder, session = GraphBuilder(), Session()
+session.add_graph(0, builder.build_and_reset([Relu(Const(builder, value=Tensor([3.0], shape=[1])))]))
+print(session.run_graph(0, [])[0].data)
+"""
+
+
+def test_a_script_and_its_pass_keep_their_imports(tmp_path):
+    (tmp_path / "swap.py").write_text(PASS)
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"ASCEND_GE_PY_PASS_PATH": str(tmp_path / "swap.py")}
+    command = [sys.executable, "-m", "tensorgraft.compat", tmp_path / "script.py"]
+    assert subprocess.check_output(command, env=environment, text=True) == "[-3.0]\n"

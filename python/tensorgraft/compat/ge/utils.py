@@ -3,9 +3,10 @@
 import tensorgraft as tg
 
 from ._checks import expect, expect_list
-from ._lowering import infer, input_nodes, input_type
+from ._lowering import PROTOTYPES, infer, input_nodes, input_type
 from .error import GeError
 from .graph import Graph, Node
+from .graph.node import INPUT_TYPES
 
 
 class GeUtils:
@@ -30,6 +31,8 @@ class GeUtils:
 
     @staticmethod
     def check_node_support_on_aicore(node: Node) -> tuple[bool, str]:
-        """Passes ask this before they keep a node. Every node that can be made here has a kernel."""
+        """Passes ask this before they keep a node, so it tells whether TensorGraft has the operator."""
         expect("node", node, Node)
-        return True, ""
+        if node.type in PROTOTYPES or node.type in (*INPUT_TYPES, "Const", "Variable", "NetOutput"):
+            return True, ""
+        return False, f"TensorGraft has no operator {node.type}"

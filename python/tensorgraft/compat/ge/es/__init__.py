@@ -1,9 +1,8 @@
 """Builds graphs. The operators are in `all`, and the packs `math` and `nn` have the same ones."""
 
-import sys
 from types import ModuleType
 
-from . import all, graph_builder, tensor_holder, tensor_like
+from . import all, graph_builder, math, nn, tensor_holder, tensor_like
 from .graph_builder import GraphBuilder, TensorHolder
 
 __all__ = [
@@ -12,11 +11,11 @@ __all__ = [
     "get_plugin",
     "graph_builder",
     "list_plugins",
+    "math",
+    "nn",
     "tensor_holder",
     "tensor_like",
 ]
-
-math = nn = sys.modules[f"{__name__}.math"] = sys.modules[f"{__name__}.nn"] = all
 
 
 def list_plugins() -> list[str]:
