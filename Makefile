@@ -15,6 +15,7 @@
 #   make test-torch   a pipeline of PyTorch stages on threads, in processes and on Ray
 #   make test-transformers   compare chat and transcription with transformers, on published models
 #   make test-converters   compare what skl2onnx and onnxmltools write with ONNX Runtime
+#   make test-dependents   silero-vad, rapidocr, magika and Optimum on our ONNX Runtime adapter, beside the real one
 #   make record-models   record what transformers computes with the small models of tests/models
 #   make test-ray-serve   the example of Ray Serve, on two nodes on loopback
 #   make wheel      write a source distribution and a wheel to dist/
@@ -57,6 +58,7 @@ LINT_PACKAGES := clang-format-14 clang-tidy-22
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
 REPLAYED := tests/opencl tests/ops tests/runtime/test_extreme_values.py tests/runtime/test_loop_caches.py
 EXPORT_VENV := .cache/export-venv
+DEPENDENTS := .cache/dependents
 SANITIZED_PACKAGE := $(abspath $(BUILD))-address/package
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
@@ -66,7 +68,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-cuda test-oclgrind gpu-kit
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
-.PHONY: test-transformers record-models test-converters
+.PHONY: test-transformers record-models test-converters test-dependents
 .PHONY: test-ray-serve bench-server
 .PHONY: wheel test-wheel bench-serving bench-accuracy
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
@@ -156,6 +158,10 @@ test-transformers: module $(EXPORT_VENV)/installed
 	@scripts/install_debian_packages.sh espeak-ng
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
 	$(EXPORT_VENV)/bin/python -m pytest -q tests/text/against_transformers $(PYTEST)
+
+test-dependents: module $(DEPENDENTS)/installed
+	@scripts/install_debian_packages.sh espeak-ng
+	PYTHONPATH=python:$(DEPENDENTS) $(EXPORT_VENV)/bin/python -m pytest -q tests/python/under_packages $(PYTEST)
 
 record-models: $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt
@@ -273,6 +279,11 @@ $(VENV)/%.installed: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
 $(EXPORT_VENV)/installed: requirements/export.txt | packages
 	$(PYTHON) -m venv $(EXPORT_VENV)
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
+	@touch $@
+
+$(DEPENDENTS)/installed: requirements/dependents.txt | $(EXPORT_VENV)/installed
+	rm -rf $(@D)
+	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps --target $(@D) -r $<
 	@touch $@
 
 # A folder of models gets its name once it is complete.
