@@ -265,6 +265,59 @@ def test_simplify_gives_a_new_graph(g):
     check(simple, Y)
 
 
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({"skip_shape_inference": True, "check_n": 2, "test_input_shapes": {None: [3, 4]}}, set()),
+        ({"perform_optimization": False}, {"Identity"}),
+        ({"skipped_optimizers": ["eliminate_identity"]}, {"Identity"}),
+        ({"skip_constant_folding": True}, {"Neg"}),
+        ({"skip_constant_folding": True, "perform_optimization": False}, {"Identity", "Neg"}),
+    ],
+)
+def test_simplify_takes_onnxsims_options(g, options, kept):
+    g.insert_node("relu", g.add_node("same", "Identity"))
+    g.insert_node("two", g.add_node("minus", "Neg"))
+    simple = g.simplify(**options)
+    assert {node.op_type for node in simple.nodes} & {"Identity", "Neg"} == kept
+    check(simple, np.maximum(PRODUCT, 0) * -2 + PRODUCT)
+
+
+def test_simplify_fixes_shapes_and_drops_outputs(g):
+    g.add_output("r", "float32", ["n", 4])
+    simple = g.simplify(overwrite_input_shapes={"x": [2, 4]}, unused_output=["y"])
+    assert (simple["x"].shape, names(simple.nodes)) == ([2, 4], ["project", "relu"])
+    check(simple, np.maximum(PRODUCT, 0))
+    with pytest.raises(tg.InvalidArgumentError, match="given for 'z'"):
+        g.simplify(input_shapes={"z": [1]})
+    with pytest.raises(tg.UnsupportedError, match="not 'fuse_all'"):
+        g.simplify(skipped_optimizers=["fuse_all"])
+
+
+def test_simplify_can_keep_a_batch_norm():
+    text = """g (float[1, 2, 3, 3] x) => (float[1, 2, 3, 3] y) {
+        c = Conv(x, w) y = BatchNormalization(c, s, s, s, s) }"""
+    g = OnnxGraph.parse(model_of(text, w=random(2, 2, 1, 1), s=np.float32([1, 2])))
+    assert [len(g.simplify(skip_fuse_bn=skip).get_nodes("BatchNormalization")) for skip in (0, 1)] == [0, 1]
+
+
+def test_an_initializer_that_replaces_another_is_not_connected(g):
+    g["two"] = three = g.add_initializer("three", np.float32(3))
+    with pytest.raises(tg.InvalidModelError, match="reads 'two'"):
+        g.simplify()
+    three.name = "two"
+    check(g, np.maximum(PRODUCT, 0) * 3 + PRODUCT)
+    with pytest.raises(RuntimeError, match="cannot be replaced"):
+        g["x"] = three
+
+
+def test_consumers_that_remove_reconnects_come_last_until_the_maps_are_rebuilt(g):
+    g.remove("relu")
+    assert names(g.get_next_nodes("p")) == ["add", "Mul_s"]
+    g.update_map()
+    assert names(g.get_next_nodes("p")) == ["Mul_s", "add"]
+
+
 def test_concat_graph(g):
     assert ("initializer", ["two", "w"]) in OnnxGraph.check_overlapping_names(g, g, [("y", "x")])
     twice = OnnxGraph.concat_graph(g, g, [("y", "x")])

@@ -147,11 +147,13 @@ class Elements:
 
     def get_next_nodes(self, output_name: str) -> list[Node]:
         """A snapshot, so the consumers may be edited while it is walked."""
-        return list(self.next_map.get(output_name, ()))
+        return self._edges().consumers_by_arrival(output_name)
 
     def _append(self, element: Element, elements: list[Any]) -> Element:
         if element.name in self.node_map:
             raise ValueError(f"the graph already has an element named '{element.name}'")
+        if isinstance(element, Node) and self._wiring is not None:
+            self._wiring.arrivals.clear()  # The original rebuilds its maps here.
         elements.append(element)
         self.node_map[element.name] = element
         return element

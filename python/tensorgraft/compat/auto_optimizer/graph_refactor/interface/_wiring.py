@@ -54,6 +54,8 @@ class Wiring:
         self.producers: dict[str, list[Node]] = {}
         self.consumers: dict[str, list[Node]] = {}
         self.capturers: dict[str, list[Node]] = {}  # The nodes whose bodies read it.
+        # For a tensor, when an edit handed it to each consumer. Scripts expect those after the others.
+        self.arrivals: dict[str, dict[int, int]] = {}
         self._count = 0
 
     def add(self, element: BaseNode, home: ElementList[Any]) -> None:
@@ -70,6 +72,14 @@ class Wiring:
         list.__delitem__(home, self._position(home, element))
         home.known -= 1
         del self.entries[id(element)]
+
+    def note_arrival(self, tensor: str, node: Node) -> None:
+        self._count += 1
+        self.arrivals.setdefault(tensor, {})[id(node)] = self._count
+
+    def consumers_by_arrival(self, tensor: str) -> list[Node]:
+        arrivals = self.arrivals.get(tensor, {})
+        return sorted(self.consumers.get(tensor, ()), key=lambda node: arrivals.get(id(node), 0))
 
     def _rank(self, element: BaseNode) -> int:
         return self.entries[id(element)].rank

@@ -136,10 +136,15 @@ class BaseGraph(Elements):
         if is_result_output and not is_source_output and self._producer(source, removed):
             self._rename_tensor(source, result, removed)
         elif result:
+            for consumer in self._wiring.consumers_by_arrival(result):
+                self._wiring.note_arrival(source, consumer)
             self._redirect(result, source, removed)
 
     def __setitem__(self, name: str, replacement: BaseNode) -> None:
-        """Puts an element that was added already in the place of an operator or an initializer."""
+        """Puts an element that was added already in the place of an operator or an initializer.
+
+        Only an operator for an operator, or an input, is wired in. Otherwise the script does that.
+        """
         element = self[name]
         entry = self._current().entries.get(id(replacement))
         is_input = entry is not None and entry.home is self.inputs
@@ -147,11 +152,11 @@ class BaseGraph(Elements):
             return
         if isinstance(element, Node) and isinstance(replacement, Node):
             replacement.inputs, replacement.outputs = list(element.inputs), list(element.outputs)
-        elif is_input and element.op_type != "PlaceHolder":
+            for tensor in element.inputs:
+                self._wiring.note_arrival(tensor, replacement)
+        elif element.op_type == "PlaceHolder":
+            raise RuntimeError(f"'{name}' is an input or an output, and cannot be replaced")
+        elif is_input:
             tensor = element.outputs[0] if isinstance(element, Node) else name
             self._redirect(tensor, replacement.name, None)
-        else:
-            raise RuntimeError(
-                f"{element.op_type} '{name}' cannot be replaced by {replacement.op_type} '{replacement.name}'"
-            )
         self._drop(element)

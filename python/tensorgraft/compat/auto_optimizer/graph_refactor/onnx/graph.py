@@ -20,7 +20,7 @@ from tensorgraft._native import own_data_files
 from tensorgraft._settings import as_flag, refuse_misspelt
 
 from ..interface import BaseGraph, Initializer, Node, PlaceHolder
-from . import _pieces
+from . import _pieces, _simplify
 from .node import OnnxInitializer, OnnxNode, OnnxPlaceHolder
 
 _Path = str | os.PathLike[str]
@@ -226,11 +226,9 @@ class OnnxGraph(BaseGraph):
         return self._through_file(part, new_model_save_path)
 
     def simplify(self, **options: Any) -> "OnnxGraph":
-        """A new graph from TensorGraft's optimiser."""
-        if options:
-            raise tg.UnsupportedError(f"simplify takes none of onnxsim's options, but got {list(options)}")
+        """A new graph from TensorGraft's optimiser. The options are onnxsim's."""
         graph = self._native()
-        tg.optimize(graph)
+        _simplify.simplify(graph, **options)
         with tempfile.TemporaryDirectory() as folder:
             return self._through_file(graph, Path(folder, "model.onnx"))
 
