@@ -84,10 +84,10 @@ test: build $(VENV)/test.installed
 	$(RUN) -m pytest -q $(PYTEST)
 	$(if $(PYTEST),,$(MAKE) test-opencl)
 
-# PoCL would otherwise compile each kernel a second time, for its size of group.
+# The time goes into compiling kernels, which PoCL would otherwise do a second time for their size of group.
 test-opencl: module $(VENV)/test.installed
 	@scripts/install_debian_packages.sh pocl-opencl-icd
-	POCL_WORK_GROUP_SPECIALIZATION=0 $(RUN) -m pytest -q --device opencl -k "not reference and not split" \
+	POCL_WORK_GROUP_SPECIALIZATION=0 $(RUN) -m pytest -q -n $(JOBS) --device opencl -k "not reference and not split" \
 	  $(REPLAYED) $(PYTEST)
 
 test-tensorflow: module $(VENV)/tensorflow.installed

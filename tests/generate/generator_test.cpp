@@ -19,7 +19,7 @@ Graph counting_decoder() {
     return b.input(name, DType::kFloat32, {"b", 1, "p", kVocabulary});
   };
   const std::vector<ValueRef> results =
-      b.node("Attention", {x - x, x, x, {}, past("past.0.key"), past("past.0.value")},
+      b.node("Attention", {x * 0.0, x, x, {}, past("past.0.key"), past("past.0.value")},
              {{"q_num_heads", int64_t{1}}, {"kv_num_heads", int64_t{1}}, {"is_causal", int64_t{1}}}, 3);
   b.output("logits", results[0]);
   b.output("present.0.key", results[1]);
