@@ -5,12 +5,12 @@
 #include "core/arrays/dtypes.h"
 #include "ops/registry.h"
 #include "verify/batch_rows.h"
-#include "verify/stepper.h"
+#include "verify/partial_run.h"
 
 namespace tensorgraft {
 namespace {
 
-using ValueSet = Stepper::ValueSet;
+using ValueSet = PartialRun::ValueSet;
 
 /// The values of one run are held together, so a large model is run in several parts.
 constexpr double kMostBytesAtOnce = 32 << 20;
@@ -77,19 +77,19 @@ const Node* first_node_that_differs(const Side& fixed, std::span<const Feeds> ro
     }
   }
 
-  Stepper batch_stepper(freed, freed.graph, batch, joints_of(batch_block));
-  std::vector<Stepper> row_steppers;
+  PartialRun batch_stepper(freed, freed.graph, batch, joints_of(batch_block));
+  std::vector<PartialRun> row_steppers;
   for (const Feeds& row : rows) row_steppers.emplace_back(fixed, fixed.graph, row, joints_of(row_block));
   for (ptrdiff_t start = 0, end = 0; start < std::ssize(of_rows); start = end) {
     for (double bytes = 0; end < std::ssize(of_rows) && bytes < kMostBytesAtOnce; ++end)
       bytes += bytes_of(of_rows[end]->type);
-    const auto advance = [&](Stepper& stepper, const Values& values) {
+    const auto advance = [&](PartialRun& stepper, const Values& values) {
       return stepper.advance({values.begin() + start, values.begin() + end},
                              {values.begin() + end, values.end()});
     };
     const std::vector<Datum> found = advance(batch_stepper, of_batch);
     std::vector<std::vector<Datum>> wanted(found.size());
-    for (Stepper& stepper : row_steppers) {
+    for (PartialRun& stepper : row_steppers) {
       const std::vector<Datum> data = advance(stepper, of_rows);
       for (size_t i = 0; i < data.size(); ++i) wanted[i].push_back(data[i]);
     }

@@ -15,7 +15,7 @@
 #include "rewrite/optimize_model.h"
 #include "rewrite/passes.h"
 #include "tensorgraft/edit.h"
-#include "verify/stepper.h"
+#include "verify/partial_run.h"
 
 namespace tensorgraft {
 namespace {
@@ -82,9 +82,9 @@ NamedValues visible_values(const Side& side, const Block& main) {
 
 /// The values that can be fed in place of their nodes. Those that an engine would fold or fuse away cannot,
 /// or it would run another graph than the one that differs.
-Stepper::ValueSet joints_of(const Side& side, const Block& main, const NamedValues& visible) {
-  Stepper::ValueSet varying(main.inputs().begin(), main.inputs().end());
-  Stepper::ValueSet joints;
+PartialRun::ValueSet joints_of(const Side& side, const Block& main, const NamedValues& visible) {
+  PartialRun::ValueSet varying(main.inputs().begin(), main.inputs().end());
+  PartialRun::ValueSet joints;
   for (const Node* node : main.nodes()) {
     const Values operands = node->operands();
     if (std::none_of(operands.begin(), operands.end(), [&](Value* v) { return varying.contains(v); }))
@@ -137,7 +137,7 @@ class Subject {
       if (!owners.insert(owner).second) continue;
       for (Value* operand : owner->operands()) operands.push_back(operand);
     }
-    Stepper::Part part = stepper_.last_part(operands);
+    PartialRun::Part part = stepper_.last_part(operands);
     Block& copy = part.graph.model().main;
     for (const Node* owner : owners) copy_node(*owner, copy, part.copies);
     NodeSet shortened;
@@ -156,7 +156,7 @@ class Subject {
   const Side& side_;
   Graph graph_;
   NamedValues values_;
-  Stepper stepper_;
+  PartialRun stepper_;
 };
 
 double bytes_of(const Type& type) {

@@ -19,7 +19,7 @@ constexpr int64_t kBlockRows = 48;
 
 class LinearStep final : public Step {
  public:
-  LinearStep(const std::vector<float>& weights, Ending ending, Tensor labels)
+  LinearStep(const std::vector<float>& weights, ScoreEnding ending, Tensor labels)
       : weights_(weights.data()),
         features_(std::ssize(weights) / ending.targets),
         ending_(std::move(ending)),
@@ -71,7 +71,7 @@ class LinearStep final : public Step {
 
   const float* weights_;
   int64_t features_;
-  Ending ending_;
+  ScoreEnding ending_;
   Tensor labels_;
   PackedMatrix packed_;
 };
@@ -82,9 +82,9 @@ std::unique_ptr<Step> lower_linear(Lowering& l) {
   const std::vector<float>& weights = l.get_floats("coefficients");
   const std::vector<float>& intercepts = l.get_floats("intercepts");
   if (weights.empty() || intercepts.empty() || weights.size() % intercepts.size() != 0) return nullptr;
-  Ending ending = {.targets = std::ssize(intercepts),
-                   .bases = {intercepts.begin(), intercepts.end()},
-                   .transform = post_transform_of(l)};
+  ScoreEnding ending = {.targets = std::ssize(intercepts),
+                        .bases = {intercepts.begin(), intercepts.end()},
+                        .transform = post_transform_of(l)};
   Tensor labels;
   if (l.op().type == "LinearClassifier") {
     labels = class_labels(l);

@@ -210,7 +210,7 @@ class TreesStep final : public Step {
   std::optional<PackedForest<float>> narrow_;
   std::optional<PackedForest<double>> wide_;
   Forest::Aggregate aggregate_;
-  Ending ending_;
+  ScoreEnding ending_;
   Tensor labels_;
 };
 

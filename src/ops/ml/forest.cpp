@@ -145,7 +145,7 @@ Forest read_regressor(const Call& call) {
   forest.aggregate = static_cast<Forest::Aggregate>(
       is_indexed ? checked_tree_index(call.get_int("aggregate_function"), 4, "aggregate function")
                  : choice_attribute(call, "aggregate_function", {"AVERAGE", "SUM", "MIN", "MAX"}));
-  Ending& ending = forest.ending;
+  ScoreEnding& ending = forest.ending;
   ending.targets = positive_attribute(call, "n_targets");
   if (forest.aggregate == Forest::Aggregate::kAverage)
     ending.divisor = static_cast<double>(forest.roots.size());
@@ -155,7 +155,7 @@ Forest read_regressor(const Call& call) {
 
 Forest read_classifier(const Call& call) {
   Forest forest = read_named_forest(call, "class");
-  Ending& ending = forest.ending;
+  ScoreEnding& ending = forest.ending;
   ending.targets = ending.classes = class_labels(call).size();
   const auto all_votes = [&](auto holds) {
     return std::all_of(forest.votes.begin(), forest.votes.end(), holds);

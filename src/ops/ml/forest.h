@@ -36,7 +36,7 @@ struct Forest {
   std::vector<Vote> votes;
   std::vector<double> members;
   Aggregate aggregate = Aggregate::kSum;
-  Ending ending;
+  ScoreEnding ending;
 };
 
 /// From a TreeEnsemble, TreeEnsembleRegressor or TreeEnsembleClassifier.

@@ -110,7 +110,7 @@ int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single
   return is_less(single.threshold, scores[1]) ? 1 : 0;
 }
 
-int64_t Ending::finish(const double* aggregates, std::span<double> scores) const {
+int64_t ScoreEnding::finish(const double* aggregates, std::span<double> scores) const {
   const std::span<double> given = scores.last(targets);
   for (int64_t i = 0; i < targets; ++i) given[i] = aggregates[i] / divisor + (bases.empty() ? 0 : bases[i]);
   const int64_t chosen = classes > 0 ? choose_class(scores, targets, single) : 0;

@@ -45,7 +45,7 @@ inline SingleScore single_linear_score(PostTransform transform) {
 }
 
 /// What becomes of a row's sums, or of the aggregates of its votes.
-struct Ending {
+struct ScoreEnding {
   int64_t targets = 1;
   double divisor = 1;
   std::vector<double> bases;  ///< None, or one for each target.

@@ -69,7 +69,7 @@ Tensor parameter(KernelCall& k, std::string_view name) {
   return is_updated ? k.allocate(op.output_of(input)) : k.input(input);
 }
 
-int64_t packed_start(const Rows<int32_t>& offsets, int64_t row, int64_t max_seq_len, int64_t count,
+int64_t packed_start(const SlotRows<int32_t>& offsets, int64_t row, int64_t max_seq_len, int64_t count,
                      int64_t total) {
   const int64_t start = row * max_seq_len - offsets[row];
   if (start < 0 || start + count > total) {

@@ -26,7 +26,7 @@ NamedOp serving_op(const char* type, std::vector<Parameter> parameters, void (*c
 
 /// An array as the rows of its first axis.
 template <class T>
-struct Rows {
+struct SlotRows {
   std::string_view name;
   std::span<T> all;
   int64_t count = 0;
@@ -50,14 +50,14 @@ struct Rows {
 Tensor parameter(KernelCall& k, std::string_view name);
 
 template <class T>
-Rows<T> rows_of(KernelCall& k, std::string_view name) {
+SlotRows<T> rows_of(KernelCall& k, std::string_view name) {
   Tensor tensor = parameter(k, name);
   const IntSpan shape = tensor.shape();
   return {name, tensor.data<T>(), shape[0], element_count(shape.subspan(1))};
 }
 
 /// Where a row's `count` tokens start among `total` packed ones. Throws unless they all lie inside.
-int64_t packed_start(const Rows<int32_t>& offsets, int64_t row, int64_t max_seq_len, int64_t count,
+int64_t packed_start(const SlotRows<int32_t>& offsets, int64_t row, int64_t max_seq_len, int64_t count,
                      int64_t total);
 
 /// The most that a length or a step count may be, so that the sum of two cannot overflow.

@@ -56,14 +56,14 @@ struct DraftState {
     not_need_stop[0] = std::find(stopped.all.begin(), stopped.all.end(), false) != stopped.all.end();
   }
 
-  Rows<int64_t> drafts;
-  Rows<bool> stopped;
-  Rows<int32_t> this_time;
-  Rows<int32_t> encoder;
-  Rows<int32_t> decoder;
-  Rows<int64_t> step;
-  Rows<bool> not_need_stop;
-  Rows<int64_t> base_drafts;
+  SlotRows<int64_t> drafts;
+  SlotRows<bool> stopped;
+  SlotRows<int32_t> this_time;
+  SlotRows<int32_t> encoder;
+  SlotRows<int32_t> decoder;
+  SlotRows<int64_t> step;
+  SlotRows<bool> not_need_stop;
+  SlotRows<int64_t> base_drafts;
 };
 
 void draft_model_preprocess(KernelCall& k) {

@@ -167,20 +167,20 @@ class Verifier {
     accepted_.row(row)[accept_num_[row]++] = is_full ? ends_[0] : token;
   }
 
-  Rows<int64_t> accepted_;
-  Rows<int32_t> accept_num_;
-  Rows<int64_t> step_;
-  Rows<bool> stopped_;
-  Rows<int32_t> encoder_;
-  Rows<int64_t> drafts_;
-  Rows<int32_t> this_time_;
-  Rows<int64_t> candidates_;
-  Rows<float> scores_;
-  Rows<int64_t> limit_;
+  SlotRows<int64_t> accepted_;
+  SlotRows<int32_t> accept_num_;
+  SlotRows<int64_t> step_;
+  SlotRows<bool> stopped_;
+  SlotRows<int32_t> encoder_;
+  SlotRows<int64_t> drafts_;
+  SlotRows<int32_t> this_time_;
+  SlotRows<int64_t> candidates_;
+  SlotRows<float> scores_;
+  SlotRows<int64_t> limit_;
   Tokens ends_;
-  Rows<bool> blocked_;
-  Rows<int32_t> offsets_;
-  Rows<int32_t> lengths_;
+  SlotRows<bool> blocked_;
+  SlotRows<int32_t> offsets_;
+  SlotRows<int32_t> lengths_;
   int64_t max_seq_len_;
   int64_t window_;
   uint64_t seed_;

@@ -1,4 +1,4 @@
-#include "verify/stepper.h"
+#include "verify/partial_run.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ namespace {
 
 /// Visits each value that `pending` depends on once, and goes on behind those for which `enters` is true.
 void walk_back(Values pending, FunctionRef<bool(Value&)> enters) {
-  Stepper::ValueSet seen;
+  PartialRun::ValueSet seen;
   while (!pending.empty()) {
     Value* value = pending.back();
     pending.pop_back();
@@ -22,10 +22,10 @@ void walk_back(Values pending, FunctionRef<bool(Value&)> enters) {
 
 }  // namespace
 
-Stepper::Stepper(const Side& side, Graph graph, const Feeds& feeds, ValueSet joints)
+PartialRun::PartialRun(const Side& side, Graph graph, const Feeds& feeds, ValueSet joints)
     : side_(side), graph_(std::move(graph)), feeds_(feeds), joints_(std::move(joints)) {}
 
-Stepper::Part Stepper::cut(const Values& wanted, const SlotValue& held) const {
+PartialRun::Part PartialRun::cut(const Values& wanted, const SlotValue& held) const {
   const Model& source = graph_.model();
   Part part = {Graph(std::make_shared<Model>())};
   Model& model = part.graph.model();
@@ -59,7 +59,7 @@ Stepper::Part Stepper::cut(const Values& wanted, const SlotValue& held) const {
   return part;
 }
 
-std::vector<Datum> Stepper::advance(const Values& wanted, const Values& later) {
+std::vector<Datum> PartialRun::advance(const Values& wanted, const Values& later) {
   SlotValue known = held_;
   Values asked;
   for (Value* value : wanted) {

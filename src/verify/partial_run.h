@@ -11,12 +11,12 @@ namespace tensorgraft {
 
 /// Runs a graph a part at a time on any engine. Each part starts from the values that earlier ones left, so
 /// looking at every value costs one run and no more memory than one part takes.
-class Stepper {
+class PartialRun {
  public:
   using ValueSet = std::unordered_set<const Value*>;
 
   /// `graph` is inferred. A part may start only at values in `joints`; others are computed again if needed.
-  Stepper(const Side& side, Graph graph, const Feeds& feeds, ValueSet joints);
+  PartialRun(const Side& side, Graph graph, const Feeds& feeds, ValueSet joints);
 
   /// The data of these values of the main graph. What `later` and the graph's outputs need is kept.
   std::vector<Datum> advance(const Values& wanted, const Values& later);
