@@ -6,6 +6,7 @@
 #include "cpu/matrix_batch.h"
 #include "ops/fused/attention_parts.h"
 #include "ops/inference.h"
+#include "runtime/state/append.h"
 
 namespace tensorgraft {
 namespace {
@@ -37,8 +38,7 @@ struct Heads {
   }
 };
 
-/// The inputs that FedStates adds if the keys and values are in pieces.
-enum { kKeyPool = In::kCount, kKeyTable, kValuePool, kValueTable };
+using enum PieceInputs::Input;
 
 /// The first piece of a pool, in place of the keys or values themselves.
 Array first_piece(Array pool, bool is_transposed) {

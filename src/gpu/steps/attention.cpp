@@ -5,14 +5,14 @@
 #include "core/arrays/dtypes.h"
 #include "gpu/lowering.h"
 #include "ops/fused/attention_parts.h"
+#include "runtime/state/append.h"
 
 namespace tensorgraft::gpu {
 namespace {
 
 using In = AttentionInputs;
 
-/// The inputs that FedStates adds if the keys and values are in pieces.
-enum { kKeyPool = In::kCount, kKeyTable, kValuePool, kValueTable };
+using enum PieceInputs::Input;
 
 /// Gives a kernel on kernels/scores.cl its arrays. The heads that share keys and values become an axis.
 class Heads {

@@ -15,10 +15,7 @@ bool bind_append(Binding& b) {
   const int axis = normalize_axis(call.get_int("axis"), std::ssize(shape));
   const int64_t length = shape[axis];
   const int64_t count = call.shape(In::kAdded)[axis].value();
-  const auto check_start = [=](int64_t start) {
-    if (start < 0 || start > length - count)
-      fail("cannot write {} entries from position {} into a cache of {}", count, start, length);
-  };
+  const auto check_start = [=](int64_t start) { check_append_start(start, count, length); };
   call.has_input(In::kStarts) ? b.check_integers(In::kStarts, check_start)
                               : check_start(call.shape(In::kPast)[axis].value());
 
@@ -30,8 +27,7 @@ bool bind_append(Binding& b) {
   const Array to = is_in_place ? b->input(In::kPool) : b->dense_output();
   const bool has_table = call.has_input(In::kTable);
   const int64_t width = has_table ? table.shape.back() - 1 : 1;
-  if (length > width * to.shape[axis])
-    fail("the cache has room for {} entries but needs {}", width * to.shape[axis], length);
+  check_append_room(width * to.shape[axis], length);
 
   Launch launch("append");
   launch.define("IS_IN_PLACE", is_in_place)

@@ -39,8 +39,7 @@ class AppendStep final : public Step {
     const bool has_rows = b.call().has_input(In::kTable);
     const int64_t width = has_rows ? table.shape.back() - 1 : 1;
     const int64_t length = b.output_shape()[axis];
-    if (length > width * pool.shape[axis])
-      fail("the cache has room for {} entries but needs {}", width * pool.shape[axis], length);
+    check_append_room(width * pool.shape[axis], length);
     b.emit([to = Row(pool.dtype, pool.shape, axis, has_rows),
             from = Row(added.dtype, added.shape, axis, has_rows), rows = has_rows ? added.shape[0] : 1,
             count = added.shape[axis], end = past.shape[axis], width, length, pool = pool.place,
@@ -48,8 +47,7 @@ class AppendStep final : public Step {
             step = starts.rank()](const Frame& f) {
       for (int64_t row = 0; row < rows; ++row) {
         const int64_t start = starts.buffer < 0 ? end : f.at<int64_t>(starts)[row * step];
-        if (start < 0 || start > length - count)
-          fail("cannot write {} entries from position {} into a cache of {}", count, start, length);
+        check_append_start(start, count, length);
         const int64_t* pieces = table.buffer < 0 ? nullptr : f.at<int64_t>(table) + row * (width + 1);
         // What a row already holds may be another's too, so a model that goes back over it is not obeyed.
         const int64_t kept = pieces != nullptr ? std::max<int64_t>(0, pieces[width] - start) : 0;
@@ -63,6 +61,15 @@ class AppendStep final : public Step {
 };
 
 }  // namespace
+
+void check_append_start(int64_t start, int64_t count, int64_t length) {
+  if (start < 0 || start > length - count)
+    fail("cannot write {} entries from position {} into a cache of {}", count, start, length);
+}
+
+void check_append_room(int64_t room, int64_t length) {
+  if (length > room) fail("the cache has room for {} entries but needs {}", room, length);
+}
 
 std::vector<Use> element_uses(const Value& value) {
   std::vector<Use> uses = value.uses();

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "ir/block.h"
+#include "ops/fused/attention_parts.h"
 #include "runtime/plan/step.h"
 #include "runtime/state/state.h"
 
@@ -16,6 +17,16 @@ namespace tensorgraft {
 struct AppendInputs {
   enum { kPast, kAdded, kStarts, kLength, kPool, kTable };
 };
+
+/// The inputs that the runtime adds to FusedAttention if its keys and values are in pieces.
+struct PieceInputs {
+  enum Input { kKeyPool = AttentionInputs::kCount, kKeyTable, kValuePool, kValueTable };
+};
+
+/// Throws unless `count` entries from `start` on lie within a cache of `length`.
+void check_append_start(int64_t start, int64_t count, int64_t length);
+/// Throws unless a row's pieces, which hold `room` entries, can hold `length`.
+void check_append_room(int64_t room, int64_t length);
 
 /// Whether it is a Concat of two, or an AppendToCache, that may as well write into the memory of its first
 /// input. The latter may overwrite entries, so nothing else may read those.
