@@ -7,8 +7,8 @@ import pytest
 import tokenizers
 from scripted_models import byte_tokenizer, tokenizer_json, write_json
 
-from tensorgraft.text._folder import ModelFolder
-from tensorgraft.text._tokenizer import TextStream, Tokenizer
+from tensorgraft.text import Tokenizer
+from tensorgraft.text._tokenizer import TextStream
 
 WORDS = ["<unk>", "▁", "▁the", "sea", "▁.", ".", "'", "s", "n't", "é", "▁世", ","]
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -45,7 +45,7 @@ FILES = {
 def both_tokenizers(folder, kind):
     (folder / "tokenizer.json").write_text(FILES[kind])
     peer = tokenizers.Tokenizer.from_str(FILES[kind])
-    return Tokenizer(ModelFolder(folder)), peer.compile() if hasattr(peer, "compile") else peer
+    return Tokenizer(folder), peer.compile() if hasattr(peer, "compile") else peer
 
 
 @pytest.mark.parametrize("kind", FILES)

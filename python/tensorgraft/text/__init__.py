@@ -12,6 +12,7 @@ from tensorgraft.text._folder import ModelFolder, Quantization
 from tensorgraft.text._language import LanguageModel
 from tensorgraft.text._reply import Chunk, Reply, Token
 from tensorgraft.text._speech import SpeechModel
+from tensorgraft.text._tokenizer import Tokenizer
 from tensorgraft.text._transcript import Segment, Transcript
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Segment",
     "SpeechModel",
     "Token",
+    "Tokenizer",
     "Transcript",
     "is_text_model",
     "load",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from tensorgraft._errors import InvalidArgumentError, InvalidModelError
 from tensorgraft.text._extra import library
+from tensorgraft.text._files import ModelName
 from tensorgraft.text._folder import ModelFolder
 
 # Byte-level BPE spells a printable byte as itself, and the others as the characters from 256 on.
@@ -34,9 +35,17 @@ def unfinished_start(text: str, wholes: Iterable[str]) -> int:
 
 
 class Tokenizer:
-    def __init__(self, folder: ModelFolder) -> None:
+    """Turns text into a model's token ids and back, for use with a Session or a Generator.
+
+    `model` is a file, a folder or a name on the Hugging Face Hub that has a `tokenizer.json`. No weights are
+    read or downloaded. Texts are never padded or cut short.
+    """
+
+    def __init__(self, model: ModelName | ModelFolder) -> None:
+        folder = model if isinstance(model, ModelFolder) else ModelFolder(model)
         tokenizers, text = library("tokenizers"), folder.text("tokenizer.json")
         self.config = folder.settings("tokenizer_config.json")
+        """The settings in the model's tokenizer_config.json."""
         # Before version 1 its errors are plain Exceptions.
         try:
             inner = tokenizers.Tokenizer.from_str(text)
@@ -56,8 +65,10 @@ class Tokenizer:
         self._is_byte_level, self._has_byte_tokens = b'"ByteLevel"' in decoder, b'"ByteFallback"' in decoder
         # As in transformers, which has found that it corrupts the text of a BPE.
         self.cleans_spaces: bool = self.config.get("clean_up_tokenization_spaces", bool, False) and not is_bpe
+        """Whether decoding removes the spaces before punctuation."""
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
+        """The ids of a text's tokens, by default with the special ones that go around it, such as [CLS]."""
         if not isinstance(text, str):
             raise InvalidArgumentError(f"a text must be a str, not {type(text).__name__}")
         try:
@@ -67,25 +78,27 @@ class Tokenizer:
         return list(self._inner.encode(text, add_special_tokens=add_special_tokens).ids)
 
     def decode(self, tokens: Iterable[int]) -> str:
+        """The text of these ids, without the special tokens."""
         stream = TextStream(self)
         return "".join(map(stream.push, tokens)) + stream.finish()
 
     def number_of(self, spelling: str) -> int | None:
+        """The id of the token that is spelled so in the vocabulary, or None if there is none."""
         number: int | None = self._inner.token_to_id(spelling)
         return number
 
     def spelling_of(self, token: int) -> str:
-        """Empty for the rows with which a model pads its vocabulary."""
+        """How the vocabulary spells a token. It is empty for the rows with which a model pads that."""
         if not 0 <= token < 2**32:
             raise InvalidArgumentError(f"{token} is not the number of a token")
         return self._inner.id_to_token(token) or ""
 
     def is_hidden(self, token: int) -> bool:
-        """Whether it adds nothing to a text."""
+        """Whether a token adds nothing to a text, as special tokens do."""
         return self._added[token].special if token in self._added else not self.spelling_of(token)
 
     def bytes_of(self, token: int, previous: int | None) -> bytes:
-        """What it adds to a text, which may be part of a character. The token before decides on a space."""
+        """The bytes that a token adds to a text after `previous`. They may be part of a character."""
         spelling = self.spelling_of(token)
         if self.is_hidden(token):
             return spelling.encode()
