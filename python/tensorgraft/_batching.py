@@ -13,11 +13,14 @@ if TYPE_CHECKING:
 
 
 class BatchingStats(NamedTuple):
+    """How much a BatchingSession has joined. `requests / batches` is the mean size of a batch."""
+
     requests: int
-    """Those that have started."""
+    """The requests that have started."""
     batches: int
-    """The runs that they took."""
+    """The batches in which they ran."""
     queued: int
+    """The requests that are waiting now."""
 
 
 class _Desk:
@@ -66,26 +69,31 @@ class BatchingSession:
 
     @property
     def inputs(self) -> list[ValueInfo]:
+        """The inputs, as the model declares them."""
         return self._native.inputs
 
     @property
     def outputs(self) -> list[ValueInfo]:
+        """The outputs, as the model declares them."""
         return self._native.outputs
 
     @property
     def joins(self) -> bool:
-        """Whether the model has work that requests can share with profit. If not, each runs by itself."""
+        """Whether this model gains from batching. If not, each request runs by itself."""
         return self._native.joins
 
     def stats(self) -> BatchingStats:
+        """Counts the requests and batches so far."""
         return BatchingStats(*self._native.stats())
 
     def run(self, feeds: Mapping[str, Any], *, timeout: float | None = None) -> dict[str, Any]:
-        """The outputs by name. Any number of threads may call it. The time in the queue counts."""
+        """Runs one request, from any thread, and returns its outputs. `timeout` includes the time in the
+        queue.
+        """
         return self._native.run(feeds, timeout)
 
     async def run_async(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        """The same for asyncio. Cancelling the task stops the work."""
+        """Runs one request from a coroutine. Cancelling the task stops the work."""
         import asyncio
 
         loop = asyncio.get_running_loop()

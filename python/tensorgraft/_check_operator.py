@@ -23,10 +23,15 @@ class OperatorReport:
     """True if every case passed. Otherwise it holds the smallest failing case that was found."""
 
     cases: int
+    """How many cases were run."""
     problem: str | None = None
+    """What went wrong, or None if nothing did."""
     sizes: Sizes = field(default_factory=dict)
+    """The failing case's sizes, by name."""
     attributes: dict[str, Any] = field(default_factory=dict)
+    """The failing case's attributes."""
     inputs: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """The failing case's inputs."""
 
     def __bool__(self) -> bool:
         return self.problem is None

@@ -83,15 +83,15 @@ def compare(
     engines: str | Sequence[str] | None = None,
     optimization: OptimizeReport | None = None,
 ) -> Comparison:
-    """Runs two models, or one model on two engines, and says where their results part.
+    """Runs two models, or one model on two engines, and says whether and where their results differ.
 
-    `feeds` is one case or several. Inputs that are left out are seeded, at several sizes of each dynamic
-    dimension. `shapes` gives an input's shape, or a dimension's sizes. A float agrees within
-    `atol + rtol * abs(reference)`, by default 1e-5 and 1e-4.
+    `feeds` is one dict of inputs or a list of them. Inputs that you leave out are made up from `seed`, at
+    several sizes of each dynamic dimension. `shapes` gives an input's shape, or the sizes to try for a
+    dimension. Two floats agree within `atol + rtol * abs(reference)`, by default with 1e-5 and 1e-4.
 
-    `engines` is one or two of 'reference', 'tuned' and 'onnxruntime'. Two models run on the reference
-    engine unless told, and one model on that and the tuned one. If the candidate came from `optimize` with
-    options or rules, pass its report as `optimization`, so that the pass at fault can be found.
+    `engines` is one or two of 'reference', 'tuned' and 'onnxruntime'. By default two models both run on the
+    reference engine, and one model runs on that and on the tuned one. If the candidate came from `optimize`
+    with options or rules, pass its report as `optimization`, so that the pass at fault can be found.
     """
     if engines is None:
         engines = ("reference", "tuned") if candidate is None else "reference"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Generation:
-    """An iterator. Each item holds the tokens that each row has gained from one more run of the target."""
+    """What `Generator.stream` returns. Iterating over it gives each prompt's new tokens at each step."""
 
     def __init__(self, native: _native.Generation) -> None:
         self._native = native
@@ -30,6 +30,7 @@ class Generation:
 
     @property
     def progress(self) -> GenerationProgress:
+        """The result so far."""
         return GenerationProgress(*self._native.progress())
 
 
@@ -53,7 +54,7 @@ class Request:
         self.cancel()
 
     def poll(self, timeout: float | None = 0) -> Update | None:
-        """All that came since the last read; None if nothing comes in time, or if the end has been read."""
+        """The tokens that came since the last read. It is None if none come in time, or after the end."""
         update = self._native.next(timeout)
         return None if update is None else Update(*update)
 
@@ -72,19 +73,25 @@ class Request:
 
     @property
     def proposed(self) -> int:
+        """How many tokens speculative decoding has proposed."""
         return self._native.counts()[1]
 
     @property
     def accepted(self) -> int:
+        """How many of the proposed tokens the model accepted."""
         return self._native.counts()[2]
 
 
 class Generator:
-    """A decoder in Hugging Face's ONNX layout, made ready to generate. Threads may share one.
+    """Runs a language model token by token, for many requests at once. Threads may share one.
 
-    The models are Graphs or anything that `load` takes. `first_decoder` is the decoder without a cache, for
-    an export in which only that reads the `encoder`. `positions` is the most tokens that the model can read,
-    for one that does not tell. `cache_bytes` bounds what is remembered for later prompts.
+    `target` is the model, and `draft` a smaller one for speculative decoding. T5 and Whisper also need their
+    `encoder`, and an export whose decoder is not merged needs its decoder without a cache as `first_decoder`.
+    Each is a Graph, or anything that `load` takes.
+
+    `positions` is the context length, for a model that does not state it. `cache_bytes` limits the KV cache
+    that is kept for later prompts. `max_batch` is the most requests in one step, and `chunk_tokens` is how
+    much of a long prompt one step reads. The other options are as for a Session.
     """
 
     def __init__(
@@ -117,11 +124,15 @@ class Generator:
         )
         self._has_draft = draft is not None
         self.vocabulary_size = self._native.vocabulary_size
+        """The number of different tokens."""
         self.positions = self._native.positions
+        """The most tokens that the model can read, or None if that is unknown."""
         self.encoder_inputs = [info.name for info in self._native.encoder_inputs]
+        """The names of the encoder's inputs, if there is an encoder."""
 
     @property
     def statistics(self) -> GeneratorStatistics:
+        """The requests and the memory of this moment, and totals so far."""
         return GeneratorStatistics(*self._native.statistics())
 
     def submit(
@@ -143,7 +154,7 @@ class Generator:
         inputs: Iterable[Mapping[str, Any]] | None = None,
         **options: Unpack[GenerateOptions],
     ) -> Generation:
-        """Takes a batch of prompts of any lengths. They run only as far as the result is read."""
+        """Starts a batch of prompts of any lengths, which run only as far as you iterate over the result."""
         return Generation(self._native.start(prompts, inputs, self._settled(options)))
 
     def generate(
@@ -152,7 +163,7 @@ class Generator:
         inputs: Iterable[Mapping[str, Any]] | None = None,
         **options: Unpack[GenerateOptions],
     ) -> GenerationProgress:
-        """Runs a batch of prompts to its end."""
+        """Runs a batch of prompts of any lengths to their ends. `inputs` has the encoder's feeds for each."""
         return GenerationProgress(*self._native.generate(prompts, inputs, self._settled(options)))
 
     def _settled(self, options: GenerateOptions) -> dict[str, Any]:

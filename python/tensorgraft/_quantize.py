@@ -65,13 +65,17 @@ def quantize(
     threads: int = 0,
     progress: bool = True,
 ) -> QuantizeReport:
-    """Simplifies the graph and narrows its layers, in place, to "int8", "int4" or "float16".
+    """Quantises a graph in place to "int8", "int4" or "float16", after simplifying it.
 
-    `calibration` holds typical feeds: a list, an iterator, or a folder of .npz files. With it int8 is static
-    unless `dynamic`, int4 rounds better, and the report has the error and the speed. `ranges` is "margin",
-    "minmax", "percentile" or "mse". `max_error` keeps just enough layers wider for the relative error of
-    every output to stay within it. `keep` names layers to leave alone, with `*` as a wildcard. Without
-    samples, `shapes` has the model timed on made-up inputs. `progress` shows a bar on a terminal.
+    `calibration` holds samples of real feeds: a list, an iterator, or a folder of .npz files. With samples,
+    the report has the error and the speed, int4 rounds better, and int8 is static unless you set `dynamic`.
+    `ranges` says how static int8 chooses its ranges: "margin", "minmax", "percentile" or "mse".
+
+    `max_error` is the largest relative error that any output may have, such as 0.02 for 2%. Just enough
+    layers keep more bits to meet it. `keep` names layers to leave alone, with `*` as a wildcard.
+
+    Without samples, `shapes` has the model timed on made-up inputs of those sizes. `progress` shows a bar on
+    a terminal.
     """
     _expect_graph("quantize", graph)
     if not isinstance(max_error, numbers.Real | None):

@@ -58,7 +58,9 @@ class Comparison:
     """What `compare` found. It is true if the outputs agree, and prints as a report."""
 
     agree: bool
+    """Whether every output agrees in every case."""
     cases: list[ComparedCase]
+    """For each set of inputs, its `input_types` and how each of its `outputs` differs."""
     first_difference: Difference | None
     """The earliest value that both models name, and that differs on the way to an output that does."""
     culprit_pass: str | None
@@ -66,7 +68,7 @@ class Comparison:
     culprit_node: str | None
     """The path of the node that it replaced."""
     weights: list[WeightMatch]
-    """Of the weights that have over 64 elements. They do not decide `agree`."""
+    """The two models' weights of over 64 elements, paired by content. They do not decide `agree`."""
     _text: str = field(compare=False)
 
     def __bool__(self) -> bool:
@@ -78,17 +80,20 @@ class Comparison:
 
 @dataclass(frozen=True)
 class QuantizedLayer:
-    """A node with a weight."""
+    """What `quantize` did with one node that has a weight."""
 
     name: str
+    """The node's name."""
     path: str
+    """The node's path, which `keep` also takes."""
     op_type: str
+    """The operator that it had in the original model."""
     precision: str
-    """That of its weight now, such as "int8" or "float32"."""
+    """The type that its weight has now, such as "int8" or "float32"."""
     reason: str | None
-    """Why it is wider than was asked for."""
+    """Why it kept more bits than were asked for, or None."""
     error: float | None
-    """That of the outputs when this layer alone is narrowed, even if `max_error` then kept it wider."""
+    """The outputs' error when only this layer is quantised, even if `max_error` then spared it."""
     share: float | None
     """The square of that error, as a fraction of the sum of all such squares."""
 
@@ -98,19 +103,24 @@ class QuantizeReport:
     """What `quantize` did and what that cost. It prints as a report."""
 
     to: str
+    """The type that was asked for."""
     samples: int
+    """How many calibration samples there were."""
     bytes_before: int
-    """Of all the weights."""
+    """The size of all the original weights."""
     bytes_after: int
+    """The size of all the weights now."""
     error: float | None
     """The largest of `output_errors`; None without samples."""
     output_errors: dict[str, float]
     """Over all the samples, the norm of each output's difference divided by the norm of the original. For an
     output that does not hold floats, the fraction of its elements that changed."""
     seconds_before: float | None
-    """Of one run on this machine; None without samples or shapes."""
+    """The time of one run of the original on this machine; None without samples or shapes."""
     seconds_after: float | None
+    """The same for the result."""
     layers: list[QuantizedLayer]
+    """Each node that has a weight."""
     _text: str = field(compare=False)
 
     def __repr__(self) -> str:

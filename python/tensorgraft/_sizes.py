@@ -58,7 +58,9 @@ class TensorType(NamedTuple):
     """An element type and a shape. In a result's shape, None is a size that depends on the data."""
 
     dtype: Any
+    """The type of the elements."""
     shape: tuple[Any, ...]
+    """The sizes. A dynamic one is a Size."""
 
 
 def wrap(size: _native.Expression | int) -> Size | int:

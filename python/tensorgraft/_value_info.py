@@ -9,11 +9,14 @@ class ValueInfo:
     """An input or output as its model declares it. Of a sequence, `dtype` and `shape` describe an element."""
 
     name: str
+    """The name by which it is fed or returned."""
     dtype: np.dtype[Any] | None
-    """`object` for strings; None for maps, and if the model does not say."""
+    """The type of its elements: `object` for strings, and None for a map or if the model does not say."""
     shape: tuple[int | str | None, ...] | None
-    """A dynamic dimension is its name, or None. The whole is None if even the rank is unknown."""
+    """Its sizes, or None if its rank is unknown. A dynamic dimension is its name, or None."""
     is_sequence: bool
+    """Whether it is a list of tensors."""
     is_optional: bool
+    """Whether it may be None."""
     has_default: bool
-    """An input that need not be fed, as an initializer stands behind it."""
+    """Whether it is an input that you may leave out, because the model holds a value for it."""

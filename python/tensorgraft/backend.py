@@ -24,6 +24,7 @@ class BackendRep(base.BackendRep):
 
     def __init__(self, session: tg.Session) -> None:
         self.session = session
+        """The Session that runs it."""
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes inputs by name or in the graph's order. The results can be indexed by position or name."""
@@ -38,6 +39,7 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
+        """Compiles a model. `threads`, `engine` and `precision` are passed on to the Session."""
         if not cls.supports_device(device):
             raise tg.UnsupportedError(f"the device must be 'CPU' but is {device!r}")
         # The onnx test runner passes its own keywords, such as `rtol`, through here.
@@ -73,10 +75,12 @@ class Backend(base.Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Whether this is the name of the CPU."""
         return device.partition(":")[0] == "CPU"
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        """Whether the device is supported. The model is checked only by `prepare`."""
         return cls.supports_device(device)
 
 

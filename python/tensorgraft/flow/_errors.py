@@ -14,7 +14,9 @@ class StageError(Error):
     def __init__(self, stage: str, request: int, detail: str) -> None:
         super().__init__(stage, request, detail)
         self.stage = stage
+        """The name of the stage."""
         self.request = request
+        """The number of the request, counting from 1."""
 
     def __str__(self) -> str:
         when = f"on request {self.request}" if self.request else "to start"

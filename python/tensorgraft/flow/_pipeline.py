@@ -34,13 +34,22 @@ def _sources(ports: Iterable[Port]) -> list[tuple[int, int]]:
 
 
 class StageStats(NamedTuple):
+    """One stage's counts since the pipeline started."""
+
     name: str
+    """The stage's name."""
     calls: int
+    """How often it has been called. A batch counts once for each request in it."""
     errors: int
+    """How many of those calls failed."""
     busy_seconds: float
+    """The time that its replicas have spent in them."""
     queued: int
+    """How many items are waiting at its fullest input."""
     capacity: int
+    """The most items that can wait at each of its inputs."""
     replicas: int
+    """How many copies of it work at once."""
 
 
 def _input_names(wire: Callable[..., Any]) -> list[str]:
@@ -218,6 +227,7 @@ class Pipeline:
         self._close()
 
     def stats(self) -> list[StageStats]:
+        """How much each stage has done, and how full its queue is."""
         return [StageStats(*stage) for stage in self._scheduler.stats()[: len(self._wired[0].nodes)]]
 
     def report(self) -> str:

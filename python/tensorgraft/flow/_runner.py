@@ -22,6 +22,7 @@ class _Nothing(enum.Enum):
 
 
 NOTHING = _Nothing.NOTHING
+"""What a stage returns to pass nothing on. It is also the result of a request that was filtered out."""
 
 
 class ModelCall:

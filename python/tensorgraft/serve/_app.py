@@ -47,11 +47,13 @@ class App:
     ) -> None:
         source = _loading.Source(os.fspath(model))
         self.name = source.name if name is None else name
+        """The model's name in requests."""
         if not self.name or not self.name.isprintable():
             raise InvalidArgumentError(
                 f"the model's name must be printable, and not empty, but is {self.name!r}"
             )
         self.path: Path | None = source.path
+        """What the model is loaded from."""
         self._guard = Guard(api_key)
         self._limits = limits
         options = _loading.Options(threads, device, quantize, pooling, max_batch, limits.memory_bytes)
@@ -65,11 +67,12 @@ class App:
 
     @property
     def has_key(self) -> bool:
+        """Whether requests need an API key."""
         return self._guard.has_key
 
     @property
     def is_draining(self) -> bool:
-        """While it is set, the answer to a check of readiness is no."""
+        """Set this to make the readiness check fail, so that a load balancer stops sending requests."""
         return self._endpoints.is_draining
 
     @is_draining.setter
@@ -102,6 +105,7 @@ class App:
             exchange.stop(503, "the server is stopping")
 
     def close(self) -> None:
+        """Releases the model."""
         self._served.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -13,13 +13,13 @@ class Limits:
     """What requests may take. Past a size the answer is 413, past the queue 429, and past the time 503."""
 
     body_bytes: int = 32_000_000
-    """Of a request. The requests under way may together have 16 times as many."""
+    """The size of one request's body. The requests under way may together have 16 times as much."""
     tensor_bytes: int = 256_000_000
-    """Of each input, and of the outputs together."""
+    """The size of each input tensor, and of the outputs together."""
     memory_bytes: int = 2_000_000_000
-    """Of the intermediate values in a run of a plain model."""
+    """The size of the intermediate values in one run of an ordinary model."""
     queue: int = 256
-    """The requests that are being read, wait or run."""
+    """How many requests may be under way, whether they are being read, waiting or running."""
     timeout: float = 300
     """Seconds from a request's first byte to its answer's last."""
 

@@ -98,7 +98,7 @@ def _hub_name(model: ModelName) -> re.Match[str] | None:
 
 
 def is_text_model(model: ModelName) -> bool:
-    """Whether it is a name on the Hub, or a folder or file with a tokenizer. Nothing is downloaded."""
+    """Whether `model` is a name on the Hub, or a folder or file with a tokenizer. Nothing is downloaded."""
     path = Path(model).absolute()
     folder = path if path.is_dir() else path.parent
     folders = (folder, folder.parent) if folder.name == "onnx" else (folder,)

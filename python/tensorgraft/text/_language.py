@@ -48,9 +48,10 @@ def _stop_strings(stop: object) -> list[str]:
 
 
 class LanguageModel:
-    """`model` is a file, a folder or a name on the Hub. Any number of threads may use it at once.
+    """A language model with its tokenizer and chat template. Any number of threads may use it at once.
 
-    An option of `chat` and `complete` that is None, or left out, is as generation_config.json says.
+    `model` is a file, a folder or a name on the Hub. An option of `chat` or `complete` that is None, or left
+    out, comes from the model's generation_config.json.
     """
 
     def __init__(
@@ -65,16 +66,20 @@ class LanguageModel:
         if folder.is_whisper:
             raise InvalidArgumentError(f"{folder.name} is a speech model, which can only transcribe")
         self.name = folder.name
+        """The name or path that it was loaded by."""
         self._tokenizer = Tokenizer(folder)
         self._template = ChatTemplate(folder, self._tokenizer.config)
         self.has_chat_template = self._template.exists
+        """Whether it can take a conversation. Without a template, `chat` takes one message."""
         self._settings = generation_settings(folder)
         self._defaults = default_options(self._settings)
         if not self._defaults["end_tokens"]:
             end = self._tokenizer.number_of(self._template.special_tokens.get("eos_token", ""))
             self._defaults["end_tokens"] = [] if end is None else [end]
         self.generator = folder.generator(threads, device, quantize)
+        """The Generator that runs it."""
         self.positions = self.generator.positions
+        """The most tokens that it can read, or None if that is unknown."""
         # Settings that were inherited from a larger model may name tokens that cannot occur.
         for key in ("end_tokens", "suppress_tokens", "begin_suppress_tokens"):
             self._defaults[key] = [
@@ -83,17 +88,17 @@ class LanguageModel:
         self._source_positions = folder.config.get("max_position_embeddings", int, _MOST_TOKENS)
 
     def encode(self, text: str) -> list[int]:
-        """With the special tokens that the tokenizer puts around a text."""
+        """The token ids of a text, with the special tokens that the tokenizer puts around it."""
         return self._tokenizer.encode(text)
 
     def decode(self, tokens: Iterable[int]) -> str:
-        """Without special tokens."""
+        """The text of these token ids, without the special tokens."""
         return self._tokenizer.decode(tokens)
 
     def chat(
         self, messages: Messages, *, template_variables: Mapping[str, Any] | None = None, **options: Any
     ) -> Reply:
-        """Starts on the answer to a user's text, or to a list of dicts with "role" and "content".
+        """Starts to answer a user's text, or a list of dicts with "role" and "content", and returns at once.
 
         `template_variables`, such as `tools` or `enable_thinking`, go to the chat template.
         """
@@ -108,7 +113,7 @@ class LanguageModel:
         return self.complete(conversation[0]["content"], **options)
 
     def complete(self, prompt: str | Sequence[int], **options: Any) -> Reply:
-        """Starts on what follows a text or a list of tokens. If there is an encoder, that reads them."""
+        """Starts to continue a text or a list of tokens. For T5, that is the encoder's input."""
         if isinstance(prompt, str):
             tokens = self.encode(prompt)
         elif isinstance(prompt, Sequence | np.ndarray) and all(

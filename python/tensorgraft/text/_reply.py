@@ -17,22 +17,30 @@ Ending = Literal["end_token", "stop", "length", "cancelled"]
 
 @dataclass(frozen=True)
 class Token:
-    """Its `bytes` may be part of a character, for which its `text` has U+FFFD."""
+    """One token of a reply."""
 
     id: int
+    """Its number in the vocabulary."""
     text: str
+    """Its text. A part of a character appears as U+FFFD."""
     bytes: bytes
+    """Its bytes in UTF-8, which may be part of a character."""
     logprob: float | None = None
+    """Its log-probability, if `logprobs` was asked for."""
     alternatives: list[Token] = field(default_factory=list)
+    """The likeliest tokens at its place, as many as `logprobs` asked for."""
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """New tokens, without an end token, and the text that is now certain. The last has an ending."""
+    """A piece of a reply, with its tokens."""
 
     text: str
+    """The text that these tokens have completed. It may be empty."""
     tokens: list[Token]
+    """The new tokens, without an end token."""
     ending: Ending | None = None
+    """Why the reply ended, in the last Chunk, and otherwise None."""
 
 
 class Alarm:
@@ -74,13 +82,15 @@ class Reply:
         self._pieces: list[str] = []
         self._held = ""
         self.prompt_tokens = prompt
+        """The token ids of the prompt."""
         self.tokens: list[int] = []
-        """Those that have been read so far, with the one that ended them."""
+        """The ids of the tokens that you have read so far, including the one that ended them."""
         self.ending: Ending | None = None
+        """Why the reply ended, or None until you have read its end."""
 
     @property
     def text(self) -> str:
-        """All that has been read so far."""
+        """The text that you have read so far."""
         return "".join(self._pieces)
 
     @property
@@ -96,16 +106,16 @@ class Reply:
         return self.text
 
     def cancel(self) -> None:
-        """Any thread may call it."""
+        """Stops the reply. Any thread may call it."""
         self._request.cancel()
 
     def chunks(self) -> Iterator[Chunk]:
-        """The pieces with their tokens. Here a text may be empty."""
+        """Iterates over the pieces together with their tokens. Here a piece's text may be empty."""
         while self.ending is None and (update := self._request.poll(None)) is not None:
             yield self._take(update)
 
     async def achunks(self) -> AsyncIterator[Chunk]:
-        """The same under asyncio. Cancelling the task cancels the reply."""
+        """Does what `chunks` does, for `async for`. Cancelling the task cancels the reply."""
         loop, has_news = asyncio.get_running_loop(), asyncio.Event()
         self._alarm.wake = lambda: loop.call_soon_threadsafe(has_news.set)
         while self.ending is None:

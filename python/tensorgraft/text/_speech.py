@@ -78,6 +78,7 @@ class SpeechModel:
         if not folder.is_whisper:
             raise InvalidArgumentError(f"{folder.name} is not a Whisper model, so it cannot transcribe")
         self.name = folder.name
+        """The name or path that it was loaded by."""
         self._tokenizer = Tokenizer(folder)
         self._start, self._end = self._special("startoftranscript"), self._special("endoftext")
         no_timestamps = self._special("notimestamps")
@@ -90,6 +91,7 @@ class SpeechModel:
         if not settings.get("is_multilingual", bool, has_many):
             self._language_tokens = {}
         self.languages = list(self._language_tokens) or ["en"]
+        """The codes of the languages that it knows, such as "en"."""
 
         defaults = default_options(settings)
         self._first_timestamp = no_timestamps + 1
@@ -104,10 +106,12 @@ class SpeechModel:
         }
         features = folder.features()
         self.sample_rate = int(features._metadata()["custom_metadata_map"]["sample_rate"])
+        """The rate in Hz to which it converts every sound."""
         self._features = tg.Session(features, threads=threads, device=device)
         self._window = int((features.inputs[0].shape or ())[1] or 0)
         self._samples_in_step = self._window // folder.config.get("max_source_positions", int)
         self.generator = folder.generator(threads, device, quantize)
+        """The Generator that runs it."""
         # Half of the decoder's positions are for a prompt.
         self._most_tokens = (self.generator.positions or 448) // 2
 
@@ -142,7 +146,10 @@ class SpeechModel:
         temperature: float = 0.0,
         progress: Callable[[float, float], object] | None = None,
     ) -> Iterator[Segment]:
-        """The same, as the phrases are found. `progress` is told the seconds done, and those in all."""
+        """Does what `transcribe` does, but gives each phrase as soon as it is found.
+
+        `progress` is called with the seconds of sound that are done, and the seconds in all.
+        """
         reader = SoundReader(sound, sample_rate, self.sample_rate)
         return self._segments(reader, self._checked(language, task), task, prompt, temperature, progress)
 

@@ -14,14 +14,23 @@ class Segment:
     """
 
     start: float
+    """When it starts, in seconds."""
     end: float
+    """When it ends, in seconds."""
     text: str
+    """What was said."""
     tokens: list[int]
+    """The ids of its tokens."""
     language: str
+    """The code of its language, such as "en"."""
     avg_logprob: float
+    """The mean log-probability of the window's tokens."""
     no_speech_prob: float
+    """How likely Whisper thinks it is that the window has no speech."""
     temperature: float
+    """The temperature of the attempt that was kept."""
     compression_ratio: float
+    """How well the window's text compresses. It is high if the text repeats itself."""
 
 
 def clock_time(seconds: float, point: str = ".") -> str:
@@ -31,20 +40,25 @@ def clock_time(seconds: float, point: str = ".") -> str:
 
 @dataclass(frozen=True)
 class Transcript:
-    """`language` is a code such as "en". It is empty if none was given and no speech was found."""
+    """All that was said in a sound."""
 
     text: str
+    """The whole text."""
     language: str
+    """A code such as "en". It is empty if none was given and no speech was found."""
     duration: float
+    """The length of the sound in seconds."""
     segments: list[Segment]
+    """The phrases, with their times."""
 
     @classmethod
     def of(cls, segments: list[Segment], duration: float, language: str | None = None) -> Transcript:
+        """Joins phrases, such as those from `SpeechModel.segments`, into a Transcript."""
         text = "".join(segment.text for segment in segments).strip()
         return cls(text, segments[-1].language if segments else language or "", duration, segments)
 
     def srt(self) -> str:
-        """As SubRip subtitles."""
+        """The text as SubRip subtitles."""
         cues = (
             f"{i}\n{_times(segment, ',')}\n{_line(segment).replace('-->', '->')}\n\n"
             for i, segment in enumerate(self.segments, 1)
@@ -52,7 +66,7 @@ class Transcript:
         return "".join(cues)
 
     def vtt(self) -> str:
-        """As WebVTT subtitles."""
+        """The text as WebVTT subtitles."""
         cues = (
             f"{_times(segment, '.')}\n{html.escape(_line(segment), quote=False)}\n\n"
             for segment in self.segments
