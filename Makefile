@@ -20,6 +20,8 @@
 #   make test-ray-serve   the example of Ray Serve, on two nodes on loopback
 #   make wheel      write a source distribution and a wheel to dist/
 #   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
+#   make test-tutorials   follow the tutorials on their published models, and check the output that they show
+#   make docs       build the manual into build/site
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
@@ -70,6 +72,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-races test-torch bench-pipelines
 .PHONY: test-transformers record-models test-converters test-dependents
 .PHONY: test-ray-serve bench-server
+.PHONY: docs test-tutorials
 .PHONY: wheel test-wheel bench-serving bench-accuracy
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
@@ -162,6 +165,13 @@ test-transformers: module $(EXPORT_VENV)/installed
 test-dependents: module $(DEPENDENTS)/installed
 	@scripts/install_debian_packages.sh espeak-ng
 	PYTHONPATH=python:$(DEPENDENTS) $(EXPORT_VENV)/bin/python -m pytest -q tests/python/under_packages $(PYTEST)
+
+test-tutorials: module $(VENV)/test.installed
+	@scripts/install_debian_packages.sh curl graphviz
+	$(RUN) -m pytest -q tests/examples/tutorials $(PYTEST)
+
+docs: module $(VENV)/docs.installed
+	NO_MKDOCS_2_WARNING=1 $(RUN) -m mkdocs build --site-dir $(BUILD)/site
 
 record-models: $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/torch.txt

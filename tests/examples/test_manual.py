@@ -19,7 +19,10 @@ from tensorgraft import _commands
 from text.scripted_models import chat_folder, python_command, whisper_folder
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    page.name: page
+    for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+}
 MODEL = """g (float[batch, 4] x) => (float[batch, 3] y) {
     product = MatMul(x, w) hidden = Relu(product) y = Softmax(hidden) }"""
 
@@ -43,15 +46,9 @@ def for_generation():
     for folder in ("gpt2", "distilgpt2"):
         Path(folder).mkdir()
         onnx.save(TinyDecoder(vocabulary=50257).model, f"{folder}/model.onnx")
-    tokenizers = pytest.importorskip("tokenizers")
     Path("gpt2/tokenizer.json").write_text(
         '{"version": "1.0", "model": {"type": "BPE", "vocab": {"a": 0, "b": 1}, "merges": []}}'
     )
-    return {"tokenizers": tokenizers, "texts": ["abba", "b"]}
-
-
-def for_models():
-    tiny_folder(Path("SmolLM2-135M-Instruct"), "smollm2")
     tiny_folder(Path("flan-t5-small"), "flan_t5")
     return {}
 
@@ -80,6 +77,7 @@ def for_text():
     }.items():
         Path(folder).parent.mkdir()
         write(Path(folder))
+    tiny_folder(Path("SmolLM2-135M-Instruct"), "smollm2")
     soundfile.write("talk.wav", random(8000) / 10, 8000)
     return {}
 
@@ -88,7 +86,6 @@ def for_text():
 GIVEN = {
     "custom-operators.md": for_custom_operators,
     "generation.md": for_generation,
-    "models.md": for_models,
     "pipelines.md": for_pipelines,
     "speculative-operators.md": for_speculative_operators,
     "tensorflow.md": for_tensorflow,
@@ -100,7 +97,7 @@ TESTED_ELSEWHERE = {
     for test in Path(__file__).parent.glob("test_*.py")
     for name in re.findall(r'"(?:docs/)?([\w-]+\.md)"', test.read_text())
     if test.name != Path(__file__).name
-}
+} | {page.name for page in (ROOT / "docs/tutorials").glob("*.md")}
 
 
 @pytest.mark.parametrize(
@@ -160,7 +157,8 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     readme = PAGES["README.md"].read_text()
-    assert [page for page in PAGES.keys() - {"README.md"} if f"(docs/{page})" not in readme] == []
+    pages = [page.relative_to(ROOT) for name, page in PAGES.items() if name != "README.md"]
+    assert [page for page in pages if f"({page})" not in readme.partition("## Documentation")[2]] == []
 
 
 def test_each_command_has_examples_that_use_its_own_options():

@@ -197,6 +197,5 @@ def test_bad_options_change_nothing(options, message):
 
 
 def test_every_pass_for_files_is_documented():
-    docs = Path(__file__).parents[2] / "docs"
-    pages = (docs / "optimizing.md").read_text() + (docs / "rewrites.md").read_text()
-    assert [name for name in tg.optimize_passes() if f"| `{name}`" not in pages] == []
+    page = (Path(__file__).parents[2] / "docs" / "rewrites.md").read_text()
+    assert [name for name in tg.optimize_passes() if f"| `{name}`" not in page] == []

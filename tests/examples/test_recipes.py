@@ -1,11 +1,13 @@
-"""Runs each Python snippet of the cookbook, in a folder with the two models that the page describes."""
+"""Runs each Python snippet of the pages on changing graphs by itself, beside the two models that they use."""
 
 import re
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
+import tensorgraft as tg
 from harness import parse_model, random
 from runtime.decoder_styles import decoder
 
@@ -25,13 +27,9 @@ def snippets(page):
         yield pytest.param(page, "\n" * line + found[1], id=f"{page}:{line + 1}")
 
 
-IMPORTS, *RECIPES = snippets("cookbook.md")
-
-
 @pytest.mark.parametrize(
     ("page", "code"),
     [
-        *RECIPES,
         *snippets("editing.md"),
         *snippets("optimizing.md"),
         *snippets("auto-optimizer.md"),
@@ -44,6 +42,5 @@ def test_snippet(page, code, tmp_path, monkeypatch):
     del model.opset_import[1:]
     onnx.save(model, "model.onnx")
     onnx.save(decoder("pytorch"), "decoder.onnx")
-    names = {"__name__": "__main__"}
-    exec(IMPORTS.values[1], names)
+    names = {"__name__": "__main__", "np": np, "tg": tg}
     exec(compile(code, DOCS / page, "exec"), names)
