@@ -5,6 +5,7 @@
 #include "core/arrays/shape.h"
 #include "core/arrays/strided_copy.h"
 #include "core/memory/memory.h"
+#include "kernels/gemm/paired_weights.h"
 
 namespace tensorgraft {
 
@@ -64,6 +65,7 @@ PackedMatrix WeightStore::pack(const MatrixView& matrix, const Threads& threads)
   std::byte* memory =
       reserve(PackedMatrix::floats_needed(matrix.rows, matrix.columns) * sizeof(float), threads);
   PackedMatrix packed(matrix, reinterpret_cast<float*>(memory), threads);
+  if (gains_from_pairs()) packed.allow_pairs(threads);
   const bool is_plain = matrix.column_stride == 1 && matrix.row_stride == matrix.columns;
   const bool is_transposed = matrix.row_stride == 1 && matrix.column_stride == matrix.rows;
   if (is_plain || is_transposed) note_packing(matrix.data, {packed, is_transposed});

@@ -8,6 +8,7 @@
 #include "core/memory/memory.h"
 #include "core/threads/watch.h"
 #include "kernels/gemm/gemm_panel.h"
+#include "kernels/gemm/paired_band.h"
 #include "kernels/simd/simd.h"
 #include "kernels/vector/vector_math.h"
 
@@ -40,9 +41,6 @@ PanelRegions regions_of(int64_t rows, int64_t columns, int64_t depth, int64_t ro
   return {rows, columns, depth, most_rows, width, rows >= columns, kTileRows, /*has_setup=*/false};
 }
 
-/// A sum of floats with more terms than this would drift, and lose the small ones.
-constexpr int64_t kLongestSum = 1 << 14;
-
 /// Calls `multiply(k, accumulates)` for each slice of the depth, which adds its products to the region of `c`
 /// or starts that afresh. In a deep product, the sums so far are put aside now and then as doubles.
 template <class Multiply>
@@ -71,9 +69,9 @@ void for_each_slice(int64_t depth, int64_t slice, const Region& region, float* c
 }
 
 /// Multiplies the slice of the left operand that `product` describes, which starts at depth `k`, by each
-/// panel of the region.
+/// panel of the region. `band` may hold the region's rows again, for the panels that can be paired.
 void multiply_slice(PanelProduct product, const Region& region, int64_t k, const PackedMatrix& b, float* c,
-                    const Epilogue& epilogue) {
+                    const Epilogue& epilogue, const PairedBand* band = nullptr) {
   const int64_t width = panel_width();
   const int64_t k_end = k + product.taps * product.depth;
   product.rows = region.rows;
@@ -87,7 +85,8 @@ void multiply_slice(PanelProduct product, const Region& region, int64_t k, const
     product.c = c + region.row * product.c_stride + column;
     product.columns = std::min(width, region.column_end - column);
     if (k_end == b.depth()) product.epilogue = epilogue.at(region.row, column);
-    multiply_panel(product);
+    band != nullptr&& b.pairs()->is_fit[column / width] ? band->multiply(product, k, column)
+                                                        : multiply_panel(product);
     pace(product.rows * (k_end - k));
   }
 }
@@ -190,6 +189,8 @@ PackedMatrix::PackedMatrix(const MatrixView& matrix, float* memory, const Thread
   });
 }
 
+void PackedMatrix::allow_pairs(const Threads& threads) { pairs_ = PairedWeights::of(*this, threads); }
+
 bool PackedMatrix::is_finite() const {
   return std::all_of(data_, data_ + floats_needed(depth_, columns_),
                      [](float x) { return std::isfinite(x); });
@@ -211,11 +212,21 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const Siblin
     if (finisher != nullptr) (*finisher)(0, rows);
     return;
   }
-  const int64_t slice = even_part(depth, deepest_slice());
+  // Fewer tiles than this cannot fetch the next panel between them.
+  constexpr int64_t kLeastPairedTiles = 8;
+  const bool pairs =
+      std::ranges::any_of(products, [](const SiblingProduct& p) { return p.b->pairs() != nullptr; }) &&
+      rows >= kLeastPairedTiles * paired_tile_rows();
+  const int64_t slice = round_up(even_part(depth, deepest_slice()), pairs ? PairedWeights::kDepthStep : 1);
+  const uint64_t call = pairs ? PairedBand::new_call() : 0;
   const auto multiply = [&](const Region& joint) {
     for_each_part(products, joint.column, joint.column_end,
                   [&](const SiblingProduct& p, int64_t column, int64_t column_end) {
                     const Region region = {joint.row, joint.rows, column, column_end};
+                    const PairedBand* band = pairs && p.b->pairs() != nullptr
+                                                 ? &PairedBand::of({call, a + joint.row * a_stride, a_stride,
+                                                                    joint.rows, p.b->pairs()})
+                                                 : nullptr;
                     for_each_slice(depth, slice, region, p.c, p.c_stride, [&](int64_t k, bool accumulates) {
                       const PanelProduct product = {.a = a + joint.row * a_stride + k,
                                                     .a_stride = a_stride,
@@ -223,11 +234,17 @@ void gemm(const float* a, int64_t a_stride, int64_t rows, std::span<const Siblin
                                                     .c_stride = p.c_stride,
                                                     .accumulate = accumulates,
                                                     .is_gated = p.is_gated};
-                      multiply_slice(product, region, k, *p.b, p.c, p.epilogue);
+                      multiply_slice(product, region, k, *p.b, p.c, p.epilogue, band);
                     });
                   });
   };
-  regions_of(rows, columns, depth, slice).for_each(threads, multiply, finisher);
+  PanelRegions regions = regions_of(rows, columns, depth, slice);
+  if (pairs) {
+    regions.band_step = paired_tile_rows();
+    // A wider strip has more use of each slice of the copied rows while it is in the cache.
+    regions.has_setup = slice < depth;
+  }
+  regions.for_each(threads, multiply, finisher);
 }
 
 void gemm(const float* a, int64_t a_stride, int64_t rows, const MatrixView& b, float* c, int64_t c_stride,

@@ -12,6 +12,11 @@
 
 namespace tensorgraft {
 
+struct PairedWeights;
+
+/// A sum of floats with more terms than this would drift, and lose the small ones.
+inline constexpr int64_t kLongestSum = 1 << 14;
+
 /// A float32 matrix with any strides, in elements. It may be unaligned.
 struct MatrixView {
   const void* data = nullptr;
@@ -35,6 +40,10 @@ class PackedMatrix {
 
   static int64_t floats_needed(int64_t depth, int64_t columns);
 
+  /// Lets products of many rows pair their terms, if the weights allow it. It reads them all once more.
+  void allow_pairs(const Threads& threads);
+  const PairedWeights* pairs() const { return pairs_.get(); }
+
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
   bool is_finite() const;
@@ -43,6 +52,7 @@ class PackedMatrix {
 
  private:
   std::shared_ptr<std::byte> owned_;
+  std::shared_ptr<const PairedWeights> pairs_;
   const float* data_ = nullptr;
   int64_t depth_ = 0;
   int64_t columns_ = 0;

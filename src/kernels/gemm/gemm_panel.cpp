@@ -60,6 +60,8 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutp
   TENSORGRAFT_EACH_SUM if (j * kLanes * sizeof(float) % kCacheLine == 0) {
     __builtin_prefetch(out.c + i * out.stride + j * kLanes);
   }
+  // A row that is not aligned ends in one more.
+  TENSORGRAFT_EACH_SUM if (j == 0) __builtin_prefetch(out.c + i * out.stride + kUsed * kLanes - 1);
   if (out.residual != nullptr) {
     TENSORGRAFT_EACH_SUM if (j * kLanes * sizeof(float) % kCacheLine == 0) {
       __builtin_prefetch(out.residual + i * out.residual_stride + j * kLanes);
