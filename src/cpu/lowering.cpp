@@ -20,6 +20,7 @@ void add_linear_steps(StepTable& table);
 void add_moe_steps(StepTable& table);
 void add_pool_steps(StepTable& table);
 void add_quantised_steps(StepTable& table);
+void add_recurrent_steps(StepTable& table);
 void add_resize_steps(StepTable& table);
 void add_rotary_steps(StepTable& table);
 void add_row_quantisation_steps(StepTable& table);
@@ -49,7 +50,8 @@ std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
           add_channels_steps,         add_code_steps,           add_conv_steps,         add_copies_steps,
           add_counters_steps,         add_dense_steps,          add_moe_steps,          add_pool_steps,
           add_resize_steps,           add_rows_steps,           add_block_matmul_steps, add_rotary_steps,
-          add_row_quantisation_steps, add_features_steps,       add_linear_steps,       add_trees_steps})
+          add_row_quantisation_steps, add_features_steps,       add_linear_steps,       add_trees_steps,
+          add_recurrent_steps})
       add(*filled);
     return filled;
   }();

@@ -43,6 +43,40 @@ def test_clip_and_an_empty_sequence(op, attributes):
     check_op(op, inputs, **options_of(op, clip=0.5, **attributes))
 
 
+def with_constant_weights(inputs):
+    """Without peepholes, as exporters write these layers."""
+    return [Const(x) if i in (1, 2, 3) else x for i, x in enumerate(inputs[:7])]
+
+
+@pytest.mark.parametrize(("op", "attributes"), CELLS)
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(("steps", "lengths"), [(1, [1]), (9, [9, 0, 4]), (40, list(range(6, 41, 2)))])
+def test_constant_weights(op, attributes, direction, steps, lengths):
+    directions = 2 if direction == "bidirectional" else 1
+    inputs = with_constant_weights(
+        inputs_of(op, steps, len(lengths), directions, np.array(lengths, np.int32))
+    )
+    check_op(op, inputs, **options_of(op, direction=direction, **attributes))
+    check_op(op, inputs[:3], **options_of(op, direction=direction, clip=0.5, **attributes))
+
+
+@pytest.mark.parametrize("batch", [1, 7])
+def test_constant_weights_that_overflow_the_cache(batch):
+    hidden = 520
+    weights = [Const(random(1, 4 * hidden, depth) / 20) for depth in (5, hidden)]
+    check_op("LSTM", [random(4, batch, 5), *weights], **options_of("LSTM", hidden_size=hidden))
+
+
+@pytest.mark.parametrize("op", ["RNN", "GRU", "LSTM"])
+def test_constant_weights_with_the_batch_first(op):
+    inputs = with_constant_weights(inputs_of(op, 4, 3, directions=2))
+    options = options_of(op, direction="bidirectional")
+    y, *states = run_onnxruntime(*op_model(op, inputs, **options))
+    expected = (y.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states))
+    swapped = [x.swapaxes(0, 1).copy() if i in (0, 5, 6) else x for i, x in enumerate(inputs)]
+    check_op(op, swapped, expected, layout=1, **options)
+
+
 @pytest.mark.parametrize(
     "activations",
     [
@@ -71,6 +105,9 @@ def test_batch_first_in_float64(op):
 def test_errors():
     inputs = inputs_of("GRU", 4, 1)
     check_op_error("GRU", inputs_of("GRU", 4, 1, lengths=np.array([5], np.int32)), "length 5 is out of range")
+    too_long = with_constant_weights(inputs_of("GRU", 4, 1, lengths=np.array([5], np.int32)))
+    check_op_error("GRU", too_long, "length 5 is out of range")
+    check_op_error("LSTM", with_constant_weights(inputs), r"W must have shape \[1,76,5\]")
     check_op_error("LSTM", inputs, r"W must have shape \[1,76,5\]")
     check_op_error("GRU", inputs, r"W must have shape \[2,57,5\]", direction="bidirectional")
     check_op_error("GRU", inputs, "no activation 'Gelu'", activations=["Gelu", "Tanh"])
