@@ -3,6 +3,7 @@
 
 #include "cpu/matmul/dense_layer.h"
 #include "cpu/matrix_batch.h"
+#include "kernels/vector/row_math.h"
 #include "ops/inference.h"
 
 namespace tensorgraft {
@@ -50,7 +51,15 @@ void emit_products(Binder& binder, const Array& a, const Array& b, const Array& 
   binder.emit([a = MatrixBatch(a, leading), b = MatrixBatch(b, leading), c = MatrixBatch(y, leading),
                count = element_count(leading), rows = y.shape[y.rank() - 2], depth = a.shape.back(),
                columns = y.shape.back(), scale, addend](const Frame& frame) {
+    const bool is_dotted = columns == 1 && depth > 1 && depth <= kLongestSum && b.row_stride() == 1 &&
+                           c.row_stride() <= 1 && addend.place.buffer < 0;
     const auto multiply = [&](int64_t i, const Threads& threads) {
+      if (is_dotted) {
+        return threads.for_ranges(rows, depth / 4, [&](int64_t begin, int64_t end) {
+          dot_rows(b.at(frame, i), a.at(frame, i) + begin * a.row_stride(), end - begin, depth,
+                   a.row_stride(), scale, c.at(frame, i) + begin);
+        });
+      }
       gemm(a.at(frame, i), a.row_stride(), rows,
            MatrixView{b.at(frame, i), depth, columns, b.row_stride(), b.column_stride()}, c.at(frame, i),
            c.row_stride(), {scale, nullptr, frame.at(addend.place), addend.stride}, threads);
