@@ -69,6 +69,56 @@ def test_a_mask_of_padding_keeps_one_row(first, others):
     check_rewrite(model, f"Where FusedAttention {others}")
 
 
+STACKED = "float[{n},2,5,8] q, float[{n},2,8,7] kt, float[{n},2,7,4] v, float[{mask}] mask"
+
+
+def fuses(model, **sizes):
+    """Checks the numbers, and says whether the Softmax went into a FusedAttention."""
+    operators = _native._rewrite(model)["operators"]
+    remaining = " ".join(" ".join([name] * count) for name, count in operators.items())
+    check_rewrite(model, remaining, feeds=seeded_feeds(model, **sizes))
+    return "FusedAttention" in operators and "Softmax" not in operators
+
+
+@pytest.mark.parametrize(
+    ("mask", "bias", "is_fused"),
+    [
+        ("1,3,1,5,7", (1, 2, 5, 7), True),
+        ("2,1,1,1,7", (6, 2, 1, 7), True),
+        ("1,3,1,5,7", (6, 1, 5, 7), False),
+    ],
+)
+def test_a_mask_for_each_window(mask, bias, is_fused):
+    body = "p = MatMul(q, kt) d = Add(p, bias) r = Reshape(d, split) m = Add(r, mask) a = Reshape(m, merged)"
+    shapes = {"split": ints(-1, 3, 2, 5, 7), "merged": ints(-1, 2, 5, 7)}
+    model = graph(STACKED.format(n=6, mask=mask), f"{body} {TAIL}", bias=random(*bias), **shapes)
+    assert fuses(model) == is_fused
+
+
+def test_heads_that_are_merged_with_the_batch_for_the_products():
+    merge = "".join(
+        f"{x}s = Shape<start=2>({x}) {x}t = Concat<axis=0>(any, {x}s) {x}3 = Reshape({x}, {x}t) "
+        for x in "qkv"
+    )
+    body = """kt3 = Transpose<perm=[0,2,1]>(k3) p = MatMul(q3, kt3) ps = Shape<start=1>(p)
+        split = Concat<axis=0>(heads, ps) r = Reshape(p, split) a = Add(r, mask) w = Softmax(a)
+        merged = Concat<axis=0>(any, ps) w3 = Reshape(w, merged) y = MatMul(w3, v3)"""
+    assert fuses(graph(INPUTS, merge + body, any=ints(-1), heads=ints(-1, 2)), s=5, t=7)
+
+
+def test_scores_whose_matrices_are_reshaped_are_not_fused():
+    body = "p = MatMul(q, kt) a = Reshape(p, other) w = Softmax(a) r = Reshape(w, usual) y = MatMul(r, v)"
+    model = graph(STACKED.format(n=1, mask=1), body, other=ints(1, 2, 7, 5), usual=ints(1, 2, 5, 7))
+    assert not fuses(model)
+
+
+@pytest.mark.parametrize(("second", "is_fused"), [(9, True), (0, False)])
+def test_a_scale_for_each_head(second, is_fused):
+    scales = np.array([0.5, second], f32).reshape(2, 1, 1)
+    model = graph(INPUTS, f"{PRODUCT} d = Mul(p, scales) a = Add(d, mask) {TAIL}", scales=scales)
+    assert fuses(model, s=5, t=7) == is_fused
+
+
 def test_a_mask_that_enlarges_the_scores_is_not_fused():
     inputs = "float[1,3,8] q, float[1,8,5] kt, float[1,5,4] v, float[2,1,5] mask"
     model = graph(inputs, f"p = MatMul(q, kt) a = Add(p, mask) {TAIL}")

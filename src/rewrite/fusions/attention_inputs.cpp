@@ -5,6 +5,7 @@
 
 #include "ops/fused/attention_parts.h"
 #include "ops/registry.h"
+#include "rewrite/fusions/matrix_stacks.h"
 #include "rewrite/operands.h"
 
 namespace tensorgraft {
@@ -41,27 +42,11 @@ Value* without_repeats(Emitter& e, Value* mask, int depth_left = 6) {
   return inputs == node->inputs() ? mask : e.add(node->op, inputs, 1, node->attributes)->output();
 }
 
-/// What a node that only reshapes was given, or null if `value` is made otherwise.
-Value* before_reshape(const Value* value) {
-  const Node* node = value->producer();
-  return node != nullptr && value->index() == 0 && has_trait(*node, kReshape) ? node->input(0) : nullptr;
-}
-
 /// The node ahead of one or more that reshape, or null.
 const Node* producer_before_reshapes(const Value* value) {
   const Node* producer = nullptr;
   while ((value = before_reshape(value)) != nullptr) producer = value->producer();
   return producer;
-}
-
-/// The elements of `value` in `shape`: a value from which it was reshaped, or a new Reshape, or null.
-Value* reshaped_to(Emitter& e, Value* value, const Dims& shape) {
-  for (Value* earlier = value; earlier != nullptr; earlier = before_reshape(earlier)) {
-    if (earlier->type.shape == shape) return earlier;
-  }
-  const std::optional<Ints> target =
-      value->type.shape ? reshape_target(*value->type.shape, shape) : std::nullopt;
-  return target ? e("Reshape", {value, e.ints(*target)}) : nullptr;
 }
 
 /// Whether the node is a Transpose that swaps the last two axes and no others.
