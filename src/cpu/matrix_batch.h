@@ -21,9 +21,10 @@ class MatrixBatch {
     return place_.buffer < 0 ? nullptr : frame.at<T>(place_) + offset_of(index);
   }
 
- private:
+  /// In elements.
   int64_t offset_of(int64_t index) const;
 
+ private:
   Place place_;
   Ints sizes_;
   Ints strides_;

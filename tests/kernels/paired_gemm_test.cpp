@@ -76,7 +76,7 @@ void for_each_paired_target(const std::function<void()>& body) {
 
 TEST(PairedGemm, AppliesTheEpilogueAroundEveryEdge) {
   for_each_paired_target([] {
-    for (const auto [rows, depth, columns] : {std::array<int64_t, 3>{64, 192, 128},
+    for (const auto [rows, depth, columns] : {std::array<int64_t, 3>{64, 128, 128},
                                               {65, 208, 129},
                                               {71, 192, 175},
                                               {67, 2832, 136},

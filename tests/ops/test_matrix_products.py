@@ -138,3 +138,26 @@ def test_the_reference_product_keeps_the_terms_of_a_long_sum(rows, depth):
     a, b = np.full((rows, depth), 0.1, np.float32), np.ones((depth, 2), np.float32)
     (actual,) = run_op("MatMul", [a, b], engine="reference")
     assert_close(actual, np.full((rows, 2), depth * np.float64(a[0, 0]), np.float32), rtol=4e-6, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((2, 3, 7, 9), (3, 9, 70)),
+        ((7, 9), (2, 1, 9, 33)),
+        ((3, 1, 5), (2, 1, 5, 64)),
+        ((9,), (2, 9, 40)),
+        ((2, 70, 128), (2, 128, 130)),
+    ],
+)
+def test_matmul_by_a_stack_of_weights(left, right):
+    a, b = random(*left), random(*right, seed=1) / 16
+    check_op("MatMul", [a, Const(b)], np.matmul(*wide(a, b)).astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((40, 1, 67), (40, 67, 1)), ((3, 900, 21), (21, 1)), ((5, 4), (4,))]
+)
+def test_matmul_by_one_column(left, right):
+    a, b = random(*left), random(*right, seed=1) / 16
+    check_op("MatMul", [a, b], np.matmul(*wide(a, b)).astype(np.float32))

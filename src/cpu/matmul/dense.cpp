@@ -3,6 +3,7 @@
 
 #include "cpu/matmul/dense_layer.h"
 #include "cpu/matrix_batch.h"
+#include "kernels/gemm/gemm_panel.h"
 #include "kernels/vector/row_math.h"
 #include "ops/inference.h"
 
@@ -43,6 +44,67 @@ void insert_axis(Array& array, int position) {
   array.strides.insert(array.strides.begin() + position, 1);
 }
 
+/// Threads take whole products if there are enough of them, and otherwise share each.
+void share_products(int64_t count, int64_t cost, const Threads& threads,
+                    FunctionRef<void(int64_t, const Threads&)> multiply) {
+  if (count % threads.count() != 0 && count < 4 * threads.count()) {
+    for (int64_t i = 0; i < count; ++i) multiply(i, threads);
+    return;
+  }
+  threads.for_ranges(count, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) multiply(i, Threads());
+  });
+}
+
+/// A MatMul whose right operand is a constant stack of matrices, such as one for each head.
+class StackedWeightsStep final : public Step {
+ public:
+  explicit StackedWeightsStep(Lowering& l) {
+    const WeightPtr weight = l.constant(1);
+    const int64_t depth = weight->shape().end()[-2];
+    const int64_t columns = weight->shape().back();
+    for (int64_t first = 0; first < weight->size(); first += depth * columns) {
+      const MatrixView matrix = {weight->unaligned_bytes() + first * sizeof(float), depth, columns, columns};
+      matrices_.push_back(l.store().pack(matrix, l.threads()));
+    }
+    // With matrices of one element, a matrix's offset is its number.
+    numbers_.shape.assign(weight->shape().begin(), weight->shape().end() - 2);
+    numbers_.shape.insert(numbers_.shape.end(), 2, 1);
+    numbers_.strides = dense_strides(numbers_.shape);
+    numbers_.place = {.buffer = 0};
+    l.take(1);
+  }
+
+  bool bind(Binder& b) const override {
+    const Array a = with_contiguous_rows(b, 0);
+    const Array y = output_with_contiguous_rows(b);
+    const IntSpan leading = IntSpan(y.shape).first(y.rank() - 2);
+    b.count_multiplies(y.size() * a.shape.back());
+    b.emit([this, a = MatrixBatch(a, leading), numbers = MatrixBatch(numbers_, leading),
+            c = MatrixBatch(y, leading), count = element_count(leading),
+            rows = y.shape[y.rank() - 2]](const Frame& f) {
+      const int64_t cost = (rows / 8 + 1) * matrices_[0].depth() * matrices_[0].columns();
+      share_products(count, cost, f.threads(), [&](int64_t i, const Threads& threads) {
+        gemm(a.at(f, i), a.row_stride(), rows, matrices_[numbers.offset_of(i)], c.at(f, i), c.row_stride(),
+             {}, threads);
+      });
+    });
+    return true;
+  }
+
+ private:
+  std::vector<PackedMatrix> matrices_;
+  Array numbers_;
+};
+
+std::unique_ptr<Step> lower_stacked_weights(Lowering& l) {
+  const WeightPtr weight = l.constant(1);
+  // Narrower matrices would be mostly padding. Each reader of a shared weight would pack it again.
+  const bool pays = weight && weight->shape().size() > 2 && 2 * weight->shape().back() >= panel_width() &&
+                    l.node().input(1)->uses().size() == 1;
+  return pays && l.node().input(0)->type.rank() >= 2 ? std::make_unique<StackedWeightsStep>(l) : nullptr;
+}
+
 /// y = scale * a * b + addend, over leading axes that broadcast. All have rank 2 or more.
 void emit_products(Binder& binder, const Array& a, const Array& b, const Array& y, float scale = 1,
                    const Rows& addend = {}) {
@@ -64,14 +126,7 @@ void emit_products(Binder& binder, const Array& a, const Array& b, const Array& 
            MatrixView{b.at(frame, i), depth, columns, b.row_stride(), b.column_stride()}, c.at(frame, i),
            c.row_stride(), {scale, nullptr, frame.at(addend.place), addend.stride}, threads);
     };
-    const Threads& threads = frame.threads();
-    if (count % threads.count() != 0 && count < 4 * threads.count()) {
-      for (int64_t i = 0; i < count; ++i) multiply(i, threads);
-      return;
-    }
-    threads.for_ranges(count, (rows / 8 + 1) * depth * columns, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) multiply(i, Threads());
-    });
+    share_products(count, (rows / 8 + 1) * depth * columns, frame.threads(), multiply);
   });
 }
 
@@ -119,6 +174,7 @@ bool bind_gemm(Binder& binder) {
 void add_dense_steps(StepTable& table) {
   table.add("Dense", kOwnDomain, lower_dense);
   table.add("MatMul", lower_dense);
+  table.add("MatMul", lower_stacked_weights);
   table.add<bind_matmul>("MatMul");
   table.add<bind_gemm>("Gemm");
 }

@@ -17,7 +17,7 @@ namespace tensorgraft {
 namespace {
 
 /// Below these, copying the rows costs more than the pairs save.
-constexpr int64_t kLeastPairedDepth = 192;
+constexpr int64_t kLeastPairedDepth = 128;
 constexpr int64_t kLeastPairedColumns = 128;
 
 /// Whether a column's sums would be as good in pairs. Whole numbers are expected to give exact results.
