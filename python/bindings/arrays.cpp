@@ -122,7 +122,7 @@ Tensor strings_from(nb::handle array, Shape shape) {
     PyObject* element = *slot++;
     if (element == nullptr) element = Py_None;
     if (PyBytes_Check(element)) {
-      text.assign(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element));
+      text.assign(PyBytes_AsString(element), PyBytes_Size(element));
     } else if (PyUnicode_Check(element)) {
       text = text_from(element);
     } else {

@@ -37,7 +37,7 @@ nb::object to_python(std::string_view text);
 std::string text_from(nb::handle text);
 
 /// "list", for messages.
-const char* kind_of(nb::handle object);
+std::string kind_of(nb::handle object);
 
 /// From a str or a path-like object.
 std::filesystem::path path_from(nb::handle path);

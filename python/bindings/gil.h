@@ -26,6 +26,15 @@ auto outliving_exit(Call call) {
   return result;
 }
 
+inline bool holds_gil() {
+#ifdef Py_LIMITED_API
+  // The stable ABI lacks PyGILState_Check. From Python 3.12 on, this asks about the calling thread alone.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 class HeldGil {
  public:
   HeldGil() {

@@ -153,7 +153,7 @@ void bind_graph(nb::module_& module) {
   // The thread that has the graph may need the GIL to finish.
   wrap_model_waits([](FunctionRef<void()> wait) {
     std::optional<ReleasedGil> released;
-    if (PyGILState_Check() != 0) released.emplace();
+    if (holds_gil()) released.emplace();
     wait();
   });
   nb::class_<Graph>(module, "Graph", "A model: its graph, weights and metadata. `load` makes one.")

@@ -48,8 +48,8 @@ nb::object to_python(const Maps& maps) {
   const auto map_at = [&](int64_t row) {
     nb::dict map;
     for (int64_t i = 0; i < count; ++i) {
-      if (PyDict_SetItem(map.ptr(), PyList_GET_ITEM(keys.ptr(), i),
-                         PyList_GET_ITEM(values.ptr(), row * count + i)) < 0)
+      if (PyDict_SetItem(map.ptr(), PyList_GetItem(keys.ptr(), i),
+                         PyList_GetItem(values.ptr(), row * count + i)) < 0)
         throw nb::python_error();
     }
     return map;

@@ -26,6 +26,14 @@ std::string text_from(nb::handle text) {
   return {bytes.c_str(), bytes.size()};
 }
 
-const char* kind_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+std::string kind_of(nb::handle object) {
+  const nb::error_scope pending;
+  const nb::handle type = object.type();
+  std::string name = text_from(nb::str(type.attr("__name__")));
+  // The module tells "numpy.bool" from "bool". Python's own messages leave it out for a class.
+  if (PyType_HasFeature(Py_TYPE(object.ptr()), Py_TPFLAGS_HEAPTYPE) != 0) return name;
+  const std::string module = text_from(nb::str(type.attr("__module__")));
+  return module == "builtins" ? name : module + "." + name;
+}
 
 }  // namespace tensorgraft::python
