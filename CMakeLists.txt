@@ -8,7 +8,15 @@ include(cmake/toolchain.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/compiled_libraries.cmake)
+if(TENSORGRAFT_PYTHON)
+  find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+  if(Python_Interpreter_FOUND AND NOT Python_Development.Module_FOUND)
+    tensorgraft_lacks(Python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}-dev)
+  endif()
+endif()
+tensorgraft_stop_if_lacking()
 include(cmake/build_time.cmake)
+include(cmake/unity.cmake)
 include(cmake/layers.cmake)
 include(cmake/embed.cmake)
 
@@ -36,6 +44,7 @@ tensorgraft_layer(cli USES tensorgraft_quantise tensorgraft_custom tensorgraft_d
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
+tensorgraft_precompile_intrinsics(tensorgraft_kernels)
 tensorgraft_list_families()
 tensorgraft_embed(draw src/draw/page/page.html src/draw/page/page.css src/draw/page/page.js)
 tensorgraft_embed_all(gpu src/gpu/kernels/*.cl)
@@ -51,7 +60,13 @@ tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/for
   src/formats/json_value.cpp src/gpu/*.cpp src/models/*.cpp src/verify/*.cpp)
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/core/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+get_property(layers GLOBAL PROPERTY TENSORGRAFT_LAYERS)
+foreach(layer IN LISTS layers)
+  tensorgraft_compile_in_batches(${layer})
+endforeach()
+
 add_executable(tensorgraft_command src/cli/main.cpp)
 target_link_libraries(tensorgraft_command PRIVATE tensorgraft_cli)
 set_target_properties(tensorgraft_command PROPERTIES OUTPUT_NAME tensorgraft)

@@ -10,6 +10,18 @@ add_library(tensorgraft_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 target_link_libraries(tensorgraft_precompiled PRIVATE tensorgraft_fmt)
 target_precompile_headers(tensorgraft_precompiled PRIVATE ${standard_headers})
 
+# A leaf loop's file would otherwise spend a third of its time on the header of the intrinsics.
+function(tensorgraft_precompile_intrinsics target)
+  set(headers <algorithm> <array> <atomic> <cmath> <cstring> <functional> <memory> <span> <string> <vector>)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    list(APPEND headers <immintrin.h>)
+  endif()
+  target_precompile_headers(${target} PRIVATE ${headers})
+  # GCC 12 warns of the registers that the intrinsics leave undefined on purpose, and a precompiled header loses the
+  # pragma against that. clang-tidy still looks for uninitialised variables here.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
+endfunction()
+
 # Compiles the sources that match the patterns with -O1, which saves about a fifth of their build time.
 function(tensorgraft_optimise_lightly)
   if(TENSORGRAFT_SANITIZER)

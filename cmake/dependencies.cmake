@@ -2,9 +2,25 @@
 
 find_package(Threads REQUIRED)
 
+# What is missing is collected, so that one message can name it all.
+function(tensorgraft_lacks library package)
+  set_property(GLOBAL APPEND_STRING PROPERTY TENSORGRAFT_LACKING "  ${library}\n")
+  set_property(GLOBAL APPEND_STRING PROPERTY TENSORGRAFT_LACKING_PACKAGES " ${package}")
+endfunction()
+
+function(tensorgraft_stop_if_lacking)
+  get_property(libraries GLOBAL PROPERTY TENSORGRAFT_LACKING)
+  get_property(packages GLOBAL PROPERTY TENSORGRAFT_LACKING_PACKAGES)
+  if(libraries)
+    message(FATAL_ERROR "Building TensorGraft needs the development files of:\n${libraries}"
+                        "On Debian or Ubuntu, run:\n  sudo apt-get install${packages}\n")
+  endif()
+endfunction()
+
 # Defines tensorgraft_NAME from the system's copy of HEADER, or else from a release that is pinned by its hash.
 function(tensorgraft_headers name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;PACKAGE;URL;SHA256;FOLDER" "")
+  add_library(tensorgraft_${name} INTERFACE)
   find_path(TENSORGRAFT_${name}_INCLUDE ${arg_HEADER})
   set(folder ${TENSORGRAFT_${name}_INCLUDE})
   if(NOT folder)
@@ -13,8 +29,8 @@ function(tensorgraft_headers name)
       file(DOWNLOAD ${arg_URL} ${root}.tar.gz STATUS status INACTIVITY_TIMEOUT 30 TLS_VERIFY ON)
       list(GET status 0 code)
       if(NOT code EQUAL 0)
-        message(FATAL_ERROR "${arg_HEADER} is not installed, and ${arg_URL} could not be fetched. "
-                            "Run: sudo apt-get install ${arg_PACKAGE}")
+        tensorgraft_lacks("${name} (${arg_URL} could not be fetched)" ${arg_PACKAGE})
+        return()
       endif()
       file(SHA256 ${root}.tar.gz found)
       if(NOT found STREQUAL arg_SHA256)
@@ -26,7 +42,6 @@ function(tensorgraft_headers name)
     file(GLOB folder ${root}/*)
     string(APPEND folder /${arg_FOLDER})
   endif()
-  add_library(tensorgraft_${name} INTERFACE)
   target_include_directories(tensorgraft_${name} SYSTEM INTERFACE ${folder})
 endfunction()
 

@@ -1,4 +1,4 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
 if(failed)
@@ -7,7 +7,8 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
+# A wheel for Python 3.12 or later keeps to the stable ABI, and so serves every later version.
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
 target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_flow tensorgraft_generate
   tensorgraft_protozero Python::NumPy)
 target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -21,6 +22,7 @@ if(TENSORGRAFT_TESTS)
   target_include_directories(_native PRIVATE ../tests)
   set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS TENSORGRAFT_TESTS)
 endif()
+tensorgraft_compile_in_batches(_native)
 
 if(TENSORGRAFT_SANITIZER)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Embed)

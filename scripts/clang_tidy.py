@@ -26,6 +26,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("src", "python/bindings", "tests", "examples", "bench")
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tensorgraft/clang-tidy"
 STANDARD_HEADERS = ROOT / "cmake/standard_headers.h"
+BUILD_ONLY_WARNINGS = ("-Winvalid-pch", "-Wno-subobject-linkage", "-Wno-uninitialized")
 CLANG = ["clang++-22", "-std=c++20"]
 # The compile commands hold GCC's warning options, some of which Clang lacks.
 TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy"]
@@ -48,13 +49,20 @@ def parsing_flags(command: str) -> list[str]:
         word
         for before, word in itertools.pairwise(words)
         if "-isystem" in (before, word)
-        or (word.startswith(("-I", "-D", "-U", "-W", "-std=")) and word != "-Winvalid-pch")
+        or (word.startswith(("-I", "-D", "-U", "-W", "-std=")) and word not in BUILD_ONLY_WARNINGS)
     ]
 
 
-def allowances(source: str) -> list[str]:
+def allowances(source: Path) -> list[str]:
     """GCC 12's stable algorithms call a deprecated function, for which Clang blames their caller."""
-    return ["-Wno-deprecated-declarations"] if "std::stable_" in Path(source).read_text() else []
+    return ["-Wno-deprecated-declarations"] if "std::stable_" in source.read_text() else []
+
+
+def sources_in(file: Path, build: Path) -> list[Path]:
+    """The sources of a batch of the unity build, each of which is checked alone; or else the file itself."""
+    if file.resolve().parent != build / "batches":
+        return [file]
+    return [(file.parent / line.split('"')[1]).resolve() for line in file.read_text().splitlines()]
 
 
 class Checker:
@@ -120,9 +128,10 @@ def main() -> int:
     wanted = [path.resolve() for path in arguments.paths] or [ROOT / folder for folder in FOLDERS]
 
     flags = {
-        entry["file"]: parsing_flags(entry["command"]) + allowances(entry["file"])
+        str(source): parsing_flags(entry["command"]) + allowances(source)
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if any(Path(entry["file"]).resolve().is_relative_to(path) for path in wanted)
+        for source in sources_in(Path(entry["file"]), build)
+        if any(source.resolve().is_relative_to(path) for path in wanted)
     }
     if not flags:
         parser.error(f"{build} compiles nothing in {', '.join(map(str, wanted))}")

@@ -10,6 +10,7 @@ target_compile_options(tensorgraft_tests PRIVATE -O0)
 target_include_directories(tensorgraft_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tensorgraft_tests PRIVATE tensorgraft_verify tensorgraft_generate tensorgraft_flow tensorgraft_cpu GTest::gtest_main)
 set_target_properties(tensorgraft_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+tensorgraft_compile_in_batches(tensorgraft_tests)
 
 add_subdirectory(cuda/stand_in)
 add_subdirectory(fuzz)

@@ -77,7 +77,7 @@ std::unique_ptr<Model> JoinedModel::prepare(const Model& model, const SessionOpt
   Block& main = copy->main;
   inline_functions(*copy);
   remove_dead_code(main);
-  main.for_each_node([](const Node& node) { check_signature(Call(node)); });
+  main.for_each_node([](const Node& node) { check_signature(tensorgraft::Call(node)); });
   const Values inputs = main.inputs();
   for (size_t feed = 0; feed < inputs.size(); ++feed) {
     Type& type = inputs[feed]->type;

@@ -14,7 +14,7 @@ namespace {
 
 using NodeSet = std::unordered_set<const Node*>;
 
-bool reshapes(const Node& node) { return Call(node).op().has(kReshape); }
+bool reshapes(const Node& node) { return tensorgraft::Call(node).op().has(kReshape); }
 
 /// What a node reads. One that is shared gets a new target if it reshapes.
 Values operands_of(const Node& node, bool is_shared) {
@@ -41,7 +41,7 @@ NodeSet shared_nodes(const Block& main) {
     if (!is_row_wise(*node)) continue;
     // A view costs nothing beside its reader, and a copy at the end of a phase.
     const auto is_able = [&](const Node* reader) { return able.contains(reader); };
-    if (!Call(*node).op().has(kMovement) || std::ranges::all_of(readers_of(*node), is_able))
+    if (!tensorgraft::Call(*node).op().has(kMovement) || std::ranges::all_of(readers_of(*node), is_able))
       able.insert(node);
   }
   NodeSet shared;

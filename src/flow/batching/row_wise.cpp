@@ -114,7 +114,7 @@ class Rows {
   }
 
   const Node& node_;
-  Call call_;
+  tensorgraft::Call call_;
   int leading_;
 };
 
@@ -133,7 +133,7 @@ Dims row_axes(const Value& value) {
 
 bool is_row_wise(const Node& node) {
   if (node.output() == nullptr || !node.bodies().empty()) return false;
-  const Call call(node);
+  const tensorgraft::Call call(node);
   const Dims axes = row_axes(*node.output());
   if (axes.empty() || call.op().has(kRandom)) return false;
   // A reshape's target is in the type of its result.
