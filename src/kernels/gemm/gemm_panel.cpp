@@ -12,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm/gemm_panel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "kernels/simd/vector-inl.h"
+#include "kernels/gemm/tile_epilogue-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -23,15 +23,6 @@ constexpr int kVectors = kPanelVectors;
 constexpr int64_t kWidth = kVectors * kLanes;
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kPairBytes = 2 * kWidth * sizeof(float);
-
-/// Where one tile's results go.
-struct TileOutput {
-  float* c;
-  int64_t stride;
-  const float* bias;
-  const float* residual;
-  int64_t residual_stride;
-};
 
 /// A walk through memory that the tiles of a panel share out between them.
 struct Prefetch {
@@ -111,28 +102,8 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t row, const TileOutp
   if (p.accumulate) {
     TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(out.c + i * out.stride + j * kLanes));
   }
-  const Epilogue& epilogue = p.epilogue;
-  if (epilogue.scale != 1) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Mul(sums[i][j], splat(epilogue.scale));
-  }
-  if (out.bias != nullptr) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(out.bias + j * kLanes));
-  }
-  if (out.residual != nullptr && p.is_gated) {
-    TENSORGRAFT_EACH_SUM sums[i][j] =
-        hn::Mul(sums[i][j], load(out.residual + i * out.residual_stride + j * kLanes));
-  } else if (out.residual != nullptr) {
-    TENSORGRAFT_EACH_SUM sums[i][j] =
-        hn::Add(sums[i][j], load(out.residual + i * out.residual_stride + j * kLanes));
-  }
-  if (epilogue.clamps()) {
-    const Vector low = splat(epilogue.low());
-    const Vector high = splat(epilogue.high());
-    TENSORGRAFT_EACH_SUM sums[i][j] = at_most(at_least(sums[i][j], low), high);
-  }
-  float* const c = out.c;
-  const int64_t c_stride = out.stride;
-  TENSORGRAFT_EACH_SUM store(sums[i][j], c + i * c_stride + j * kLanes);
+  finish_tile(
+      p, out, [](int i) { return i; }, sums);
 }
 
 template <int kRows, int kUsed>

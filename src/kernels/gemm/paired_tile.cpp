@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm/paired_tile.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "kernels/simd/vector-inl.h"
+#include "kernels/gemm/tile_epilogue-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -78,14 +78,14 @@ template <bool kIsPaired>
 HWY_NOINLINE void multiply_paired_tile(const PairedProduct& product, const float* a, const PairedRow* rows,
                                        int64_t column, Lookahead& lookahead) {
   const PanelProduct& p = product.panel;
-  const Epilogue& epilogue = p.epilogue;
-  const auto c = [&](int i, int j) { return p.c + rows[i].index * p.c_stride + column + j * kLanes; };
-  const auto residual = [&](int i, int j) {
-    return epilogue.residual + rows[i].index * epilogue.residual_stride + column + j * kLanes;
-  };
+  const Epilogue part = p.epilogue.at(0, column);
+  const TileOutput out = {p.c + column, p.c_stride, part.bias, part.residual, part.residual_stride};
+  const auto c = [&](int i, int j) { return out.c + rows[i].index * out.stride + j * kLanes; };
   TENSORGRAFT_EACH_SUM if (j * kLanes % kChunk == 0) __builtin_prefetch(c(i, j));
-  if (epilogue.residual != nullptr) {
-    TENSORGRAFT_EACH_SUM if (j * kLanes % kChunk == 0) __builtin_prefetch(residual(i, j));
+  if (out.residual != nullptr) {
+    TENSORGRAFT_EACH_SUM if (j * kLanes % kChunk == 0) {
+      __builtin_prefetch(out.residual + rows[i].index * out.residual_stride + j * kLanes);
+    }
   }
   // Otherwise the addresses above are kept in registers all through the loop.
   asm volatile("" ::: "memory");
@@ -128,25 +128,8 @@ HWY_NOINLINE void multiply_paired_tile(const PairedProduct& product, const float
       sums[i][j] = hn::Mul(hn::Sub(sums[i][j], surplus), splat(rows[i].factor));
     }
   }
-  if (epilogue.scale != 1) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Mul(sums[i][j], splat(epilogue.scale));
-  }
-  if (epilogue.bias != nullptr) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(epilogue.bias + column + j * kLanes));
-  }
-  if (epilogue.residual != nullptr && p.is_gated) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Mul(sums[i][j], load(residual(i, j)));
-  } else if (epilogue.residual != nullptr) {
-    TENSORGRAFT_EACH_SUM sums[i][j] = hn::Add(sums[i][j], load(residual(i, j)));
-  }
-  if (epilogue.clamps()) {
-    TENSORGRAFT_EACH_SUM sums[i][j] =
-        at_most(at_least(sums[i][j], splat(epilogue.low())), splat(epilogue.high()));
-  }
-  TENSORGRAFT_EACH_ROW {
-    float* const to = c(i, 0);
-    TENSORGRAFT_EACH_VECTOR store(sums[i][j], to + j * kLanes);
-  }
+  finish_tile(
+      p, out, [rows](int i) { return rows[i].index; }, sums);
 }
 
 #undef TENSORGRAFT_EACH_SUM
