@@ -263,7 +263,7 @@ class Float16 final : public Scheme {
       // A model that cannot run on such inputs is still converted, by what they showed until then.
       failure_of([&] {
         Observer(graph.model(), values, record, job_)
-            .run(job_.made_up_feeds(graph), {.timeout = kLongestGuess});
+            .run(job_.made_up_feeds(graph).feeds, {.timeout = kLongestGuess});
       });
     }
     for (size_t i = 0; i < values.size(); ++i) {

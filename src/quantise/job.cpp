@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/threads/watch.h"
 #include "runtime/feeds.h"
-#include "verify/random_feeds.h"
 
 namespace tensorgraft::quantise {
 namespace {
@@ -82,8 +81,8 @@ void Job::for_each_sample(std::string_view activity, FunctionRef<void(size_t, co
   }
 }
 
-Feeds Job::made_up_feeds(const Graph& graph) const {
-  return random_feeds(graph, {}, {.shapes = options_.shapes.value_or(std::map<std::string, Shape>())}).feeds;
+RandomFeeds Job::made_up_feeds(const Graph& graph) const {
+  return random_feeds(graph, {}, {.shapes = options_.shapes.value_or(std::map<std::string, Shape>())});
 }
 
 Session Job::compile(const Graph& graph) const { return Session(graph, {.threads = options_.threads}); }

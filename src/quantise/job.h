@@ -7,6 +7,7 @@
 #include "core/threads/threads.h"
 #include "ir/model.h"
 #include "tensorgraft/quantize.h"
+#include "verify/random_feeds.h"
 
 namespace tensorgraft::quantise {
 
@@ -24,7 +25,7 @@ class Job {
   void with_sample(size_t index, FunctionRef<void(const Feeds&)> use) const;
   void for_each_sample(std::string_view activity, FunctionRef<void(size_t, const Feeds&)> use) const;
   /// Seeded inputs, of the sizes in the options.
-  Feeds made_up_feeds(const Graph& graph) const;
+  RandomFeeds made_up_feeds(const Graph& graph) const;
 
   Session compile(const Graph& graph) const;
   /// Reports progress, and throws if the caller has asked to stop.

@@ -143,6 +143,7 @@ class Quantiser {
   }
 
   void run_original(const Graph& graph) {
+    std::vector<std::string> guessed;
     if (job_.sample_count() > 0) {
       job_.show("Compiling");
       const Session session = job_.compile(graph);
@@ -154,7 +155,9 @@ class Quantiser {
     } else if (const auto& shapes = job_.options().shapes) {
       job_.show("Timing");
       const auto time = [&] {
-        timed_feeds_ = job_.made_up_feeds(prepared_);
+        RandomFeeds made_up = job_.made_up_feeds(prepared_);
+        timed_feeds_ = std::move(made_up.feeds);
+        guessed = std::move(made_up.guessed);
         report_.seconds_before = seconds_of(job_.compile(graph), timed_feeds_);
       };
       // Sizes that the caller chose must work. Those that were guessed need not.
@@ -166,6 +169,8 @@ class Quantiser {
     std::vector<std::string> inputs;
     for (const auto& [name, datum] : timed_feeds_) inputs.push_back(name + " " + describe(datum));
     report_.timing_note = listed(inputs);
+    if (!guessed.empty())
+      report_.timing_note += fmt::format(" (took {} as 1; set sizes with --shape)", listed(guessed));
   }
 
   Graph written(const Widths& widths) const {

@@ -46,7 +46,8 @@ bool is_missing_activation(const Node& node, int opset) {
 }
 
 [[noreturn]] void refuse(std::string_view what, int needed, int opset) {
-  fail(ErrorKind::kUnsupported, "{} needs opset {}, and the model's is {}", what, needed, opset);
+  fail(ErrorKind::kUnsupported, "{} needs opset {}, and the model's is {}; raise-opset lifts it", what,
+       needed, opset);
 }
 
 void become(Node& node, const char* type, const Values& inputs, Attributes attributes = {}) {

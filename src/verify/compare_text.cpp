@@ -56,8 +56,9 @@ std::string Comparison::text() const {
   if (!weights.empty()) text += weights_text(weights);
   if (first_difference) text += line("First difference: " + difference_text(*first_difference));
   if (!culprit_pass.empty()) {
-    text += line(fmt::format("Caused by the pass '{}'{}{}", culprit_pass, culprit_node.empty() ? "" : " at ",
-                             culprit_node));
+    const std::string where =
+        fmt::format(" at {}, the first of its rewrites to change an output", culprit_node);
+    text += line(fmt::format("Caused by the pass '{}'{}", culprit_pass, culprit_node.empty() ? "" : where));
   }
   return text + (agree ? "The outputs agree" : "The outputs differ");
 }

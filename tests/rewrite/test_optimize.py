@@ -40,7 +40,9 @@ def check_saved(model, operators, feeds=None, **options):
 def test_an_operator_is_written_only_where_the_opset_has_it():
     check_saved(graph("float[n] p", GELU, opset=20, **NUMBERS), "Gelu")
     report, _ = check_saved(graph("float[n] p", GELU, opset=17, **NUMBERS), "Div Erf Add Mul Mul")
-    assert report.near_misses == [("gelu", "Mul(y)", "Gelu needs opset 20, and the model's is 17")]
+    assert report.near_misses == [
+        ("gelu", "Mul(y)", "Gelu needs opset 20, and the model's is 17; raise-opset lifts it")
+    ]
     assert "gelu at Mul(y): Gelu needs opset 20" in str(report)
 
 
