@@ -56,7 +56,7 @@ std::vector<Tensor> call_operator(const OperatorName& name, const std::vector<Te
   for (const Tensor& input : inputs) {
     values.push_back(input.defined() ? block.add_input("", Type::of(input)) : nullptr);
   }
-  Node& node = *block.add_node({name.domain, name.name, 1}, values, op.least_outputs);
+  Node& node = *block.add_node({name.domain, name.name, op.first_version}, values, op.least_outputs);
   node.name = name.name;
   node.attributes = to_attributes(node.op, attributes);
   // Counting the CPUs reads files, which takes longer than most calls do.

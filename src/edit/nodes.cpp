@@ -14,6 +14,7 @@
 #include "edit/types.h"
 #include "ops/call.h"
 #include "ops/infer_types.h"
+#include "ops/known_opsets.h"
 #include "ops/registry.h"
 #include "tensorgraft/edit.h"
 
@@ -23,7 +24,7 @@ namespace {
 OpId operator_in(const Model& model, const std::string& domain, const std::string& type) {
   if (type.empty()) fail("a node needs an operator type");
   OpId id{domain == "ai.onnx" ? "" : domain, type};
-  id.version = id.domain.empty() ? kNewestOpset : 1;
+  id.version = id.domain.empty() ? kNewestOpset : id.domain == kServingDomain ? kServingVersion : 1;
   for (const Opset& opset : model.info.opsets) {
     if (opset.domain == id.domain) id.version = opset.version;
   }

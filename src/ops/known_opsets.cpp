@@ -13,7 +13,7 @@ struct KnownOpset {
 
 constexpr KnownOpset kKnownOpsets[] = {
     {"", kNewestOpset},    {kMlDomain, 5},  {"ai.onnx.preview", 1},    {"ai.onnx.preview.training", 1},
-    {kMicrosoftDomain, 1}, {kOwnDomain, 1}, {"tensorgraft.engine", 1}, {"tensorgraft.speculative", 1},
+    {kMicrosoftDomain, 1}, {kOwnDomain, 1}, {"tensorgraft.engine", 1}, {kServingDomain, kServingVersion},
 };
 
 /// Visits each version that is too new, of an import or of a node, which may have come from another model.

@@ -21,11 +21,6 @@ struct Entry {
 
 std::atomic<const Entry*> newest = nullptr;
 
-const NamedOp* find_from(const Entry* entry, std::string_view type, std::string_view domain) {
-  while (entry != nullptr && (entry->op.type != type || entry->op.domain != domain)) entry = entry->next;
-  return entry != nullptr ? &entry->op : nullptr;
-}
-
 void infer_named(Inference& in) {
   const auto& op = static_cast<const NamedOp&>(in.op());
   for (const Attribute& attribute : in.node().attributes) {
@@ -106,16 +101,23 @@ void add_named_ops(std::vector<NamedOp> records, bool replace) {
   const std::lock_guard lock(writing);
   for (auto op = records.begin(); op != records.end(); ++op) {
     const auto is_namesake = [&](const NamedOp& other) { return other.full_name() == op->full_name(); };
+    const NamedOp* known = replace ? nullptr : find_named_op(op->type, op->domain, op->first_version);
     if (std::any_of(records.begin(), op, is_namesake) ||
-        (!replace && find_from(newest, op->type, op->domain))) {
+        (known != nullptr && known->first_version == op->first_version)) {
       fail("operator {} is already defined", op->full_name());
     }
   }
   for (NamedOp& op : records) newest = new Entry{std::move(op), newest};
 }
 
-const NamedOp* find_named_op(std::string_view type, std::string_view domain) {
-  return find_from(newest, type, domain);
+const NamedOp* find_named_op(std::string_view type, std::string_view domain, int version) {
+  const NamedOp* best = nullptr;
+  for (const Entry* entry = newest; entry != nullptr; entry = entry->next) {
+    const NamedOp& op = entry->op;
+    if (op.type != type || op.domain != domain || op.first_version > std::max(version, 1)) continue;
+    if (best == nullptr || op.first_version > best->first_version) best = &op;
+  }
+  return best;
 }
 
 const NamedOp& named_op(std::string_view type, std::string_view domain) {

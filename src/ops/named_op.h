@@ -42,9 +42,9 @@ class NamedOp : public Op {
 /// Adds all the records, or throws and adds none. With `replace`, one may hide a user's record of its name.
 void add_named_ops(std::vector<NamedOp> records, bool replace = false);
 
-/// The newest record of that name, or null.
-const NamedOp* find_named_op(std::string_view type, std::string_view domain);
-/// The same, but it throws.
+/// The record of that name that is in force at that version of its domain, or null.
+const NamedOp* find_named_op(std::string_view type, std::string_view domain, int version = INT_MAX);
+/// The newest record of that name. Throws if there is none.
 const NamedOp& named_op(std::string_view type, std::string_view domain);
 
 std::vector<const Op*> built_in_named_ops();

@@ -34,13 +34,13 @@ void Registry::add(const Op& op) {
 
 const Op* Registry::find(const OpId& id) const {
   const auto records = by_type_.find(id.type);
-  if (records == by_type_.end()) return find_named_op(id.type, id.domain);
+  if (records == by_type_.end()) return find_named_op(id.type, id.domain, id.version);
   const Op* best = nullptr;
   for (const auto& record : records->second) {
     if (record->domain != id.domain || record->first_version > id.version) continue;
     if (best == nullptr || record->first_version > best->first_version) best = record.get();
   }
-  return best != nullptr ? best : find_named_op(id.type, id.domain);
+  return best != nullptr ? best : find_named_op(id.type, id.domain, id.version);
 }
 
 std::vector<const Op*> Registry::all() const {

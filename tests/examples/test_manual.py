@@ -58,11 +58,6 @@ def for_pipelines():
     return {"read_picture": lambda path: np.ones((1, 4), "f"), "names": "abc", "paths": ["1.png", "2.png"]}
 
 
-def for_speculative_operators():
-    lengths = {name: np.zeros(2, np.int32) for name in ("seq_lens_this_time", "seq_lens_encoder")}
-    return {"draft_tokens": np.int64([[1, -1], [2, 3]]), "stop_flags": np.zeros(2, bool), **lengths}
-
-
 def for_tensorflow():
     Path("frozen.pb").write_bytes(placeholder("x", None) + node("logits", "Neg", "x"))
     flag = placeholder("phase_train", (), BOOL) + node("switch", "Switch", "x", "phase_train")
@@ -87,7 +82,6 @@ GIVEN = {
     "custom-operators.md": for_custom_operators,
     "generation.md": for_generation,
     "pipelines.md": for_pipelines,
-    "speculative-operators.md": for_speculative_operators,
     "tensorflow.md": for_tensorflow,
     "text.md": for_text,
 }

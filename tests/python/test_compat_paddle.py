@@ -1,14 +1,13 @@
-"""The part of `paddle` that FastDeploy's scripts use, and the operators under their own module names."""
+"""The part of `paddle` that FastDeploy's scripts use."""
 
 import copy
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import tensorgraft as tg
-from tensorgraft.compat import fastdeploy, paddle
-from tensorgraft.compat.fastdeploy.model_executor.ops import gpu, xpu
+from tensorgraft.compat import paddle
 
 
 @pytest.mark.parametrize(
@@ -28,6 +27,20 @@ from tensorgraft.compat.fastdeploy.model_executor.ops import gpu, xpu
         (lambda: paddle.arange(4).reshape([2, 2]).reshape([0, 1, -1]), "int64", [[[0, 1]], [[2, 3]]]),
         (lambda: paddle.concat([paddle.ones([1]), paddle.zeros([1])]).cast("bool"), "bool", [True, False]),
         (lambda: paddle.where(paddle.arange(2) > 0, paddle.arange(2), -1), "int64", [-1, 1]),
+        (lambda: paddle.full([1], 0xFFFFFFFF, "int32"), "int32", [-1]),
+        (lambda: paddle.full([1], True), "bool", [True]),
+        (lambda: paddle.randint(0, 1, [1], dtype="int"), "int64", [0]),
+        (lambda: paddle.sum(paddle.ones([2], "int32"), dtype="int32"), "int32", 2),
+        (lambda: paddle.ones([2, 1], "int32").squeeze(1), "int32", [1, 1]),
+        (lambda: paddle.ones([1, 2], "int32").squeeze(1), "int32", [[1, 1]]),
+        (
+            lambda: paddle.arange(4).reshape([1, 2, 2]).transpose([0, 2, 1]).flatten(1),
+            "int64",
+            [[0, 2, 1, 3]],
+        ),
+        (lambda: paddle.arange(2).to("float32").to(device=paddle.CPUPlace()), "float32", [0, 1]),
+        (lambda: paddle.empty([1], "int64").copy_(paddle.arange(2)), "int64", [0, 1]),
+        (lambda: paddle.ones([2, 3]).numel(), "int64", 6),
         (lambda: paddle.equal_all(paddle.ones([2]), paddle.ones([2])), "bool", True),
     ],
 )
@@ -42,8 +55,9 @@ def test_slices_are_views_and_sums_and_copies_are_not():
     row, total, copies = x[1], x[0, 0], [x.numpy(), x.clone(), copy.deepcopy(x)]
     row[paddle.to_tensor(1) :] = paddle.to_tensor([4])
     x.reshape([-1])[1] += 2
+    x[paddle.to_tensor([1, 0])[1]][2] = 3
     total += 9
-    assert x.tolist() == [[0, 2, 0], [0, 4, 4]]
+    assert x.tolist() == [[0, 2, 3], [0, 4, 4]]
     assert not np.any(copies)
     assert list(range(x[0, 1])) == [0, 1] and 4 in row and 5 not in row and f"{total:02d}" == "09"
 
@@ -64,22 +78,15 @@ def test_what_is_missing_says_so():
         paddle.set_device("tpu")
 
 
-@pytest.mark.parametrize(("module", "prefix"), [(gpu, "base_model_"), (xpu, "base_model_"), (fastdeploy, "")])
-def test_an_operator_updates_tensors_in_place(module, prefix):
-    paddle.seed(0)
-    tokens, stopped = paddle.randint(-1, 1, [20, 9]), paddle.rand([20]) >= 0.5
-    prefill, lengths = paddle.randint(0, 2, [20], "int32"), paddle.ones([20], "int32")
-    module.draft_model_postprocess(tokens, lengths, prefill, **{f"{prefix}stop_flags": stopped})
-    counts = (tokens.numpy() != -1).sum(1)
-    assert_array_equal(lengths, np.where(stopped, 0, np.where(prefill, 1, counts)))
+def test_moving_to_another_place_copies():
+    x = paddle.to_tensor([1], place=paddle.XPUPlace(0))
+    host = x.cpu()
+    x[0] = 2
+    assert (host.item(), host.place, x[0].place) == (1, paddle.CPUPlace(), paddle.XPUPlace(0))
+    assert host.cpu() is host and x.to("xpu:0") is x
 
 
-def test_results_are_tensors():
-    probabilities, top_p = paddle.to_tensor([[0.125, 0.625, 0.25]]), paddle.to_tensor([0.75])
-    found = xpu.top_p_candidates(probabilities, top_p, paddle.zeros([1], "int32"), 2, 4)
-    assert [result.numpy().tolist() for result in found] == [[[0.625, 0.25]], [[1, 2]], [2]]
-
-
-def test_an_operator_whose_values_differ_refuses():
-    with pytest.raises(tg.UnsupportedError, match="FastDeploy's ngram_match is not supported"):
-        gpu.ngram_match()
+def test_bfloat16_is_its_bits_in_numpy():
+    x = paddle.to_tensor(np.int16([1, 2]), dtype=paddle.bfloat16)
+    assert (x.numpy().dtype, x.numpy().tolist()) == ("uint16", [0x3F80, 0x4000])
+    assert paddle.to_tensor(x.numpy()).astype("float32").tolist() == [1, 2]

@@ -26,9 +26,18 @@ def test_operators_keep_their_meaning(release, file, optimized, engine):
     graph = tg.load(release / file)
     if optimized:
         tg.optimize(graph, fuse=True)
+    check_cases(tg.Session(graph.to_bytes(), engine=engine), file)
+
+
+def test_an_older_version_of_a_domain_outlasts_pickling(release):
+    graph = pickle.loads(pickle.dumps(tg.load(release / "speculative.onnx")))
+    check_cases(pickle.loads(pickle.dumps(tg.Session(graph))), "speculative.onnx")
+
+
+def check_cases(session, file):
     _, cases = OPERATOR_FILES[file]
     feeds = {key: x for name, case in cases.items() for key, x in case.feeds(name).items()}
-    results = tg.Session(graph.to_bytes(), engine=engine).run(feeds)
+    results = session.run(feeds)
     for name, case in cases.items():
         for index, expected in enumerate(case.expected):
             rounded = np.float32(expected) if expected.dtype == np.float64 else expected

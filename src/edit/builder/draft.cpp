@@ -12,6 +12,7 @@
 #include "edit/types.h"
 #include "ops/call.h"
 #include "ops/infer_types.h"
+#include "ops/known_opsets.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -30,6 +31,7 @@ const Opset* imported(const Model& model, const std::string& domain) {
 int version_for(const Model& model, const std::string& domain, const std::string& type) {
   if (const Opset* opset = imported(model, domain)) return opset->version;
   if (domain.empty()) return Builder::kDefaultOpset;
+  if (domain == kServingDomain) return kServingVersion;
   // Version 4 of ai.onnx.ml has the most operators: the next withdraws the older tree ensembles.
   const std::vector<Signature>& signatures = signatures_of(domain, type);
   return std::max(domain == kMlDomain ? 4 : 1, signatures.empty() ? 1 : signatures.front().since);

@@ -1,283 +1,242 @@
-// The speculative-decoding operators that propose tokens. Each checks every row before it changes any.
+// The speculative-decoding operators that keep the state of a draft model.
 
 #include <algorithm>
-#include <utility>
 
-#include "core/threads/watch.h"
-#include "ops/input_checks.h"
-#include "ops/registry.h"
+#include "ops/speculative/proposals.h"
 #include "ops/speculative/serving_op.h"
 
 namespace tensorgraft {
 namespace {
 
-constexpr auto kUpdated = NamedOp::Use::kUpdated;
-constexpr DType kInt32 = DType::kInt32;
-constexpr DType kInt64 = DType::kInt64;
-constexpr DType kBool = DType::kBool;
-constexpr int64_t kEmpty = -1;
-
-using Tokens = std::span<const int64_t>;
-
-void draft_model_postprocess(KernelCall& k) {
-  const auto drafts = rows_of<int64_t>(k, "draft_tokens");
-  const auto this_time = rows_of<int32_t>(k, "seq_lens_this_time");
-  const auto encoder = rows_of<int32_t>(k, "seq_lens_encoder");
-  const auto stopped = rows_of<bool>(k, "stop_flags");
-  k.threads().for_ranges(drafts.count, drafts.width + 1, [&](int64_t begin, int64_t end) {
+void draft_model_postprocess(ServingBatch& b) {
+  Ints counts(b.live);
+  b.call.threads().for_ranges(b.live, b.drafts.width + 1, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      if (stopped[row]) {
-        this_time[row] = 0;
-      } else if (encoder[row] == 0) {
-        const Tokens tokens = drafts.row(row);
-        this_time[row] =
-            static_cast<int32_t>(drafts.width - std::count(tokens.begin(), tokens.end(), kEmpty));
-      }
+      if (b.stopped[row]) continue;
+      counts[row] = b.encoder[row] != 0
+                        ? int64_t{b.this_time[row]}
+                        : b.drafts.width - std::ranges::count(b.drafts.tokens(row), kEmptySlot);
     }
   });
+  for (int64_t row = 0; row < b.live; ++row) b.this_time[row] = counts[row];
 }
 
-/// The draft model's own state, which preprocess and update both keep.
-struct DraftState {
-  explicit DraftState(KernelCall& k)
-      : drafts(rows_of<int64_t>(k, "draft_tokens")),
-        stopped(rows_of<bool>(k, "stop_flags")),
-        this_time(rows_of<int32_t>(k, "seq_lens_this_time")),
-        encoder(rows_of<int32_t>(k, "seq_lens_encoder")),
-        decoder(rows_of<int32_t>(k, "seq_lens_decoder")),
-        step(rows_of<int64_t>(k, "step_idx")),
-        not_need_stop(rows_of<bool>(k, "not_need_stop")),
-        base_drafts(rows_of<int64_t>(k, "base_model_draft_tokens")) {
-    drafts.expect_width(1);
-    base_drafts.expect_width(1);
-  }
-
-  void note_whether_any_is_live() const {
-    not_need_stop[0] = std::find(stopped.all.begin(), stopped.all.end(), false) != stopped.all.end();
-  }
-
-  SlotRows<int64_t> drafts;
-  SlotRows<bool> stopped;
-  SlotRows<int32_t> this_time;
-  SlotRows<int32_t> encoder;
-  SlotRows<int32_t> decoder;
-  SlotRows<int64_t> step;
-  SlotRows<bool> not_need_stop;
-  SlotRows<int64_t> base_drafts;
-};
-
-void draft_model_preprocess(KernelCall& k) {
-  const DraftState s(k);
-  const auto input_ids = rows_of<int64_t>(k, "input_ids");
-  const auto dropped = rows_of<bool>(k, "batch_drop");
-  const auto accepted = rows_of<int64_t>(k, "accept_tokens");
-  const auto accept_num = rows_of<int32_t>(k, "accept_num");
-  const auto base_this_time = rows_of<int32_t>(k, "base_model_seq_lens_this_time");
-  const auto base_decoder = rows_of<int32_t>(k, "base_model_seq_lens_decoder");
-  const auto base_step = rows_of<int64_t>(k, "base_model_step_idx");
-  const auto base_stopped = rows_of<bool>(k, "base_model_stop_flags");
-  const int added = k.get_bool("truncate_first_token") ? 0 : 1;
-  accepted.expect_width(1);
-  for (int64_t row = 0; row < s.drafts.count; ++row) {
-    if (base_stopped[row] || dropped[row]) continue;
-    s.encoder.expect_between(row, 0, input_ids.width - added);
-    if (s.encoder[row] > 0) continue;
-    accept_num.expect_between(row, 0, std::min(accepted.width, s.drafts.width));
-    for (const auto* lengths : {&base_this_time, &base_decoder, &s.decoder})
-      lengths->expect_between(row, 0, kLongestSequence);
-    for (const auto* steps : {&base_step, &s.step}) steps->expect_between(row, 0, kLongestSequence);
-  }
-  for (int64_t row = 0; row < s.drafts.count; ++row) {
-    std::fill(s.base_drafts.row(row).begin() + 1, s.base_drafts.row(row).end(), kEmpty);
-    const bool had_stopped = std::exchange(s.stopped[row], base_stopped[row] || dropped[row]);
-    if (s.stopped[row]) {
-      s.this_time[row] = s.encoder[row] = s.decoder[row] = 0;
-    } else if (s.encoder[row] > 0) {
-      s.this_time[row] = s.encoder[row] + added;
-      input_ids.row(row)[s.this_time[row] - 1] = accepted[row];
-    } else {
-      s.decoder[row] = had_stopped ? base_decoder[row] - accept_num[row] + added
-                                   : s.decoder[row] - (base_this_time[row] - 2);
-      s.step[row] = had_stopped ? base_step[row] - accept_num[row] : s.step[row] - (base_this_time[row] - 2);
-      std::copy_n(accepted.row(row).begin(), accept_num[row], s.drafts.row(row).begin());
-      s.this_time[row] = accept_num[row];
-    }
-  }
-  s.note_whether_any_is_live();
+/// Has a decoding row read the tokens that the target accepted, and records them in its history.
+void feed_accepted_tokens(const ServingBatch& b, int64_t row) {
+  const TokenSpan accepted = b.accepted.tokens(row, 0, b.accept_num[row]);
+  b.drafts.write(row, 0, accepted);
+  b.pre_ids.write(row, b["base_model_step_idx"][row] - std::ssize(accepted), accepted);
+  b.this_time[row] = std::ssize(accepted);
+  b.stopped[row] = 0;
 }
 
-void draft_model_update(KernelCall& k) {
-  const DraftState s(k);
-  const auto next = rows_of<int64_t>(k, "inter_next_tokens");
-  const auto pre_ids = rows_of<int64_t>(k, "pre_ids");
-  const auto offsets = rows_of<int32_t>(k, "output_cum_offsets");
-  const auto limit = rows_of<int64_t>(k, "max_dec_len");
-  const Tokens ends = rows_of<int64_t>(k, "end_ids").all;
-  const int64_t max_seq_len = positive_attribute(k, "max_seq_len");
-  const int64_t substep = k.get_int("substep");
-  if (substep < 0 || substep >= s.base_drafts.width - 1) {
-    fail("substep {} has no slot in base_model_draft_tokens, whose rows have {}", substep,
-         s.base_drafts.width);
+/// Takes a decoding row back to before the proposals that the target has now judged.
+void rewind_draft_row(const ServingBatch& b, int64_t row) {
+  if (b.stopped[row]) {
+    const int64_t judged = b["base_model_seq_lens_this_time"][row];
+    b.decoder[row] = b["base_model_seq_lens_decoder"][row] - judged;
+    b.step[row] = b["base_model_step_idx"][row] - judged;
+    return;
   }
-  if (ends.empty()) fail("end_ids must hold a token");
-  // A prefill row has one output, whatever its length.
-  const auto outputs = [&](int64_t row) { return s.encoder[row] > 0 ? 1 : s.this_time[row]; };
-  const auto token_of = [&](int64_t row) {
-    return next[packed_start(offsets, row, max_seq_len, outputs(row), next.count) + outputs(row) - 1];
-  };
-  for (int64_t row = 0; row < s.drafts.count; ++row) {
-    if (s.stopped[row]) continue;
-    s.this_time.expect_between(row, 1, kLongestSequence);
-    for (const auto* lengths : {&s.encoder, &s.decoder}) lengths->expect_between(row, 0, kLongestSequence);
-    s.step.expect_between(row, 0, pre_ids.width - outputs(row));
-    token_of(row);
+  const int64_t usual = b.count("num_model_step") - 1;
+  int64_t undone = usual;
+  if (const BatchArray& recomputed = b["recompute_token_num"]; recomputed.is_given()) {
+    undone = recomputed[row];
+    b["mask_rollback"][row] += undone;
+    recomputed[row] = usual;
   }
-  for (int64_t row = 0; row < s.drafts.count; ++row) {
-    int64_t token = kEmpty;
-    if (!s.stopped[row]) {
-      token = token_of(row);
-      s.step[row] += outputs(row);
-      s.decoder[row] += s.encoder[row] > 0 ? std::exchange(s.encoder[row], 0) : s.this_time[row];
-      const bool is_end = std::find(ends.begin(), ends.end(), token) != ends.end();
-      s.stopped[row] = is_end || s.step[row] >= limit[row];
-      if (s.stopped[row] && !is_end) token = ends[0];
-      pre_ids.row(row)[s.step[row] - 1] = token;
-    }
-    s.drafts[row] = s.base_drafts.row(row)[substep + 1] = token;
-    s.this_time[row] = s.stopped[row] ? 0 : 1;
-  }
-  s.note_whether_any_is_live();
+  b.decoder[row] -= undone;
+  b.step[row] -= undone;
 }
 
-/// What follows the leftmost place where the longest possible end of `generated` occurs.
-Tokens continuation(Tokens prompt, Tokens generated, size_t longest) {
-  for (size_t n = std::min(longest, generated.size()); n > 0; --n) {
-    const Tokens ngram = generated.last(n);
-    for (const Tokens text : {prompt, generated}) {
-      const auto match =
-          std::search(text.begin(), text.end(), ngram.begin(), ngram.end(), paced(std::equal_to<>()));
-      if (static_cast<size_t>(text.end() - match) > n) return text.subspan(match - text.begin() + n);
-    }
-  }
-  return {};
-}
-
-void ngram_match(KernelCall& k) {
-  const auto prompts = rows_of<int64_t>(k, "input_ids");
-  const auto prompt_length = rows_of<int64_t>(k, "input_ids_len");
-  const auto pre_ids = rows_of<int64_t>(k, "pre_ids");
-  const auto step = rows_of<int64_t>(k, "step_idx");
-  const auto budget = rows_of<int32_t>(k, "draft_token_num");
-  const auto drafts = rows_of<int64_t>(k, "draft_tokens");
-  const auto this_time = rows_of<int32_t>(k, "seq_lens_this_time");
-  const auto encoder = rows_of<int32_t>(k, "seq_lens_encoder");
-  const auto decoder = rows_of<int32_t>(k, "seq_lens_decoder");
-  const auto limit = rows_of<int64_t>(k, "max_dec_len");
-  const int64_t longest = positive_attribute(k, "max_ngram_size");
-  const int64_t most = std::min(positive_attribute(k, "max_draft_tokens"), drafts.width - 1);
-  drafts.expect_width(1);
-  const auto is_decoding = [&](int64_t row) { return encoder[row] <= 0 && decoder[row] > 0; };
-  int64_t spare = positive_attribute(k, "token_budget");
-  for (int64_t row = 0; row < drafts.count; ++row) {
-    if (encoder[row] > 0) spare -= encoder[row];
-    if (!is_decoding(row)) continue;
-    --spare;
-    prompt_length.expect_between(row, 0, prompts.width);
-    step.expect_between(row, 0, pre_ids.width);
-  }
-  std::vector<Tokens> found(drafts.count);
-  k.threads().for_ranges(drafts.count, prompts.width + pre_ids.width + 1, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      if (!is_decoding(row)) continue;
-      found[row] = continuation(prompts.row(row).first(prompt_length[row]), pre_ids.row(row).first(step[row]),
-                                longest);
-    }
-  });
-  for (int64_t row = 0; row < drafts.count; ++row) {
-    if (!is_decoding(row)) {
-      if (encoder[row] <= 0) this_time[row] = 0;
+void draft_model_preprocess(ServingBatch& b) {
+  const bool truncates = b.flag("truncate_first_token");
+  const bool resumes = b.flag("kvcache_scheduler_v1");
+  for (int64_t row = 0; row < b.live; ++row) {
+    if (b.flag("splitwise_prefill")) {
+      b.encoder[row] > 0 ? append_first_token(b, row, truncates) : b.halt(row);
       continue;
     }
-    const int64_t room = limit[row] > step[row] ? limit[row] - step[row] - 1 : 0;
-    const int64_t count =
-        std::max<int64_t>(0, std::min<int64_t>({std::ssize(found[row]), budget[row], most, room, spare}));
-    std::copy_n(found[row].begin(), count, drafts.row(row).begin() + 1);
-    this_time[row] = static_cast<int32_t>(1 + count);
-    spare -= count;
+    b["base_model_draft_tokens"].clear(row, 1);
+    const bool base_stopped = b["base_model_stop_flags"][row];
+    const bool base_blocked = b["base_model_is_block_step"][row];
+    if (base_stopped && base_blocked) (resumes ? b.blocked : b["batch_drop"])[row] = 1;
+    if (base_stopped || b["batch_drop"][row]) {
+      b.halt(row);
+    } else if (b.encoder[row] > 0) {
+      b.pre_ids[row] = b.accepted[row];
+      append_first_token(b, row, truncates);
+    } else {
+      if (resumes && !base_blocked) b.blocked[row] = 0;
+      rewind_draft_row(b, row);
+      feed_accepted_tokens(b, row);
+    }
   }
+  b.note_whether_any_runs();
 }
 
-NamedOp preprocess_record() {
-  NamedOp op = serving_op("draft_model_preprocess",
-                          {{"draft_tokens", kInt64, {"batch", "width"}, kUpdated},
-                           {"input_ids", kInt64, {"batch", "prompt"}, kUpdated},
-                           {"stop_flags", kBool, {"batch"}, kUpdated},
-                           {"seq_lens_this_time", kInt32, {"batch"}, kUpdated},
-                           {"seq_lens_encoder", kInt32, {"batch"}, kUpdated},
-                           {"seq_lens_decoder", kInt32, {"batch"}, kUpdated},
-                           {"step_idx", kInt64, {"batch"}, kUpdated},
-                           {"not_need_stop", kBool, {"1"}, kUpdated},
-                           {"batch_drop", kBool, {"batch"}},
-                           {"accept_tokens", kInt64, {"batch", "accepted"}},
-                           {"accept_num", kInt32, {"batch"}},
-                           {"base_model_seq_lens_this_time", kInt32, {"batch"}},
-                           {"base_model_seq_lens_decoder", kInt32, {"batch"}},
-                           {"base_model_step_idx", kInt64, {"batch"}},
-                           {"base_model_stop_flags", kBool, {"batch"}},
-                           {"base_model_draft_tokens", kInt64, {"batch", "base_width"}, kUpdated}},
-                          draft_model_preprocess);
-  op.attribute("truncate_first_token", 1);
-  return op;
+void draft_model_preprocess_within_limit(ServingBatch& b) {
+  const int64_t substeps = b.count("num_model_step");
+  for (int64_t row = 0; row < b.live; ++row) {
+    b["base_model_draft_tokens"].clear(row, 1);
+    const int64_t base_step = b["base_model_step_idx"][row];
+    const bool is_full = !b.flag("splitwise_prefill") && base_step + substeps >= b.limit[row];
+    if (b["base_model_stop_flags"][row] || is_full) {
+      b.halt(row);
+      b.step[row] = 0;
+    } else if (b.encoder[row] > 0) {
+      b.pre_ids[row] = b.accepted[row];
+      append_first_token(b, row, /*replaces_last=*/true);
+      b.step[row] = base_step - 1;
+    } else {
+      b.decoder[row] = b["base_model_seq_lens_decoder"][row] - b.accept_num[row];
+      b.step[row] = base_step - b.accept_num[row];
+      feed_accepted_tokens(b, row);
+    }
+  }
+  b.note_whether_any_runs();
 }
 
-NamedOp update_record() {
-  NamedOp op = serving_op("draft_model_update",
-                          {{"inter_next_tokens", kInt64, {"tokens"}},
-                           {"draft_tokens", kInt64, {"batch", "width"}, kUpdated},
-                           {"pre_ids", kInt64, {"batch", "history"}, kUpdated},
-                           {"seq_lens_this_time", kInt32, {"batch"}, kUpdated},
-                           {"seq_lens_encoder", kInt32, {"batch"}, kUpdated},
-                           {"seq_lens_decoder", kInt32, {"batch"}, kUpdated},
-                           {"step_idx", kInt64, {"batch"}, kUpdated},
-                           {"output_cum_offsets", kInt32, {"batch"}},
-                           {"stop_flags", kBool, {"batch"}, kUpdated},
-                           {"not_need_stop", kBool, {"1"}, kUpdated},
-                           {"max_dec_len", kInt64, {"batch"}},
-                           {"end_ids", kInt64, {"ends"}},
-                           {"base_model_draft_tokens", kInt64, {"batch", "base_width"}, kUpdated}},
-                          draft_model_update);
-  op.required("max_seq_len", Op::kInt).required("substep", Op::kInt);
-  return op;
+/// For a draft model that keeps its accepted proposals, and so reads one token, or two if all passed.
+void feed_last_tokens(const ServingBatch& b, int64_t row) {
+  const int64_t proposed = b.count("max_draft_token");
+  const int64_t count = b.accept_num[row];
+  if (count > proposed) {
+    b.drafts.at(row, 1) = b.accepted.at(row, proposed);
+    b.this_time[row] = 2;
+    return;
+  }
+  if (b.stopped[row]) {
+    b.decoder[row] = b["base_model_seq_lens_decoder"][row];
+    b.step[row] = b["base_model_step_idx"][row];
+  } else {
+    b.decoder[row] -= proposed - count;
+    b.step[row] -= proposed - count;
+  }
+  b.drafts[row] = b.accepted.at(row, count - 1);
+  b.this_time[row] = 1;
+  b.stopped[row] = 0;
 }
 
-NamedOp ngram_record() {
-  NamedOp op = serving_op("ngram_match",
-                          {{"input_ids", kInt64, {"batch", "prompt"}},
-                           {"input_ids_len", kInt64, {"batch"}},
-                           {"pre_ids", kInt64, {"batch", "history"}},
-                           {"step_idx", kInt64, {"batch"}},
-                           {"draft_token_num", kInt32, {"batch"}},
-                           {"draft_tokens", kInt64, {"batch", "width"}, kUpdated},
-                           {"seq_lens_this_time", kInt32, {"batch"}, kUpdated},
-                           {"seq_lens_encoder", kInt32, {"batch"}},
-                           {"seq_lens_decoder", kInt32, {"batch"}},
-                           {"max_dec_len", kInt64, {"batch"}}},
-                          ngram_match);
-  op.required("max_ngram_size", Op::kInt).required("max_draft_tokens", Op::kInt);
-  op.attribute("token_budget", 128);
-  return op;
+void draft_model_preprocess_from_records(ServingBatch& b) {
+  const BatchArray& prompt_record = b["seq_lens_encoder_record"];
+  const bool only_prefills = b.flag("splitwise_prefill");
+  bool any_runs = false;
+  for (int64_t row = 0; row < b.live; ++row) {
+    const int64_t base_step = b["base_model_step_idx"][row];
+    const bool starts = base_step == 1 && prompt_record[row] > 0;
+    if (!only_prefills) {
+      b["base_model_draft_tokens"].clear(row, 1);
+      if (b["base_model_stop_flags"][row] && b["base_model_is_block_step"][row]) b["batch_drop"][row] = 1;
+    }
+    if (only_prefills ? !starts : b["base_model_stop_flags"][row] || b["batch_drop"][row]) {
+      b.halt(row);
+      continue;
+    }
+    any_runs = any_runs || base_step != 0;
+    if (base_step == 0) {
+      b.this_time[row] = 0;
+    } else if (starts) {
+      b.encoder[row] = prompt_record[row];
+      prompt_record[row] = kEmptySlot;
+      if (!only_prefills) {
+        b.decoder[row] = b["seq_lens_decoder_record"][row];
+        b["seq_lens_decoder_record"][row] = 0;
+      }
+      append_first_token(b, row, b.flag("truncate_first_token"));
+    } else {
+      feed_last_tokens(b, row);
+    }
+  }
+  b["not_need_stop"][0] = any_runs;
+}
+
+/// Moves a running row past what it has just read, and returns its newest token.
+int64_t advance_draft_row(const ServingBatch& b, int64_t row) {
+  const BatchArray& next = b["inter_next_tokens"];
+  const int64_t start = b.packed_start(row);
+  if (b.decoder[row] <= 0 || b.encoder[row] > 0) {
+    b.decoder[row] += b.encoder[row];
+    b.encoder[row] = 0;
+    b.step[row] += 1;
+    return b.pre_ids.at(row, 1) = next[start];
+  }
+  const int64_t count = b.this_time.length(row);
+  for (int64_t i = b.flag("records_all") ? 0 : count - 1; i < count; ++i)
+    b.pre_ids.at(row, b.step[row] + 1 + i) = next[start + i];
+  b.decoder[row] += count;
+  b.step[row] += count;
+  return next[start + count - 1];
+}
+
+void draft_model_update(ServingBatch& b) {
+  const int64_t slot = b.count("substep") + 1;
+  const BatchArray& base_drafts = b["base_model_draft_tokens"];
+  for (int64_t row = 0; row < b.live; ++row) {
+    const int64_t token = b.stopped[row] ? kEmptySlot : advance_draft_row(b, row);
+    b.drafts[row] = base_drafts.at(row, slot) = token;
+    if (b.stopped[row] || b.is_end(token) || b.flag("stops_all")) {
+      b.stopped[row] = 1;
+    } else if (b.step[row] >= b.limit[row]) {
+      b.stopped[row] = 1;
+      base_drafts.at(row, slot) = b.ends[0];
+      // A prompt is mostly longer than the row of drafts.
+      const int64_t last = b.this_time[row] - 1;
+      if (last >= 0 && last < b.drafts.width) b.drafts.at(row, last) = b.ends[0];
+    }
+    b.this_time[row] = !b.stopped[row];
+    if (b.stopped[row]) b.encoder[row] = 0;
+  }
+  b.note_whether_any_runs();
+}
+
+void draft_model_set_value_by_flags(ServingBatch& b) {
+  for (int64_t row = 0; row < b.live; ++row) {
+    if (b.stopped[row]) continue;
+    const int64_t step = b.step[row];
+    const int64_t count = step > 1 ? int64_t{b.this_time[row]} : 1;
+    if (step > 0) b.pre_ids.write(row, step + 1 - count, b.drafts.tokens(row, 0, count));
+    b.this_time[row] = 1;
+  }
 }
 
 }  // namespace
 
 void add_speculative_draft(Registry& /*registry*/) {
-  add_named_ops({serving_op("draft_model_postprocess",
-                            {{"draft_tokens", kInt64, {"batch", "width"}},
-                             {"seq_lens_this_time", kInt32, {"batch"}, kUpdated},
-                             {"seq_lens_encoder", kInt32, {"batch"}},
-                             {"stop_flags", kBool, {"batch"}}},
-                            draft_model_postprocess),
-                 preprocess_record(), update_record(), ngram_record()});
+  const std::string state =
+      "*draft_tokens *input_ids *stop_flags *seq_lens_this_time *seq_lens_encoder *seq_lens_decoder "
+      "*step_idx *not_need_stop ";
+  const std::string scheduled = state + "*is_block_step *batch_drop *pre_ids ";
+  const std::string target =
+      "accept_tokens accept_num base_model_seq_lens_this_time base_model_seq_lens_decoder "
+      "base_model_step_idx base_model_stop_flags base_model_is_block_step *base_model_draft_tokens "
+      "; num_model_step truncate_first_token=1 splitwise_prefill=0 kvcache_scheduler_v1=0";
+  define_serving_op("draft_model_preprocess", 2, scheduled + target, draft_model_preprocess);
+  define_serving_op("draft_model_preprocess_with_rollback", 2,
+                    scheduled + "*mask_rollback *recompute_token_num " + target, draft_model_preprocess);
+  define_serving_op("draft_model_preprocess_within_limit", 2,
+                    state +
+                        "*pre_ids accept_tokens accept_num base_model_seq_lens_decoder base_model_step_idx "
+                        "base_model_stop_flags max_dec_len *base_model_draft_tokens "
+                        "; num_model_step splitwise_prefill=0",
+                    draft_model_preprocess_within_limit);
+  define_serving_op("draft_model_preprocess_from_records", 2,
+                    state +
+                        "*seq_lens_encoder_record *seq_lens_decoder_record *batch_drop accept_tokens "
+                        "accept_num base_model_seq_lens_decoder base_model_step_idx base_model_stop_flags "
+                        "base_model_is_block_step *base_model_draft_tokens "
+                        "; max_draft_token truncate_first_token=1 splitwise_prefill=0",
+                    draft_model_preprocess_from_records);
+  define_serving_op("draft_model_update", 2,
+                    "inter_next_tokens *draft_tokens *pre_ids *seq_lens_this_time *seq_lens_encoder "
+                    "*seq_lens_decoder *step_idx output_cum_offsets *stop_flags *not_need_stop max_dec_len "
+                    "end_ids *base_model_draft_tokens ; max_seq_len substep records_all=1 stops_all=0",
+                    draft_model_update);
+  define_serving_op("draft_model_set_value_by_flags", 2,
+                    "draft_tokens *pre_ids stop_flags *seq_lens_this_time step_idx",
+                    draft_model_set_value_by_flags);
+  define_serving_op("draft_model_postprocess", 1,
+                    "draft_tokens *seq_lens_this_time seq_lens_encoder stop_flags", draft_model_postprocess);
 }
 
 }  // namespace tensorgraft

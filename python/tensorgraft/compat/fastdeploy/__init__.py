@@ -1,26 +1,12 @@
-"""FastDeploy's speculative-decoding operators. They update NumPy arrays and CPU DLPack tensors in place."""
+"""FastDeploy's speculative-decoding operators, with the argument lists and the values of its XPU code.
+
+They update NumPy arrays, `paddle` tensors and CPU DLPack tensors in place.
+"""
 
 from tensorgraft.compat._imports import installer
-from tensorgraft.speculative import (
-    draft_model_postprocess,
-    draft_model_preprocess,
-    draft_model_update,
-    ngram_match,
-    speculate_set_stop_value_multi_seqs,
-    speculate_update,
-    speculate_verify,
-    top_p_candidates,
-)
 
-__all__ = [
-    "draft_model_postprocess",
-    "draft_model_preprocess",
-    "draft_model_update",
-    "ngram_match",
-    "speculate_set_stop_value_multi_seqs",
-    "speculate_update",
-    "speculate_verify",
-    "top_p_candidates",
-]
+from .model_executor.ops.xpu import *  # noqa: F403
+from .model_executor.ops.xpu import __all__ as __all__
+from .model_executor.ops.xpu import __getattr__ as __getattr__
 
 install = installer("fastdeploy", "paddle")

@@ -1,6 +1,5 @@
 """As much of `paddle` as the scripts for FastDeploy's operators use: tensors on the CPU, and no networks."""
 
-import ml_dtypes
 import numpy as np
 
 from tensorgraft.compat._imports import installer
@@ -25,7 +24,7 @@ from ._functions import (
     zeros,
     zeros_like,
 )
-from ._tensor import Tensor
+from ._tensor import BFLOAT16, Tensor
 from .device import (
     CPUPlace,
     CUDAPlace,
@@ -70,10 +69,12 @@ install = installer("paddle")
 bool, uint8 = np.dtype("bool"), np.dtype("uint8")
 int8, int16, int32, int64 = map(np.dtype, ("int8", "int16", "int32", "int64"))
 float16, float32, float64 = map(np.dtype, ("float16", "float32", "float64"))
-bfloat16 = np.dtype(ml_dtypes.bfloat16)
+bfloat16 = BFLOAT16
 
 all, any, argmax, max, mean, min = Tensor.all, Tensor.any, Tensor.argmax, Tensor.max, Tensor.mean, Tensor.min
 cast, clone, cumsum, reshape, sum = Tensor.cast, Tensor.clone, Tensor.cumsum, Tensor.reshape, Tensor.sum
+flatten, squeeze, transpose, unsqueeze = Tensor.flatten, Tensor.squeeze, Tensor.transpose, Tensor.unsqueeze
+numel = Tensor.numel
 empty, empty_like = zeros, zeros_like
 
 

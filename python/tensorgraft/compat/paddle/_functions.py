@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._tensor import Tensor, unwrapped
+from ._tensor import BFLOAT16, Tensor, unwrapped
+from .device import Place
 
 _random = np.random.default_rng()
 
@@ -20,16 +21,22 @@ def seed(seed: int) -> None:
     _random = np.random.default_rng(seed)
 
 
-def to_tensor(data: Any, dtype: Any = None, place: object = None, stop_gradient: bool = True) -> Tensor:
-    """A copy. Python's floats become float32, and an array keeps its type."""
+def to_tensor(
+    data: Any, dtype: Any = None, place: Place | str | None = None, stop_gradient: bool = True
+) -> Tensor:
+    """A copy. Python's floats become float32. An array keeps its type, but uint16 means bfloat16's bits."""
+    if isinstance(data, np.ndarray) and data.dtype == np.uint16:
+        data = data.view(BFLOAT16)
     array = np.array(unwrapped(data), dtype, order="C")
     if dtype is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
         array = array.astype(np.float32)
-    return Tensor(array)
+    return Tensor(array, place)
 
 
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
-    return Tensor(np.full(_sizes(shape), unwrapped(fill_value), dtype or np.float32))
+    """An integer that the type cannot hold wraps around."""
+    dtype = dtype or (np.bool_ if isinstance(fill_value, bool) else np.float32)
+    return Tensor(np.full(_sizes(shape), np.asarray(unwrapped(fill_value)).astype(dtype)))
 
 
 def zeros(shape: Any, dtype: Any = None) -> Tensor:
@@ -82,8 +89,8 @@ def where(condition: Tensor, x: Any, y: Any) -> Tensor:
 
 
 def equal_all(x: Tensor, y: Tensor) -> Tensor:
-    return Tensor(np.array_equal(x, y))
+    return Tensor(np.array_equal(*unwrapped((x, y))))
 
 
 def allclose(x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
-    return Tensor(np.allclose(x, y, rtol, atol, equal_nan))
+    return Tensor(np.allclose(unwrapped(x), unwrapped(y), rtol, atol, equal_nan))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
-from .device import CPUPlace
+from .device import CPUPlace, CUDAPlace, Place, as_place
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 
 
 def unwrapped(value: Any) -> Any:
@@ -49,11 +53,11 @@ class Tensor:
     """As in Paddle, indexing by numbers and slices gives a view, and `x += y` makes a new tensor."""
 
     __array_priority__ = 100  # So that `array + tensor` is a tensor.
-    place = CPUPlace()
     stop_gradient = True
 
-    def __init__(self, value: npt.ArrayLike) -> None:
+    def __init__(self, value: npt.ArrayLike, place: Place | str | None = None) -> None:
         self._array: npt.NDArray[Any] = np.asarray(value)
+        self.place = as_place(place)
 
     @property
     def shape(self) -> list[int]:
@@ -72,7 +76,11 @@ class Tensor:
         return self._array.size
 
     def numpy(self) -> npt.NDArray[Any]:
-        return self._array.copy()
+        """As in Paddle, bfloat16 comes as its bits in uint16."""
+        return self._array.copy().view(np.uint16 if self.dtype == BFLOAT16 else self.dtype)
+
+    def numel(self) -> Tensor:
+        return Tensor(np.int64(self.size))
 
     def tolist(self) -> Any:
         return self._array.tolist()
@@ -81,19 +89,39 @@ class Tensor:
         return self._array.item(*index)
 
     def clone(self) -> Tensor:
-        return Tensor(self.numpy())
+        return Tensor(self._array.copy(), self.place)
+
+    def to(self, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Tensor:
+        """A copy, unless the tensor has that place and type already. The type may also come first."""
+        if isinstance(device, np.dtype) or (isinstance(device, str) and device[1:3] != "pu"):
+            device, dtype = None, device
+        place, dtype = as_place(device or self.place), dtype or self.dtype
+        return (
+            self if place == self.place and dtype == self.dtype else Tensor(self._array.astype(dtype), place)
+        )
 
     def cpu(self) -> Tensor:
-        return self
+        return self.to(CPUPlace())
 
     def cuda(self, device_id: int | None = None) -> Tensor:
-        return self
+        return self.to(CUDAPlace(device_id or 0))
 
     def detach(self) -> Tensor:
-        return Tensor(self._array)
+        return Tensor(self._array, self.place)
+
+    def contiguous(self) -> Tensor:
+        return self if self._array.flags.c_contiguous else self.clone()
+
+    def copy_(self, other: Tensor, blocking: bool = True) -> Tensor:
+        """As in Paddle, the tensor takes the other's shape."""
+        if other.shape == self.shape:
+            self[...] = other
+        else:
+            self._array = other._array.astype(self.dtype, order="C")
+        return self
 
     def astype(self, dtype: npt.DTypeLike) -> Tensor:
-        return Tensor(self._array.astype(dtype))
+        return Tensor(self._array.astype(dtype), self.place)
 
     cast = astype
 
@@ -101,8 +129,18 @@ class Tensor:
         """A size of 0 keeps that of the same axis."""
         return Tensor(self._array.reshape([int(size) or self.shape[axis] for axis, size in enumerate(shape)]))
 
-    def flatten(self) -> Tensor:
-        return self.reshape([-1])
+    def flatten(self, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
+        shape = self.shape or [1]
+        start, stop = start_axis % len(shape), stop_axis % len(shape) + 1
+        return Tensor(self._array.reshape([*shape[:start], math.prod(shape[start:stop]), *shape[stop:]]))
+
+    def squeeze(self, axis: Any = None) -> Tensor:
+        """An axis whose size is not 1 stays."""
+        axes = range(self.ndim) if axis is None else np.atleast_1d(axis)
+        return Tensor(self._array.squeeze(tuple(each for each in axes if self.shape[each] == 1)))
+
+    def transpose(self, perm: Sequence[int]) -> Tensor:
+        return Tensor(self._array.transpose(perm))
 
     def unsqueeze(self, axis: Any) -> Tensor:
         return Tensor(np.expand_dims(self._array, axis))
@@ -116,16 +154,22 @@ class Tensor:
         return self
 
     all, any, max, min = _reduction(np.all), _reduction(np.any), _reduction(np.max), _reduction(np.min)
-    argmax, mean, sum = _reduction(np.argmax), _reduction(np.mean), _reduction(np.sum)
+    argmax, mean, _sum = _reduction(np.argmax), _reduction(np.mean), _reduction(np.sum)
+
+    def sum(self, axis: Any = None, dtype: Any = None, keepdim: bool = False) -> Tensor:
+        total: Tensor = self.to(dtype=dtype)._sum(axis, keepdim=keepdim)
+        return total.to(dtype=dtype)
 
     def _key(self, key: Any) -> tuple[Any, ...]:
-        return tuple(map(unwrapped, key)) if isinstance(key, tuple) else (unwrapped(key),)
+        """A tensor of rank 0 counts as a number, with which NumPy gives a view and not a copy."""
+        parts = key if isinstance(key, tuple) else (key,)
+        return tuple(x.item() if isinstance(x, Tensor) and x.ndim == 0 else unwrapped(x) for x in parts)
 
     def __getitem__(self, key: Any) -> Tensor:
         parts = self._key(key)
         found = self._array[parts]
         # NumPy copies a single element, unless the index has an ellipsis.
-        return Tensor(found if isinstance(found, np.ndarray) else self._array[(*parts, ...)])
+        return Tensor(found if isinstance(found, np.ndarray) else self._array[(*parts, ...)], self.place)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         source = np.asarray(unwrapped(value))
@@ -173,7 +217,7 @@ class Tensor:
     __and__, __or__, __xor__ = _binary(operator.and_), _binary(operator.or_), _binary(operator.xor)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
-        return np.array(self._array, dtype)
+        return np.asarray(self.numpy(), dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._array.__dlpack__(**options)

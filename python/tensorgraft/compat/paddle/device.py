@@ -1,11 +1,9 @@
-"""Paddle's devices. A script may name an accelerator, but every tensor stays on the CPU."""
+"""Paddle's devices. A script may name an accelerator, but every tensor's memory is the CPU's."""
 
 import re
 from dataclasses import dataclass
 
 import tensorgraft as tg
-
-_current = "cpu"
 
 
 @dataclass(frozen=True)
@@ -23,16 +21,31 @@ class XPUPlace:
     device_id: int
 
 
-def set_device(device: str) -> CPUPlace:
-    global _current
-    if not re.fullmatch(r"cpu|[gx]pu(:\d+)?", device):
+Place = CPUPlace | CUDAPlace | XPUPlace
+
+# As in a Paddle that was compiled for an accelerator, so that `x.cpu()` is a copy.
+_current: Place = CUDAPlace(0)
+
+
+def as_place(device: Place | str | None) -> Place:
+    """None is the current device."""
+    if not isinstance(device, str):
+        return device or _current
+    if not (match := re.fullmatch(r"cpu|([gx])pu(?::(\d+))?", device)):
         raise tg.InvalidArgumentError(f"the device must be like 'cpu', 'gpu' or 'xpu:0' but is {device!r}")
-    _current = device if device == "cpu" or ":" in device else f"{device}:0"
-    return CPUPlace()
+    return CPUPlace() if device == "cpu" else (CUDAPlace if match[1] == "g" else XPUPlace)(int(match[2] or 0))
+
+
+def set_device(device: Place | str) -> Place:
+    global _current
+    _current = as_place(device)
+    return _current
 
 
 def get_device() -> str:
-    return _current
+    if isinstance(_current, CPUPlace):
+        return "cpu"
+    return f"{'gpu' if isinstance(_current, CUDAPlace) else 'xpu'}:{_current.device_id}"
 
 
 def is_compiled_with_cuda() -> bool:

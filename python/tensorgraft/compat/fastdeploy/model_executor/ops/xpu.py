@@ -1,21 +1,12 @@
-"""The operators that FastDeploy has for Kunlunxin's XPU."""
+"""FastDeploy's speculative-decoding operators, with the values of its code for Kunlunxin's XPU."""
 
-from .gpu import (
-    draft_model_postprocess,
-    draft_model_preprocess,
-    draft_model_update,
-    speculate_set_stop_value_multi_seqs,
-    speculate_update,
-    speculate_verify,
-    top_p_candidates,
-)
+from tensorgraft.compat.fastdeploy._calls import Function
+from tensorgraft.compat.fastdeploy._lists import functions, missing
 
-__all__ = [
-    "draft_model_postprocess",
-    "draft_model_preprocess",
-    "draft_model_update",
-    "speculate_set_stop_value_multi_seqs",
-    "speculate_update",
-    "speculate_verify",
-    "top_p_candidates",
-]
+_FUNCTIONS = functions(is_xpu=True)
+__all__ = [*_FUNCTIONS]
+globals().update(_FUNCTIONS)
+
+
+def __getattr__(name: str) -> Function:
+    raise missing(name)

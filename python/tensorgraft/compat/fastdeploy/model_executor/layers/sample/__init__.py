@@ -1,0 +1,1 @@
+"""The path by which FastDeploy's scripts import its helpers for sampling."""
