@@ -92,6 +92,8 @@ def _cache(rng, state, live):
     """Each row has a block for its prompt and perhaps more, but a paused row has given those back."""
     slots = len(state["stop_flags"])
     used, paused = rng.integers(0, 4, slots).astype("i"), state["is_block_step"]
+    if rng.integers(2):  # No row that has ended gives blocks back, so they run short.
+        used[state["stop_flags"] & ~paused] = 0
     table = np.arange(slots * 10, dtype="i").reshape(slots, 10)
     table[np.arange(10) > np.where(paused, 0, used)[:, None]] = -1
     state["stop_flags"] |= paused
@@ -103,7 +105,7 @@ def _cache(rng, state, live):
         "used_list_len": used,
         "seq_lens_decoder": np.maximum(used * BLOCK - rng.integers(1, 4, slots), 0).astype("i"),
         "free_list": np.arange(slots * 10 + 1, dtype="i") + 10**6,
-        "free_list_len": np.int32([rng.integers(1, live + 2) + (used[:live] == 0).sum()]),
+        "free_list_len": np.int32([1 + ((used == 0) & ~state["stop_flags"])[:live].sum()]),
         "step_block_list": np.int32([*waiting, *[-1] * (slots - len(waiting))]),
         "step_lens": np.int32([len(waiting)]),
         **{name: np.full(slots, -1, "i") for name in ("recover_block_list", "need_block_list")},
