@@ -27,6 +27,7 @@
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-generation   4-bit generation beside onnxruntime-genai, with which `make bench` ends; DECODER= names another model
 #   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
+#   make bench-architectures   the same on detectors, speech, diffusion, recommenders and forecasters, from four converters
 #   make bench-accuracy   the errors of `quantize` on trained models, beside those of ONNX Runtime's quantisers
 #   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
 #   make bench-int8   our int8 models and other tools' beside the peers, and again with all of them held to AVX2
@@ -43,6 +44,7 @@ VENV ?= .venv
 BUILD ?= build
 MODELS ?= .cache/workloads
 PUBLISHED ?= .cache/published
+DEPLOYED ?= .cache/deployed
 GENAI ?= .cache/genai
 ACCURACY ?= .cache/accuracy
 DECODER ?= HuggingFaceTB/SmolLM2-135M-Instruct
@@ -61,12 +63,14 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 REPLAYED := tests/opencl tests/ops tests/runtime/test_extreme_values.py tests/runtime/test_loop_caches.py
 EXPORT_VENV := .cache/export-venv
 DEPENDENTS := .cache/dependents
+CONVERTERS := .cache/converters
 SANITIZED_PACKAGE := $(abspath $(BUILD))-address/package
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-opencl test-tensorflow test-tensorflow-models
 .PHONY: bench-bf16 bench-int8 bench-startup bench-generation
+.PHONY: bench-architectures
 .PHONY: test-cuda test-oclgrind gpu-kit
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
@@ -219,6 +223,9 @@ bench-generation: module $(VENV)/bench.installed | $(GENAI)/$(DECODER)
 bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 	$(RUN) bench/run.py --models $(PUBLISHED) $(BENCH)
 
+bench-architectures: module $(VENV)/bench.installed | $(DEPLOYED)
+	$(RUN) bench/run.py --models $(DEPLOYED) $(BENCH)
+
 bench-accuracy: module $(VENV)/bench.installed | $(ACCURACY) $(GENAI)/$(DECODER)
 	$(RUN) bench/accuracy.py $(ACCURACY) --genai $(GENAI)/HuggingFaceTB/SmolLM2-135M-Instruct/model.onnx $(BENCH)
 
@@ -291,7 +298,7 @@ $(EXPORT_VENV)/installed: requirements/export.txt | packages
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
 	@touch $@
 
-$(DEPENDENTS)/installed: requirements/dependents.txt | $(EXPORT_VENV)/installed
+$(DEPENDENTS)/installed $(CONVERTERS)/installed: .cache/%/installed: requirements/%.txt | $(EXPORT_VENV)/installed
 	rm -rf $(@D)
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps --target $(@D) -r $<
 	@touch $@
@@ -317,6 +324,12 @@ $(ACCURACY):
 	$(MAKE) $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps -r requirements/accuracy.txt
 	$(EXPORT_VENV)/bin/python bench/accuracy_models.py $@.partial
+	mv $@.partial $@
+
+$(DEPLOYED):
+	$(MAKE) module $(CONVERTERS)/installed $(VENV)/tensorflow.installed
+	PYTHONPATH=$(CONVERTERS) $(EXPORT_VENV)/bin/python bench/export_deployed.py $@.partial
+	PYTHONPATH=python:$(CONVERTERS) $(VENV)/bin/python bench/export_keras.py $@.partial
 	mv $@.partial $@
 
 $(PUBLISHED): | $(MODELS)
