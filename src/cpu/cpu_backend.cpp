@@ -28,6 +28,10 @@ std::vector<Fusion> fusions() {
            lower_separable_block},
           {"block_layers", pattern::op("MatMulNBits", {}, kMicrosoftDomain), find_block_layers,
            lower_block_layers},
+          {"activated_norm", pattern::op("GroupNormalization") | pattern::op("InstanceNormalization"),
+           find_activated_norm, lower_activated_norm},
+          {"embedding_bag", pattern::op("ReduceSum") | pattern::op("ReduceMean"), find_embedding_bag,
+           lower_embedding_bag},
           {"sibling_layers", dense, find_sibling_layers, lower_sibling_layers},
           {"normed_layer", dense, find_normed_layer, lower_normed_layer}};
 }

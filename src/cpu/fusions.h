@@ -45,4 +45,13 @@ std::unique_ptr<Step> lower_block_layers(Lowering& lowering);
 void find_normed_layer(Joining& joining);
 std::unique_ptr<Step> lower_normed_layer(Lowering& lowering);
 
+/// A GroupNormalization or InstanceNormalization, and the activation that is all that reads it.
+void find_activated_norm(Joining& joining);
+std::unique_ptr<Step> lower_activated_norm(Lowering& lowering);
+
+/// A Gather of a table's rows and the sum or mean of each bag of them, with any weights in between. The rows
+/// are added where they lie.
+void find_embedding_bag(Joining& joining);
+std::unique_ptr<Step> lower_embedding_bag(Lowering& lowering);
+
 }  // namespace tensorgraft

@@ -8,19 +8,22 @@ namespace tensorgraft {
 void add_attention_steps(StepTable& table);
 void add_bfloat16_steps(StepTable& table);
 void add_block_matmul_steps(StepTable& table);
-void add_channels_steps(StepTable& table);
 void add_code_steps(StepTable& table);
 void add_conv_steps(StepTable& table);
 void add_copies_steps(StepTable& table);
 void add_counters_steps(StepTable& table);
 void add_dense_steps(StepTable& table);
 void add_features_steps(StepTable& table);
+void add_grid_sample_steps(StepTable& table);
+void add_group_norm_steps(StepTable& table);
 void add_integer_layers_steps(StepTable& table);
 void add_linear_steps(StepTable& table);
+void add_lookups_steps(StepTable& table);
 void add_moe_steps(StepTable& table);
 void add_pool_steps(StepTable& table);
 void add_quantised_steps(StepTable& table);
 void add_recurrent_steps(StepTable& table);
+void add_reductions_steps(StepTable& table);
 void add_resize_steps(StepTable& table);
 void add_rotary_steps(StepTable& table);
 void add_row_quantisation_steps(StepTable& table);
@@ -47,11 +50,11 @@ std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
     // In order of preference: the steps of a lower precision come before float32's for the same operator.
     for (const auto add :
          {add_bfloat16_steps,         add_integer_layers_steps, add_quantised_steps,    add_attention_steps,
-          add_channels_steps,         add_code_steps,           add_conv_steps,         add_copies_steps,
+          add_reductions_steps,       add_code_steps,           add_conv_steps,         add_copies_steps,
           add_counters_steps,         add_dense_steps,          add_moe_steps,          add_pool_steps,
           add_resize_steps,           add_rows_steps,           add_block_matmul_steps, add_rotary_steps,
           add_row_quantisation_steps, add_features_steps,       add_linear_steps,       add_trees_steps,
-          add_recurrent_steps})
+          add_recurrent_steps,        add_grid_sample_steps,    add_group_norm_steps,   add_lookups_steps})
       add(*filled);
     return filled;
   }();

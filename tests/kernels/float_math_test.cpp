@@ -96,7 +96,7 @@ TEST(Windows, FoldEachChannel) {
       weigh_windows({table.data(), kPixels, kTaps, channels, weighed.data()}, weights.data(),
                     {1, weights.data(), x.data(), channels, {Kind::kRelu}});
       max_windows({table.data(), kPixels, kTaps, channels, largest.data()});
-      add_columns(x.data(), kTaps, kPixels * channels, nullptr, totals.data());
+      add_columns(x.data(), kTaps, kPixels * channels, totals.data());
       for (int64_t i = 0; i < kPixels * channels; ++i) {
         double sum = double{weights[i % channels]} + x[i];
         double total = 0;

@@ -60,9 +60,7 @@ def test_a_residual_that_may_broadcast_stays_outside():
     check_rewrite(model, "Dense Add", feeds=feeds, near_miss=("dense", r"the addend is float32\[m,5\]"))
 
 
-@pytest.mark.parametrize(
-    ("target", "left"), [((-1, 3, 5), "Dense"), ((3, -1, 5), "Reshape Dense Reshape Relu")]
-)
+@pytest.mark.parametrize(("target", "left"), [((-1, 3, 5), "Dense"), ((3, -1, 5), "Reshape Dense Reshape")])
 def test_flattening_around_a_gemm(target, left):
     body = "f = Reshape(x, flat) p = Gemm(f, w, b) r = Reshape(p, back) y = Relu(r)"
     check_rewrite(graph("float[n,3,6] x", body, flat=ints(-1, 6), back=ints(*target), **CONSTANTS), left)

@@ -106,7 +106,7 @@ def test_a_norm_over_a_dynamic_size():
 
 def test_nearly_norms():
     body = f"{CENTRE} {RMS_SPELLINGS[0]} y = Mul(n, w)"
-    pieces = "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul"
+    pieces = "Transpose LayerNormalization Transpose Mul"
     check_rewrite(norm_model(body, axes=(1,)), pieces, near_miss=("rms_norm", "not over the last axes"))
     check_rewrite(
         norm_model(body, mean_axes=(1,)),
@@ -169,7 +169,7 @@ def test_half_precision_is_cast_only_at_the_edges(name, dtype):
     x, w, b = random(3, 8, dtype=dtype), random(8, 4, dtype=dtype), random(4, dtype=dtype)
     model = graph(f"{name}[n,8] x", "p = MatMul(x, w) q = Add(p, b) t = Transpose(q) y = Tanh(t)", w=w, b=b)
     expected = np.tanh(x.astype(float) @ w.astype(float) + b.astype(float)).T.astype(dtype)
-    check_rewrite(model, "Cast Dense Transpose Tanh Cast", feeds={"x": x}, expected=[expected])
+    check_rewrite(model, "Cast Dense Transpose Cast", feeds={"x": x}, expected=[expected])
 
 
 def test_the_models_own_narrowing_still_rounds():

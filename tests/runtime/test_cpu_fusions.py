@@ -38,6 +38,12 @@ CASES = [
         "z = MatMul(x, w) y = LayerNormalization<axis=2>(z, w)",
         "not a plain norm of the last axis",
     ),
+    (
+        "activated_norm",
+        "a = InstanceNormalization(x, s, s) y = Relu(a) z = Identity(x)",
+        "z = InstanceNormalization(x, s, s) y = Relu(z)",
+        "'z' is also an output",
+    ),
 ]
 FEEDS = {"x": random(1, 16, 16, 16)}
 

@@ -1,11 +1,13 @@
 #include "core/arrays/strided_copy.h"
-#include "core/threads/watch.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <numeric>
 #include <string>
+
+#include "core/arrays/vector_loop.h"
+#include "core/threads/watch.h"
 
 namespace tensorgraft {
 namespace {
@@ -75,9 +77,32 @@ void transpose_tile(const T* in, int64_t in_stride, T* out, int64_t out_stride, 
       }
     }
   }
-  for (int64_t j = 0; j < width; ++j) {
-    for (int64_t i = j < square_width ? square_height : 0; i < height; ++i)
-      out[i * out_stride + j * out_step] = in[i + j * in_stride];
+  for (int64_t j = square_width; j < width; ++j) {
+    for (int64_t i = 0; i < height; ++i) out[i * out_stride + j * out_step] = in[i + j * in_stride];
+  }
+  for (int64_t i = square_height; i < height; ++i) {
+    for (int64_t j = 0; j < square_width; ++j) out[i * out_stride + j * out_step] = in[i + j * in_stride];
+  }
+}
+
+/// Runs up to this length are copied several to a step of the nest, which would cost more than one of them.
+constexpr int64_t kShortRun = 64;
+
+/// `runs` runs of `length` elements. The steps are those between runs, and then within one.
+template <class T>
+void copy_runs(const T* in, std::array<int64_t, 2> in_steps, T* out, std::array<int64_t, 2> out_steps,
+               int64_t runs, int64_t length) {
+  const bool is_worth_a_call = length * sizeof(T) >= 32 && out_steps[1] == 1;
+  for (int64_t run = 0; run < runs; ++run) {
+    const T* from = in + run * in_steps[0];
+    T* to = out + run * out_steps[0];
+    if (is_worth_a_call && in_steps[1] == 1) {
+      std::copy_n(from, length, to);
+    } else if (is_worth_a_call && in_steps[1] == 0) {
+      vector_loop(length, [to, value = *from](int64_t i) { to[i] = value; });
+    } else {
+      for (int64_t i = 0; i < length; ++i) to[i * out_steps[1]] = from[i * in_steps[1]];
+    }
   }
 }
 
@@ -102,11 +127,11 @@ StridedCopy::StridedCopy(DType dtype, IntSpan shape, IntSpan from_strides, IntSp
   const auto merged = [&](size_t axis) {
     return Axis{nest_.shape()[axis], nest_.stride(0, axis), nest_.stride(1, axis)};
   };
-  if (nest_.size() == 0 || merged(last).from == 0 || merged(last).from == 1) return;
-  size_t read = 0;
+  if (nest_.size() == 0 || last == 0) return;
+  size_t read = merged(last).from == 0 || merged(last).from == 1 ? last : 0;
   while (read < last && merged(read).from != 1) ++read;
-  if (read == last) return;
-  read_axis_ = merged(read);
+  if (read == last && merged(last).size > kShortRun) return;
+  if (read < last) read_axis_ = merged(read);
   write_axis_ = merged(last);
   sizes.clear();
   strides.assign(2, {});
@@ -121,42 +146,43 @@ void StridedCopy::copy(const T* from, T* to, const Threads& threads) const {
   if (read_axis_.size == 1) {
     const int64_t from_step = nest_.inner_stride(0);
     const int64_t to_step = nest_.inner_stride(1);
-    threads.for_ranges(nest_.size(), 1, [&](int64_t begin, int64_t end) {
-      nest_.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
+    const Axis run = write_axis_;
+    threads.for_ranges(nest_.size(), run.size, [&](int64_t begin, int64_t end) {
+      nest_.for_each_run(begin, end, [&](const int64_t* offsets, int64_t count) {
         const T* in = from + offsets[0];
         T* out = to + offsets[1];
-        if (from_step == 1 && to_step == 1) {
-          std::copy_n(in, length, out);
-        } else if (from_step == 0 && to_step == 1) {
-          std::fill_n(out, length, T(*in));
-        } else {
-          for (int64_t i = 0; i < length; ++i) out[i * to_step] = in[i * from_step];
-        }
+        run.size == 1 ? copy_runs(in, {0, from_step}, out, {0, to_step}, 1, count)
+                      : copy_runs(in, {from_step, run.from}, out, {to_step, run.to}, count, run.size);
       });
     });
     return;
   }
   const Axis read = read_axis_;
   const Axis write = write_axis_;
-  const int64_t columns = divide_up(write.size, kTile);
-  // A narrow tile, as of an image's three channels, is taller, to be worth the same.
+  // A narrow tile, as of an image's three channels, is longer, to be worth the same.
   const int64_t tall = kTile * (kTile / std::min(kTile, write.size));
+  // Long lines of the result are written four cache lines at a time, as their starts may share a set.
+  const int64_t wide = kTile * std::max<int64_t>(kTile / read.size, write.size > 4 * read.size ? 4 : 1);
+  const int64_t columns = divide_up(write.size, wide);
   const int64_t tiles = divide_up(read.size, tall) * columns;
-  threads.for_ranges(nest_.size() * tiles, kTile * kTile, [&](int64_t begin, int64_t end) {
-    for (int64_t plane = begin / tiles; plane * tiles < end; ++plane) {
-      nest_.for_each_run(plane, plane + 1, [&](const int64_t* offsets, int64_t /*length*/) {
-        const int64_t stop = std::min(tiles, end - plane * tiles);
-        for (int64_t tile = std::max<int64_t>(0, begin - plane * tiles); tile < stop; ++tile) {
-          const int64_t row = tile / columns * tall;
-          const int64_t column = tile % columns * kTile;
-          const int64_t height = std::min(tall, read.size - row);
-          const int64_t width = std::min(kTile, write.size - column);
-          const T* in = from + offsets[0] + row + column * write.from;
-          T* out = to + offsets[1] + row * read.to + column * write.to;
-          transpose_tile(in, write.from, out, read.to, write.to, height, width);
+  const int64_t cost = std::min(tall, read.size) * std::min(wide, write.size);
+  threads.for_ranges(nest_.size() * tiles, cost, [&](int64_t begin, int64_t end) {
+    int64_t row = begin % tiles / columns * tall;
+    int64_t column = begin % columns * wide;
+    nest_.for_each_run(begin / tiles, divide_up(end, tiles), [&](const int64_t* offsets, int64_t planes) {
+      for (int64_t plane = 0; plane < planes; ++plane, row = 0) {
+        const T* in = from + offsets[0] + plane * nest_.inner_stride(0);
+        T* out = to + offsets[1] + plane * nest_.inner_stride(1);
+        for (; row < read.size; row += tall, column = 0) {
+          for (; column < write.size && begin < end; column += wide, ++begin) {
+            transpose_tile(in + row + column * write.from, write.from,
+                           out + row * read.to + column * write.to, read.to, write.to,
+                           std::min(tall, read.size - row), std::min(wide, write.size - column));
+          }
+          if (begin == end) return;
         }
-      });
-    }
+      }
+    });
   });
 }
 

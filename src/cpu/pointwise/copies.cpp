@@ -1,12 +1,14 @@
-// Operators that copy, and here keep their input's layout or read a table where it lies in the file.
+// Operators that copy, and here keep their input's layout.
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/arrays/dtypes.h"
 #include "core/memory/memory.h"
 #include "cpu/lowering.h"
 #include "ops/inference.h"
+#include "ops/onnx/movement/axes.h"
+#include "ops/size_operands.h"
+#include "runtime/plan/slot_value.h"
 
 namespace tensorgraft {
 namespace {
@@ -60,57 +62,97 @@ bool bind_concat(Binder& b) {
   return true;
 }
 
-/// Gather along the first axis of a constant. The table is never copied, even if it is unaligned, so only
-/// the rows that are asked for are ever read from the file.
-class LookupStep final : public Step {
- public:
-  explicit LookupStep(WeightPtr table) : table_(std::move(table)) {}
+/// `count` elements along an axis, `step` apart from `first` on.
+Array part_along(Array array, int axis, int64_t first, int64_t count, int64_t step = 1) {
+  array.place.offset += first * array.strides[axis] * static_cast<int64_t>(size_of(array.dtype));
+  array.shape[axis] = count;
+  array.strides[axis] *= step;
+  return array;
+}
 
-  bool bind(Binder& b) const override {
-    const Array indices = b.dense_input(1);
-    b.emit([this, indices, out = b.dense_output().place](const Frame& frame) {
-      indices.dtype == DType::kInt32 ? look_up(frame.at<int32_t>(indices.place), indices.size(), frame, out)
-                                     : look_up(frame.at<int64_t>(indices.place), indices.size(), frame, out);
-    });
-    return true;
+/// What a Pad adds before each axis.
+Ints leading_pads(const Inference& pad) {
+  const Ints given = to_ints(list_operand(pad, "pads", 1, 11).value_or(Dims()));
+  const Ints axes = pad.has_input(3) ? pad.ints(3) : first_axes(pad.rank(0));
+  Ints before(pad.rank(0));
+  for (size_t i = 0; i < axes.size(); ++i) before[normalize_axis(axes[i], pad.rank(0))] = given[i];
+  return before;
+}
+
+/// Copies the input to the middle of the output, and then fills the margins of one axis after another.
+bool bind_pad(Binder& b) {
+  const Inference& call = b.call();
+  const Array& input = b.input(0);
+  const std::string& mode = call.get_string("mode");
+  const bool is_constant = mode == "constant";
+  const bool has_value = call.has_input(2) && b.input(2).size() > 0;
+  if (call.version() < 11 || input.size() == 0 || bits_of(input.dtype) < 8 ||
+      (has_value && b.input(2).dtype != input.dtype) || (!is_constant && mode != "reflect" && mode != "edge"))
+    return false;
+  const Ints before = leading_pads(call);
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const int64_t after = b.output_shape()[axis] - input.shape[axis] - before[axis];
+    const bool reflects_twice = mode == "reflect" && std::max(before[axis], after) >= input.shape[axis];
+    if (std::min(before[axis], after) < 0 || reflects_twice) return false;
   }
+  Array value;
+  if (is_constant) value = has_value ? b.input(2) : b.hold({Tensor::zeros(input.dtype, {})});
+  value.strides.assign(input.rank(), 0);
 
- private:
-  template <class Index>
-  void look_up(const Index* indices, int64_t count, const Frame& frame, const Place& out) const {
-    const int64_t rows = table_->shape()[0];
-    const auto row_bytes = static_cast<int64_t>(table_->size() / rows * size_of(table_->dtype()));
-    frame.threads().for_ranges(count, row_bytes / 4, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t index = indices[i];
-        if (index < -rows || index >= rows)
-          fail("index {} is out of range for axis 0 of size {}", index, rows);
-        std::memcpy(frame.at<std::byte>(out) + i * row_bytes,
-                    table_->unaligned_bytes() + (index < 0 ? index + rows : index) * row_bytes, row_bytes);
-      }
-    });
+  const Ints order = input.order();
+  Array written = b.output_in_order(0, order);
+  for (int axis = 0; axis < input.rank(); ++axis)
+    written = part_along(written, axis, before[axis], input.shape[axis]);
+  b.copy(input, written);
+  for (auto next = order.rbegin(); next != order.rend(); ++next) {
+    const auto axis = static_cast<int>(*next);
+    const int64_t last = input.shape[axis] - 1;
+    const auto fill = [&](int64_t first, int64_t count, int64_t edge) {
+      const Array mirrored = mode == "edge" ? part_along(written, axis, edge, count, 0)
+                                            : part_along(written, axis, 2 * edge - first, count, -1);
+      b.copy(is_constant ? value : mirrored, part_along(written, axis, first, count));
+    };
+    fill(-before[axis], before[axis], 0);
+    fill(last + 1, b.output_shape()[axis] - before[axis] - last - 1, last);
+    written = part_along(written, axis, -before[axis], b.output_shape()[axis]);
   }
+  return true;
+}
 
-  WeightPtr table_;
-};
-
-std::unique_ptr<Step> lower_lookup(Lowering& l) {
-  // A small table gains nothing, and may be a shape that binding has to read.
-  constexpr int64_t kSmallestTable = 4096;
-  const WeightPtr table = l.node().input(0)->constant();
-  const DType indices = l.node().input(1)->type.dtype;
-  if (!table || table->size() < kSmallestTable || bits_of(table->dtype()) < 8 || l.get_int("axis") != 0)
-    return nullptr;
-  if (indices != DType::kInt64 && indices != DType::kInt32) return nullptr;
-  l.take(0);
-  return std::make_unique<LookupStep>(table);
+/// DepthToSpace and SpaceToDepth, between images that lie channels-last.
+template <bool kToSpace>
+bool bind_block_shuffle(Binder& b) {
+  // The copy moves this many channels at a time, or turns tiles that are as wide.
+  constexpr int64_t kFewestChannels = 8;
+  const Array& input = b.input(0);
+  const Ints& spacious = kToSpace ? b.output_shape() : input.shape;
+  const std::string& mode = b.call().get_string("mode");
+  if (input.strides[1] != 1 || spacious[1] < kFewestChannels || bits_of(input.dtype) < 8 ||
+      (mode != "DCR" && mode != "CRD"))
+    return false;
+  const Array output = b.output_in_order(0, channels_last(4));
+  const int64_t block = b.call().get_int("blocksize");
+  // Both are seen as [image, channel, row of blocks, column of blocks, row in a block, column in a block].
+  Array space = kToSpace ? output : input;
+  Array depth = kToSpace ? input : output;
+  const Ints s = space.strides;
+  const Ints d = depth.strides;
+  const int64_t channels = spacious[1];
+  space.shape = depth.shape = {spacious[0], channels, spacious[2] / block, spacious[3] / block, block, block};
+  space.strides = {s[0], s[1], s[2] * block, s[3] * block, s[2], s[3]};
+  depth.strides = mode == "DCR" ? Ints{d[0], 1, d[2], d[3], block * channels, channels}
+                                : Ints{d[0], block * block, d[2], d[3], block, 1};
+  kToSpace ? b.copy(depth, space) : b.copy(space, depth);
+  return true;
 }
 
 }  // namespace
 
 void add_copies_steps(StepTable& table) {
   table.add<bind_concat>("Concat");
-  table.add("Gather", lower_lookup);
+  table.add<bind_pad>("Pad");
+  table.add<bind_block_shuffle<true>>("DepthToSpace");
+  table.add<bind_block_shuffle<false>>("SpaceToDepth");
 }
 
 }  // namespace tensorgraft

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arrays/loop_nest.h"
+#include "core/arrays/vector_loop.h"
 #include "core/memory/memory.h"
 
 namespace tensorgraft {
@@ -30,6 +31,36 @@ struct Source {
   Place place;
   LoopNest nest;
   bool is_codes;
+  /// Walks the starts of the nest's runs, if those are short; empty otherwise.
+  LoopNest starts;
+
+  /// Gathers the whole of each run that elements `begin` to `end` touch.
+  template <class T>
+  Run read_short_runs(const T* data, int64_t begin, int64_t end, T* spare) const {
+    constexpr int64_t kBlock = 8;
+    const int64_t length = nest.shape().back();
+    T* next = spare;
+    starts.for_each_run(begin / length, divide_up(end, length), [&](const int64_t* offsets, int64_t runs) {
+      const int64_t step = nest.inner_stride(0);
+      const int64_t run_step = starts.inner_stride(0);
+      const int64_t size = length;
+      T* to = std::exchange(next, next + runs * size);
+      for (const T* from = data + offsets[0]; runs > 0; --runs, from += run_step, to += size) {
+        if (step == 0) {
+          // Whole blocks are vectorised. What they write too much is overwritten, or lies in the spare line.
+          const T value = *from;
+          for (int64_t i = 0; i < size; i += kBlock) {
+            for (int64_t j = 0; j < kBlock; ++j) to[i + j] = value;
+          }
+        } else if (step == 1 && size >= kBlock) {
+          std::copy_n(from, size, to);
+        } else {
+          for (int64_t i = 0; i < size; ++i) to[i] = from[i * step];
+        }
+      }
+    });
+    return {spare + begin % length};
+  }
 
   /// Elements `begin` to `end`: in place if they are contiguous or all one, and otherwise gathered to
   /// `spare`.
@@ -37,6 +68,7 @@ struct Source {
   Run read(const T* data, int64_t begin, int64_t end, T* spare) const {
     const int64_t stride = nest.inner_stride(0);
     if (nest.shape().size() == 1 && (stride == 0 || stride == 1)) return {data + begin * stride, stride == 0};
+    if (starts.size() > 0) return read_short_runs(data, begin, end, spare);
     Run run = {spare};
     nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
       const T* from = data + offsets[0];
@@ -45,7 +77,7 @@ struct Source {
       } else if (stride == 1) {
         std::copy_n(from, length, spare);
       } else if (stride == 0) {
-        std::fill_n(spare, length, *from);
+        vector_loop(length, [to = spare, value = *from](int64_t i) { to[i] = value; });
       } else {
         for (int64_t i = 0; i < length; ++i) spare[i] = from[i * stride];
       }
@@ -74,6 +106,14 @@ struct Source {
     return {spare + begin % period};
   }
 };
+
+LoopNest starts_of_short_runs(const LoopNest& nest) {
+  const size_t last = nest.shape().size() - 1;
+  if (last == 0 || nest.shape().back() > kTile / 4) return {};
+  Ints strides(last);
+  for (size_t axis = 0; axis < last; ++axis) strides[axis] = nest.stride(0, axis);
+  return {IntSpan(nest.shape()).first(last), {strides}};
+}
 
 void run_tile(const ElementwiseProgram& program, const std::vector<Source>& sources, const Frame& frame,
               int64_t begin, int64_t end, float* spare, int64_t* kept, const Place& output) {
@@ -128,9 +168,8 @@ void ElementwiseProgram::bind(Binder& binder) const {
   Array reusable;
   const Ints walk = permuted(shape, order);
   const auto source_of = [&](const Array& input) {
-    return Source{input.place,
-                  LoopNest(walk, {permuted(broadcast_strides(input.shape, input.strides, shape), order)}),
-                  input.dtype != DType::kFloat32};
+    const LoopNest nest(walk, {permuted(broadcast_strides(input.shape, input.strides, shape), order)});
+    return Source{input.place, nest, input.dtype != DType::kFloat32, starts_of_short_runs(nest)};
   };
   for (int i = 0; i < inputs; ++i) {
     Array input = binder.input(i);

@@ -1,4 +1,4 @@
-// Operators that work along contiguous rows: Softmax, LayerNormalization and RMSNormalization.
+// Operators that normalise lines: Softmax, LogSoftmax, LayerNormalization and RMSNormalization.
 
 #include <algorithm>
 
@@ -6,7 +6,9 @@
 #include "cpu/lowering.h"
 #include "kernels/low_precision/dot_operands.h"
 #include "kernels/vector/row_math.h"
+#include "kernels/vector/softmax_lines.h"
 #include "ops/inference.h"
+#include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft {
 namespace {
@@ -19,18 +21,45 @@ Ints with_innermost(const Array& input, int first, int last) {
   return order;
 }
 
+/// Along an axis that is not the innermost, unless the axes within it are too short for a vector.
+bool bind_softmax_of_columns(Binder& b, bool takes_log, int axis) {
+  constexpr int64_t kWidth = kAlignment / sizeof(float);
+  const Ints order = b.input(0).order();
+  const auto position = static_cast<int>(std::find(order.begin(), order.end(), axis) - order.begin());
+  const AxisExtents extents = extents_around(permuted(b.input(0).shape, order), position);
+  if (extents.inner < kWidth) return false;
+  const Array x = b.input_in_order(0, order);
+  b.emit([=, in = x.place, out = b.output_in_order(0, order, &x).place](const Frame& frame) {
+    const int64_t blocks = divide_up(extents.inner, kWidth);
+    frame.threads().for_ranges(
+        extents.outer * blocks, 4 * extents.size * kWidth, [&](int64_t begin, int64_t end) {
+          for (int64_t count = 0; begin < end; begin += count) {
+            count = std::min(end - begin, blocks - begin % blocks);
+            const int64_t column = begin % blocks * kWidth;
+            const int64_t at = begin / blocks * extents.size * extents.inner + column;
+            softmax_down_columns(takes_log, frame.at(in) + at, frame.at(out) + at, extents.size,
+                                 std::min(count * kWidth, extents.inner - column), extents.inner);
+          }
+        });
+  });
+  return true;
+}
+
+template <bool kTakesLog>
 bool bind_softmax(Binder& b) {
   if (!b.all_float32()) return false;
   const Array& input = b.input(0);
   const int first = normalize_axis(b.call().get_int("axis"), input.rank());
   const int last = b.call().version() < 13 ? input.rank() : first + 1;
+  if (last == first + 1 && bind_softmax_of_columns(b, kTakesLog, first)) return true;
   const int64_t columns = element_count(IntSpan(input.shape).subspan(first, last - first));
   const Ints order = with_innermost(input, first, last);
   const Array x = b.input_in_order(0, order);
   b.emit([in = x.place, out = b.output_in_order(0, order, &x).place, rows = x.size() / columns,
           columns](const Frame& frame) {
     frame.threads().for_ranges(rows, 4 * columns, [&](int64_t begin, int64_t end) {
-      softmax_rows(frame.at(in) + begin * columns, frame.at(out) + begin * columns, end - begin, columns);
+      softmax_along_rows(kTakesLog, frame.at(in) + begin * columns, frame.at(out) + begin * columns,
+                         end - begin, columns);
     });
   });
   return true;
@@ -83,7 +112,8 @@ bool bind_norm(Binder& b) {
 }  // namespace
 
 void add_rows_steps(StepTable& table) {
-  table.add<bind_softmax>("Softmax");
+  table.add<bind_softmax<false>>("Softmax");
+  table.add<bind_softmax<true>>("LogSoftmax");
   table.add<bind_norm>("LayerNormalization");
   table.add<bind_norm>("RMSNormalization");
 }

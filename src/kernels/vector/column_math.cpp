@@ -23,7 +23,7 @@ constexpr int64_t kBand = 64;
 
 /// Folds a vector of columns from `start` on. Four rows are in flight, to hide the latency of `add`.
 template <class Read, class Add>
-HWY_INLINE Vector fold_rows(int64_t rows, Vector start, Read read, Add add) {
+HWY_INLINE Vector fold_band(int64_t rows, Vector start, Read read, Add add) {
   Vector parts[4] = {start, start, start, start};
   int64_t row = 0;
   for (; row + 4 <= rows; row += 4) {
@@ -40,25 +40,16 @@ HWY_INLINE Vector load_up_to(const float* from, int64_t count) {
 
 }  // namespace
 
-void add_columns_leaf(const float* matrix, int64_t rows, int64_t columns, const float* centers,
-                      double* totals) {
+void add_columns_leaf(const float* matrix, int64_t rows, int64_t columns, double* totals) {
+  const auto add = [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); };
   for (int64_t first = 0; first < rows; first += kBand) {
     for (int64_t column = 0; column < columns; column += kLanes) {
       const int64_t count = std::min(kLanes, columns - column);
-      const Vector center = centers != nullptr ? load_up_to(centers + column, count) : splat(0);
-      const auto distance = [&](int64_t row) HWY_ATTR {
-        return hn::Sub(load_up_to(matrix + (first + row) * columns + column, count), center);
-      };
-      const auto add_to = [&](double* sums, auto read) HWY_ATTR {
-        HWY_ALIGN float lanes[kLanes];
-        store(fold_rows(std::min(kBand, rows - first), splat(0), read,
-                        [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); }),
-              lanes);
-        for (int64_t i = 0; i < count; ++i) sums[column + i] += lanes[i];
-      };
-      add_to(totals, distance);
-      if (centers == nullptr) continue;
-      add_to(totals + columns, [&](int64_t row) HWY_ATTR { return hn::Mul(distance(row), distance(row)); });
+      const auto read = [&](int64_t row)
+                            HWY_ATTR { return load_up_to(matrix + (first + row) * columns + column, count); };
+      HWY_ALIGN float lanes[kLanes];
+      store(fold_band(std::min(kBand, rows - first), splat(0), read, add), lanes);
+      for (int64_t i = 0; i < count; ++i) totals[column + i] += lanes[i];
     }
   }
 }
@@ -71,21 +62,9 @@ void max_columns_leaf(const float* matrix, int64_t rows, int64_t columns, float*
       const int64_t count = std::min(kLanes, columns - column);
       const auto read = [&](int64_t row)
                             HWY_ATTR { return load_up_to(matrix + (first + row) * columns + column, count); };
-      store_first(fold_rows(std::min(kBand, rows - first), load_up_to(maxima + column, count), read, larger),
+      store_first(fold_band(std::min(kBand, rows - first), load_up_to(maxima + column, count), read, larger),
                   maxima + column, count);
     }
-  }
-}
-
-void rescale_columns_leaf(const float* in, float* out, int64_t rows, int64_t columns, const float* centers,
-                          const float* factors, const float* offsets) {
-  for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
-    int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) {
-      store(hn::MulAdd(hn::Sub(load(in + i), load(centers + i)), load(factors + i), load(offsets + i)),
-            out + i);
-    }
-    for (; i < columns; ++i) out[i] = (in[i] - centers[i]) * factors[i] + offsets[i];
   }
 }
 
@@ -95,17 +74,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorgraft {
 
-void add_columns(const float* matrix, int64_t rows, int64_t columns, const float* centers, double* totals) {
-  TENSORGRAFT_DISPATCH(add_columns_leaf)(matrix, rows, columns, centers, totals);
+void add_columns(const float* matrix, int64_t rows, int64_t columns, double* totals) {
+  TENSORGRAFT_DISPATCH(add_columns_leaf)(matrix, rows, columns, totals);
 }
 
 void max_columns(const float* matrix, int64_t rows, int64_t columns, float* maxima) {
   TENSORGRAFT_DISPATCH(max_columns_leaf)(matrix, rows, columns, maxima);
-}
-
-void rescale_columns(const float* in, float* out, int64_t rows, int64_t columns, const float* centers,
-                     const float* factors, const float* offsets) {
-  TENSORGRAFT_DISPATCH(rescale_columns_leaf)(in, out, rows, columns, centers, factors, offsets);
 }
 
 }  // namespace tensorgraft

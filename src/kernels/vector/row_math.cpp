@@ -187,11 +187,24 @@ SoftmaxSum exponentiate_leaf(float* scores, int64_t count) {
 }
 
 void normalize_leaf(const RowNorm& norm, const float* in, float* out, int64_t rows, int64_t columns) {
-  const auto count = static_cast<float>(columns);
-  for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
-    const float center = norm.centered ? sum_row(in, columns) / count : 0;
+  // A row's mean, variance and scaling each wait for the one before. Short rows take each of the three
+  // together, to hide that latency.
+  constexpr int64_t kTogether = 8;
+  const int64_t together = columns <= 512 ? kTogether : 1;
+  float centers[kTogether];
+  Deviations all_deviations[kTogether];
+  for (int64_t row = 0, next = together; row < rows; ++row, ++next, in += columns, out += columns) {
+    if (next == together) {
+      next = 0;
+      const int64_t count = std::min(together, rows - row);
+      for (int64_t i = 0; i < count; ++i)
+        centers[i] = norm.centered ? sum_row(in + i * columns, columns) / static_cast<float>(columns) : 0;
+      for (int64_t i = 0; i < count; ++i)
+        all_deviations[i] = deviations_of(in + i * columns, columns, centers[i]);
+    }
+    const float center = centers[next];
     // A float misses a large mean by more than a small variance can bear, so what it misses is taken off too.
-    const Deviations deviations = deviations_of(in, columns, center);
+    const Deviations deviations = all_deviations[next];
     const double missed = norm.centered ? deviations.mean : 0;
     const auto variance = static_cast<float>(std::max(deviations.square - missed * missed, 0.0));
     if (!std::isfinite(variance)) {

@@ -25,13 +25,17 @@ void infer_group(Inference& in) {
         std::find_if(results.begin(), results.end(), [&](const auto& made) { return made.first == value; });
     return result != results.end() ? &result->second : &value->type;
   };
-  const auto nothing_known = [](size_t) { return Tensor(); };
   std::vector<const Type*> operands;
   for (const Node* member : body.nodes()) {
     try {
       operands.clear();
       for (const Value* operand : member->operands()) operands.push_back(type_of(operand));
-      Inference own(Call(*member), operands, nothing_known);
+      // Such as the axes of a reduction.
+      const auto known_integers = [&](size_t input) {
+        const WeightPtr& constant = member->input(input)->constant();
+        return constant && constant->dtype() == DType::kInt64 ? constant->tensor() : Tensor();
+      };
+      Inference own(Call(*member), operands, known_integers);
       check_signature(own);
       run_inference(own);
       for (size_t i = 0; i < own.output_count(); ++i)

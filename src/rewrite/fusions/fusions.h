@@ -17,6 +17,12 @@ void add_epilogue_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 void add_padded_rows_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
+/// Makes GroupNormalization, and LayerNormalization of more spellings than a file's rules know.
+void add_spelled_norm_rules(Rules& rules);
+/// Clears views from between a layer and its epilogue.
+void add_past_views_rules(Rules& rules);
+/// Spells Mish, Selu, Celu and LpNormalization with operators that have steps.
+void add_vector_form_rules(Rules& rules);
 /// Makes MoeGate.
 void add_moe_rules(Rules& rules);
 /// Makes QuantisedDense, QuantisedConv and MatMulIntegerToFloat of integer products and their scales.

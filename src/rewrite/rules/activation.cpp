@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/call.h"
+#include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"
 
 namespace tensorgraft {
@@ -43,6 +44,18 @@ Rule silu() {
   return {"silu", x * op("Sigmoid", {x}), [=](Match& m, Emitter& e) { return e("Swish", {m[x]}); }};
 }
 
+/// As in CLIP's approximation of Gelu.
+Rule silu_with_slope() {
+  const Pattern x = any();
+  const Pattern slope = scalar();
+  return {"silu", x * op("Sigmoid", {x * slope}), [=](Match& m, Emitter& e) -> Replacement {
+            const double alpha = *scalar_of(m[slope]);
+            // The attribute is a float32, and a kernel multiplies it by a constant.
+            if (m[x]->type.dtype != DType::kFloat32 || !(std::abs(alpha) <= 1 << 20)) return nullptr;
+            return e("Swish", {m[x]}, {{"alpha", alpha}});
+          }};
+}
+
 Rule hard_swish() {
   const Pattern x = any();
   const Pattern gate = op("HardSigmoid", {x});
@@ -59,7 +72,7 @@ Rule hard_swish() {
 }  // namespace
 
 void add_activation_rules(Rules& rules) {
-  rules.insert(rules.end(), {gelu(), gelu_tanh(), silu(), hard_swish()});
+  rules.insert(rules.end(), {gelu(), gelu_tanh(), silu(), silu_with_slope(), hard_swish()});
 }
 
 }  // namespace tensorgraft

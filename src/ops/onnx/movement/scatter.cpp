@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/arrays/vector_loop.h"
 #include "core/threads/watch.h"
 #include "ops/inference.h"
 #include "ops/input_checks.h"
@@ -58,7 +59,8 @@ void combine_blocks(const AddressedBlocks& targets, const T* updates, Total* tot
   for (const int64_t position : targets.positions) {
     pace(4 * block);
     Total* out = totals + position * block;
-    for (int64_t i = 0; i < block; ++i) out[i] = combine(out[i], *updates++);
+    vector_loop(block, [=](int64_t i) { out[i] = combine(out[i], updates[i]); });
+    updates += block;
   }
 }
 
