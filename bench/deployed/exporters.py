@@ -32,10 +32,10 @@ def keeping(model: nn.Module, *fields: str, **feeds: torch.Tensor) -> tuple[nn.M
     return Fields(model, list(feeds), fields), feeds
 
 
-def torchscript(architecture: Architecture) -> Export:
+def torchscript(architecture: Architecture, has_batch: bool = True) -> Export:
     def export(path: Path) -> None:
         model, feeds = architecture()
-        save(path, randomised(model), feeds, {0: "batch"})
+        save(path, randomised(model), feeds, {0: "batch"} if has_batch else None)
 
     return export
 

@@ -119,6 +119,7 @@ def graph_sage() -> tuple[nn.Module, Feeds]:
 EXPORTS = {
     "dlrm": torchscript(dlrm),
     "deepfm_dynamo": dynamo(lambda: (DeepFm(), {"ids": torch.randint(0, ROWS, (1024, FIELDS))})),
+    "ragged_bags": torchscript(ragged_bags, has_batch=False),
     "ragged_bags_dynamo": dynamo(ragged_bags),
     "din": torchscript(interest_network),
     "graph_sage_dynamo": dynamo(graph_sage),

@@ -41,6 +41,7 @@ Stages engine_stages(bool fuses_integers) {
   add_spelled_norm_rules(fusing.rules);
   add_past_views_rules(fusing.rules);
   add_vector_form_rules(fusing.rules);
+  add_bag_loop_rules(fusing.rules);
   add_leftover_block_rules(fusing.rules);
   if (!fuses_integers) return {std::move(simplifying), std::move(widening), std::move(fusing)};
   add_integer_product_rules(fusing.rules);

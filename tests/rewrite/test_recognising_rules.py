@@ -106,8 +106,11 @@ def test_a_norm_over_a_dynamic_size():
 
 def test_nearly_norms():
     body = f"{CENTRE} {RMS_SPELLINGS[0]} y = Mul(n, w)"
-    pieces = "Transpose LayerNormalization Transpose Mul"
-    check_rewrite(norm_model(body, axes=(1,)), pieces, near_miss=("rms_norm", "not over the last axes"))
+    check_rewrite(
+        norm_model(f"d = Identity(x) {RMS_SPELLINGS[0]} y = Mul(n, w)", axes=(1,)),
+        "Pow ReduceMean Add Sqrt Div Mul",
+        near_miss=("rms_norm", "not over the last axes"),
+    )
     check_rewrite(
         norm_model(body, mean_axes=(1,)),
         "ReduceMean Sub RMSNormalization",

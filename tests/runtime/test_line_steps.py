@@ -87,6 +87,13 @@ def test_softmax_along_and_across(op, size):
         check_lying(x, order, f"y = {op}<axis=1>(x)", np.float32(np.exp(logs) if op == "Softmax" else logs))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_log_of_a_near_certainty_is_not_zero(axis):
+    x = np.float32(np.eye(40) * 30)
+    model = parse_model(f"g (float[40,40] x) => (y) {{ y = LogSoftmax<axis={axis}>(x) }}")
+    assert_close(run(model, {"x": x}), [np.float32(np.float64(x) - 30 - np.log1p(39 * np.exp(-30)))], atol=0)
+
+
 def group_norm(x, groups, scale, bias):
     grouped = np.float64(x).reshape(len(x), groups, -1)
     unit = (grouped - grouped.mean(2, keepdims=True)) / np.sqrt(grouped.var(2, keepdims=True) + 1e-5)

@@ -31,6 +31,14 @@ HWY_INLINE Vector power_below(Vector x, Vector peak) {
   return exp2_bounded(hn::Mul(hn::Sub(x, peak), splat(kLog2E)));
 }
 
+/// Moves the peak's own power to `ones`. The rest is summed apart, or the logarithm of a probability near 1
+/// would be rounded to zero.
+HWY_INLINE Vector without_ones(Vector power, Vector& ones) {
+  const auto is_one = hn::Eq(power, splat(1));
+  ones = hn::Add(ones, hn::IfThenElseZero(is_one, power));
+  return hn::IfThenZeroElse(is_one, power);
+}
+
 /// Down one vector of columns. A NaN may be missed for the peak; it still reaches the sum.
 template <class Read, class Write>
 HWY_INLINE void softmax_of_lanes(bool takes_log, const float* in, float* out, int64_t rows, int64_t stride,
@@ -38,19 +46,20 @@ HWY_INLINE void softmax_of_lanes(bool takes_log, const float* in, float* out, in
   Vector peak = splat(-INFINITY);
   for (int64_t row = 0; row < rows; ++row) peak = hn::Max(read(in + row * stride), peak);
   Vector total = splat(0);
+  Vector ones = splat(-1);
   for (int64_t row = 0; row < rows;) {
     Vector sum = splat(0);
     for (const int64_t end = std::min(rows, row + kSoftmaxPiece); row < end; ++row) {
       const Vector power = power_below(read(in + row * stride), peak);
       if (!takes_log) write(power, out + row * stride);
-      sum = hn::Add(sum, power);
+      sum = hn::Add(sum, takes_log ? without_ones(power, ones) : power);
     }
     total = hn::Add(total, sum);
   }
   if (takes_log) {
     HWY_ALIGN float lanes[kLanes];
-    store(total, lanes);
-    for (float& lane : lanes) lane = std::log(lane);
+    store(hn::Add(total, ones), lanes);
+    for (float& lane : lanes) lane = std::log1p(lane);
     for (int64_t row = 0; row < rows; ++row)
       write(hn::Sub(hn::Sub(read(in + row * stride), peak), load(lanes)), out + row * stride);
     return;
@@ -82,17 +91,19 @@ void softmax_together(const float* in, float* out, int64_t rows, int64_t columns
       if constexpr (!kTakesLog) store(result, &powers[row][kept]);
       return result;
     };
-    Vector total = hn::IfThenZeroElse(repeats, power(last, body));
+    Vector ones = splat(0);
+    const auto term = [&](Vector x) HWY_ATTR { return kTakesLog ? without_ones(x, ones) : x; };
+    Vector total = term(hn::IfThenZeroElse(repeats, power(last, body)));
     for (int64_t i = 0; i < body;) {
       Vector sum = splat(0);
       for (const int64_t end = std::min(body, i + kSoftmaxPiece * kLanes); i < end; i += kLanes)
-        sum = hn::Add(sum, power(i, i));
+        sum = hn::Add(sum, term(power(i, i)));
       total = hn::Add(total, sum);
     }
-    sums[row] = sum_of(total);
+    sums[row] = sum_of(total) + (kTakesLog ? sum_of(ones) - 1 : 0);
   }
   for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
-    const Vector term = splat(kTakesLog ? std::log(sums[row]) : 1 / sums[row]);
+    const Vector term = splat(kTakesLog ? std::log1p(sums[row]) : 1 / sums[row]);
     const auto result = [&](int64_t from, int64_t kept) HWY_ATTR {
       if constexpr (kTakesLog) return hn::Sub(hn::Sub(load(in + from), splat(peaks[row])), term);
       return hn::Mul(load(&powers[row][kept]), term);

@@ -23,6 +23,8 @@ void add_spelled_norm_rules(Rules& rules);
 void add_past_views_rules(Rules& rules);
 /// Spells Mish, Selu, Celu and LpNormalization with operators that have steps.
 void add_vector_form_rules(Rules& rules);
+/// Makes RaggedBags.
+void add_bag_loop_rules(Rules& rules);
 /// Makes MoeGate.
 void add_moe_rules(Rules& rules);
 /// Makes QuantisedDense, QuantisedConv and MatMulIntegerToFloat of integer products and their scales.
