@@ -17,6 +17,7 @@
 #include "rewrite/fused_functions.h"
 #include "rewrite/inline_functions.h"
 #include "rewrite/optimize_model.h"
+#include "rewrite/requested/requested.h"
 #include "rewrite/rules/rules.h"
 #include "rewrite/targets.h"
 #include "rewrite/user_rules.h"
@@ -35,7 +36,8 @@ bool contains(const Names& names, const std::string& name) {
 }
 
 void check_pass_names(const OptimizeOptions& options) {
-  const Names passes = optimize_passes(options);
+  Names passes = optimize_passes(options);
+  for (const std::string& name : requested_pass_names()) passes.push_back(name);
   for (const Names* names : {&options.skip, &options.only}) {
     for (const std::string& name : *names) {
       if (contains(passes, name)) continue;
@@ -49,6 +51,7 @@ Stages stages_for(const Graph& graph, const OptimizeOptions& options) {
   for (const RewriteRule& rule : options.rules) own.push_back(adapt_rule(graph, rule));
   Stages stages = find_target(options.target).plan(graph.model(), options);
   for (Stage& stage : stages) stage.rules.insert(stage.rules.begin(), own.begin(), own.end());
+  add_requested_stages(stages, options.only, default_opset(graph.model()));
   own.insert(own.begin(), lift_constants());
   stages.insert(stages.begin(), Stage{.rules = std::move(own), .merges = false});
   return stages;

@@ -6,22 +6,10 @@
 #include "edit/builder/place.h"
 #include "edit/scopes.h"
 #include "ir/model.h"
+#include "rewrite/precedes.h"
 
 namespace tensorgraft {
 namespace {
-
-/// Whether `value`, of the node's block, exists when the node runs. It walks from both ends at once, so that
-/// the usual answer comes within a few steps.
-bool precedes(const Value& value, const Node& node) {
-  const Node* producer = value.producer();
-  if (producer == nullptr) return true;
-  for (const Node *from_producer = producer, *from_node = &node;;) {
-    if (from_node == producer || from_producer == nullptr) return false;
-    if (from_producer == &node || from_node == nullptr) return true;
-    from_producer = from_producer->next();
-    from_node = from_node->next();
-  }
-}
 
 /// What a rule builds. The builder appends to the block, and the driver wants new nodes ahead of the root.
 class Additions {
