@@ -8,7 +8,6 @@ from onnx import helper
 import tensorgraft as tg
 from harness import check_model, parse_model, random
 from tensorgraft.compat.auto_optimizer import (
-    KnowledgeFactory,
     OnnxGraph,
     OnnxInitializer,
     OnnxNode,
@@ -99,7 +98,7 @@ def test_parse(g, tmp_path):
 
 
 def test_one_namespace(g):
-    with pytest.raises(ValueError, match="already has an element named 'relu'"):
+    with pytest.raises(ValueError, match="node name 'relu' already exists"):
         g.add_initializer("relu", W)
     g.initializers.append(OnnxInitializer("x", X))
     g.update_map()
@@ -161,8 +160,6 @@ def test_illegal_edits(g):
             edit()
     with pytest.raises(KeyError):
         g.remove("absent")
-    with pytest.raises(tg.UnsupportedError, match="KnowledgeFactory"):
-        KnowledgeFactory.register()
 
 
 def test_connect_node(g):
@@ -240,14 +237,56 @@ def test_large_weights_and_external_data(g, tmp_path):
 
 def test_inference_is_strict(g):
     g["w"].value = W[:3]
-    with pytest.raises(tg.Error, match="project: cannot multiply"):
+    with pytest.raises(tg.Error, match="project: cannot multiply") as caught:
         g.infer_shape()
+    assert isinstance(caught.value, onnx.shape_inference.InferenceError)
+
+
+def test_inference_passes_what_onnx_passes(g):
+    lists = [g.add_initializer(name, np.ones(5, "f")).name for name in "abcd"]
+    g.opset_imports = 11
+    norm = g.add_node("norm", "BatchNormalization")
+    g.insert_node("relu", norm)
+    norm.inputs += lists
+    g.infer_shape()
+    assert g.get_value_info("r").shape == ["n", 4]
+
+
+def test_loose_ends_that_no_output_needs_are_saved_with_a_warning(g, tmp_path):
+    g.add_output("later", "float32", [1])
+    g.add_node("loose", "Neg", ["absent"], ["unused"])
+    with pytest.warns(UserWarning, match=r"nothing makes \['absent', 'later'\]"):
+        g.save(tmp_path / "new" / "m.onnx")
+    again = OnnxGraph.parse(tmp_path / "new" / "m.onnx")
+    assert (again.get_node("loose").inputs, names(again.outputs)) == (["absent"], ["y", "later"])
+
+
+def test_a_file_for_each_tensor(g, tmp_path):
+    g.add_initializer("spare", random(32, 32))
+    g.add_initializer("other", random(32, 32, seed=1))
+    for _ in range(2):
+        g.save(tmp_path / "m.onnx", save_as_external_data=True, all_tensors_to_one_file=False)
+    sizes = {file.name: file.stat().st_size for file in tmp_path.iterdir() if file.name != "m.onnx"}
+    assert sizes == {"spare": 4096, "other": 4096}
+    assert OnnxGraph.parse(tmp_path / "m.onnx")["other"] == g["other"]
+
+
+def test_the_maps_and_opsets_are_as_scripts_expect(g):
+    g.insert_node(g.add_output("r", "float32", None).name, g.add_node("neg", "Neg"), mode="before")
+    assert names(g.get_next_nodes("relu/neg")) == ["neg", "Mul_s"]
+    g.remove("w")
+    assert "w" not in g.next_map
+    g.opset_imports = 13
+    assert g.opset_imports == [onnx.OperatorSetIdProto(version=13)]
+    g.opset_imports = None
+    assert (g.opset_imports, g.model().opset_import[0].version) == (None, 13)
 
 
 def test_extract_subgraph(g, tmp_path):
     part = g.extract_subgraph(["relu"], ["Mul_s"], tmp_path / "m.onnx", True, "p:2,4", "p:fp32")
     assert (part["p"].shape, part["s"].shape, part["relu"] is g["relu"]) == ([2, 4], ["n", 4], True)
     check(OnnxGraph.parse(tmp_path / "m.onnx"), 2 * np.maximum(X, 0), p=X)
+    assert names(part.value_infos) == ["r"]
     check(g.extract_subgraph(), Y)
     for start, end in (("add", "relu"), ("absent", "add")):
         with pytest.raises(ValueError, match="no operator"):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 ADAPTERS = ("onnxruntime", "auto_optimizer", "ge", "dataflow", "fastdeploy", "paddle")
 
@@ -30,6 +30,11 @@ class _Alias(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = self._load(self._target)
+
+    def get_code(self, name: str) -> CodeType:
+        """What `python -m` runs."""
+        source = f"import runpy; runpy.run_module({self._target!r}, run_name='__main__', alter_sys=True)"
+        return compile(source, f"<{name}>", "exec")
 
 
 def _alias(name: str, load: Callable[[str], ModuleType], target: ModuleSpec) -> ModuleSpec:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, Generic
+from typing import Any, Generic, overload
 
 from ._wiring import Element, ElementList, Wiring
 from .base_node import BaseNode, Initializer, Node, PlaceHolder
@@ -123,14 +123,22 @@ class Elements:
 
     @property
     def next_map(self) -> dict[str, list[Node]]:
-        return self._edges().consumers
+        wiring = self._edges()
+        gone = wiring.removed_sources - self.node_map.keys()
+        if not gone:
+            return wiring.consumers
+        return {tensor: nodes for tensor, nodes in wiring.consumers.items() if tensor not in gone}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.node_map:
-            raise KeyError(f"the graph has no operator, initializer, input or output named '{name}'")
+            raise KeyError(f"node '{name}' not in graph! It is no operator, initializer, input or output")
         return self.node_map[name]
 
-    def get_node(self, name: str, node_type: type[Element]) -> Element | None:
+    @overload
+    def get_node(self, name: str) -> Node | None: ...
+    @overload
+    def get_node(self, name: str, node_type: type[Element]) -> Element | None: ...
+    def get_node(self, name: str, node_type: type[BaseNode] = Node) -> BaseNode | None:
         element = self.node_map.get(name)
         if node_type is PlaceHolder and not isinstance(element, PlaceHolder):
             element = self._value_map.get(name)
@@ -151,9 +159,11 @@ class Elements:
 
     def _append(self, element: Element, elements: list[Any]) -> Element:
         if element.name in self.node_map:
-            raise ValueError(f"the graph already has an element named '{element.name}'")
+            raise ValueError(f"node name '{element.name}' already exists!")
         if isinstance(element, Node) and self._wiring is not None:
-            self._wiring.arrivals.clear()  # The original rebuilds its maps here.
+            # The original rebuilds its maps here.
+            self._wiring.arrivals.clear()
+            self._wiring.removed_sources.clear()
         elements.append(element)
         self.node_map[element.name] = element
         return element
@@ -203,6 +213,6 @@ class Elements:
                     ready.append(follower)
         if len(order) < len(self.nodes):
             stuck = next(node for node in self.nodes if waiting[id(node)] > 0)
-            raise RuntimeError(f"the graph has a cycle, at or ahead of node '{stuck.name}'")
+            raise RuntimeError(f"Cycle detected in graph! The cycle is at or ahead of node '{stuck.name}'")
         self.nodes[:] = order
         self.update_map()

@@ -56,6 +56,7 @@ class Wiring:
         self.capturers: dict[str, list[Node]] = {}  # The nodes whose bodies read it.
         # For a tensor, when an edit handed it to each consumer. Scripts expect those after the others.
         self.arrivals: dict[str, dict[int, int]] = {}
+        self.removed_sources: set[str] = set()  # Inputs and initializers, which may still have consumers.
         self._count = 0
 
     def add(self, element: BaseNode, home: ElementList[Any]) -> None:

@@ -4,13 +4,20 @@ from collections.abc import Mapping, Sequence
 
 from ._elements import Elements
 from ._wiring import Wiring
-from .base_node import BaseNode, Node
+from .base_node import BaseNode, Initializer, Node, PlaceHolder
+
+__all__ = ["BaseGraph", "Initializer", "Node", "NodeNotExistException", "PlaceHolder"]
 
 
 def _rename(names: list[str], old: str, new: str) -> None:
     for index, name in enumerate(names):
         if name == old:
             names[index] = new
+
+
+class NodeNotExistException(KeyError):
+    def __init__(self, node_name: str) -> None:
+        super().__init__(f"You are trying to remove node '{node_name}', which does not exist!")
 
 
 class BaseGraph(Elements):
@@ -66,6 +73,8 @@ class BaseGraph(Elements):
             if mode != "before" or producer is None:
                 raise RuntimeError(f"a node can only go before output '{refer_name}', which needs a producer")
             source, result = f"{producer.name}/{insert_node.name}", refer_name
+            for consumer in self._consumers(result, insert_node):
+                self._wiring.note_arrival(source, consumer)
             self._rename_tensor(result, source, insert_node)
         else:
             consumers = self._consumers(refer_name, insert_node)
@@ -120,11 +129,15 @@ class BaseGraph(Elements):
 
     def remove(self, name: str, mapping: Mapping[int, int] | None = None) -> bool:
         """`mapping` joins inputs to outputs by position. It is {0: 0} by default, and {} joins nothing."""
+        if name not in self.node_map:
+            raise NodeNotExistException(name)
         element = self[name]
         if isinstance(element, Node):
             for input_index, output_index in ({0: 0} if mapping is None else mapping).items():
                 if input_index < len(element.inputs) and output_index < len(element.outputs):
                     self._join(element.inputs[input_index], element.outputs[output_index], element)
+        elif not self._is_output(element):
+            self._wiring.removed_sources.add(name)
         self._drop(element)
         return True
 

@@ -14,7 +14,8 @@ Part = TypeVar("Part")
 
 def _same(left: Any, right: Any) -> bool:
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
-        return np.array_equal(left, right)
+        has_floats = all(np.asarray(array).dtype.kind in "fc" for array in (left, right))
+        return np.array_equal(left, right, equal_nan=has_floats)
     if isinstance(left, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     return bool(left == right)

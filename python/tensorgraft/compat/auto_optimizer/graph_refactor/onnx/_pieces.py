@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import onnx
 
+import tensorgraft as tg
+
 from ..interface import BaseGraph, Node, PlaceHolder
 from .node import OnnxPlaceHolder
 
@@ -30,15 +32,25 @@ def _reached(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]
     return reached
 
 
+def _leading_to(graph: BaseGraph, ends: Iterable[Node]) -> set[str]:
+    return _reached(ends, lambda node: filter(None, map(graph.get_prev_node, node._reads())))
+
+
 def operators_between(graph: BaseGraph, starts: list[Node], ends: list[Node]) -> list[Node]:
     after = _reached(
         starts, lambda node: (user for name in node.outputs for user in graph._consumers(name, None))
     )
-    before = _reached(ends, lambda node: filter(None, map(graph.get_prev_node, node._reads())))
+    before = _leading_to(graph, ends)
     nodes = [node for node in graph.nodes if node.name in after and node.name in before]
     if not nodes:
         raise ValueError("no operator lies between the start nodes and the end nodes")
     return nodes
+
+
+def reads_behind_outputs(graph: BaseGraph) -> set[str]:
+    """The tensors from which the outputs are made."""
+    ends = filter(None, (graph.get_prev_node(port.name) for port in graph.outputs))
+    return {tensor for name in _leading_to(graph, ends) for tensor in graph[name]._reads()}
 
 
 def port_for(graph: BaseGraph, tensor: str) -> PlaceHolder:
@@ -79,6 +91,27 @@ def rename_tensors(graph: BaseGraph, names: dict[str, str]) -> None:
     for node in graph.nodes:
         node._rename_reads(names)
         node.outputs = [names.get(tensor, tensor) for tensor in node.outputs]
+
+
+def set_operators_apart(rewritten: tg.Graph, original: BaseGraph) -> None:
+    """A rule names all that it writes after the node that it replaces. One of them, of that node's type if
+    there is one, keeps the name."""
+    namesakes: dict[str, list[tg.Node]] = {}
+    for node in rewritten.body.nodes:
+        namesakes.setdefault(node.name, []).append(node)
+    constants = {value.name for value in rewritten.values() if value.producer is None}
+    taken = constants | namesakes.keys() | original.node_map.keys()
+    for name, nodes in namesakes.items():
+        replaced = original.get_node(name)
+        heirs = [node for node in nodes if replaced and node.op_type == replaced.op_type] or nodes
+        counts = itertools.count()
+        for node in nodes:
+            if node != heirs[-1] or name in constants:
+                fresh = next(
+                    new for count in counts if (new := f"{name}/{node.op_type}_{count}") not in taken
+                )
+                taken.add(fresh)
+                rewritten.rename(node, fresh)
 
 
 def _rename_calls(nodes: Iterable[onnx.NodeProto], names: dict[tuple[str, str], str]) -> None:

@@ -6,7 +6,7 @@ import itertools
 import os
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,18 @@ import numpy as np
 import numpy.typing as npt
 import onnx
 from onnx import helper
+from onnx.shape_inference import InferenceError, infer_shapes
 
 import tensorgraft as tg
 from tensorgraft._native import own_data_files
 from tensorgraft._settings import as_flag, refuse_misspelt
 
 from ..interface import BaseGraph, Initializer, Node, PlaceHolder
-from . import _pieces, _simplify
+from . import _files, _pieces, _simplify
 from .node import OnnxInitializer, OnnxNode, OnnxPlaceHolder
 
 _Path = str | os.PathLike[str]
+_Imports = int | Sequence[onnx.OperatorSetIdProto] | None
 _META = {
     "ir_version": 4,
     "producer_name": "AutoOptimizer",
@@ -45,7 +47,17 @@ def _is_tensor_constant(node: onnx.NodeProto) -> bool:
     return node.op_type == "Constant" and [attribute.name for attribute in node.attribute] == ["value"]
 
 
-def _versions(imports: int | Sequence[onnx.OperatorSetIdProto] | None) -> dict[str, int]:
+class _InferenceError(tg.InvalidModelError, InferenceError):
+    """Scripts catch ONNX's error."""
+
+
+def _default_imports(imports: _Imports) -> list[onnx.OperatorSetIdProto] | None:
+    if imports is None or isinstance(imports, int):
+        return [onnx.OperatorSetIdProto(version=imports)] if imports else None
+    return [copy.copy(entry) for entry in imports if entry.domain in ("", "ai.onnx")] or None
+
+
+def _versions(imports: _Imports) -> dict[str, int]:
     if imports is None or isinstance(imports, int):
         return {"": imports or _DEFAULT_OPSET}
     versions = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
@@ -65,10 +77,11 @@ class OnnxGraph(BaseGraph):
         value_infos: list[PlaceHolder] | None = None,
         **meta: Any,
     ) -> None:
-        refuse_misspelt("keyword", meta, [*_META, "opset_imports"])
+        refuse_misspelt("keyword", meta, [*_META, "opset_imports", "doc_string"])
         super().__init__(name, nodes, inputs, outputs, initializers, value_infos)
         self._meta: dict[str, Any] = {key: meta.get(key, default) for key, default in _META.items()}
         self._opsets = _versions(meta.get("opset_imports"))
+        self._imports = _default_imports(meta.get("opset_imports", _DEFAULT_OPSET))
         self._functions: list[onnx.FunctionProto] = []
 
     @classmethod
@@ -77,9 +90,11 @@ class OnnxGraph(BaseGraph):
     ) -> "OnnxGraph":
         source = path_or_bytes
         if isinstance(source, str | os.PathLike):
-            tg.load(source, mapped=True)  # For its word on what is wrong with a bad file.
-            source = onnx.load(source, format="protobuf")
-        add_name_suffix = as_flag("add_name_suffix", add_name_suffix)
+            source = _files.read(source)
+        return cls._from_message(source, as_flag("add_name_suffix", add_name_suffix))
+
+    @classmethod
+    def _from_message(cls, source: onnx.ModelProto | onnx.GraphProto, add_name_suffix: bool) -> "OnnxGraph":
         meta: dict[str, Any] = {}
         functions = []
         if isinstance(source, onnx.ModelProto):
@@ -102,13 +117,15 @@ class OnnxGraph(BaseGraph):
         return graph
 
     @property
-    def opset_imports(self) -> list[onnx.OperatorSetIdProto]:
-        return [helper.make_opsetid("", self._opsets[""])]
+    def opset_imports(self) -> list[onnx.OperatorSetIdProto] | None:
+        return self._imports
 
     @opset_imports.setter
     def opset_imports(self, opset: int | None) -> None:
         """Only the number changes: no node is converted."""
-        self._opsets |= _versions(opset)
+        self._imports = _default_imports(opset)
+        if opset:
+            self._opsets[""] = opset
 
     def add_input(
         self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str] | None
@@ -148,7 +165,8 @@ class OnnxGraph(BaseGraph):
         )
 
     def _model_of(self, graph: onnx.GraphProto) -> onnx.ModelProto:
-        imports = [helper.make_opsetid(*opset) for opset in self._opsets.items()]
+        versions = self._opsets | {"": self._imports[0].version} if self._imports else self._opsets
+        imports = [helper.make_opsetid(*opset) for opset in versions.items()]
         return helper.make_model(graph, opset_imports=imports, functions=self._functions, **self._meta)
 
     def proto(self) -> onnx.GraphProto:
@@ -158,7 +176,15 @@ class OnnxGraph(BaseGraph):
     def model(self) -> onnx.ModelProto:
         return self._model_of(self.proto())
 
-    def _native(self, may_dangle: bool = False) -> tg.Graph:
+    def _unmade(self) -> list[str]:
+        """The tensors that are read, or are outputs, and that nothing provides."""
+        known = {"", *(source.name for source in (*self.inputs, *self.initializers))}
+        known.update(tensor for node in self.nodes for tensor in node.outputs)
+        read = {tensor for node in self.nodes for tensor in node._reads()}
+        return sorted(read.union(port.name for port in self.outputs) - known)
+
+    def _light_model(self, unmade: Iterable[str]) -> tuple[onnx.ModelProto, dict[str, npt.NDArray[Any]]]:
+        """The model with inputs in the place of its large weights and of `unmade`, and those weights."""
         self.toposort()
         arrays = {initializer.name: np.asarray(initializer.value) for initializer in self.initializers}
         large = {name: array for name, array in arrays.items() if array.size > _MOST_SERIALISED_ELEMENTS}
@@ -168,17 +194,35 @@ class OnnxGraph(BaseGraph):
         proto.input.extend(
             OnnxPlaceHolder(name, array.dtype, array.shape).proto() for name, array in large.items()
         )
-        if may_dangle:
-            known = {"", *arrays, *self.prev_map, *(port.name for port in self.inputs)}
-            read = {tensor for node in self.nodes for tensor in node._reads()} | {
-                port.name for port in self.outputs
-            }
-            proto.input.extend(onnx.ValueInfoProto(name=name) for name in read - known)
-        graph = tg.load(self._model_of(proto))
+        proto.input.extend(onnx.ValueInfoProto(name=name) for name in unmade)
+        return self._model_of(proto), large
+
+    def _native(self, unmade: Iterable[str] = ()) -> tg.Graph:
+        model, large = self._light_model(unmade)
+        graph = tg.load(model)
         for port in graph.body.inputs:
             if port.name in large:
                 graph.pin(port, large[port.name])
         return graph
+
+    def _apply_passes(self, passes: Sequence[str], trust_dimensions: bool = False) -> bool:
+        """Runs passes of `tg.optimize`, and returns whether any fired. If none did, nothing has changed."""
+        graph = self._native(self._unmade())
+        for port in self.inputs:
+            # These stand for any size, and so are not equal to one another.
+            sizes = [None if size in (-1, "-1", "?", "") else size for size in port.shape]
+            if trust_dimensions and None in sizes:
+                graph.declare(port.name, port.dtype, sizes)
+        report = tg.optimize(graph, only=passes, trust_dimensions=trust_dimensions)
+        if report.fired.keys().isdisjoint(passes):
+            return False
+        _pieces.set_operators_apart(graph, self)
+        rewritten = self._from_message(_files.message_of(graph), False)
+        self.nodes, self.initializers = rewritten.nodes, rewritten.initializers
+        self.value_infos.clear()
+        self._meta["ir_version"] = rewritten._meta["ir_version"]
+        self.update_map()
+        return True
 
     def _through_file(self, graph: tg.Graph, path: _Path) -> "OnnxGraph":
         graph.save(path)
@@ -187,21 +231,41 @@ class OnnxGraph(BaseGraph):
     def save(
         self, path: _Path, save_as_external_data: bool = False, all_tensors_to_one_file: bool = True
     ) -> None:
-        """Raises, and leaves the file as it was, if a tensor has no producer or has two."""
+        """Raises, and leaves the file as it was, if an output needs a tensor with no producer or two."""
         size = sum(np.asarray(initializer.value).nbytes for initializer in self.initializers)
         is_external = as_flag("save_as_external_data", save_as_external_data) or size > _MOST_EMBEDDED_BYTES
-        if is_external and not as_flag("all_tensors_to_one_file", all_tensors_to_one_file):
-            raise tg.UnsupportedError(
-                "a file for each tensor is not supported; leave all_tensors_to_one_file on"
-            )
+        has_own_files = is_external and not as_flag("all_tensors_to_one_file", all_tensors_to_one_file)
+        self.update_map()
+        needed = _pieces.reads_behind_outputs(self)
+        unmade = [tensor for tensor in self._unmade() if tensor not in needed]
+        graph = self._native(unmade)
+        if unmade:
+            warnings.warn(f"nothing makes {unmade}, so the saved model cannot run yet", stacklevel=2)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         old_data = [] if is_external else own_data_files(path)
-        self._native().save(path, external_data=is_external)
+        if unmade or has_own_files:
+            _files.write(self.model(), Path(path), is_external, has_own_files)
+        else:
+            graph.save(path, external_data=is_external)
         for file in old_data:
             Path(file).unlink(missing_ok=True)
 
     def infer_shape(self) -> None:
+        """Raises only if ONNX's inference, which overlooks some faults, refuses the graph too."""
         self.value_infos.clear()
-        graph = self._native(may_dangle=True)
+        try:
+            self._infer_natively()
+        except tg.Error as error:
+            try:
+                inferred = infer_shapes(self._light_model(())[0], strict_mode=True)
+            except InferenceError:
+                raise _InferenceError(str(error)) from None
+            infos = (info for info in inferred.graph.value_info if info.type.tensor_type.elem_type)
+            self.value_infos.extend(map(OnnxPlaceHolder.parse, infos))
+        self.update_map()
+
+    def _infer_natively(self) -> None:
+        graph = self._native(self._unmade())
         graph.check()
         unknowns = (f"unk__{count}" for count in itertools.count())
         outputs = {port.name for port in self.outputs}
@@ -209,7 +273,6 @@ class OnnxGraph(BaseGraph):
             if value is not None and value.dtype is not None and value.name not in outputs:
                 shape = [next(unknowns) if size is None else size for size in value.shape or ()]
                 self.value_infos.append(OnnxPlaceHolder(value.name, value.dtype, shape))
-        self.update_map()
 
     infershape = infer_shape
 
@@ -263,8 +326,10 @@ class OnnxGraph(BaseGraph):
         _pieces.override_inputs(inputs, input_shape, input_dtype)
         outputs = [_pieces.port_for(self, tensor) for tensor in leaving]
         initializers = [initializer for initializer in self.initializers if initializer.name in entering]
-        part = OnnxGraph(self.name, nodes, inputs, outputs, initializers, **self._meta)
+        infos = [info for info in self.value_infos if info.name in made and info.name not in leaving]
+        part = OnnxGraph(self.name, nodes, inputs, outputs, initializers, infos, **self._meta)
         part._opsets, part._functions = dict(self._opsets), list(self._functions)
+        part._imports = copy.deepcopy(self._imports)
         if as_flag("is_check_subgraph", is_check_subgraph):
             try:
                 part._native().check()
@@ -331,4 +396,5 @@ class OnnxGraph(BaseGraph):
         joined._opsets = graph1._opsets | {
             domain: max(version, graph1._opsets.get(domain, 0)) for domain, version in graph2._opsets.items()
         }
+        joined.opset_imports = joined._opsets[""]
         return joined

@@ -66,9 +66,7 @@ class OnnxNode(Node):
         return parsed
 
     def proto(self) -> onnx.NodeProto:
-        node = helper.make_node(
-            self.op_type, self.inputs, self.outputs, self.name, domain=self.domain or None
-        )
+        node = helper.make_node(self.op_type, self.inputs, self.outputs, self.name, domain=self.domain)
         if self._overload:
             node.overload = self._overload
         node.attribute.extend(

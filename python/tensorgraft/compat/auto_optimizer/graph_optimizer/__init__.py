@@ -1,0 +1,3 @@
+from .optimizer import GraphOptimizer
+
+__all__ = ["GraphOptimizer"]

@@ -1,0 +1,1 @@
+"""Of the original's harness for data sets and devices, only the converter can be imported."""

@@ -1,0 +1,1 @@
+"""Attention in the form that Ascend's compiler fuses."""

@@ -1,0 +1,6 @@
+from ._passes import PassKnowledge
+
+
+class KnowledgeMergeConsecutiveConcat(PassKnowledge):
+    passes = ("merge_concats",)
+    op_types = ("Concat",)

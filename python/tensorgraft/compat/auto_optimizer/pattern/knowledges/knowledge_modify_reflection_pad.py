@@ -1,0 +1,6 @@
+from ._passes import PassKnowledge
+
+
+class KnowledgeModifyReflectionPad(PassKnowledge):
+    passes = ("spell_out_reflection",)
+    op_types = ("Pad",)

@@ -1,0 +1,5 @@
+from ._passes import PassKnowledge
+
+
+class KnowledgeTypeCast(PassKnowledge):
+    passes = ("narrow_types",)
