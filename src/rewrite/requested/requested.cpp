@@ -9,8 +9,6 @@
 namespace tensorgraft {
 namespace {
 
-using namespace requested;
-
 struct RequestedPass {
   std::string_view name;
   Rules (*plain)() = nullptr;
@@ -20,25 +18,25 @@ struct RequestedPass {
 
 /// The limits are those that suit Ascend's processors.
 constexpr std::array<RequestedPass, 19> kRequestedPasses = {{
-    {"merge_slices", merge_slices},
-    {"merge_concats", merge_concats},
-    {"merge_casts", merge_casts},
-    {"drop_empty_pieces", drop_empty_pieces},
-    {"gathers_to_split", gathers_to_split},
-    {"spell_out_reflection", spell_out_reflection},
-    {"transposed_batch_norm", transposed_batch_norm},
-    {"constant_reshapes", constant_reshapes},
-    {"conv1d_to_2d", conv1d_to_2d},
-    {"transpose_wide_convs", nullptr, transpose_wide_convs, 20'000},
-    {"split_large_kernels", nullptr, split_large_kernels, 192},
-    {"split_average_pools", nullptr, split_average_pools, 255},
-    {"split_qkv", split_qkv},
-    {"plain_attention", plain_attention},
-    {"flatten_rows", flatten_rows},
-    {"int32_top_k", int32_top_k},
-    {"cast_floats_to_int32", cast_floats_to_int32},
-    {"narrow_types", narrow_types},
-    {"nearest_resize", nearest_resize},
+    {"merge_slices", requested::merge_slices},
+    {"merge_concats", requested::merge_concats},
+    {"merge_casts", requested::merge_casts},
+    {"drop_empty_pieces", requested::drop_empty_pieces},
+    {"gathers_to_split", requested::gathers_to_split},
+    {"spell_out_reflection", requested::spell_out_reflection},
+    {"transposed_batch_norm", requested::transposed_batch_norm},
+    {"constant_reshapes", requested::constant_reshapes},
+    {"conv1d_to_2d", requested::conv1d_to_2d},
+    {"transpose_wide_convs", nullptr, requested::transpose_wide_convs, 20'000},
+    {"split_large_kernels", nullptr, requested::split_large_kernels, 192},
+    {"split_average_pools", nullptr, requested::split_average_pools, 255},
+    {"split_qkv", requested::split_qkv},
+    {"plain_attention", requested::plain_attention},
+    {"flatten_rows", requested::flatten_rows},
+    {"int32_top_k", requested::int32_top_k},
+    {"cast_floats_to_int32", requested::cast_floats_to_int32},
+    {"narrow_types", requested::narrow_types},
+    {"nearest_resize", requested::nearest_resize},
 }};
 
 Rules rules_on_request(const RequestedPass& pass, std::string_view request) {
