@@ -17,6 +17,18 @@ def detr() -> tuple[nn.Module, Feeds]:
     return keeping(hf.DetrForObjectDetection(config), "logits", "pred_boxes", pixel_values=image(320))
 
 
+class MeanOfQueries(nn.Module):
+    """RT-DETR orders its queries by their scores, and rounding can swap two that are close."""
+
+    def __init__(self, detector: nn.Module) -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        found = self.detector(x)
+        return found.logits.mean(1), found.pred_boxes.mean(1)
+
+
 def rt_detr() -> tuple[nn.Module, Feeds]:
     widths = [64, 128, 256, 512]
     backbone = hf.RTDetrResNetConfig(
@@ -29,7 +41,7 @@ def rt_detr() -> tuple[nn.Module, Feeds]:
         decoder_layers=2,
         num_labels=80,
     )
-    return keeping(hf.RTDetrForObjectDetection(config), "logits", "pred_boxes", pixel_values=image(320))
+    return MeanOfQueries(hf.RTDetrForObjectDetection(config)), {"image": image(320)}
 
 
 class SsdLite(nn.Module):
