@@ -64,6 +64,7 @@ REPLAYED := tests/opencl tests/ops tests/runtime/test_extreme_values.py tests/ru
 EXPORT_VENV := .cache/export-venv
 DEPENDENTS := .cache/dependents
 CONVERTERS := .cache/converters
+OCR := .cache/ocr
 SANITIZED_PACKAGE := $(abspath $(BUILD))-address/package
 RUN := PYTHONPATH=python $(VENV)/bin/python
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
@@ -211,7 +212,7 @@ format: $(VENV)/lint.installed lint-packages
 test-converters: module $(VENV)/classical.installed
 	$(RUN) scripts/check_converters.py
 
-bench: module $(VENV)/bench.installed | $(MODELS) $(MODELS)/boosting_row.npz
+bench: module $(VENV)/bench.installed | $(MODELS)/boosting_row.npz $(MODELS)/yolo_qoperator_7bit.json
 	$(RUN) bench/run.py --models $(MODELS) --save $(BUILD)/bench.json $(BENCH)
 	@$(RUN) bench/report.py $(BUILD)/bench.json --chart $(BUILD)/bench.svg > $(BUILD)/bench.md
 	$(if $(BENCH),,$(MAKE) bench-generation)
@@ -298,7 +299,7 @@ $(EXPORT_VENV)/installed: requirements/export.txt | packages
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check -r requirements/export.txt
 	@touch $@
 
-$(DEPENDENTS)/installed $(CONVERTERS)/installed: .cache/%/installed: requirements/%.txt | $(EXPORT_VENV)/installed
+$(DEPENDENTS)/installed $(CONVERTERS)/installed $(OCR)/installed: .cache/%/installed: requirements/%.txt | $(EXPORT_VENV)/installed
 	rm -rf $(@D)
 	$(EXPORT_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps --target $(@D) -r $<
 	@touch $@
@@ -309,7 +310,12 @@ $(MODELS):
 	$(EXPORT_VENV)/bin/python bench/export.py $@.partial
 	mv $@.partial $@
 
-# This is the last file that the script writes.
+# Each of these two is the last file that its scripts write.
+$(MODELS)/yolo_qoperator_7bit.json: | $(MODELS)
+	$(MAKE) $(CONVERTERS)/installed $(OCR)/installed $(VENV)/bench.installed
+	PYTHONPATH=$(CONVERTERS):$(OCR) $(EXPORT_VENV)/bin/python bench/everyday.py $(MODELS)
+	$(VENV)/bin/python bench/quantised.py $(MODELS) $(MODELS) yolo_qdq_7bit yolo_qoperator_7bit
+
 $(MODELS)/boosting_row.npz: | $(MODELS)
 	$(MAKE) $(VENV)/classical.installed
 	$(VENV)/bin/python bench/classical.py $(MODELS)
@@ -332,7 +338,7 @@ $(DEPLOYED):
 	PYTHONPATH=python:$(CONVERTERS) $(VENV)/bin/python bench/export_keras.py $@.partial
 	mv $@.partial $@
 
-$(PUBLISHED): | $(MODELS)
+$(PUBLISHED): | $(MODELS)/yolo_qoperator_7bit.json
 	$(MAKE) $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/python bench/architectures.py $@.partial
 	$(VENV)/bin/python bench/quantised.py $(MODELS) $@.partial

@@ -4,7 +4,7 @@
     architectures.py OUT_DIR [NAME ...]
 
 They have what the standard workloads lack: wide depthwise windows between layer norms,
-squeeze-and-excitation, a decoder with transposed convolutions and skip connections, and a detector.
+squeeze-and-excitation, and a decoder with transposed convolutions and skip connections.
 """
 
 from __future__ import annotations
@@ -17,7 +17,6 @@ import torchvision
 from torch import nn
 
 from export import image, main, randomised, save
-from yolo import export_yolo
 
 
 def two_convolutions(inputs: int, outputs: int) -> nn.Module:
@@ -56,7 +55,6 @@ ARCHITECTURES = {
     "convnext_tiny": exporter(torchvision.models.convnext_tiny, 224),
     "efficientnet_b0": exporter(torchvision.models.efficientnet_b0, 224),
     "unet": exporter(UNet, 160),
-    "yolo": export_yolo,
 }
 
 if __name__ == "__main__":

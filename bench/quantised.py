@@ -3,7 +3,7 @@
 
     quantised.py WORKLOADS_DIR OUT_DIR [NAME ...]
 
-WORKLOADS_DIR holds the float32 models that export.py wrote, and OUT_DIR the yolo of architectures.py.
+WORKLOADS_DIR holds the float32 models that export.py and everyday.py wrote.
 Needs numpy, onnx and onnxruntime.
 """
 
@@ -174,11 +174,13 @@ MODELS: dict[str, tuple[Callable[[Path, Path], Feeds], float]] = {
         EIGHT_BITS,
     ),
     "yolo_qdq_7bit": (
-        lambda _, path: statically_quantised(path.with_stem("yolo"), path, seven_bits=True),
+        lambda folder, path: statically_quantised(folder / "yolo.onnx", path, seven_bits=True),
         BOXES,
     ),
     "yolo_qoperator_7bit": (
-        lambda _, path: statically_quantised(path.with_stem("yolo"), path, form="QOperator", seven_bits=True),
+        lambda folder, path: statically_quantised(
+            folder / "yolo.onnx", path, form="QOperator", seven_bits=True
+        ),
         BOXES,
     ),
     "resnet50_fp16": (lambda folder, path: halved(folder / "resnet50.onnx", path), HALF),
