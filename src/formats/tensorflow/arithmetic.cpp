@@ -1,6 +1,8 @@
 // Elementwise operators and matrix products.
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "core/arrays/dtypes.h"
 #include "core/fail.h"
@@ -17,19 +19,14 @@ constexpr const char* kSameName[] = {
     "Neg",        "Pow",       "Reciprocal", "Relu",     "Round",   "Selu",  "Sigmoid", "Sign",
     "Sin",        "Sinh",      "Softplus",   "Softsign", "Sqrt",    "Sub",   "Tan",     "Tanh"};
 
-constexpr std::pair<const char*, const char*> kOtherName[] = {{"AddV2", "Add"},
-                                                              {"GreaterEqual", "GreaterOrEqual"},
-                                                              {"Inv", "Reciprocal"},
-                                                              {"IsNan", "IsNaN"},
-                                                              {"LessEqual", "LessOrEqual"},
-                                                              {"LogicalAnd", "And"},
-                                                              {"LogicalNot", "Not"},
-                                                              {"LogicalOr", "Or"},
-                                                              {"Maximum", "Max"},
-                                                              {"Minimum", "Min"},
-                                                              {"RealDiv", "Div"},
-                                                              {"Rint", "Round"},
-                                                              {"SelectV2", "Where"}};
+constexpr std::pair<const char*, const char*> kOtherName[] = {
+    {"AddV2", "Add"},      {"GreaterEqual", "GreaterOrEqual"},
+    {"Inv", "Reciprocal"}, {"Invert", "BitwiseNot"},
+    {"IsNan", "IsNaN"},    {"LessEqual", "LessOrEqual"},
+    {"LogicalAnd", "And"}, {"LogicalNot", "Not"},
+    {"LogicalOr", "Or"},   {"Maximum", "Max"},
+    {"Minimum", "Min"},    {"RealDiv", "Div"},
+    {"Rint", "Round"},     {"SelectV2", "Where"}};
 
 Value* square(Translation& t, Value* x) { return elementwise(t, "Mul", {x, x}); }
 Value* unequal(Translation& t, Value* a, Value* b) {
@@ -86,9 +83,46 @@ Results floor_mod(Translation& t) {
   return t("Where", {t("And", {signs_differ, unequal(t, rest, zero)}), t("Add", {rest, y}), rest});
 }
 
-Results div_no_nan(Translation& t) {
-  Value* zero = t.scalar(0, t.input(1));
-  return t("Where", {t("Equal", {t.input(1), zero}), zero, t("Div", t.inputs())});
+/// `result`, but 0 wherever an input is, whatever that would make of it.
+Value* zero_with_input(Translation& t, size_t input, Value* result) {
+  Value* zero = t.scalar(0, result);
+  return t("Where", {t("Equal", {t.input(input), zero}), zero, result});
+}
+
+// Near 0, these two use identities in which nothing cancels.
+Value* exp_minus_one(Translation& t, Value* x) {
+  Value* half = t("Mul", {x, t.scalar(0.5, x)});
+  Value* near = t("Mul", {t("Mul", {t("Sinh", {half}), t("Exp", {half})}), t.scalar(2, x)});
+  return t("Where",
+           {t("Less", {t("Abs", {x}), t.scalar(1, x)}), near, t("Sub", {t("Exp", {x}), t.scalar(1, x)})});
+}
+
+Value* log_one_plus(Translation& t, Value* x) {
+  Value* near = t("Mul", {t("Atanh", {t("Div", {x, t("Add", {x, t.scalar(2, x)})})}), t.scalar(2, x)});
+  return t("Where",
+           {t("Less", {t("Abs", {x}), t.scalar(0.5, x)}), near, t("Log", {t("Add", {x, t.scalar(1, x)})})});
+}
+
+/// The angle is found in the first quadrant and then mirrored. The reciprocal shows the sign of a zero.
+Results arc_tangent(Translation& t) {
+  const auto number = [&](double value) { return t.scalar(value, t.input()); };
+  const auto is_negative = [&](Value* x) {
+    return t("Less", {t("Add", {x, t("Reciprocal", {x})}), number(0)});
+  };
+  Value* rise = t("Abs", {t.input(0)});
+  Value* run = t("Abs", {t.input(1)});
+  // Two zeros count as a slope of 0, and two infinities as one of 1.
+  Value* slope = t("Where", {t("Equal", {rise, run}), t("Sign", {rise}), t("Div", {rise, run})});
+  Value* angle = t("Atan", {slope});
+  angle = t("Where", {is_negative(t.input(1)), t("Sub", {number(std::numbers::pi), angle}), angle});
+  return t("Where", {is_negative(t.input(0)), t("Neg", {angle}), angle});
+}
+
+Results truncate_div(Translation& t) {
+  Value* quotient = t("Div", t.inputs());
+  if (!is_float(quotient->type.dtype)) return quotient;
+  return t("Where",
+           {t("Less", {quotient, t.scalar(0, quotient)}), t("Ceil", {quotient}), t("Floor", {quotient})});
 }
 
 /// Unlike SelectV2, a list of conditions picks whole rows.
@@ -129,7 +163,27 @@ void add_arithmetic(Translators& translators) {
   translators["AddN"] = add_n;
   for (const char* name : {"BiasAdd", "BiasAddV1"}) translators[name] = bias_add;
   translators["Cast"] = cast;
-  translators["DivNoNan"] = div_no_nan;
+  translators["Atan2"] = arc_tangent;
+  translators["ClipByValue"] = [](Translation& t) {
+    return elementwise(t, "Max", {elementwise(t, "Min", {t.input(), t.input(2)}), t.input(1)});
+  };
+  translators["DivNoNan"] = [](Translation& t) { return zero_with_input(t, 1, t("Div", t.inputs())); };
+  translators["MulNoNan"] = [](Translation& t) { return zero_with_input(t, 1, t("Mul", t.inputs())); };
+  translators["Xdivy"] = [](Translation& t) { return zero_with_input(t, 0, t("Div", t.inputs())); };
+  translators["Xlogy"] = [](Translation& t) {
+    return zero_with_input(t, 0, t("Mul", {t.input(), t("Log", {t.input(1)})}));
+  };
+  translators["Xlog1py"] = [](Translation& t) {
+    return zero_with_input(t, 0, t("Mul", {t.input(), log_one_plus(t, t.input(1))}));
+  };
+  translators["Expm1"] = [](Translation& t) { return exp_minus_one(t, t.input()); };
+  translators["Log1p"] = [](Translation& t) { return log_one_plus(t, t.input()); };
+  translators["IsFinite"] = [](Translation& t) {
+    return t("Less", {t("Abs", t.inputs()), t.scalar(HUGE_VAL, t.input())});
+  };
+  translators["TruncateDiv"] = truncate_div;
+  for (const char* name : {"Mod", "TruncateMod"})
+    translators[name] = [](Translation& t) { return t("Mod", t.inputs(), {{"fmod", 1}}); };
   translators["FloorDiv"] = floor_div;
   translators["FloorMod"] = floor_mod;
   translators["LeakyRelu"] = [](Translation& t) {
@@ -148,6 +202,11 @@ void add_arithmetic(Translators& translators) {
 
   translators["MatMul"] = matmul;
   for (const char* name : {"BatchMatMul", "BatchMatMulV2"}) translators[name] = batch_matmul;
+  translators["BatchMatMulV3"] = [](Translation& t) {
+    const DType dtype = t.node().get_type("Tout");
+    return t("MatMul",
+             {t.cast(matrix_operand(t, 0, "adj_x"), dtype), t.cast(matrix_operand(t, 1, "adj_y"), dtype)});
+  };
   translators["Einsum"] = [](Translation& t) {
     return t("Einsum", t.inputs(), {{"equation", std::string(t.node().get_string("equation"))}});
   };

@@ -3,6 +3,7 @@
 #include "core/arrays/dtypes.h"
 #include "core/fail.h"
 #include "formats/tensorflow/layout.h"
+#include "ops/call.h"
 #include "ops/onnx/movement/axes.h"
 
 namespace tensorgraft::tensorflow {
@@ -65,10 +66,67 @@ Value* pad(Translation& t, Value* filler, const std::string& mode) {
   return moved.restore(t("Pad", {moved.operands()[0], pads, filler}, {{"mode", mode}}));
 }
 
+/// Replaces an axis by a reading of it at `moved(positions, length)`, for the positions from `start` up to
+/// `length + end`.
+template <class Move>
+Value* reread_axis(Translation& t, Value* x, int64_t axis, int64_t start, int64_t end, Move moved) {
+  Value* length = t("Gather", {t("Shape", {x}), t.integer(axis)});
+  Value* positions = t("Range", {t.integer(start), t("Add", {length, t.integer(end)}), t.integer(1)});
+  return t("Gather", {x, moved(positions, length)}, {{"axis", axis}});
+}
+
 Results mirror_pad(Translation& t) {
-  const std::string_view mode = t.node().get_string("mode");
-  if (mode != "REFLECT") fail(ErrorKind::kUnsupported, "the mode {} is not supported", mode);
-  return pad(t, nullptr, "reflect");
+  if (t.node().get_string("mode") == "REFLECT") return pad(t, nullptr, "reflect");
+  const Ints amounts = t.known_ints(1);
+  Value* x = t.input();
+  for (int64_t axis = 0; 2 * axis + 1 < std::ssize(amounts); ++axis) {
+    if (amounts[2 * axis] < 0 || amounts[2 * axis + 1] < 0)
+      fail("the paddings {} must not be negative", to_string(amounts));
+    if (amounts[2 * axis] == 0 && amounts[2 * axis + 1] == 0) continue;
+    x = reread_axis(t, x, axis, -amounts[2 * axis], amounts[2 * axis + 1], [&](Value* at, Value* length) {
+      Value* mirrored = t("Sub", {t.integer(-1), at});
+      return t("Min", {t("Max", {at, mirrored}), t("Add", {t("Add", {length, length}), mirrored})});
+    });
+  }
+  return x;
+}
+
+Results roll(Translation& t) {
+  const Ints axes = t.known_ints(2);
+  Value* x = t.input();
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    Value* shift = t("Gather", {t.as_list(t.input(1)), t.integer(i)});
+    x = reread_axis(t, x, axes[i], 0, 0, [&](Value* at, Value* length) {
+      return t("Mod", {t("Sub", {at, shift}), t("Max", {length, t.integer(1)})});
+    });
+  }
+  return x;
+}
+
+/// ONNX's operator wants its two axes first.
+Results reverse_sequence(Translation& t) {
+  const int rank = rank_of(t.input());
+  Ints order = {t.node().get_int("batch_dim", 0), t.node().get_int("seq_dim")};
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (axis != order[0] && axis != order[1]) order.push_back(axis);
+  }
+  Value* reversed = t("ReverseSequence", {t.transpose(t.input(), order), t.as_list(t.input(1))},
+                      {{"batch_axis", 0}, {"time_axis", 1}});
+  Ints back(rank);
+  for (int axis = 0; axis < rank; ++axis) back.at(normalize_axis(order[axis], rank)) = axis;
+  return t.transpose(reversed, back);
+}
+
+/// Pads each list of sizes at the front to the length of the longer.
+Results broadcast_sizes(Translation& t) {
+  const int64_t count =
+      std::max(shape_of(t.as_list(t.input(0)))[0].value(), shape_of(t.as_list(t.input(1)))[0].value());
+  const auto padded = [&](size_t input) {
+    Value* sizes = t.as_list(t.input(input));
+    return t("Pad", {sizes, t.ints({count - shape_of(sizes)[0].value(), 0}), t.integer(1)});
+  };
+  Value* first = padded(0);
+  return t.cast(t("Where", {t("Equal", {first, t.integer(1)}), padded(1), first}), t.input()->type.dtype);
 }
 
 /// ONNX's OneHot counts a negative index from the back, where TensorFlow's gives it no position.
@@ -161,6 +219,12 @@ void add_arrays(Translators& translators) {
   translators["IdentityN"] = [](Translation& t) { return t.inputs(); };
 
   translators["Shape"] = [](Translation& t) { return as_out_type(t, t("Shape", t.inputs())); };
+  translators["ShapeN"] = [](Translation& t) {
+    Values shapes;
+    for (Value* input : t.inputs()) shapes.push_back(as_out_type(t, t("Shape", {input})));
+    return shapes;
+  };
+  translators["BroadcastArgs"] = broadcast_sizes;
   translators["Size"] = [](Translation& t) { return as_out_type(t, t("Size", t.inputs())); };
   translators["Rank"] = [](Translation& t) { return as_out_type(t, t("Size", {t("Shape", t.inputs())})); };
 
@@ -181,6 +245,8 @@ void add_arrays(Translators& translators) {
   translators["BatchToSpaceND"] = batch_to_space;
 
   for (const char* name : {"Concat", "ConcatV2"}) translators[name] = concat;
+  translators["Roll"] = roll;
+  translators["ReverseSequence"] = reverse_sequence;
   translators["Pack"] = pack;
   translators["Pad"] = [](Translation& t) { return pad(t, nullptr, "constant"); };
   translators["PadV2"] = [](Translation& t) { return pad(t, t.input(2), "constant"); };

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "formats/tensorflow/subgraph.h"
 
 namespace tensorgraft::tensorflow {
 namespace {
@@ -103,6 +104,10 @@ class Search {
 
   /// Whether the node runs a function that has a check, at any depth.
   bool calls_check(const NodeDef& caller) {
+    if (caller.loop) {
+      return std::ranges::any_of(*caller.loop->body.nodes,
+                                 [&](const NodeDef& node) { return is_check(node) || calls_check(node); });
+    }
     if (graph_.functions.empty()) return false;
     std::vector<std::string_view> pending;
     const auto add_called = [&](const NodeDef& node) {
@@ -159,13 +164,13 @@ class Search {
 
 }  // namespace
 
-Checks find_checks(const GraphDef& graph, const NodesByName& nodes, std::vector<std::string_view> roots,
-                   FunctionRef<bool(const TensorName&)> is_fed) {
+Checks find_checks(const GraphDef& graph, const std::vector<NodeDef>& listed, const NodesByName& nodes,
+                   std::vector<std::string_view> roots, FunctionRef<bool(const TensorName&)> is_fed) {
   std::unordered_set<const NodeDef*> reached;
   walk_back(nodes, std::move(roots), is_fed,
             [&](const NodeDef& node) { return reached.insert(&node).second; });
   Search search(graph, nodes, is_fed);
-  for (const NodeDef& node : graph.nodes) {
+  for (const NodeDef& node : listed) {
     if (reached.contains(&node)) search.visit(node);
   }
   return std::move(search.checks);

@@ -28,12 +28,13 @@ struct Assertion {
 struct Checks {
   std::vector<Assertion> assertions;
   /// Nodes that have to be translated, though their results may not be needed: CheckNumerics, EnsureShape,
-  /// and calls of functions that have a check.
+  /// and calls and loops that have a check.
   std::vector<const NodeDef*> nodes;
 };
 
-/// The checks that TensorFlow would run in order to run `roots`. It runs no node that `is_fed`.
-Checks find_checks(const GraphDef& graph, const NodesByName& nodes, std::vector<std::string_view> roots,
-                   FunctionRef<bool(const TensorName&)> is_fed);
+/// The checks that TensorFlow would run in order to run `roots`, among the `listed` nodes. It runs no node
+/// that `is_fed`.
+Checks find_checks(const GraphDef& graph, const std::vector<NodeDef>& listed, const NodesByName& nodes,
+                   std::vector<std::string_view> roots, FunctionRef<bool(const TensorName&)> is_fed);
 
 }  // namespace tensorgraft::tensorflow

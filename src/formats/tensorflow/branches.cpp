@@ -4,7 +4,6 @@
 
 #include "core/fail.h"
 #include "core/memory/limits.h"
-#include "ir/validate.h"
 #include "ops/infer_types.h"
 
 namespace tensorgraft::tensorflow {
@@ -90,6 +89,7 @@ Branches::Choice& Branches::choice_for(const std::vector<const Node*> (&nodes)[2
   }
   Node* node = translated_.block.add_node({"", "If", kOpset}, {branch.condition}, 0);
   node->name = name;
+  translated_.is_unsorted = true;
   if (branch.outer != nullptr) branch_of_.emplace(node, branch.outer);
   Block& then_body = node->add_body("then_branch");
   Block& else_body = node->add_body("else_branch");
@@ -111,7 +111,7 @@ Value* Branches::merge(const Branch& branch, Value* inside, Value* otherwise, st
       if (value != nullptr && !copies.contains(value)) copies[value] = body.capture(value);
     };
     for (const Node* node : nodes[i]) {
-      translated_.inflation.take(bytes_of(*node));
+      translated_.import.inflation.take(bytes_of(*node));
       if (copies.contains(node->outputs().back())) continue;
       for (Value* operand : node->operands()) reach(operand);
       copy_node(*node, body, copies);
@@ -124,10 +124,6 @@ Value* Branches::merge(const Branch& branch, Value* inside, Value* otherwise, st
   Value* result = choice.node->add_output();
   infer_node(*choice.node);
   return result;
-}
-
-void Branches::finish() const {
-  if (!choices_.empty()) sort_topologically(translated_.block);
 }
 
 }  // namespace tensorgraft::tensorflow

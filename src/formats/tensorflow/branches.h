@@ -42,9 +42,6 @@ class Branches {
   /// The result of an If that gives `inside` if the branch is taken, and otherwise `otherwise`.
   Value* merge(const Branch& branch, Value* inside, Value* otherwise, std::string_view name);
 
-  /// Puts the block in order. An If that has gained results may have gained operands that come after it.
-  void finish() const;
-
  private:
   /// An If, and the copies in its else and then bodies.
   struct Choice {

@@ -10,11 +10,11 @@ namespace tensorgraft::tensorflow {
 bool is_switch(const NodeDef& node) { return node.op == "Switch" || node.op == "RefSwitch"; }
 bool is_merge(const NodeDef& node) { return node.op == "Merge" || node.op == "RefMerge"; }
 
-ControlFlow::ControlFlow(const GraphDef& graph, const NodesByName& nodes, Translated& translated)
+ControlFlow::ControlFlow(const std::vector<NodeDef>& listed, const NodesByName& nodes, Translated& translated)
     : nodes_(nodes), translated_(translated), branches_(translated) {
   std::vector<std::string_view> pending;
   std::unordered_multimap<std::string_view, std::string_view> waiting;
-  for (const NodeDef& node : graph.nodes) {
+  for (const NodeDef& node : listed) {
     if (node.op == "NoOp") {
       for (const std::string_view name : node.control_inputs) waiting.emplace(name, node.name);
     } else if (node.op == "Identity" && node.inputs.size() == 1) {

@@ -30,7 +30,7 @@ class ControlFlow {
  public:
   using ValueOf = FunctionRef<Value*(const TensorName&)>;
 
-  ControlFlow(const GraphDef& graph, const NodesByName& nodes, Translated& translated);
+  ControlFlow(const std::vector<NodeDef>& listed, const NodesByName& nodes, Translated& translated);
 
   /// Makes a tensor an input of the graph, which is always there.
   void feed(const TensorName& name) { fed_.insert(name); }
@@ -53,9 +53,6 @@ class ControlFlow {
 
   /// Calls `emit`. Its nodes run only in the branch, and so do its checks.
   void emit_in(const Branch* branch, const NodeDef& node, FunctionRef<void()> emit);
-
-  /// To be called once the block has its outputs.
-  void finish() const { branches_.finish(); }
 
  private:
   Outcome outcome_before(const NodeDef& node) const;

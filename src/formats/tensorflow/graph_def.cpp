@@ -13,7 +13,16 @@ namespace graph_field {
 enum : uint32_t { kNode = 1, kLibrary = 2, kVersions = 4 };
 }
 namespace function_field {
-enum : uint32_t { kFunction = 1, kSignature = 1, kName = 1, kArgument = 2, kNode = 3 };
+enum : uint32_t {
+  kFunction = 1,
+  kSignature = 1,
+  kName = 1,
+  kArgument = 2,
+  kResult = 3,
+  kNode = 3,
+  kReturn = 4,
+  kEffect = 6
+};
 }
 namespace version_field {
 enum : uint32_t { kProducer = 1 };
@@ -151,12 +160,19 @@ std::multimap<std::string_view, std::string_view> NodeDef::functions() const {
 
 FunctionDef::FunctionDef(std::string_view message) {
   using namespace function_field;
-  for (Fields field(bytes_field(message, kSignature)); field.next();) {
-    if (field.number() == kArgument) arguments.push_back(bytes_field(field.bytes(), kName));
-  }
+  std::map<std::string_view, std::string_view> returned;
   for (Fields field(message); field.next();) {
     if (field.number() == kNode) nodes.emplace_back(field.bytes());
+    if (field.number() == kReturn)
+      returned[bytes_field(field.bytes(), entry_field::kKey)] =
+          bytes_field(field.bytes(), entry_field::kValue);
+    if (field.number() == kEffect) effects.push_back(bytes_field(field.bytes(), entry_field::kValue));
     check_node_count(nodes.size());
+  }
+  for (Fields field(bytes_field(message, kSignature)); field.next();) {
+    if (field.number() == kArgument) arguments.push_back(bytes_field(field.bytes(), kName));
+    if (field.number() == kResult)
+      results.push_back(TensorName::parse(returned[bytes_field(field.bytes(), kName)]));
   }
 }
 
@@ -191,6 +207,12 @@ std::optional<Ints> read_shape(std::string_view message) {
 DType element_type(int64_t code) {
   for (const auto& [number, dtype] : kElementTypes) {
     if (number == code) return dtype;
+  }
+  constexpr int64_t kResource = 20;
+  if (code == kResource) {
+    fail(ErrorKind::kUnsupported,
+         "it is a resource: the graph still has variables, so freeze it with "
+         "convert_variables_to_constants_v2");
   }
   fail(ErrorKind::kUnsupported, "TensorFlow's element type number {} is not supported", code);
 }

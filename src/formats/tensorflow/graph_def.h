@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,8 @@ namespace tensorgraft::tensorflow {
 
 using onnx::Fields;
 using onnx::Malformed;
+
+struct WhileLoop;
 
 /// One result of a node.
 struct TensorName {
@@ -32,6 +35,7 @@ struct TensorName {
 class NodeDef {
  public:
   explicit NodeDef(std::string_view message);
+  NodeDef(std::string_view node_name, std::string_view op_name) : name(node_name), op(op_name) {}
 
   bool has(std::string_view key) const { return attributes_.contains(key); }
   int64_t get_int(std::string_view key, std::optional<int64_t> fallback = std::nullopt) const;
@@ -54,6 +58,8 @@ class NodeDef {
   std::vector<TensorName> inputs;
   /// The nodes that this one only waits for.
   std::vector<std::string_view> control_inputs;
+  /// Set on a While that stands for the nodes of a frame.
+  std::shared_ptr<const WhileLoop> loop;
 
  private:
   Fields attribute(std::string_view key, uint32_t field, std::string_view kind) const;
@@ -68,6 +74,9 @@ struct FunctionDef {
 
   std::vector<std::string_view> arguments;
   std::vector<NodeDef> nodes;
+  std::vector<TensorName> results;
+  /// The nodes that have to run though no result may need them.
+  std::vector<std::string_view> effects;
 };
 
 struct GraphDef {

@@ -5,6 +5,8 @@
 #include "core/fail.h"
 #include "core/memory/budget.h"
 #include "core/threads/work_limit.h"
+#include "ir/dead_code.h"
+#include "ir/validate.h"
 #include "ops/kernel.h"
 #include "ops/onnx/movement/axes.h"
 
@@ -25,6 +27,11 @@ bool is_small(const Value* value) {
 }
 
 }  // namespace
+
+void Translated::finish() const {
+  if (is_unsorted) sort_topologically(block);
+  remove_dead_code(block);
+}
 
 Translation::Translation(const NodeDef& node, Values inputs, Translated& translated)
     : node_(node),
@@ -65,7 +72,7 @@ Value* Translation::operator()(std::string_view type, const Values& inputs, Attr
 
 Values Translation::multiple(std::string_view type, const Values& inputs, size_t outputs,
                              Attributes attributes) {
-  translated_.inflation.take(static_cast<double>(outputs * (kValueBytes + node_.name.size())));
+  translated_.import.inflation.take(static_cast<double>(outputs * (kValueBytes + node_.name.size())));
   Node* node = emitter_.add({"", std::string(type), kOpset}, inputs, outputs, std::move(attributes));
   Values constants = fold(*node);
   return constants.empty() ? node->outputs() : constants;
@@ -98,8 +105,8 @@ Values Translation::fold(const Node& node) {
   }
   Values constants;
   for (const Datum& result : results) {
-    if (!translated_.inflation.can_take(static_cast<double>(result.tensor().byte_size()))) return {};
-    translated_.inflation.take(static_cast<double>(result.tensor().byte_size()));
+    if (!translated_.import.inflation.can_take(static_cast<double>(result.tensor().byte_size()))) return {};
+    translated_.import.inflation.take(static_cast<double>(result.tensor().byte_size()));
     constants.push_back(emitter_.constant(result.tensor()));
   }
   return constants;
@@ -157,8 +164,12 @@ void Translation::fail_if(Value* flags, std::string_view message) {
   Value* count = (*this)("ReduceSum", {cast(flags, DType::kInt64)}, {{"keepdims", 0}});
   Value* zero = (*this)("Gather", {ints({0}), count});
   if (zero->constant()) return;
-  translated_.inflation.take(static_cast<double>(message.size()));
+  translated_.import.inflation.take(static_cast<double>(message.size()));
   zero->producer()->name = fmt::format("{} failed ({})", node_.name, message);
+  note_passed(zero);
+}
+
+void Translation::note_passed(Value* zero) {
   Value*& passed = translated_.passed;
   passed = passed != nullptr ? (*this)("Add", {passed, zero}) : zero;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "formats/file_contents.h"
 #include "formats/inflation.h"
 #include "formats/tensorflow/graph_def.h"
 #include "ops/emitter.h"
@@ -20,13 +21,38 @@ struct Origin {
   Values inputs;
 };
 
-/// What the translations of a graph's nodes share.
-struct Translated {
-  Block& block;
+/// What all the blocks of one file share.
+struct Import {
+  const FileContents& file;
+  const GraphDef& graph;
   Inflation inflation;
+  /// How many subgraphs are being translated, one within the other.
+  int depth = 0;
+  /// See lists.h. A rank is -1 until it is found.
+  std::unordered_map<const Value*, std::shared_ptr<int>> pending_ranks;
+};
+
+/// How a list was made from another, by writing one element.
+struct ListWrite {
+  Value* list;
+  Value* index;
+  Value* item;
+  bool grows;
+};
+
+/// What the translations of the nodes of one block share.
+struct Translated {
+  /// To be called once the block has its outputs.
+  void finish() const;
+
+  Block& block;
+  Import& import;
   std::unordered_map<const Value*, Origin> origins;
+  std::unordered_map<const Value*, ListWrite> list_writes;
   /// An int64 zero that cannot be computed if a check fails; null while there is no check.
   Value* passed = nullptr;
+  /// An If that has gained results may have gained operands that come after it.
+  bool is_unsorted = false;
 };
 
 /// The work on one TensorFlow node: its inputs, and a place to emit ONNX nodes. Each is inferred as it comes,
@@ -36,6 +62,7 @@ class Translation {
   Translation(const NodeDef& node, Values inputs, Translated& translated);
 
   const NodeDef& node() const { return node_; }
+  Translated& translated() const { return translated_; }
   const Values& inputs() const { return inputs_; }
   /// Throws if the node has no such input.
   Value* input(size_t index = 0) const;
@@ -67,6 +94,13 @@ class Translation {
   void fail_if(Value* flags, std::string_view message);
   /// The same value, which cannot be had unless all the checks so far have passed.
   Value* after_checks(Value* value);
+  /// The zero that stands for those checks.
+  Value* passed() { return translated_.passed != nullptr ? translated_.passed : integer(0); }
+  /// Adds the checks for which another such zero stands.
+  void note_passed(Value* zero);
+
+  /// Whether anything needs one of the node's results. One that nothing needs may be given as null.
+  std::function<bool(size_t)> is_read = [](size_t) { return true; };
 
  private:
   Values fold(const Node& node);
@@ -104,10 +138,14 @@ using Translators = std::map<std::string_view, std::function<Results(Translation
 /// Each is defined in the file of its name.
 void add_arithmetic(Translators& translators);
 void add_arrays(Translators& translators);
+void add_boxes(Translators& translators);
+void add_calls(Translators& translators);
 void add_checks(Translators& translators);
 void add_error_function(Translators& translators);
 void add_images(Translators& translators);
+void add_lists(Translators& translators);
 void add_reductions(Translators& translators);
+void add_scatters(Translators& translators);
 void add_slices(Translators& translators);
 void add_training(Translators& translators);
 

@@ -41,10 +41,10 @@ def test_a_check_runs(name, lowered):
         onnxruntime.InferenceSession(graph.to_bytes()).run(None, {"x": BAD})
 
 
-def test_a_check_in_another_function_is_refused():
+def test_a_check_in_another_function_runs():
     inner = tf.function(CHECKS["numerics"], autograph=False)
-    with pytest.raises(tg.UnsupportedError, match="PartitionedCall"):
-        tg.load(freeze(lambda x: (inner(x), x * 2)[1], GOOD))
+    graph = check(lambda x: (inner(x), x * 2)[1], GOOD)
+    check_error(graph, {"x0": GOOD * np.nan}, "NaN or infinite")
 
 
 @pytest.mark.parametrize(("dtype", "end", "rtol"), [(np.float32, 9, 2e-7), (np.float64, 26, 2e-13)])

@@ -224,3 +224,74 @@ def test_constants(dtype, values):
     frozen = freeze(lambda: tf.constant(wanted[0], shape=[5]) if len(values) == 5 else tf.constant(wanted))
     (got,) = tg.Session(tg.load(frozen)).run({}).values()
     np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+@pytest.mark.parametrize("function", [tf.math.expm1, tf.math.log1p])
+def test_functions_that_are_exact_near_zero(function):
+    x = np.float32([0, 1e-30, -1e-9, 1e-4, -0.3, 0.49, 0.7, -0.999, -1, 3, 80, 1e30, np.inf, -np.inf, np.nan])
+    for engine in ("reference", "tuned"):
+        (y,) = tg.Session(freeze(function, x), engine=engine).run({"x0": x}).values()
+        with np.errstate(all="ignore"):
+            np.testing.assert_allclose(y, np.float32(function(x.astype(np.float64))), 1e-6)
+
+
+EDGES = np.float32([0, -0.0, 1.5, -2.25, np.inf, -np.inf, np.nan])
+
+
+@pytest.mark.parametrize("name", ["Atan2", "MulNoNan", "Xdivy", "Xlogy", "Xlog1py", "TruncateMod"])
+def test_binary_functions_at_their_edges(name):
+    x, y = np.meshgrid(EDGES, EDGES)
+    check(lambda x, y: getattr(raw, name)(x=x, y=y), x, y)
+
+
+BOXES = np.float32([[0, 0, 1, 1], [0.1, 0, 1, 0.9], [0.8, 0.7, 0.2, 0.1], [-0.3, 0.4, 0.6, 1.2]])
+SCORES = np.float32([0.7, 0.9, 0.6, 0.2])
+PLACES = np.int32([[2, 1], [0, 3]])
+FURTHER_CASES = {
+    "is_finite": lambda x: tf.math.is_finite(x[0, 0, 0] * EDGES),
+    "clip": lambda x: raw.ClipByValue(t=x, clip_value_min=-0.5, clip_value_max=0.25),
+    "truncate": lambda x: [tf.truncatediv(tf.cast(x * 9, tf.int32), 4), tf.truncatediv(x, 0.3)],
+    "invert": lambda x: tf.bitwise.invert(tf.cast(x * 9, tf.int32)),
+    "shapes": lambda x: [
+        *raw.ShapeN(input=[x, x[0]]),
+        tf.broadcast_dynamic_shape(raw.Shape(input=x[:, :1]), raw.Shape(input=x[0])),
+    ],
+    "symmetric": lambda x: tf.pad(x, [[0, 0], [4, 1], [2, 5]], "SYMMETRIC"),
+    "roll": lambda x: tf.roll(x, [1, -7], [0, -1]),
+    "reverse_sequence": lambda x: [
+        tf.reverse_sequence(x, [1, 4, 2], 1),
+        tf.reverse_sequence(x, [1, 2, 3, 3, 2], 0, 2),
+    ],
+    "where": lambda x: tf.where(x > 0.5),
+    "unique": lambda x: list(tf.unique(tf.cast(tf.reshape(x, [-1]) * 2, tf.int64))),
+    "permutation": lambda x: tf.math.invert_permutation(tf.math.top_k(x[0, 0], 5).indices),
+    "scatter": lambda x: tf.scatter_nd([[1], [3], [1]], x, [4, 4, 5]),
+    "scatter_into": lambda x: [
+        getattr(tf, f"tensor_scatter_nd_{how}")(x, PLACES, x[1, :2])
+        for how in ("update", "add", "sub", "max", "min")
+    ],
+    "segments": lambda x: [tf.math.unsorted_segment_sum(x, [2, -1, 2], 4), tf.math.segment_sum(x, [0, 2, 2])],
+    "product_v3": lambda x: raw.BatchMatMulV3(x=x, y=x, Tout=tf.float32, adj_y=True),
+    "suppression": lambda x: [
+        tf.image.non_max_suppression(BOXES + x[0, 0, 0], SCORES, 3),
+        *tf.image.non_max_suppression_with_scores(BOXES + x[0, 0, 0], SCORES, 4, 0.5, 0.3),
+        *raw.NonMaxSuppressionV4(
+            boxes=BOXES + x[0, 0, 0],
+            scores=SCORES,
+            max_output_size=4,
+            iou_threshold=0.5,
+            score_threshold=0.3,
+            pad_to_max_output_size=True,
+        ),
+    ],
+    "crop": lambda x: [
+        tf.image.crop_and_resize(tf.stack([x, -x], -1), BOXES, [2, 0, 1, 1], size, method, 7)
+        for size, method in (([3, 4], "bilinear"), ([1, 3], "bilinear"), ([4, 2], "nearest"))
+    ],
+}
+
+
+@both_ways
+@pytest.mark.parametrize("name", FURTHER_CASES)
+def test_further_operators(name, dynamic):
+    check(FURTHER_CASES[name], CUBE, dynamic=dynamic)
