@@ -1,5 +1,6 @@
 #include "core/utf8.h"
 
+#include <algorithm>
 namespace tensorgraft {
 namespace {
 
@@ -23,6 +24,10 @@ std::optional<char32_t> take_code_point(std::string_view& text) {
   if (!is_scalar_value(code) || encoded_length(code) != trailing + 1) return std::nullopt;
   text.remove_prefix(trailing);
   return code;
+}
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
 bool append_code_point(std::string& text, char32_t code) {

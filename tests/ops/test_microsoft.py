@@ -278,7 +278,6 @@ QKV = [random(2, 3, 8)] * 3
         ("MultiHeadAttention", QKV, {"num_heads": 0}, "num_heads"),
         ("MultiHeadAttention", [*QKV, None, np.ones((2, 2), i32)], {"num_heads": 2}, "the number of keys, 3"),
         ("MultiHeadAttention", [*QKV, None, np.ones(8, i32)], {"num_heads": 2}, "8 mask positions"),
-        ("MultiHeadAttention", QKV, {"num_heads": 2, "outputs": 4}, "qk is not supported"),
         (
             "Attention",
             [QKV[0], random(8, 24)],

@@ -13,6 +13,12 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
     const Argument& bias = {}, const Argument& mask_index = {}, const Argument& past = {},
     const Argument& attention_bias = {}, const AttentionOptions& options = {});
 ValueRef bias_gelu(const Argument& a, const Argument& b);
+struct BifurcationDetectorOptions { std::optional<int64_t> max_ngram_size{};
+    std::optional<int64_t> min_ngram_size{}; };
+struct BifurcationDetectorResult { ValueRef tokens, suffix_match_idx; };
+BifurcationDetectorResult bifurcation_detector(const Argument& src_tokens, const Argument& cur_tokens,
+    const Argument& prev_suffix_match_idx, const Argument& pred_tokens = {},
+    const BifurcationDetectorOptions& options = {});
 struct BranchwiseRMSNormOptions { std::optional<double> epsilon{}; std::optional<int64_t> num_branches{}; };
 ValueRef branchwise_rms_norm(const Argument& x, const Argument& scale = {},
     const BranchwiseRMSNormOptions& options = {});
@@ -35,6 +41,14 @@ ValueRef conv_transpose_with_dynamic_pads(const Argument& x, const Argument& w, 
 struct CropAndResizeOptions { std::optional<double> extrapolation_value{}; std::string mode{}; };
 ValueRef crop_and_resize(const Argument& x, const Argument& rois, const Argument& batch_indices,
     const Argument& crop_size, const CropAndResizeOptions& options = {});
+struct DecoderMaskedMultiHeadAttentionOptions { std::optional<double> mask_filter_value{};
+    std::optional<int64_t> past_present_share_buffer{}; std::optional<double> scale{}; };
+ValueRef decoder_masked_multi_head_attention(const Argument& query, int64_t num_heads,
+    const Argument& key = {}, const Argument& value = {}, const Argument& mask_index = {},
+    const Argument& attention_bias = {}, const Argument& past_key = {}, const Argument& past_value = {},
+    const Argument& past_sequence_length = {}, const Argument& beam_width = {},
+    const Argument& cache_indirection = {}, const Argument& bias = {},
+    const DecoderMaskedMultiHeadAttentionOptions& options = {});
 struct DequantizeLinearOptions { std::optional<int64_t> axis{}; };
 ValueRef dequantize_linear(const Argument& x, const Argument& x_scale, const Argument& x_zero_point = {},
     const DequantizeLinearOptions& options = {});
@@ -81,6 +95,15 @@ struct FusedMatMulOptions { std::optional<double> alpha{}; std::optional<int64_t
     std::optional<int64_t> trans_batch_b{}; };
 ValueRef fused_matmul(const Argument& a, const Argument& b, const FusedMatMulOptions& options = {});
 ValueRef gated_add(const Argument& x, const Argument& y, const Argument& gate);
+struct GatedDeltaNetOptions { std::string beta_activation{}; std::string gate_activation{};
+    std::optional<double> gate_lower_bound{}; std::optional<int64_t> qk_l2_norm{};
+    std::optional<double> scale{}; std::optional<int64_t> state_update_capacity{};
+    std::string update_rule{}; };
+struct GatedDeltaNetResult { ValueRef output, final_state; };
+GatedDeltaNetResult gated_delta_net(const Argument& query, const Argument& key = {},
+    const Argument& value = {}, const Argument& cu_seqlens = {}, const Argument& decay = {},
+    const Argument& beta = {}, const Argument& initial_state = {}, const Argument& a_log = {},
+    const Argument& dt_bias = {}, const GatedDeltaNetOptions& options = {});
 struct GatedRMSNormOptions { std::string activation{}; std::optional<double> epsilon{}; };
 ValueRef gated_rms_norm(const Argument& x, const Argument& scale, const Argument& gate,
     const GatedRMSNormOptions& options = {});
@@ -89,6 +112,10 @@ struct GatherBlockQuantizedOptions { std::optional<int64_t> bits{}; std::optiona
 ValueRef gather_block_quantized(const Argument& data, const Argument& indices, const Argument& scales,
     const Argument& zero_points = {}, const GatherBlockQuantizedOptions& options = {});
 ValueRef gather_nd(const Argument& data, const Argument& indices);
+struct GatherPackedOptions { std::optional<int64_t> k{}; DType output_dtype{};
+    std::optional<int64_t> packed_type{}; };
+ValueRef gather_packed(const Argument& data, const Argument& indices,
+    const GatherPackedOptions& options = {});
 ValueRef gelu(const Argument& x);
 struct GridSampleOptions { std::optional<int64_t> align_corners{}; std::string mode{};
     std::string padding_mode{}; };
@@ -136,6 +163,9 @@ struct MatMulBnb4Options { std::optional<int64_t> k{}; std::optional<int64_t> n{
     std::optional<int64_t> training_mode{}; std::optional<int64_t> trans_b{}; };
 ValueRef matmul_bnb4(const Argument& a, const Argument& b, const Argument& absmax,
     const MatMulBnb4Options& options = {});
+struct MatMulFpQ4Options { std::optional<int64_t> blk_quant_type{}; };
+ValueRef matmul_fp_q4(const Argument& a, const Argument& b, const Argument& b_shape,
+    const MatMulFpQ4Options& options = {});
 ValueRef matmul_integer16(const Argument& a, const Argument& b);
 ValueRef matmul_integer_to_float(const Argument& a, const Argument& b, const Argument& a_scale,
     const Argument& b_scale, const Argument& a_zero_point = {}, const Argument& b_zero_point = {},
@@ -155,6 +185,10 @@ ValueRef moe(const Argument& input, const Argument& router_probs, const Argument
     const Argument& fc2_experts_weights, const Argument& fc1_experts_bias = {},
     const Argument& fc2_experts_bias = {}, const Argument& fc3_experts_weights = {},
     const Argument& fc3_experts_bias = {}, const MoEOptions& options = {});
+struct MoEGroupRouterOptions { std::optional<int64_t> group_topk{}; std::optional<int64_t> n_group{};
+    std::optional<double> router_sentinel{}; std::optional<int64_t> topk_group{}; };
+ValueRef moe_group_router(const Argument& logits, const Argument& expert_bias, int64_t top_k,
+    const Argument& projection_weight = {}, const MoEGroupRouterOptions& options = {});
 struct MultiHeadAttentionOptions { std::optional<double> mask_filter_value{}; std::optional<double> scale{};
     std::optional<int64_t> unidirectional{}; };
 ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Argument& key = {},
@@ -163,6 +197,14 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
     const MultiHeadAttentionOptions& options = {});
 struct MurmurHash3Options { std::optional<int64_t> positive{}; std::optional<int64_t> seed{}; };
 ValueRef murmur_hash3(const Argument& x, const MurmurHash3Options& options = {});
+struct NGramHashMappingOptions { std::optional<int64_t> max_ngram_size{};
+    std::optional<int64_t> n_head_per_ngram{}; std::optional<int64_t> pad_id{};
+    std::optional<int64_t> reset_on_eos{}; };
+struct NGramHashMappingResult { ValueRef hash_ids, present_ids; };
+NGramHashMappingResult n_gram_hash_mapping(const Argument& input_ids, const Argument& multipliers,
+    const Argument& vocab_sizes, const Argument& past_ids = {}, const Argument& head_offsets = {},
+    const Argument& eos_token_id = {}, const Argument& segment_ids = {},
+    const NGramHashMappingOptions& options = {});
 ValueRef n_gram_repeat_block(const Argument& input_ids, const Argument& scores, int64_t ngram_size);
 struct NhwcMaxPoolOptions { std::string auto_pad{}; std::optional<int64_t> ceil_mode{};
     std::vector<int64_t> dilations{}; std::vector<int64_t> pads{}; std::vector<int64_t> strides{}; };
@@ -235,6 +277,23 @@ ValueRef qlinear_softmax(const Argument& x, const Argument& x_scale, const Argum
 ValueRef qlinear_where(const Argument& condition, const Argument& x, const Argument& x_scale,
     const Argument& x_zero_point, const Argument& y, const Argument& y_scale, const Argument& y_zero_point,
     const Argument& z_scale, const Argument& z_zero_point);
+struct QMoEOptions { std::optional<int64_t> accuracy_level{}; std::optional<double> activation_alpha{};
+    std::optional<double> activation_beta{}; std::string activation_type{};
+    std::optional<int64_t> block_size{}; std::optional<int64_t> expert_weight_bits{};
+    std::optional<int64_t> fc1_expert_weight_bits{}; std::optional<int64_t> fc2_expert_weight_bits{};
+    std::optional<int64_t> fc3_expert_weight_bits{}; std::optional<int64_t> k{};
+    std::optional<int64_t> normalize_routing_weights{}; std::string quant_type{};
+    std::optional<int64_t> swiglu_fusion{}; std::optional<double> swiglu_limit{};
+    std::optional<int64_t> swiglu_limit_after_activation{}; std::optional<int64_t> use_sparse_mixer{};
+    std::optional<int64_t> weights_prepacked{}; };
+ValueRef q_moe(const Argument& input, const Argument& router_probs, const Argument& fc1_experts_weights,
+    const Argument& fc2_experts_weights, const Argument& fc1_scales = {},
+    const Argument& fc1_experts_bias = {}, const Argument& fc2_scales = {},
+    const Argument& fc2_experts_bias = {}, const Argument& fc3_experts_weights = {},
+    const Argument& fc3_scales = {}, const Argument& fc3_experts_bias = {},
+    const Argument& fc1_zero_points = {}, const Argument& fc2_zero_points = {},
+    const Argument& fc3_zero_points = {}, const Argument& router_weights = {},
+    const QMoEOptions& options = {});
 struct QuantizeLinearOptions { std::optional<int64_t> axis{}; };
 ValueRef quantize_linear(const Argument& x, const Argument& y_scale, const Argument& y_zero_point = {},
     const QuantizeLinearOptions& options = {});
@@ -259,6 +318,15 @@ struct SkipSimplifiedLayerNormalizationOptions { std::optional<double> epsilon{}
 ValueRef skip_simplified_layer_normalization(const Argument& input, const Argument& skip,
     const Argument& gamma, const Argument& bias = {},
     const SkipSimplifiedLayerNormalizationOptions& options = {});
+struct SparseAttentionOptions { std::optional<int64_t> do_rotary{}; std::optional<int64_t> kv_num_heads{};
+    std::optional<int64_t> num_heads{}; std::optional<int64_t> rotary_interleaved{};
+    std::optional<double> scale{}; std::optional<int64_t> sparse_block_size{}; };
+struct SparseAttentionResult { ValueRef output, present_key, present_value; };
+SparseAttentionResult sparse_attention(const Argument& query, const Argument& past_key,
+    const Argument& past_value, const Argument& block_row_indices, const Argument& block_col_indices,
+    const Argument& total_sequence_length, const Argument& key_total_sequence_lengths,
+    const Argument& key = {}, const Argument& value = {}, const Argument& cos_cache = {},
+    const Argument& sin_cache = {}, const SparseAttentionOptions& options = {});
 struct TokenizerOptions { std::optional<int64_t> mark{}; std::optional<int64_t> mincharnum{};
     std::string pad_value{}; std::vector<std::string> separators{}; std::string tokenexp{}; };
 ValueRef tokenizer(const Argument& x, const TokenizerOptions& options = {});
@@ -271,5 +339,22 @@ struct UnfoldTensorOptions { std::optional<int64_t> dim{}; std::optional<int64_t
 ValueRef unfold_tensor(const Argument& input, int64_t size, const UnfoldTensorOptions& options = {});
 struct UniqueResult { ValueRef y, idx, counts; };
 UniqueResult unique(const Argument& x);
+struct VarlenCausalConvWithStateOptions { std::string activation{}; std::optional<int64_t> dilation{};
+    std::optional<int64_t> state_update_capacity{}; };
+struct VarlenCausalConvWithStateResult { ValueRef output, final_state; };
+VarlenCausalConvWithStateResult varlen_causal_conv_with_state(const Argument& input, const Argument& weight,
+    const Argument& cumulative_sequence_length, const Argument& initial_state, const Argument& bias = {},
+    const VarlenCausalConvWithStateOptions& options = {});
+struct VarlenNGramHashMappingOptions { std::optional<int64_t> max_ngram_size{};
+    std::optional<int64_t> n_head_per_ngram{}; std::optional<int64_t> pad_id{};
+    std::optional<int64_t> reset_on_eos{}; std::optional<int64_t> state_update_capacity{}; };
+struct VarlenNGramHashMappingResult { ValueRef hash_ids, present_ids; };
+VarlenNGramHashMappingResult varlen_n_gram_hash_mapping(const Argument& input_ids,
+    const Argument& multipliers, const Argument& vocab_sizes, const Argument& cumulative_sequence_length,
+    const Argument& past_ids = {}, const Argument& head_offsets = {}, const Argument& eos_token_id = {},
+    const Argument& segment_ids = {}, const Argument& past_segment_ids = {},
+    const VarlenNGramHashMappingOptions& options = {});
+ValueRef word_conv_embedding(const Argument& sequence, const Argument& w, const Argument& b,
+    const Argument& c);
 
 }  // namespace tensorgraft::ops::microsoft

@@ -150,60 +150,29 @@ void expand_gating_top_k(Expansion& e) {
   if (e.has_output(2)) e.set_output(2, e.cast(emit_scores(e, logits, gate.scoring), DType::kFloat32));
 }
 
-/// Takes SwiGLU's two projections apart, where they are one: interleaved, or one after the other.
-void separate_projections(Expansion& e, Values& inputs, bool interleaved) {
-  if (inputs[kLinear] != nullptr || inputs[kLinearBias] != nullptr) {
-    fail(ErrorKind::kInvalidModel, "fc3 cannot be given when swiglu_fusion is {}",
-         e.get_int("swiglu_fusion"));
-  }
+/// Takes SwiGLU's two projections apart, where they are one.
+void separate_projections(Expansion& e, Values& inputs, int64_t fusion) {
   const int64_t rows = shape_of_rank(inputs[kInner], 3, "fc1_experts_weights")[1].value();
   const int64_t width = divide_evenly(rows, 2, "the rows of a fused fc1").value();
   for (const auto& [first, second] : {std::pair(kInner, kLinear), {kInnerBias, kLinearBias}}) {
-    Value* both = inputs[first];
-    if (both == nullptr) continue;
-    const auto part = [&](int64_t start, int64_t end) {
-      return e("Slice", {both, e.ints({start}), e.ints({end}), e.ints({1}), e.ints({interleaved ? 2 : 1})});
-    };
-    inputs[first] = part(0, interleaved ? INT64_MAX : width);
-    inputs[second] = part(interleaved ? 1 : width, INT64_MAX);
+    if (inputs[first] == nullptr) continue;
+    inputs[second] = fused_projection_half(e, inputs[first], 1, width, fusion, true);
+    inputs[first] = fused_projection_half(e, inputs[first], 1, width, fusion, false);
   }
 }
 
 void expand_microsoft_moe(Expansion& e) {
-  refuse(e, e.get_bool("use_sparse_mixer"), "use_sparse_mixer");
-  refuse(e, e.get_bool("swiglu_limit_after_activation"), "swiglu_limit_after_activation");
-  enum Kind { kIdentity, kRelu, kGelu, kSilu, kSwiglu };
-  const int kind = choice_attribute(e, "activation_type", {"identity", "relu", "gelu", "silu", "swiglu"});
+  const MicrosoftActivation activation = MicrosoftActivation::of(e, e.has_input(6) || e.has_input(7));
   if (e.rank(0) != 2 && e.rank(0) != 3)
     fail("the input must have rank 2 or 3 but is {}", e.input()->type.text());
-  const Dim& scored = shape_of_rank(e.input(1), 2, "router_probs")[1];
-  const Dim& experts = shape_of_rank(e.input(2), 3, "fc1_experts_weights")[0];
-  if (scored.value() != experts.value()) {
-    fail("router_probs {} must have a column for each of the {} experts", e.input(1)->type.text(),
-         experts.text());
-  }
-  const Values routing = emit_gate(e, widened(e, 1), nullptr,
-                                   {.k = positive_attribute(e, "k"),
-                                    .scoring = GateSettings::Scoring::kSoftmax,
-                                    .normalize = e.get_bool("normalize_routing_weights")});
+  const Values routing = emit_microsoft_routing(e, widened(e, 1), e.input(2));
   Values inputs = {e("Flatten", {widened(e, 0)}, {{"axis", -1}}), routing[0], routing[1]};
   for (size_t i = 2; inputs.size() <= kLinearBias; ++i) inputs.push_back(widened(e, i));
-  const char* activation = kind == kIdentity ? "identity"
-                           : kind == kRelu   ? "relu"
-                           : kind == kGelu   ? "gelu_tanh"
-                                             : "swish";
-  Attributes attributes = {{"activation", std::string(activation)}};
-  if (kind == kSwiglu) {
-    const int64_t fusion = e.get_int("swiglu_fusion");
-    if (fusion < 0 || fusion > 2 || (fusion == 0 && inputs[kLinear] == nullptr)) {
-      fail(ErrorKind::kInvalidModel, "swiglu_fusion must be 1 or 2, or 0 with fc3_experts_weights, but is {}",
-           fusion);
-    }
-    if (fusion != 0) separate_projections(e, inputs, fusion == 1);
-    attributes.emplace_back("alpha", e.get_float("activation_alpha"));
-    attributes.emplace_back("beta", e.get_float("activation_beta"));
-    if (e.has("swiglu_limit")) attributes.emplace_back("limit", e.get_float("swiglu_limit"));
-  }
+  if (activation.fusion != 0) separate_projections(e, inputs, activation.fusion);
+  Attributes attributes = {{"activation", std::string(activation.name)},
+                           {"alpha", activation.function.alpha},
+                           {"beta", activation.beta}};
+  if (activation.limit) attributes.emplace_back("limit", *activation.limit);
   Value* mixed = e.add({std::string(kOwnDomain), "Experts", 1}, inputs, 1, std::move(attributes))->output();
   e.set_output(0, e.cast(e("Reshape", {mixed, e("Shape", {e.input()})}, {{"allowzero", 1}}), e.dtype(0)));
 }
@@ -249,19 +218,9 @@ void add_moe(Registry& registry) {
                    .attribute("routed_scaling_factor", 1.0)
                    .attribute("eps", 1e-20)
                    .expand(expand_gating_top_k));
-  registry.add(Op("MoE", kMicrosoftDomain)
+  registry.add(microsoft_mixture_op("MoE")
                    .inputs("input router_probs fc1_experts_weights fc1_experts_bias? fc2_experts_weights "
                            "fc2_experts_bias? fc3_experts_weights? fc3_experts_bias?")
-                   .outputs("output")
-                   .attribute("k", 1)
-                   .attribute("activation_type", "relu")
-                   .attribute("activation_alpha", 1.0)
-                   .attribute("activation_beta", 0.0)
-                   .attribute("normalize_routing_weights", 0)
-                   .attribute("use_sparse_mixer", 0)
-                   .attribute("swiglu_fusion", 0)
-                   .attribute("swiglu_limit_after_activation", 0)
-                   .optional("swiglu_limit", Op::kFloat)
                    .expand(expand_microsoft_moe));
 }
 

@@ -2,9 +2,10 @@
 
 // The two halves of a mixture of experts, as docs/attention.md defines them.
 
+#include <optional>
 #include <string>
 
-#include "ops/emitter.h"
+#include "ops/expansion.h"
 #include "ops/fused/fused_activation.h"
 
 namespace tensorgraft {
@@ -48,5 +49,27 @@ enum ExpertsInput {
 
 /// Throws unless it is one that Experts takes.
 Activation expert_activation(const Call& call);
+
+/// The start of the record of ONNX Runtime's MoE or QMoE.
+Op microsoft_mixture_op(std::string_view type);
+
+/// The weights and the indices that such a node chooses. `matrices` are those of its fc1.
+Values emit_microsoft_routing(Expansion& e, Value* logits, const Value* matrices);
+
+/// What such a node does between its projections: function(min(gate, limit)) * (clip(linear, limit) + beta).
+struct MicrosoftActivation {
+  /// Throws if the attributes do not fit each other, or the presence of fc3.
+  static MicrosoftActivation of(const Call& call, bool has_third);
+
+  const char* name;  ///< As Experts calls the function.
+  Activation function;
+  float beta = 0;
+  std::optional<float> limit;
+  int64_t fusion = 0;  ///< 1 if fc1 holds both projections in turns, and 2 if one after the other.
+};
+
+/// The gate's part of a fused fc1, or of its result, or else the linear one.
+Value* fused_projection_half(Emitter& e, Value* both, int64_t axis, int64_t width, int64_t fusion,
+                             bool is_linear);
 
 }  // namespace tensorgraft

@@ -1,105 +1,19 @@
 // ONNX Runtime's attention operators. Each arranges its heads, cache and masks for FusedAttention.
 
-#include <cmath>
-
 #include "ops/expansion.h"
 #include "ops/fused/attention_parts.h"
 #include "ops/fused/quantised_product.h"
 #include "ops/input_checks.h"
+#include "ops/microsoft/attention_heads.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
 namespace {
 
-/// Queries, keys and values.
-struct Qkv {
-  Value* q;
-  Value* k;
-  Value* v;
-};
-
-int64_t head_size(const Value* x, int64_t heads) {
-  const int64_t hidden = shape_of_rank(x, 3, "a query, key or value")[2].value();
-  if (hidden == 0 || hidden % heads != 0) fail("cannot split {} into {} heads", x->type.text(), heads);
-  return hidden / heads;
-}
-
 /// [batch, tokens, heads, size] to [batch, tokens, hidden].
 Value* without_head_axis(Expansion& e, Value* x) {
   const Dim hidden = shape_of(x)[2] * shape_of(x)[3];
   return e("Reshape", {x, e.ints({0, 0, hidden.is_constant() ? hidden.value() : -1})});
-}
-
-Qkv split_three(Expansion& e, Value* x, const Ints& sizes) {
-  const Values parts = e.multiple("Split", {x, e.ints(sizes)}, 3, {{"axis", -1}});
-  return {parts[0], parts[1], parts[2]};
-}
-
-/// A mask of one column would broadcast, which would hide a mistake here.
-void check_covers_keys(const Value* mask, const Value* keys, std::string_view name) {
-  if (shape_of(mask).empty() || differ(shape_of(mask).back(), shape_of(keys)[2])) {
-    fail("{} {} must end in the number of keys, {}", name, mask->type.text(), shape_of(keys)[2].text());
-  }
-}
-
-/// Attention over [batch, heads, tokens, size], giving [batch, tokens, hidden].
-Value* attend(Expansion& e, const Qkv& x, AttentionInputs in) {
-  const Dims& q = shape_of_rank(x.q, 4, "the query");
-  const Dims& k = shape_of_rank(x.k, 4, "the key");
-  const Dims& v = shape_of_rank(x.v, 4, "the value");
-  if (differ(q[0], k[0]) || differ(q[0], v[0]) || differ(k[1], v[1])) {
-    fail("queries {}, keys {} and values {} differ in batch or heads", to_string(q), to_string(k),
-         to_string(v));
-  }
-  in.queries = x.q;
-  in.transposed_keys = transposed(e, x.k);
-  in.values = x.v;
-  in.scale = e.get_float("scale") != 0 ? e.get_float("scale") : 1 / std::sqrt(q[3].value());
-  in.group = divide_evenly(q[1], k[1], "the number of query heads").value();
-  in.zeroed = AttentionInputs::Zeroed::kWhollyMasked;
-  return merge_heads(e, emit_fused_attention(e, in));
-}
-
-/// Which keys a padding mask keeps, as bools that broadcast to [batch, heads, queries, keys].
-Value* kept_keys(Expansion& e, Value* mask, const Qkv& x) {
-  const size_t rank = shape_of(mask).size();
-  refuse(e, rank < 1 || rank > 3, fmt::format("a mask of rank {}", rank));
-  if (rank > 1) {
-    if (rank == 3 || shape_of(mask)[1] != 1) check_covers_keys(mask, x.k, "the mask");
-    Value* kept = unsqueeze(e, e("Greater", {mask, e.scalar(0, mask)}), rank == 2 ? Ints{1, 2} : Ints{1});
-    return shape_of(mask).back() != 1 ? kept : e("Expand", {kept, unsqueeze(e, size_along(e, x.k, 2), {0})});
-  }
-  Value* keys = count_to(e, size_along(e, x.k, 2));
-  Value* limits = unsqueeze(e, e.cast(mask, DType::kInt64), {1, 2, 3});
-  const Dim& count = shape_of(mask)[0];
-  const Dim& batch = shape_of(x.q)[0];
-  if (count == batch) return e("Less", {keys, limits});
-  if (count != batch * 2) {
-    refuse(e, true,
-           fmt::format("a list of {} mask positions for a batch of {}", count.value(), batch.value()));
-  }
-  const Values ends_and_starts = e.multiple("Split", {limits}, 2, {{"num_outputs", 2}});
-  return e("And", {e("Less", {keys, ends_and_starts[0]}), e("GreaterOrEqual", {keys, ends_and_starts[1]})});
-}
-
-/// What Attention and MultiHeadAttention share. `x` has its heads split and its past prepended.
-Value* attend_with_masks(Expansion& e, const Qkv& x, Value* past, Value* mask, Value* bias) {
-  if (bias != nullptr) check_covers_keys(bias, x.k, "attention_bias");
-  if (mask != nullptr) {
-    // In a narrow type the filter could overflow, or swallow the bias.
-    const DType wide = x.q->type.dtype == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-    Value* padding = e("Where", {kept_keys(e, mask, x), e.scalar(0, wide),
-                                 e.scalar(e.get_float("mask_filter_value"), wide)});
-    bias = bias != nullptr ? e("Add", {e.cast(bias, wide), padding}) : padding;
-  }
-  if (!e.get_bool("unidirectional")) return attend(e, x, {.mask = bias});
-  Value* tokens = size_along(e, x.q, 2);
-  Value* keys = size_along(e, x.k, 2);
-  // A lone query sees every key, even if they did not come as a past.
-  Value* earlier = past != nullptr ? size_along(e, past, 2)
-                                   : e("Where", {e("Equal", {tokens, e.integer(1)}), keys, e.integer(0)});
-  Value* ends = e("Add", {count_to(e, tokens), e("Add", {earlier, e.integer(1)})});
-  return attend(e, x, {.mask = bias, .ends = unsqueeze(e, ends, {1})});
 }
 
 Value* append(Expansion& e, Value* past, Value* x) {
@@ -118,18 +32,18 @@ void expand_attention(Expansion& e) {
   if (e.has_input(kBias)) projected = e("Add", {projected, e.input(kBias)});
   const Qkv flat = split_three(e, projected, sizes);
   Qkv x = {split_heads(e, flat.q, heads), split_heads(e, flat.k, heads), split_heads(e, flat.v, heads)};
-  Value* past_key = nullptr;
+  Value* earlier = nullptr;
   if (e.has_input(kPast) || e.has_output(1)) {
     Value* present = e("Concat", {unsqueeze(e, x.k, {0}), unsqueeze(e, x.v, {0})}, {{"axis", 0}});
     if (e.has_input(kPast)) {
       shape_of_rank(e.input(kPast), 5, "past");
-      past_key = e("Gather", {e.input(kPast), e.integer(0)});
+      earlier = size_along(e, e.input(kPast), 3);
       present = e("Concat", {e.input(kPast), present}, {{"axis", 3}});
       x = {x.q, e("Gather", {present, e.integer(0)}), e("Gather", {present, e.integer(1)})};
     }
     e.set_output(1, present);
   }
-  e.set_output(0, attend_with_masks(e, x, past_key, e.input(kMask), e.input(kAttentionBias)));
+  e.set_output(0, attend_with_masks(e, x, earlier, e.input(kMask), e.input(kAttentionBias)));
 }
 
 /// Undoes the packing of [batch, tokens, heads, 3 or 2, size].
@@ -147,25 +61,18 @@ Qkv unpacked_inputs(Expansion& e) {
 
 void expand_multi_head_attention(Expansion& e) {
   enum Input { kBias = 3, kMask, kAttentionBias, kPastKey, kPastValue, kPastLength, kIndirection };
-  refuse(e, e.has_input(kPastLength), "past_sequence_length");
-  refuse(e, e.has_input(kIndirection), "cache_indirection");
-  refuse(e, e.has_output(3), "the output qk");
-  const int64_t heads = positive_attribute(e, "num_heads");
-  Qkv x = unpacked_inputs(e);
-  // Keys and values that come with their heads split are a cache, and have had their bias.
-  const bool is_cached = shape_of(x.k).size() == 4;
-  if (e.has_input(kBias)) {
-    const int64_t hidden = head_size(x.q, heads) * heads;
-    const int64_t length = shape_of_rank(e.input(kBias), 1, "the bias")[0].value();
-    const Qkv bias = split_three(e, e.input(kBias), {hidden, hidden, length - 2 * hidden});
-    x.q = e("Add", {x.q, bias.q});
-    if (!is_cached) x = {x.q, e("Add", {x.k, bias.k}), e("Add", {x.v, bias.v})};
+  Qkv x = biased_heads(e, unpacked_inputs(e), e.input(kBias));
+  Value* earlier = nullptr;
+  if (e.has_input(kPastLength) && e.has_input(kPastKey)) {
+    earlier = e("Reshape", {e.cast(e.input(kPastLength), DType::kInt64), e.ints({})});
+    x = with_fixed_cache(e, x, kPastKey, earlier, e.input(kIndirection));
+  } else {
+    if (e.has_input(kPastKey)) earlier = size_along(e, e.input(kPastKey), 2);
+    x = {x.q, append(e, e.input(kPastKey), x.k), append(e, e.input(kPastValue), x.v)};
+    e.set_output(1, x.k);
+    e.set_output(2, x.v);
   }
-  if (!is_cached) x = {x.q, split_heads(e, x.k, heads), split_heads(e, x.v, heads)};
-  x = {split_heads(e, x.q, heads), append(e, e.input(kPastKey), x.k), append(e, e.input(kPastValue), x.v)};
-  e.set_output(0, attend_with_masks(e, x, e.input(kPastKey), e.input(kMask), e.input(kAttentionBias)));
-  e.set_output(1, x.k);
-  e.set_output(2, x.v);
+  e.set_output(0, attend_with_masks(e, x, earlier, e.input(kMask), e.input(kAttentionBias)));
 }
 
 /// Positions as [batch, tokens]. A single one is that of the first token.
@@ -247,9 +154,9 @@ class GroupQueryAttention {
     Value* keys = may_lack_keys ? size_along(e_, x.k, 2) : tokens;
     if (e_.get_bool("do_rotary")) {
       Value* angles = e_.has_input(kPositions) ? given_positions(x.q, tokens, total) : positions;
-      x.q = rotated(x.q, angles);
+      x.q = rotated_heads(e_, x.q, kCos, angles);
       if (may_lack_keys) angles = e_("Slice", {angles, e_.ints({0}), unsqueeze(e_, keys, {0}), e_.ints({1})});
-      x.k = rotated(x.k, angles);
+      x.k = rotated_heads(e_, x.k, kCos, angles);
     }
     if (may_lack_keys) starts = e_("Add", {starts, e_("Sub", {tokens, keys})});
     x = {x.q, cached(1, e_.input(kPastKey), x.k, starts, total),
@@ -287,11 +194,7 @@ class GroupQueryAttention {
   Qkv heads() {
     const int64_t query_heads = positive_attribute(e_, "num_heads");
     const int64_t key_heads = positive_attribute(e_, "kv_num_heads");
-    Qkv x = {e_.input(kQuery), e_.input(kKey), e_.input(kValue)};
-    if (x.k == nullptr) {
-      const int64_t size = head_size(x.q, query_heads + 2 * key_heads);
-      x = split_three(e_, x.q, {query_heads * size, key_heads * size, key_heads * size});
-    }
+    const Qkv x = first_three_inputs(e_, query_heads, key_heads);
     const Dim& keys = shape_of_rank(x.k, 3, "the key")[1];
     refuse(e_, differ(keys, shape_of(x.q)[1]) && (differ(keys, 0) || !e_.has_input(kPastKey)),
            "different numbers of new keys and queries");
@@ -320,13 +223,6 @@ class GroupQueryAttention {
     Value* given = token_positions(e_, e_.input(kPositions), q, 2);
     Value* first = e_("Gather", {e_("Reshape", {given, e_.ints({-1})}), e_.integer(0)});
     return e_("Where", {e_("Equal", {tokens, total}), e_("Add", {first, count_to(e_, tokens)}), given});
-  }
-
-  Value* rotated(Value* x, Value* positions) {
-    if (!e_.has_input(kCos)) fail(ErrorKind::kInvalidModel, "do_rotary needs cos_cache and sin_cache");
-    const int64_t width = 2 * shape_of_rank(e_.input(kCos), 2, "cos_cache")[1].value();
-    return e_("RotaryEmbedding", {x, e_.input(kCos), e_.input(kSin), positions},
-              {{"interleaved", e_.get_int("rotary_interleaved")}, {"rotary_embedding_dim", width}});
   }
 
   /// Sets an output to the cache with `x` written into it, and returns what attention takes. That
@@ -366,10 +262,6 @@ class GroupQueryAttention {
 
   Expansion& e_;
 };
-
-Op attention_op(const char* type) {
-  return Op(type, kMicrosoftDomain).required("num_heads", Op::kInt).attribute("scale", 0.0);
-}
 
 Op masked_attention_op(const char* type) {
   return attention_op(type).attribute("unidirectional", 0).attribute("mask_filter_value", -10000.0);

@@ -1,8 +1,11 @@
-// ONNX Runtime's operators on weights that are quantised in blocks: MatMulNBits and GatherBlockQuantized.
+// ONNX Runtime's operators on weights that are quantised in blocks.
 
+#include <algorithm>
 #include <numeric>
 
 #include "ops/expansion.h"
+#include "ops/fused/attention_parts.h"
+#include "ops/fused/group.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "ops/onnx/quantised/block_quantisation.h"
@@ -132,6 +135,43 @@ void expand_gather_block_quantized(Expansion& e) {
   e.set_output(0, e("Where", {is_valid, values, e.scalar(0, values)}));
 }
 
+Value* decoded_rows(Expansion& e, Value* bytes, std::string format) {
+  return e.add({std::string(kEngineDomain), "DecodeRows", 1}, {bytes}, 1, {{"format", std::move(format)}})
+      ->output();
+}
+
+void expand_gather_packed(Expansion& e) {
+  constexpr std::pair<int64_t, const char*> kTypes[] = {
+      {0, "float32"},      {1, "float16"},    {2, "gguf:q4_0"},  {6, "gguf:q5_0"},
+      {8, "gguf:q8_0"},    {13, "gguf:q5_k"}, {14, "gguf:q6_k"}, {20, "gguf:iq4_nl"},
+      {23, "gguf:iq4_xs"}, {30, "bfloat16"},  {42, "gguf:q2_0"}};
+  const int64_t type = e.get_int("packed_type");
+  const auto* found = std::ranges::find_if(kTypes, [&](const auto& each) { return each.first == type; });
+  refuse(e, found == std::end(kTypes), fmt::format("the packed_type {}", type));
+  shape_of_rank(e.input(0), 2, "the data");
+  // An index that is out of range reads the first row.
+  Value* given = e.cast(e.input(1), DType::kInt64);
+  Value* indices = e("Where", {e("Less", {given, size_along(e, e.input(0), 0)}),
+                               e("Max", {given, e.integer(0)}), e.integer(0)});
+  Value* rows = decoded_rows(e, e("Gather", {e.input(0), indices}), found->second);
+  if (shape_of(rows).back().value() != e.get_int("K"))
+    fail("the rows of {} do not hold K = {} elements of {}", e.input(0)->type.text(), e.get_int("K"),
+         found->second);
+  e.set_output(0, e.cast(rows, e.get_dtype("output_dtype")));
+}
+
+void expand_matmul_fp_q4(Expansion& e) {
+  const WeightPtr& given = e.input(2)->constant();
+  if (!given) throw Undetermined();
+  const Ints shape = to_vector<int64_t>(given->tensor());
+  if (shape.size() != 2 || shape[0] < 1 || shape[1] < 1)
+    fail("B_shape must hold two positive sizes but is {}", to_string(shape));
+  Value* columns = decoded_rows(e, e("Reshape", {e.input(1), e.ints({shape[1], -1})}),
+                                fmt::format("mlas:q4_{}", e.get_int("blk_quant_type")));
+  columns = e("Slice", {columns, e.ints({0}), e.ints({shape[0]}), e.ints({1})});
+  e.set_output(0, e("MatMul", {e.input(0), transposed(e, columns)}));
+}
+
 }  // namespace
 
 void add_microsoft_blocks(Registry& registry) {
@@ -154,6 +194,17 @@ void add_microsoft_blocks(Registry& registry) {
                    .attribute("gather_axis", 0)
                    .attribute("quantize_axis", 1)
                    .expand(expand_gather_block_quantized));
+  registry.add(Op("GatherPacked", kMicrosoftDomain)
+                   .inputs("data indices")
+                   .outputs("output")
+                   .required("K", Op::kInt)
+                   .required("packed_type", Op::kInt)
+                   .attribute("output_dtype", static_cast<int>(DType::kBFloat16))
+                   .expand(expand_gather_packed));
+  registry.add(Op("MatMulFpQ4", kMicrosoftDomain)
+                   .inputs("a b b_shape")
+                   .attribute("blk_quant_type", 1)
+                   .expand(expand_matmul_fp_q4));
 }
 
 }  // namespace tensorgraft

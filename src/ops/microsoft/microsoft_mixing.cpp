@@ -207,7 +207,7 @@ void add_stateful_layers(Registry& registry) {
                    .expand(expand_linear_attention));
   registry.add(Op("CausalConvWithState", kMicrosoftDomain)
                    .inputs("input weight bias? past_state?")
-                   .outputs("output present_state")
+                   .outputs("output present_state", 3)
                    .attribute("activation", "none")
                    .attribute("channels_last", 0)
                    .attribute("dilation", 1)

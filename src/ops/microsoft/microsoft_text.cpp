@@ -3,19 +3,21 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <map>
 #include <memory>
 #include <utility>
 
 #include "core/memory/budget.h"
 #include "core/threads/watch.h"
 #include "core/utf8.h"
+#include "ops/fused/attention_parts.h"
 #include "ops/input_checks.h"
 #include "ops/kernel.h"
 #include "ops/microsoft/microsoft_parts.h"
+#include "ops/prepared.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -24,18 +26,27 @@ namespace {
 using Tokens = std::vector<std::string_view>;
 using Regex = std::shared_ptr<const RE2>;
 
-/// Compiling takes longer than matching a short text, so each thread keeps the patterns that it has met.
 Regex compiled(const std::string& pattern) {
-  constexpr size_t kMostKept = 32;
-  thread_local std::map<std::string, Regex> kept;
-  if (const auto found = kept.find(pattern); found != kept.end()) return found->second;
   RE2::Options options(RE2::Quiet);
   options.set_longest_match(true);
   Regex regex = std::make_shared<const RE2>(pattern, options);
   if (!regex->ok())
     fail(ErrorKind::kInvalidModel, "the pattern '{}' is not valid: {}", pattern, regex->error());
-  if (kept.size() == kMostKept) kept.clear();
-  return kept[pattern] = regex;
+  return regex;
+}
+
+using AsciiSet = std::array<bool, 128>;
+
+/// The ASCII characters of the class, if the pattern is one class repeated, such as `[a-z0-9]+` or `\w+`.
+std::optional<AsciiSet> repeated_class(const RE2& regex) {
+  const std::string& pattern = regex.pattern();
+  const bool is_listed = pattern.starts_with('[') && pattern.ends_with("]+") &&
+                         pattern.find_first_of("[]", 1) == pattern.size() - 2;
+  if (!is_listed && pattern != "\\w+" && pattern != "\\S+") return std::nullopt;
+  AsciiSet members{};
+  for (size_t i = 0; i < members.size(); ++i)
+    members[i] = RE2::FullMatch(std::string(1, static_cast<char>(i)), regex);
+  return members;
 }
 
 Tokens characters_of(std::string_view text) {
@@ -66,6 +77,7 @@ class Tokenizer {
       }
     } else if (call.get_string("tokenexp") != ".") {
       token_ = compiled(call.get_string("tokenexp"));
+      token_characters_ = repeated_class(*token_);
     }
     if (separators_.empty() && token_ == nullptr && least_ > 1)
       fail(ErrorKind::kInvalidModel, "mincharnum must be 1 to split into characters but is {}", least_);
@@ -73,6 +85,7 @@ class Tokenizer {
 
   Tokens operator()(std::string_view text) const {
     pace(32 + 8 * std::ssize(text));
+    if (token_characters_ && is_ascii(text)) return runs_in(text);
     Tokens tokens = characters_of(text);
     if (token_ != nullptr) return matches_in(text);
     if (!separators_.empty()) tokens = {text};
@@ -100,6 +113,18 @@ class Tokenizer {
     return is_long;
   }
 
+  Tokens runs_in(std::string_view text) const {
+    const auto belongs = [&](char c) { return (*token_characters_)[static_cast<unsigned char>(c)]; };
+    Tokens tokens;
+    tokens.reserve(std::min<size_t>(text.size() / 4 + 2, 256));
+    for (auto at = text.begin(); (at = std::find_if(at, text.end(), belongs)) != text.end();) {
+      const std::string_view token(at, std::find_if_not(at, text.end(), belongs));
+      if (std::ssize(token) >= least_) tokens.push_back(token);
+      at += token.size();
+    }
+    return tokens;
+  }
+
   Tokens matches_in(std::string_view text) const {
     Tokens tokens;
     for (size_t at = 0; const auto match = find(*token_, text, at);) {
@@ -122,6 +147,7 @@ class Tokenizer {
   int64_t least_;
   std::vector<Regex> separators_;
   Regex token_;
+  std::optional<AsciiSet> token_characters_;
 };
 
 void infer_tokenizer(Inference& in) {
@@ -139,12 +165,12 @@ void infer_tokenizer(Inference& in) {
 }
 
 void tokenize(KernelCall& k) {
-  const Tokenizer tokenizer(k);
+  const auto tokenizer = prepared(k, [&] { return Tokenizer(k); });
   if (k.input().size() == 0) return k.set_output(0, k.allocate());
   std::vector<Tokens> rows;
   int64_t width = 0;
   for (const std::string& text : k.input().data<std::string>())
-    width = std::max<int64_t>(width, std::ssize(rows.emplace_back(tokenizer(text))));
+    width = std::max<int64_t>(width, std::ssize(rows.emplace_back((*tokenizer)(text))));
   const bool marks = k.get_bool("mark") && width > 0;
   if (marks) width += 2;
   Shape shape = k.input().shape();
@@ -159,8 +185,7 @@ void tokenize(KernelCall& k) {
       row.insert(row.begin(), "\x02");
       row.emplace_back("\x03");
     }
-    row.resize(width, padding);
-    out = std::copy(row.begin(), row.end(), out);
+    out = std::fill_n(std::copy(row.begin(), row.end(), out), width - std::ssize(row), padding);
   }
   k.set_output(0, std::move(result));
 }
@@ -229,6 +254,62 @@ void block_repeats(KernelCall& k) {
   }
 }
 
+void infer_bifurcation(Inference& in) {
+  in.set_output(0, DType::kInt64, {Dim::unknown()});
+  in.output(1) = {DType::kInt64, in.type(2).shape};
+  expect_one_element(in, 2);
+  for (size_t i = 0; i < in.input_count(); ++i) {
+    if (in.has_input(i)) expect_integers(in, i, "each input");
+  }
+}
+
+/// Aggressive decoding, which guesses that a text goes on as its source does. It accepts the predicted tokens
+/// up to the first that leaves the source, and then looks for the one place in the source where the text
+/// ends.
+void detect_bifurcation(KernelCall& k) {
+  const std::span<const int64_t> source = k.input_as<int64_t>(0);
+  Ints text = to_vector<int64_t>(k.input(1));
+  if (k.has_input(3)) {
+    const std::span<const int64_t> predicted = k.input_as<int64_t>(3);
+    const int64_t matched = k.input_as<int64_t>(2)[0];
+    if (matched < 0 || matched > std::ssize(source) ||
+        std::ssize(predicted) != std::ssize(source) + 1 - matched) {
+      fail("{} predicted tokens do not fit {} source tokens of which {} are matched", predicted.size(),
+           source.size(), matched);
+    }
+    text.insert(text.end(), predicted.begin(),
+                std::ranges::mismatch(source.subspan(matched), predicted).in2 + 1);
+  }
+  int64_t place = -1;
+  const int64_t longest = std::min<int64_t>(positive_attribute(k, "max_ngram_size"), std::ssize(text));
+  for (int64_t n = positive_attribute(k, "min_ngram_size"); n <= longest && place < std::ssize(source); ++n) {
+    const auto next_from = [&](auto at) {
+      return std::search(at, source.end(), text.end() - n, text.end(), paced(std::equal_to<>()));
+    };
+    const auto first = next_from(source.begin());
+    if (first == source.end()) break;
+    place = next_from(first + 1) == source.end() ? first - source.begin() + n : -1;
+  }
+  k.output_as<int64_t>(1)[0] = place;
+  k.set_output(0, Tensor::of({std::ssize(text)}, text));
+}
+
+/// A word is a row of characters that is padded with zeros. Its embedding is the best over its windows.
+void expand_word_embedding(Expansion& e) {
+  Value* words = e.input(0);
+  shape_of_rank(words, 2, "the sequence");
+  shape_of_rank(e.input(1), 4, "the weights");
+  Value* characters = unsqueeze(e, e("Gather", {e.input(3), words}), {1});
+  Value* scores = e("Squeeze", {e("Conv", {characters, e.input(1), e.input(2)}), e.ints({3})});
+  Value* is_given = e("Greater", {words, e.scalar(0, words)});
+  Value* lengths = e("ReduceSum", {e.cast(is_given, DType::kInt64), e.ints({1})});
+  Value* last = e("Max", {e("Sub", {lengths, size_along(e, e.input(1), 2)}), e.integer(0)});
+  Value* is_inside = e("LessOrEqual", {count_to(e, size_along(e, scores, 2)), unsqueeze(e, last, {2})});
+  scores = e("Where", {is_inside, scores, e.scalar(-INFINITY, scores)});
+  Value* best = e("Tanh", {e("ReduceMax", {scores, e.ints({2})}, {{"keepdims", 0}})});
+  e.set_output(0, e("Where", {e("Gather", {is_given, e.ints({0})}, {{"axis", 1}}), best, e.scalar(0, best)}));
+}
+
 }  // namespace
 
 void add_microsoft_text(Registry& registry) {
@@ -253,6 +334,15 @@ void add_microsoft_text(Registry& registry) {
                    .required("ngram_size", Op::kInt)
                    .infer(infer_repeat_block)
                    .reference(block_repeats));
+  registry.add(Op("BifurcationDetector", kMicrosoftDomain)
+                   .inputs("src_tokens cur_tokens prev_suffix_match_idx pred_tokens?")
+                   .outputs("tokens suffix_match_idx")
+                   .attribute("min_ngram_size", 1)
+                   .attribute("max_ngram_size", 3)
+                   .infer(infer_bifurcation)
+                   .reference(detect_bifurcation));
+  registry.add(
+      Op("WordConvEmbedding", kMicrosoftDomain).inputs("sequence w b c").expand(expand_word_embedding));
 }
 
 }  // namespace tensorgraft

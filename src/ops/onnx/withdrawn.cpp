@@ -75,6 +75,10 @@ void expand_mean_variance_normalization(Expansion& e) {
 
 void expand_copy(Expansion& e) { e.set_output(0, e("Identity", {e.input()})); }
 
+void expand_first_reshape(Expansion& e) {
+  e.set_output(0, e("Reshape", {e.input(), e.ints(e.get_ints("shape"))}));
+}
+
 }  // namespace
 
 void add_withdrawn(Registry& registry) {
@@ -95,6 +99,7 @@ void add_withdrawn(Registry& registry) {
                    .attribute("across_channels", 0)
                    .attribute("normalize_variance", 1)
                    .expand(expand_mean_variance_normalization));
+  registry.add(Op("Reshape").required("shape").expand(expand_first_reshape));
   for (const char* type : {"MemcpyFromHost", "MemcpyToHost"})
     registry.add(Op(type).inputs("x").expand(expand_copy));
 }

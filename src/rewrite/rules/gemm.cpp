@@ -29,7 +29,8 @@ void add_gemm_rules(Rules& rules) {
   // layers that read one input share the flattening.
   rules.push_back({"gemm", op("Reshape", {layer}), [=](Match& m, Emitter& e) -> Replacement {
                      if (!is_linear_layer(m[weight], m[bias]) || m[x]->type.rank() < 3) return nullptr;
-                     if (!m.result()->type.shape || !m.root().input(1)->constant()) return nullptr;
+                     const Value* sizes = m.root().input(1);
+                     if (!m.result()->type.shape || sizes == nullptr || !sizes->constant()) return nullptr;
                      const Dim columns = m[weight]->type.shape->front();
                      if (columns == 0 || m[x]->type.shape->back() != columns) return nullptr;
                      Value* rows = e("Reshape", {m[x], e.ints({-1, columns.value()})});

@@ -10,6 +10,10 @@ __all__ = define(globals(),
         "input weights bias mask_index past attention_bias", "", "",
         "do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0, " "unidirectional=0"),
     ("bias_gelu", "com.microsoft.BiasGelu", "a b", "a b"),
+    ("bifurcation_detector", "com.microsoft.BifurcationDetector",
+        "src_tokens cur_tokens prev_suffix_match_idx pred_tokens? * max_ngram_size? min_ngram_size?",
+        "src_tokens cur_tokens prev_suffix_match_idx pred_tokens",
+        "BifurcationDetectorResult tokens suffix_match_idx", "", "max_ngram_size=3, min_ngram_size=1"),
     ("branchwise_rms_norm", "com.microsoft.BranchwiseRMSNorm", "x scale? * epsilon? num_branches?", "x scale",
         "", "", "epsilon=1e-05, num_branches=0"),
     ("cdist", "com.microsoft.CDist", "a b * metric?", "a b", "", "", "metric='sqeuclidean'"),
@@ -26,6 +30,13 @@ __all__ = define(globals(),
     ("crop_and_resize", "com.microsoft.CropAndResize",
         "x rois batch_indices crop_size * extrapolation_value? mode?", "x rois batch_indices crop_size", "",
         "", "extrapolation_value=0, mode='bilinear'"),
+    ("decoder_masked_multi_head_attention", "com.microsoft.DecoderMaskedMultiHeadAttention",
+        "query num_heads key? value? mask_index? attention_bias? past_key? past_value? "
+        "past_sequence_length? beam_width? cache_indirection? bias? * mask_filter_value? "
+        "past_present_share_buffer? scale?",
+        "query key value mask_index attention_bias past_key past_value past_sequence_length "
+        "beam_width cache_indirection bias", "", "",
+        "mask_filter_value=-10000, past_present_share_buffer=0, scale=0"),
     ("dequantize_linear", "com.microsoft.DequantizeLinear", "x x_scale x_zero_point? * axis?",
         "x x_scale x_zero_point", "", "", "axis=1"),
     ("dynamic_quantize_lstm", "com.microsoft.DynamicQuantizeLSTM",
@@ -58,12 +69,22 @@ __all__ = define(globals(),
         "trans_a:transA trans_b:transB trans_batch_a:transBatchA trans_batch_b:transBatchB",
         "alpha=1, transA=0, transB=0, transBatchA=0, transBatchB=0"),
     ("gated_add", "com.microsoft.GatedAdd", "x y gate", "x y gate"),
+    ("gated_delta_net", "com.microsoft.GatedDeltaNet",
+        "query key? value? cu_seqlens? decay? beta? initial_state? a_log? dt_bias? * "
+        "beta_activation? gate_activation? gate_lower_bound? qk_l2_norm? scale? "
+        "state_update_capacity? update_rule?",
+        "query key value cu_seqlens decay beta initial_state a_log dt_bias",
+        "GatedDeltaNetResult output final_state", "",
+        "beta_activation='none', gate_activation='none', gate_lower_bound=-5, qk_l2_norm=0, "
+        "scale=0, state_update_capacity=0, update_rule='gated_delta'"),
     ("gated_rms_norm", "com.microsoft.GatedRMSNorm", "x scale gate * activation? epsilon?", "x scale gate",
         "", "", "activation='silu', epsilon=1e-05"),
     ("gather_block_quantized", "com.microsoft.GatherBlockQuantized",
         "data indices scales zero_points? * bits? block_size? gather_axis? quantize_axis?",
         "data indices scales zero_points", "", "", "bits=4, block_size=128, gather_axis=0, quantize_axis=1"),
     ("gather_nd", "com.microsoft.GatherND", "data indices", "data indices"),
+    ("gather_packed", "com.microsoft.GatherPacked", "data indices * k output_dtype? packed_type",
+        "data indices", "", "k:K", "output_dtype=16"),
     ("gelu", "com.microsoft.Gelu", "x", "x"),
     ("grid_sample", "com.microsoft.GridSample", "x grid * align_corners? mode? padding_mode?", "x grid", "",
         "", "align_corners=0, mode='bilinear', padding_mode='zeros'"),
@@ -99,6 +120,8 @@ __all__ = define(globals(),
     ("matmul_bnb4", "com.microsoft.MatMulBnb4",
         "a b absmax * k n block_size quant_type training_mode? trans_b?", "a b absmax", "",
         "k:K n:N trans_b:transB", "training_mode=0, transB=1"),
+    ("matmul_fp_q4", "com.microsoft.MatMulFpQ4", "a b b_shape * blk_quant_type?", "a b b_shape", "", "",
+        "blk_quant_type=1"),
     ("matmul_integer16", "com.microsoft.MatMulInteger16", "a b", "a b"),
     ("matmul_integer_to_float", "com.microsoft.MatMulIntegerToFloat",
         "a b a_scale b_scale a_zero_point? b_zero_point? bias?",
@@ -116,12 +139,21 @@ __all__ = define(globals(),
         "activation_alpha=1, activation_beta=0, activation_type='relu', k=1, "
         "normalize_routing_weights=0, swiglu_fusion=0, swiglu_limit_after_activation=0, "
         "use_sparse_mixer=0"),
+    ("moe_group_router", "com.microsoft.MoEGroupRouter",
+        "logits expert_bias top_k projection_weight? * group_topk? n_group? router_sentinel? " "topk_group?",
+        "logits expert_bias projection_weight", "", "",
+        "group_topk=2, n_group=1, router_sentinel=-10000, topk_group=1"),
     ("multi_head_attention", "com.microsoft.MultiHeadAttention",
         "query num_heads key? value? bias? key_padding_mask? attention_bias? past_key? past_value? "
         "* mask_filter_value? scale? unidirectional?",
         "query key value bias key_padding_mask attention_bias past_key past_value", "", "",
         "mask_filter_value=-10000, scale=0, unidirectional=0"),
     ("murmur_hash3", "com.microsoft.MurmurHash3", "x * positive? seed?", "x", "", "", "positive=1, seed=0"),
+    ("n_gram_hash_mapping", "com.microsoft.NGramHashMapping",
+        "input_ids multipliers vocab_sizes past_ids? head_offsets? eos_token_id? segment_ids? * "
+        "max_ngram_size n_head_per_ngram pad_id reset_on_eos?",
+        "input_ids multipliers vocab_sizes past_ids head_offsets eos_token_id segment_ids",
+        "NGramHashMappingResult hash_ids present_ids", "", "reset_on_eos=0"),
     ("n_gram_repeat_block", "com.microsoft.NGramRepeatBlock", "input_ids scores ngram_size",
         "input_ids scores"),
     ("nhwc_max_pool", "com.microsoft.NhwcMaxPool",
@@ -184,6 +216,20 @@ __all__ = define(globals(),
     ("qlinear_where", "com.microsoft.QLinearWhere",
         "condition x x_scale x_zero_point y y_scale y_zero_point z_scale z_zero_point",
         "condition x x_scale x_zero_point y y_scale y_zero_point z_scale z_zero_point"),
+    ("q_moe", "com.microsoft.QMoE",
+        "input router_probs fc1_experts_weights fc2_experts_weights fc1_scales? fc1_experts_bias? "
+        "fc2_scales? fc2_experts_bias? fc3_experts_weights? fc3_scales? fc3_experts_bias? "
+        "fc1_zero_points? fc2_zero_points? fc3_zero_points? router_weights? * accuracy_level? "
+        "activation_alpha? activation_beta? activation_type? block_size? expert_weight_bits? "
+        "fc1_expert_weight_bits? fc2_expert_weight_bits? fc3_expert_weight_bits? k? "
+        "normalize_routing_weights? quant_type? swiglu_fusion? swiglu_limit? "
+        "swiglu_limit_after_activation? use_sparse_mixer? weights_prepacked?",
+        "input router_probs fc1_experts_weights fc1_scales fc1_experts_bias fc2_experts_weights "
+        "fc2_scales fc2_experts_bias fc3_experts_weights fc3_scales fc3_experts_bias "
+        "fc1_zero_points fc2_zero_points fc3_zero_points router_weights", "", "",
+        "accuracy_level=0, activation_alpha=1, activation_beta=0, activation_type='relu', "
+        "expert_weight_bits=4, k=1, normalize_routing_weights=0, quant_type='int', swiglu_fusion=0, "
+        "swiglu_limit_after_activation=0, use_sparse_mixer=0, weights_prepacked=-1"),
     ("quantize_linear", "com.microsoft.QuantizeLinear", "x y_scale y_zero_point? * axis?",
         "x y_scale y_zero_point", "", "", "axis=1"),
     ("quick_gelu", "com.microsoft.QuickGelu", "x * alpha?", "x", "", "", "alpha=1.702"),
@@ -199,6 +245,14 @@ __all__ = define(globals(),
         "input skip gamma beta? bias? * epsilon?", "input skip gamma beta bias", "", "", "epsilon=1e-12"),
     ("skip_simplified_layer_normalization", "com.microsoft.SkipSimplifiedLayerNormalization",
         "input skip gamma bias? * epsilon?", "input skip gamma bias", "", "", "epsilon=1e-12"),
+    ("sparse_attention", "com.microsoft.SparseAttention",
+        "query past_key past_value block_row_indices block_col_indices total_sequence_length "
+        "key_total_sequence_lengths key? value? cos_cache? sin_cache? * do_rotary? kv_num_heads "
+        "num_heads rotary_interleaved? scale? sparse_block_size",
+        "query key value past_key past_value block_row_indices block_col_indices "
+        "total_sequence_length key_total_sequence_lengths cos_cache sin_cache",
+        "SparseAttentionResult output present_key present_value", "",
+        "do_rotary=0, rotary_interleaved=0, scale=0"),
     ("tokenizer", "com.microsoft.Tokenizer", "x * mark mincharnum pad_value separators? tokenexp?", "x"),
     ("transpose_matmul", "com.microsoft.TransposeMatMul", "a b * alpha? trans_a? trans_b?", "a b", "",
         "trans_a:transA trans_b:transB", "alpha=1, transA=0, transB=0"),
@@ -206,4 +260,17 @@ __all__ = define(globals(),
     ("unfold_tensor", "com.microsoft.UnfoldTensor", "input size * dim? step?", "input", "", "",
         "dim=-1, step=1"),
     ("unique", "com.microsoft.Unique", "x", "x", "UniqueResult y idx counts"),
+    ("varlen_causal_conv_with_state", "com.microsoft.VarlenCausalConvWithState",
+        "input weight cumulative_sequence_length initial_state bias? * activation? dilation? "
+        "state_update_capacity?", "input weight cumulative_sequence_length bias initial_state",
+        "VarlenCausalConvWithStateResult output final_state", "",
+        "activation='none', dilation=1, state_update_capacity=0"),
+    ("varlen_n_gram_hash_mapping", "com.microsoft.VarlenNGramHashMapping",
+        "input_ids multipliers vocab_sizes cumulative_sequence_length past_ids? head_offsets? "
+        "eos_token_id? segment_ids? past_segment_ids? * max_ngram_size n_head_per_ngram pad_id "
+        "reset_on_eos? state_update_capacity?",
+        "input_ids multipliers vocab_sizes cumulative_sequence_length past_ids head_offsets "
+        "eos_token_id segment_ids past_segment_ids", "VarlenNGramHashMappingResult hash_ids present_ids", "",
+        "reset_on_eos=0, state_update_capacity=0"),
+    ("word_conv_embedding", "com.microsoft.WordConvEmbedding", "sequence w b c", "sequence w b c"),
 )

@@ -15,6 +15,13 @@ def attention(input: Argument, weights: Argument, num_heads: int, bias: Argument
     """By default with do_rotary=0, mask_filter_value=-10000, past_present_share_buffer=0, scale=0,
     unidirectional=0."""
 def bias_gelu(a: Argument, b: Argument) -> Value: ...
+class BifurcationDetectorResult(NamedTuple):
+    tokens: Value
+    suffix_match_idx: Value
+def bifurcation_detector(src_tokens: Argument, cur_tokens: Argument, prev_suffix_match_idx: Argument,
+        pred_tokens: Argument | None = None, *, max_ngram_size: int | None = None,
+        min_ngram_size: int | None = None) -> BifurcationDetectorResult:
+    """By default with max_ngram_size=3, min_ngram_size=1."""
 def branchwise_rms_norm(x: Argument, scale: Argument | None = None, *, epsilon: float | None = None,
         num_branches: int | None = None) -> Value:
     """By default with epsilon=1e-05, num_branches=0."""
@@ -41,6 +48,14 @@ def conv_transpose_with_dynamic_pads(x: Argument, w: Argument, pads: Argument | 
 def crop_and_resize(x: Argument, rois: Argument, batch_indices: Argument, crop_size: Argument, *,
         extrapolation_value: float | None = None, mode: str | None = None) -> Value:
     """By default with extrapolation_value=0, mode='bilinear'."""
+def decoder_masked_multi_head_attention(query: Argument, num_heads: int, key: Argument | None = None,
+        value: Argument | None = None, mask_index: Argument | None = None,
+        attention_bias: Argument | None = None, past_key: Argument | None = None,
+        past_value: Argument | None = None, past_sequence_length: Argument | None = None,
+        beam_width: Argument | None = None, cache_indirection: Argument | None = None,
+        bias: Argument | None = None, *, mask_filter_value: float | None = None,
+        past_present_share_buffer: int | None = None, scale: float | None = None) -> Value:
+    """By default with mask_filter_value=-10000, past_present_share_buffer=0, scale=0."""
 def dequantize_linear(x: Argument, x_scale: Argument, x_zero_point: Argument | None = None, *,
         axis: int | None = None) -> Value:
     """By default with axis=1."""
@@ -90,6 +105,17 @@ def fused_matmul(a: Argument, b: Argument, *, alpha: float | None = None, trans_
         trans_batch_b: int | None = None) -> Value:
     """By default with alpha=1, transA=0, transB=0, transBatchA=0, transBatchB=0."""
 def gated_add(x: Argument, y: Argument, gate: Argument) -> Value: ...
+class GatedDeltaNetResult(NamedTuple):
+    output: Value
+    final_state: Value
+def gated_delta_net(query: Argument, key: Argument | None = None, value: Argument | None = None,
+        cu_seqlens: Argument | None = None, decay: Argument | None = None, beta: Argument | None = None,
+        initial_state: Argument | None = None, a_log: Argument | None = None, dt_bias: Argument | None = None,
+        *, beta_activation: str | None = None, gate_activation: str | None = None,
+        gate_lower_bound: float | None = None, qk_l2_norm: int | None = None, scale: float | None = None,
+        state_update_capacity: int | None = None, update_rule: str | None = None) -> GatedDeltaNetResult:
+    """By default with beta_activation='none', gate_activation='none', gate_lower_bound=-5, qk_l2_norm=0,
+    scale=0, state_update_capacity=0, update_rule='gated_delta'."""
 def gated_rms_norm(x: Argument, scale: Argument, gate: Argument, *, activation: str | None = None,
         epsilon: float | None = None) -> Value:
     """By default with activation='silu', epsilon=1e-05."""
@@ -98,6 +124,9 @@ def gather_block_quantized(data: Argument, indices: Argument, scales: Argument,
         gather_axis: int | None = None, quantize_axis: int | None = None) -> Value:
     """By default with bits=4, block_size=128, gather_axis=0, quantize_axis=1."""
 def gather_nd(data: Argument, indices: Argument) -> Value: ...
+def gather_packed(data: Argument, indices: Argument, *, k: int, output_dtype: DTypeLike | None = None,
+        packed_type: int) -> Value:
+    """By default with output_dtype=16."""
 def gelu(x: Argument) -> Value: ...
 def grid_sample(x: Argument, grid: Argument, *, align_corners: int | None = None, mode: str | None = None,
         padding_mode: str | None = None) -> Value:
@@ -146,6 +175,8 @@ def mrotary_embedding(input: Argument, position_ids: Argument, cos_cache: Argume
 def matmul_bnb4(a: Argument, b: Argument, absmax: Argument, *, k: int, n: int, block_size: int,
         quant_type: int, training_mode: int | None = None, trans_b: int | None = None) -> Value:
     """By default with training_mode=0, transB=1."""
+def matmul_fp_q4(a: Argument, b: Argument, b_shape: Argument, *, blk_quant_type: int | None = None) -> Value:
+    """By default with blk_quant_type=1."""
 def matmul_integer16(a: Argument, b: Argument) -> Value: ...
 def matmul_integer_to_float(a: Argument, b: Argument, a_scale: Argument, b_scale: Argument,
         a_zero_point: Argument | None = None, b_zero_point: Argument | None = None,
@@ -165,6 +196,11 @@ def moe(input: Argument, router_probs: Argument, fc1_experts_weights: Argument, 
         use_sparse_mixer: int | None = None) -> Value:
     """By default with activation_alpha=1, activation_beta=0, activation_type='relu', k=1,
     normalize_routing_weights=0, swiglu_fusion=0, swiglu_limit_after_activation=0, use_sparse_mixer=0."""
+def moe_group_router(logits: Argument, expert_bias: Argument, top_k: int,
+        projection_weight: Argument | None = None, *, group_topk: int | None = None,
+        n_group: int | None = None, router_sentinel: float | None = None,
+        topk_group: int | None = None) -> Value:
+    """By default with group_topk=2, n_group=1, router_sentinel=-10000, topk_group=1."""
 def multi_head_attention(query: Argument, num_heads: int, key: Argument | None = None,
         value: Argument | None = None, bias: Argument | None = None, key_padding_mask: Argument | None = None,
         attention_bias: Argument | None = None, past_key: Argument | None = None,
@@ -173,6 +209,14 @@ def multi_head_attention(query: Argument, num_heads: int, key: Argument | None =
     """By default with mask_filter_value=-10000, scale=0, unidirectional=0."""
 def murmur_hash3(x: Argument, *, positive: int | None = None, seed: int | None = None) -> Value:
     """By default with positive=1, seed=0."""
+class NGramHashMappingResult(NamedTuple):
+    hash_ids: Value
+    present_ids: Value
+def n_gram_hash_mapping(input_ids: Argument, multipliers: Argument, vocab_sizes: Argument,
+        past_ids: Argument | None = None, head_offsets: Argument | None = None,
+        eos_token_id: Argument | None = None, segment_ids: Argument | None = None, *, max_ngram_size: int,
+        n_head_per_ngram: int, pad_id: int, reset_on_eos: int | None = None) -> NGramHashMappingResult:
+    """By default with reset_on_eos=0."""
 def n_gram_repeat_block(input_ids: Argument, scores: Argument, ngram_size: int) -> Value: ...
 def nhwc_max_pool(x: Argument, kernel_shape: Sequence[int], *, auto_pad: str | None = None,
         ceil_mode: int | None = None, dilations: Sequence[int] | None = None,
@@ -242,6 +286,25 @@ def qlinear_softmax(x: Argument, x_scale: Argument, y_scale: Argument, y_zero_po
     """By default with axis=-1."""
 def qlinear_where(condition: Argument, x: Argument, x_scale: Argument, x_zero_point: Argument, y: Argument,
         y_scale: Argument, y_zero_point: Argument, z_scale: Argument, z_zero_point: Argument) -> Value: ...
+def q_moe(input: Argument, router_probs: Argument, fc1_experts_weights: Argument,
+        fc2_experts_weights: Argument, fc1_scales: Argument | None = None,
+        fc1_experts_bias: Argument | None = None, fc2_scales: Argument | None = None,
+        fc2_experts_bias: Argument | None = None, fc3_experts_weights: Argument | None = None,
+        fc3_scales: Argument | None = None, fc3_experts_bias: Argument | None = None,
+        fc1_zero_points: Argument | None = None, fc2_zero_points: Argument | None = None,
+        fc3_zero_points: Argument | None = None, router_weights: Argument | None = None, *,
+        accuracy_level: int | None = None, activation_alpha: float | None = None,
+        activation_beta: float | None = None, activation_type: str | None = None,
+        block_size: int | None = None, expert_weight_bits: int | None = None,
+        fc1_expert_weight_bits: int | None = None, fc2_expert_weight_bits: int | None = None,
+        fc3_expert_weight_bits: int | None = None, k: int | None = None,
+        normalize_routing_weights: int | None = None, quant_type: str | None = None,
+        swiglu_fusion: int | None = None, swiglu_limit: float | None = None,
+        swiglu_limit_after_activation: int | None = None, use_sparse_mixer: int | None = None,
+        weights_prepacked: int | None = None) -> Value:
+    """By default with accuracy_level=0, activation_alpha=1, activation_beta=0, activation_type='relu',
+    expert_weight_bits=4, k=1, normalize_routing_weights=0, quant_type='int', swiglu_fusion=0,
+    swiglu_limit_after_activation=0, use_sparse_mixer=0, weights_prepacked=-1."""
 def quantize_linear(x: Argument, y_scale: Argument, y_zero_point: Argument | None = None, *,
         axis: int | None = None) -> Value:
     """By default with axis=1."""
@@ -263,6 +326,17 @@ def skip_layer_normalization(input: Argument, skip: Argument, gamma: Argument, b
 def skip_simplified_layer_normalization(input: Argument, skip: Argument, gamma: Argument,
         bias: Argument | None = None, *, epsilon: float | None = None) -> Value:
     """By default with epsilon=1e-12."""
+class SparseAttentionResult(NamedTuple):
+    output: Value
+    present_key: Value
+    present_value: Value
+def sparse_attention(query: Argument, past_key: Argument, past_value: Argument, block_row_indices: Argument,
+        block_col_indices: Argument, total_sequence_length: Argument, key_total_sequence_lengths: Argument,
+        key: Argument | None = None, value: Argument | None = None, cos_cache: Argument | None = None,
+        sin_cache: Argument | None = None, *, do_rotary: int | None = None, kv_num_heads: int, num_heads: int,
+        rotary_interleaved: int | None = None, scale: float | None = None,
+        sparse_block_size: int) -> SparseAttentionResult:
+    """By default with do_rotary=0, rotary_interleaved=0, scale=0."""
 def tokenizer(x: Argument, *, mark: int, mincharnum: int, pad_value: str,
         separators: Sequence[str] | None = None, tokenexp: str | None = None) -> Value: ...
 def transpose_matmul(a: Argument, b: Argument, *, alpha: float | None = None, trans_a: int | None = None,
@@ -277,3 +351,22 @@ class UniqueResult(NamedTuple):
     idx: Value
     counts: Value
 def unique(x: Argument) -> UniqueResult: ...
+class VarlenCausalConvWithStateResult(NamedTuple):
+    output: Value
+    final_state: Value
+def varlen_causal_conv_with_state(input: Argument, weight: Argument, cumulative_sequence_length: Argument,
+        initial_state: Argument, bias: Argument | None = None, *, activation: str | None = None,
+        dilation: int | None = None,
+        state_update_capacity: int | None = None) -> VarlenCausalConvWithStateResult:
+    """By default with activation='none', dilation=1, state_update_capacity=0."""
+class VarlenNGramHashMappingResult(NamedTuple):
+    hash_ids: Value
+    present_ids: Value
+def varlen_n_gram_hash_mapping(input_ids: Argument, multipliers: Argument, vocab_sizes: Argument,
+        cumulative_sequence_length: Argument, past_ids: Argument | None = None,
+        head_offsets: Argument | None = None, eos_token_id: Argument | None = None,
+        segment_ids: Argument | None = None, past_segment_ids: Argument | None = None, *, max_ngram_size: int,
+        n_head_per_ngram: int, pad_id: int, reset_on_eos: int | None = None,
+        state_update_capacity: int | None = None) -> VarlenNGramHashMappingResult:
+    """By default with reset_on_eos=0, state_update_capacity=0."""
+def word_conv_embedding(sequence: Argument, w: Argument, b: Argument, c: Argument) -> Value: ...

@@ -18,6 +18,14 @@ ValueRef attention(const Argument& input, const Argument& weights, int64_t num_h
 ValueRef bias_gelu(const Argument& a, const Argument& b) {
   return one({"BiasGelu", "com.microsoft"}, {a, b});
 }
+BifurcationDetectorResult bifurcation_detector(const Argument& src_tokens, const Argument& cur_tokens,
+    const Argument& prev_suffix_match_idx, const Argument& pred_tokens,
+    const BifurcationDetectorOptions& options) {
+  const Results all = many({"BifurcationDetector", "com.microsoft"}, 2, {src_tokens, cur_tokens,
+      prev_suffix_match_idx, pred_tokens}, {{"max_ngram_size", options.max_ngram_size}, {"min_ngram_size",
+      options.min_ngram_size}});
+  return {all[0], all[1]};
+}
 ValueRef branchwise_rms_norm(const Argument& x, const Argument& scale,
     const BranchwiseRMSNormOptions& options) {
   return one({"BranchwiseRMSNorm", "com.microsoft"}, {x, scale}, {{"epsilon", options.epsilon},
@@ -46,6 +54,16 @@ ValueRef crop_and_resize(const Argument& x, const Argument& rois, const Argument
     const Argument& crop_size, const CropAndResizeOptions& options) {
   return one({"CropAndResize", "com.microsoft"}, {x, rois, batch_indices, crop_size}, {{"extrapolation_value",
       options.extrapolation_value}, {"mode", options.mode}});
+}
+ValueRef decoder_masked_multi_head_attention(const Argument& query, int64_t num_heads, const Argument& key,
+    const Argument& value, const Argument& mask_index, const Argument& attention_bias,
+    const Argument& past_key, const Argument& past_value, const Argument& past_sequence_length,
+    const Argument& beam_width, const Argument& cache_indirection, const Argument& bias,
+    const DecoderMaskedMultiHeadAttentionOptions& options) {
+  return one({"DecoderMaskedMultiHeadAttention", "com.microsoft"}, {query, key, value, mask_index,
+      attention_bias, past_key, past_value, past_sequence_length, beam_width, cache_indirection, bias},
+      {{"num_heads", num_heads}, {"mask_filter_value", options.mask_filter_value},
+      {"past_present_share_buffer", options.past_present_share_buffer}, {"scale", options.scale}});
 }
 ValueRef dequantize_linear(const Argument& x, const Argument& x_scale, const Argument& x_zero_point,
     const DequantizeLinearOptions& options) {
@@ -112,6 +130,16 @@ ValueRef fused_matmul(const Argument& a, const Argument& b, const FusedMatMulOpt
 ValueRef gated_add(const Argument& x, const Argument& y, const Argument& gate) {
   return one({"GatedAdd", "com.microsoft"}, {x, y, gate});
 }
+GatedDeltaNetResult gated_delta_net(const Argument& query, const Argument& key, const Argument& value,
+    const Argument& cu_seqlens, const Argument& decay, const Argument& beta, const Argument& initial_state,
+    const Argument& a_log, const Argument& dt_bias, const GatedDeltaNetOptions& options) {
+  const Results all = many({"GatedDeltaNet", "com.microsoft"}, 2, {query, key, value, cu_seqlens, decay, beta,
+      initial_state, a_log, dt_bias}, {{"beta_activation", options.beta_activation}, {"gate_activation",
+      options.gate_activation}, {"gate_lower_bound", options.gate_lower_bound}, {"qk_l2_norm",
+      options.qk_l2_norm}, {"scale", options.scale}, {"state_update_capacity", options.state_update_capacity},
+      {"update_rule", options.update_rule}});
+  return {all[0], all[1]};
+}
 ValueRef gated_rms_norm(const Argument& x, const Argument& scale, const Argument& gate,
     const GatedRMSNormOptions& options) {
   return one({"GatedRMSNorm", "com.microsoft"}, {x, scale, gate}, {{"activation", options.activation},
@@ -125,6 +153,10 @@ ValueRef gather_block_quantized(const Argument& data, const Argument& indices, c
 }
 ValueRef gather_nd(const Argument& data, const Argument& indices) {
   return one({"GatherND", "com.microsoft"}, {data, indices});
+}
+ValueRef gather_packed(const Argument& data, const Argument& indices, const GatherPackedOptions& options) {
+  return one({"GatherPacked", "com.microsoft"}, {data, indices}, {{"K", options.k}, {"output_dtype",
+      options.output_dtype}, {"packed_type", options.packed_type}});
 }
 ValueRef gelu(const Argument& x) { return one({"Gelu", "com.microsoft"}, {x}); }
 ValueRef grid_sample(const Argument& x, const Argument& grid, const GridSampleOptions& options) {
@@ -185,6 +217,10 @@ ValueRef matmul_bnb4(const Argument& a, const Argument& b, const Argument& absma
       {"block_size", options.block_size}, {"quant_type", options.quant_type}, {"training_mode",
       options.training_mode}, {"transB", options.trans_b}});
 }
+ValueRef matmul_fp_q4(const Argument& a, const Argument& b, const Argument& b_shape,
+    const MatMulFpQ4Options& options) {
+  return one({"MatMulFpQ4", "com.microsoft"}, {a, b, b_shape}, {{"blk_quant_type", options.blk_quant_type}});
+}
 ValueRef matmul_integer16(const Argument& a, const Argument& b) {
   return one({"MatMulInteger16", "com.microsoft"}, {a, b});
 }
@@ -212,6 +248,12 @@ ValueRef moe(const Argument& input, const Argument& router_probs, const Argument
       options.swiglu_limit}, {"swiglu_limit_after_activation", options.swiglu_limit_after_activation},
       {"use_sparse_mixer", options.use_sparse_mixer}});
 }
+ValueRef moe_group_router(const Argument& logits, const Argument& expert_bias, int64_t top_k,
+    const Argument& projection_weight, const MoEGroupRouterOptions& options) {
+  return one({"MoEGroupRouter", "com.microsoft"}, {logits, expert_bias, projection_weight}, {{"top_k", top_k},
+      {"group_topk", options.group_topk}, {"n_group", options.n_group}, {"router_sentinel",
+      options.router_sentinel}, {"topk_group", options.topk_group}});
+}
 ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Argument& key,
     const Argument& value, const Argument& bias, const Argument& key_padding_mask,
     const Argument& attention_bias, const Argument& past_key, const Argument& past_value,
@@ -222,6 +264,15 @@ ValueRef multi_head_attention(const Argument& query, int64_t num_heads, const Ar
 }
 ValueRef murmur_hash3(const Argument& x, const MurmurHash3Options& options) {
   return one({"MurmurHash3", "com.microsoft"}, {x}, {{"positive", options.positive}, {"seed", options.seed}});
+}
+NGramHashMappingResult n_gram_hash_mapping(const Argument& input_ids, const Argument& multipliers,
+    const Argument& vocab_sizes, const Argument& past_ids, const Argument& head_offsets,
+    const Argument& eos_token_id, const Argument& segment_ids, const NGramHashMappingOptions& options) {
+  const Results all = many({"NGramHashMapping", "com.microsoft"}, 2, {input_ids, multipliers, vocab_sizes,
+      past_ids, head_offsets, eos_token_id, segment_ids}, {{"max_ngram_size", options.max_ngram_size},
+      {"n_head_per_ngram", options.n_head_per_ngram}, {"pad_id", options.pad_id}, {"reset_on_eos",
+      options.reset_on_eos}});
+  return {all[0], all[1]};
 }
 ValueRef n_gram_repeat_block(const Argument& input_ids, const Argument& scores, int64_t ngram_size) {
   return one({"NGramRepeatBlock", "com.microsoft"}, {input_ids, scores}, {{"ngram_size", ngram_size}});
@@ -330,6 +381,25 @@ ValueRef qlinear_where(const Argument& condition, const Argument& x, const Argum
   return one({"QLinearWhere", "com.microsoft"}, {condition, x, x_scale, x_zero_point, y, y_scale,
       y_zero_point, z_scale, z_zero_point});
 }
+ValueRef q_moe(const Argument& input, const Argument& router_probs, const Argument& fc1_experts_weights,
+    const Argument& fc2_experts_weights, const Argument& fc1_scales, const Argument& fc1_experts_bias,
+    const Argument& fc2_scales, const Argument& fc2_experts_bias, const Argument& fc3_experts_weights,
+    const Argument& fc3_scales, const Argument& fc3_experts_bias, const Argument& fc1_zero_points,
+    const Argument& fc2_zero_points, const Argument& fc3_zero_points, const Argument& router_weights,
+    const QMoEOptions& options) {
+  return one({"QMoE", "com.microsoft"}, {input, router_probs, fc1_experts_weights, fc1_scales,
+      fc1_experts_bias, fc2_experts_weights, fc2_scales, fc2_experts_bias, fc3_experts_weights, fc3_scales,
+      fc3_experts_bias, fc1_zero_points, fc2_zero_points, fc3_zero_points, router_weights},
+      {{"accuracy_level", options.accuracy_level}, {"activation_alpha", options.activation_alpha},
+      {"activation_beta", options.activation_beta}, {"activation_type", options.activation_type},
+      {"block_size", options.block_size}, {"expert_weight_bits", options.expert_weight_bits},
+      {"fc1_expert_weight_bits", options.fc1_expert_weight_bits}, {"fc2_expert_weight_bits",
+      options.fc2_expert_weight_bits}, {"fc3_expert_weight_bits", options.fc3_expert_weight_bits}, {"k",
+      options.k}, {"normalize_routing_weights", options.normalize_routing_weights}, {"quant_type",
+      options.quant_type}, {"swiglu_fusion", options.swiglu_fusion}, {"swiglu_limit", options.swiglu_limit},
+      {"swiglu_limit_after_activation", options.swiglu_limit_after_activation}, {"use_sparse_mixer",
+      options.use_sparse_mixer}, {"weights_prepacked", options.weights_prepacked}});
+}
 ValueRef quantize_linear(const Argument& x, const Argument& y_scale, const Argument& y_zero_point,
     const QuantizeLinearOptions& options) {
   return one({"QuantizeLinear", "com.microsoft"}, {x, y_scale, y_zero_point}, {{"axis", options.axis}});
@@ -364,6 +434,18 @@ ValueRef skip_simplified_layer_normalization(const Argument& input, const Argume
   return one({"SkipSimplifiedLayerNormalization", "com.microsoft"}, {input, skip, gamma, bias}, {{"epsilon",
       options.epsilon}});
 }
+SparseAttentionResult sparse_attention(const Argument& query, const Argument& past_key,
+    const Argument& past_value, const Argument& block_row_indices, const Argument& block_col_indices,
+    const Argument& total_sequence_length, const Argument& key_total_sequence_lengths, const Argument& key,
+    const Argument& value, const Argument& cos_cache, const Argument& sin_cache,
+    const SparseAttentionOptions& options) {
+  const Results all = many({"SparseAttention", "com.microsoft"}, 3, {query, key, value, past_key, past_value,
+      block_row_indices, block_col_indices, total_sequence_length, key_total_sequence_lengths, cos_cache,
+      sin_cache}, {{"do_rotary", options.do_rotary}, {"kv_num_heads", options.kv_num_heads}, {"num_heads",
+      options.num_heads}, {"rotary_interleaved", options.rotary_interleaved}, {"scale", options.scale},
+      {"sparse_block_size", options.sparse_block_size}});
+  return {all[0], all[1], all[2]};
+}
 ValueRef tokenizer(const Argument& x, const TokenizerOptions& options) {
   return one({"Tokenizer", "com.microsoft"}, {x}, {{"mark", options.mark}, {"mincharnum", options.mincharnum},
       {"pad_value", options.pad_value}, {"separators", options.separators}, {"tokenexp", options.tokenexp}});
@@ -382,6 +464,30 @@ ValueRef unfold_tensor(const Argument& input, int64_t size, const UnfoldTensorOp
 UniqueResult unique(const Argument& x) {
   const Results all = many({"Unique", "com.microsoft"}, 3, {x});
   return {all[0], all[1], all[2]};
+}
+VarlenCausalConvWithStateResult varlen_causal_conv_with_state(const Argument& input, const Argument& weight,
+    const Argument& cumulative_sequence_length, const Argument& initial_state, const Argument& bias,
+    const VarlenCausalConvWithStateOptions& options) {
+  const Results all = many({"VarlenCausalConvWithState", "com.microsoft"}, 2, {input, weight,
+      cumulative_sequence_length, bias, initial_state}, {{"activation", options.activation}, {"dilation",
+      options.dilation}, {"state_update_capacity", options.state_update_capacity}});
+  return {all[0], all[1]};
+}
+VarlenNGramHashMappingResult varlen_n_gram_hash_mapping(const Argument& input_ids,
+    const Argument& multipliers, const Argument& vocab_sizes, const Argument& cumulative_sequence_length,
+    const Argument& past_ids, const Argument& head_offsets, const Argument& eos_token_id,
+    const Argument& segment_ids, const Argument& past_segment_ids,
+    const VarlenNGramHashMappingOptions& options) {
+  const Results all = many({"VarlenNGramHashMapping", "com.microsoft"}, 2, {input_ids, multipliers,
+      vocab_sizes, cumulative_sequence_length, past_ids, head_offsets, eos_token_id, segment_ids,
+      past_segment_ids}, {{"max_ngram_size", options.max_ngram_size}, {"n_head_per_ngram",
+      options.n_head_per_ngram}, {"pad_id", options.pad_id}, {"reset_on_eos", options.reset_on_eos},
+      {"state_update_capacity", options.state_update_capacity}});
+  return {all[0], all[1]};
+}
+ValueRef word_conv_embedding(const Argument& sequence, const Argument& w, const Argument& b,
+    const Argument& c) {
+  return one({"WordConvEmbedding", "com.microsoft"}, {sequence, w, b, c});
 }
 
 }  // namespace tensorgraft::ops::microsoft

@@ -1,9 +1,10 @@
-// DequantizePacked, which decodes the block formats of GGUF files. A format is a formula for element `i`
-// of a block.
+// DequantizePacked, which decodes the block formats of GGUF files, and DecodeRows, which does so for the
+// expansions of other operators. A format is a formula for element `i` of a block.
 
 #include <cmath>
 #include <cstring>
 
+#include "ops/fused/group.h"
 #include "ops/inference.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
@@ -60,11 +61,13 @@ float scale_and_offset(Bytes b, int i, int code) {
   return half(b) * six_bits(0) * code - half(b + 2) * six_bits(1);
 }
 
-float q8_k(Bytes b, int i) {
-  float scale = 0;
-  std::memcpy(&scale, b, sizeof(scale));
-  return scale * signed_byte(b + 4, i);
+float single_float(Bytes at) {
+  float value = 0;
+  std::memcpy(&value, at, sizeof(value));
+  return value;
 }
+
+float q8_k(Bytes b, int i) { return single_float(b) * signed_byte(b + 4, i); }
 
 float q2_k(Bytes b, int i) {
   return half(b + 80) * (b[i / 16] & 15) * field(b + 16, i, 2, 32) - half(b + 82) * (b[i / 16] >> 4);
@@ -139,10 +142,29 @@ constexpr Format kFormats[] = {
     {"gguf:nvfp4", 64, 36, nvfp4},
 };
 
+float brain_float(Bytes b, int /*i*/) {
+  const uint8_t bytes[] = {0, 0, b[0], b[1]};
+  return single_float(bytes);
+}
+
+/// Those that only ONNX Runtime's operators have.
+constexpr Format kRowFormats[] = {
+    {"float32", 1, 4, [](Bytes b, int) { return single_float(b); }},
+    {"float16", 1, 2, [](Bytes b, int) { return half(b); }},
+    {"bfloat16", 1, 2, brain_float},
+    {"mlas:q4_0", 32, 20, [](Bytes b, int i) { return single_float(b) * (nibble(b + 4, i) - 8); }},
+    {"mlas:q4_1", 32, 21, [](Bytes b, int i) { return single_float(b) * (nibble(b + 5, i) - b[4]); }},
+    {"mlas:q4_2", 64, 36, [](Bytes b, int i) { return single_float(b) * (nibble(b + 4, i) - 8); }},
+    {"mlas:q4_4", 128, 68, [](Bytes b, int i) { return single_float(b) * (nibble(b + 4, i) - 8); }},
+};
+
 const Format& format_of(const Call& call) {
   const std::string& name = call.get_string("format");
   for (const Format& format : kFormats) {
     if (format.name == name) return format;
+  }
+  for (const Format& format : kRowFormats) {
+    if (format.name == name && call.op().domain == kEngineDomain) return format;
   }
   fail(ErrorKind::kUnsupported, "the packed format '{}' is not supported", name);
 }
@@ -162,6 +184,17 @@ void infer_dequantize_packed(Inference& in) {
     fail("the shape {} in {} needs uint8[{}] but the input is {}", to_string(shape), format.name,
          blocks * format.bytes, in.describe(0));
   }
+}
+
+void infer_decoded_rows(Inference& in) {
+  in.output().dtype = DType::kFloat32;
+  const Format& format = format_of(in);
+  Dims shape = in.shape(0);
+  if (in.dtype(0) != DType::kUInt8 || shape.empty() || shape.back().value() % format.bytes != 0)
+    fail("{} does not hold rows of {}, whose blocks have {} bytes", in.describe(0), format.name,
+         format.bytes);
+  shape.back() = shape.back().value() / format.bytes * format.elements;
+  in.output().shape = std::move(shape);
 }
 
 void dequantize_packed(KernelCall& k) {
@@ -187,6 +220,10 @@ void add_gguf(Registry& registry) {
                    .required("shape")
                    .attribute("output_dtype", static_cast<int>(DType::kFloat32))
                    .infer(infer_dequantize_packed)
+                   .reference(dequantize_packed));
+  registry.add(Op("DecodeRows", kEngineDomain)
+                   .required("format", Op::kString)
+                   .infer(infer_decoded_rows)
                    .reference(dequantize_packed));
 }
 
