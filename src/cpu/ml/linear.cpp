@@ -1,11 +1,14 @@
 // LinearRegressor and LinearClassifier on float32.
 
 #include <algorithm>
+#include <array>
 
 #include "core/threads/watch.h"
 #include "cpu/lowering.h"
 #include "kernels/gemm/gemm.h"
+#include "kernels/vector/feature_math.h"
 #include "kernels/vector/row_math.h"
+#include "kernels/vector/vector_math.h"
 #include "ops/inference.h"
 #include "ops/ml/ml_scores.h"
 
@@ -16,6 +19,11 @@ namespace {
 constexpr int64_t kMostDotted = 6;
 /// The rows whose sums are finished while they are in the cache.
 constexpr int64_t kBlockRows = 48;
+/// The same where a vector's lanes are rows, which pays from a vector's worth on.
+constexpr int64_t kLaneRows = 128;
+constexpr int64_t kFewestLaneRows = 16;
+/// Longer rows are not worth turning into columns.
+constexpr int64_t kMostTransposed = 128;
 
 class LinearStep final : public Step {
  public:
@@ -37,8 +45,10 @@ class LinearStep final : public Step {
     b.count_multiplies(x.size() * ending_.targets);
     b.emit([this, in = x.place, labels, out, rows = x.size() / features_](const Frame& frame) {
       frame.threads().for_ranges(
-          rows, ending_.targets * (features_ / 4 + 32), [&](int64_t begin, int64_t end) {
-            run_rows(frame.at(in), begin, end, frame.at<int64_t>(labels), frame.at(out));
+          rows, ending_.targets * (features_ / 4 + 8), [&](int64_t begin, int64_t end) {
+            const auto run =
+                rows >= kFewestLaneRows && suits_lanes() ? &LinearStep::run_lanes : &LinearStep::run_rows;
+            (this->*run)(frame.at(in), begin, end, frame.at<int64_t>(labels), frame.at(out));
           });
     });
     return true;
@@ -67,6 +77,68 @@ class LinearStep final : public Step {
         if (out != nullptr) std::copy(line.begin(), line.end(), out + (first + row) * width);
       }
     }
+  }
+
+  bool suits_lanes() const {
+    return ending_.targets <= 64 && ending_.transform != PostTransform::kSoftmaxZero &&
+           ending_.transform != PostTransform::kProbit;
+  }
+
+  /// As `run_rows`, with a run of floats for each class, so that a few classes still fill the vectors.
+  void run_lanes(const float* in, int64_t begin, int64_t end, int64_t* labels, float* out) const {
+    const int64_t targets = ending_.targets;
+    const int64_t width = ending_.scores_per_row();
+    std::vector<float> scores(kLaneRows * width);
+    std::array<int32_t, kLaneRows> best{};
+    for (int64_t first = begin; first < end; first += kLaneRows) {
+      const int64_t rows = std::min(kLaneRows, end - first);
+      pace(rows * features_);
+      float* given = &scores[(width - targets) * rows];
+      sum_lanes(in + first * features_, rows, given);
+      if (labels != nullptr) {
+        // A single score has to exceed its threshold, which stands in for the first class.
+        if (targets < width) std::fill_n(scores.data(), rows, static_cast<float>(ending_.single.threshold));
+        best_targets(scores.data(), rows, width, best.data());
+        const int64_t* names = labels_.data<int64_t>().data();
+        for (int64_t row = 0; row < rows; ++row) labels[first + row] = names[best[row]];
+      }
+      if (out == nullptr) continue;
+      const auto total = static_cast<float>(ending_.single.total);
+      if (targets < width) combine(Arithmetic::kSub, {&total, true}, {given}, scores.data(), rows);
+      transform_lanes(scores.data(), rows);
+      for (int64_t i = 0; i < width; ++i) {
+        for (int64_t row = 0; row < rows; ++row) out[(first + row) * width + i] = scores[i * rows + row];
+      }
+    }
+  }
+
+  void sum_lanes(const float* x, int64_t rows, float* sums) const {
+    const bool is_dotted = features_ > kMostTransposed && ending_.targets <= kMostDotted;
+    if (!is_dotted)
+      gemm(weights_, features_, ending_.targets, MatrixView{x, features_, rows, 1, features_}, sums, rows);
+    for (int64_t i = 0; i < ending_.targets; ++i, sums += rows) {
+      if (is_dotted) dot_rows(weights_ + i * features_, x, rows, features_, features_, 1, sums);
+      const auto base = static_cast<float>(ending_.bases[i]);
+      combine(Arithmetic::kAdd, {sums}, {&base, true}, sums, rows);
+    }
+  }
+
+  void transform_lanes(float* scores, int64_t rows) const {
+    const int64_t size = rows * ending_.scores_per_row();
+    if (ending_.transform == PostTransform::kLogistic)
+      activate({Activation::Kind::kSigmoid}, scores, scores, size);
+    if (ending_.transform != PostTransform::kSoftmax) return;
+    const auto relate_to_all = [&](Arithmetic gathering, Arithmetic relation) {
+      std::array<float, kLaneRows> all{};
+      std::copy_n(scores, rows, all.data());
+      for (int64_t at = rows; at < size; at += rows)
+        combine(gathering, {all.data()}, {scores + at}, all.data(), rows);
+      for (int64_t at = 0; at < size; at += rows)
+        combine(relation, {scores + at}, {all.data()}, scores + at, rows);
+    };
+    relate_to_all(Arithmetic::kMax, Arithmetic::kSub);
+    activate({Activation::Kind::kExp}, scores, scores, size);
+    relate_to_all(Arithmetic::kAdd, Arithmetic::kDiv);
   }
 
   const float* weights_;

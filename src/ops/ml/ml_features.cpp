@@ -6,6 +6,7 @@
 #include "core/threads/watch.h"
 #include "ops/input_checks.h"
 #include "ops/ml/ml_scores.h"
+#include "ops/onnx/movement/element_moves.h"
 #include "ops/registry.h"
 
 namespace tensorgraft {
@@ -32,10 +33,7 @@ void extract_features(KernelCall& k) {
   for (const int64_t index : indices) {
     if (index < 0 || index >= features) fail("index {} is out of range for {} features", index, features);
   }
-  Tensor output = k.allocate();
-  for (int64_t row = 0, at = 0; at < output.size(); ++row) {
-    for (const int64_t index : indices) copy_element(input, row * features + index, output, at++);
-  }
+  take_blocks(input, input.size() / std::max<int64_t>(features, 1), indices, 1, k.allocate(), k.threads());
 }
 
 void binarize(KernelCall& k) {

@@ -52,10 +52,11 @@ PostTransform post_transform_of(const Call& call) {
 }
 
 void transform_scores(PostTransform transform, std::span<double> scores) {
+  if (transform == PostTransform::kNone) return;
   pace(16 * std::ssize(scores));
   if (transform == PostTransform::kSoftmax || transform == PostTransform::kSoftmaxZero) {
     softmax(scores, transform == PostTransform::kSoftmaxZero);
-  } else if (transform != PostTransform::kNone) {
+  } else {
     for (double& score : scores) {
       score = transform == PostTransform::kProbit ? probit(score) : 1 / (1 + std::exp(-score));
     }
@@ -103,19 +104,19 @@ void infer_classifier(Inference& in) {
 int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single) {
   // The scores are compared as they are returned. Five votes of 0.1F are a tie, though as doubles they exceed
   // 0.5.
-  const auto is_less = [](double a, double b) { return static_cast<float>(a) < static_cast<float>(b); };
-  if (given == std::ssize(scores))
-    return std::max_element(scores.begin(), scores.end(), is_less) - scores.begin();
+  if (given == std::ssize(scores)) {
+    // Which class wins is hard to guess, so nothing branches on it.
+    int64_t best = 0;
+    auto peak = static_cast<float>(scores[0]);
+    for (int64_t i = 1; i < given; ++i) {
+      const auto score = static_cast<float>(scores[i]);
+      best += (i - best) * static_cast<int64_t>(peak < score);
+      peak = std::max(peak, score);
+    }
+    return best;
+  }
   scores[0] = single.total - scores[1];
-  return is_less(single.threshold, scores[1]) ? 1 : 0;
-}
-
-int64_t ScoreEnding::finish(const double* aggregates, std::span<double> scores) const {
-  const std::span<double> given = scores.last(targets);
-  for (int64_t i = 0; i < targets; ++i) given[i] = aggregates[i] / divisor + (bases.empty() ? 0 : bases[i]);
-  const int64_t chosen = classes > 0 ? choose_class(scores, targets, single) : 0;
-  transform_scores(transform, scores);
-  return chosen;
+  return static_cast<float>(single.threshold) < static_cast<float>(scores[1]) ? 1 : 0;
 }
 
 void write_labels(KernelCall& k, IntSpan chosen) {

@@ -44,6 +44,9 @@ inline SingleScore single_linear_score(PostTransform transform) {
   return {.total = transform == PostTransform::kNone ? 1.0 : 0.0};
 }
 
+/// The best class of a row of raw scores. If only its last score is `given`, the first is filled in.
+int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single);
+
 /// What becomes of a row's sums, or of the aggregates of its votes.
 struct ScoreEnding {
   int64_t targets = 1;
@@ -57,11 +60,15 @@ struct ScoreEnding {
   int64_t scores_per_row() const { return classes > 0 ? classes : targets; }
   /// Writes a row's scores, and returns its class if this is a classifier. `aggregates` may be the last of
   /// `scores`.
-  int64_t finish(const double* aggregates, std::span<double> scores) const;
+  int64_t finish(const double* aggregates, std::span<double> scores) const {
+    const std::span<double> given = scores.last(targets);
+    for (int64_t i = 0; i < targets; ++i)
+      given[i] = (divisor == 1 ? aggregates[i] : aggregates[i] / divisor) + (bases.empty() ? 0 : bases[i]);
+    const int64_t chosen = classes > 0 ? choose_class(scores, targets, single) : 0;
+    if (transform != PostTransform::kNone) transform_scores(transform, scores);
+    return chosen;
+  }
 };
-
-/// The best class of a row of raw scores. If only its last score is `given`, the first is filled in.
-int64_t choose_class(std::span<double> scores, int64_t given, SingleScore single);
 
 /// Writes a classifier's first output from the position of each row's class.
 void write_labels(KernelCall& k, IntSpan chosen);

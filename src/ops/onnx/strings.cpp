@@ -6,13 +6,11 @@
 #include <algorithm>
 #include <future>
 #include <thread>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "core/arrays/strided_copy.h"
 #include "core/memory/budget.h"
 #include "core/threads/watch.h"
-#include "core/threads/work_limit.h"
 #include "core/utf8.h"
 #include "ops/input_checks.h"
 #include "ops/prepared.h"
@@ -116,6 +114,14 @@ void split(KernelCall& k) {
 std::string with_case(std::string_view text, bool is_upper) {
   constexpr char32_t kSharpS = 0xDF;
   std::string changed;
+  if (is_ascii(text)) {
+    pace(std::ssize(text));
+    changed = text;
+    const char first = is_upper ? 'a' : 'A';
+    for (char& c : changed)
+      c = static_cast<char>(c ^ (static_cast<unsigned char>(c - first) < 26 ? 0x20 : 0));
+    return changed;
+  }
   for (std::string_view rest = text; !rest.empty();) {
     pace(8);
     const size_t at = text.size() - rest.size();
@@ -172,95 +178,12 @@ bool matches(const std::shared_ptr<const RE2>& regex, const std::string& text) {
 }
 
 void full_match(KernelCall& k) {
-  const auto regex = std::make_shared<const RE2>(k.get_string("pattern"), RE2::Quiet);
+  const std::shared_ptr<const RE2> regex =
+      *prepared(k, [&] { return std::make_shared<const RE2>(k.get_string("pattern"), RE2::Quiet); });
   if (!regex->ok()) fail(ErrorKind::kInvalidModel, "the pattern is not valid: {}", regex->error());
   const std::span<const std::string> texts = strings_of(k);
   const std::span<bool> out = k.output_as<bool>();
   for (size_t i = 0; i < texts.size(); ++i) out[i] = matches(regex, texts[i]);
-}
-
-void infer_tf_idf(Inference& in) {
-  in.output().dtype = DType::kFloat32;
-  int64_t width = 0;
-  for (const int64_t index : in.get_ints("ngram_indexes")) {
-    if (index < 0 || index >= INT32_MAX) fail("ngram_indexes cannot hold {}", index);
-    width = std::max(width, index + 1);
-  }
-  if (in.rank(0) != 1 && in.rank(0) != 2) fail("the input must have rank 1 or 2 but is {}", in.describe(0));
-  in.output().shape = in.rank(0) == 1 ? Dims{width} : Dims{in.shape(0)[0], width};
-}
-
-/// Extends the key of an n-gram by a token. Lengths keep the tokens apart, whatever they hold.
-void append_token(std::string& key, const std::string& token) {
-  key.append(std::to_string(token.size())).append(":").append(token);
-}
-
-/// The position of each n-gram in the pool. Integer tokens are handled as their text.
-std::unordered_map<std::string, size_t> read_pool(const KernelCall& k) {
-  std::vector<std::string> pool;
-  if (k.input().dtype() == DType::kString) {
-    pool = k.get_strings("pool_strings");
-  } else {
-    for (const int64_t token : k.get_ints("pool_int64s")) pool.push_back(std::to_string(token));
-  }
-  const Ints& starts = k.get_ints("ngram_counts");
-  std::unordered_map<std::string, size_t> positions;
-  size_t count = 0;
-  for (int64_t n = 1; n <= std::ssize(starts); ++n) {
-    const int64_t begin = starts[n - 1];
-    const int64_t end = n < std::ssize(starts) ? starts[n] : std::ssize(pool);
-    if (begin < 0 || end < begin || end > std::ssize(pool) || (end - begin) % n != 0) {
-      fail("ngram_counts {} does not divide a pool of {} tokens", to_string(starts), pool.size());
-    }
-    for (int64_t at = begin; at < end; at += n) {
-      std::string key;
-      for (int64_t i = 0; i < n; ++i) append_token(key, pool[at + i]);
-      positions[key] = count++;
-      pace(64 * n);
-    }
-  }
-  for (const size_t size :
-       {k.get_ints("ngram_indexes").size(), k.has("weights") ? k.get_floats("weights").size() : count}) {
-    if (size != count)
-      fail("the pool has {} n-grams, but ngram_indexes or weights has {} values", count, size);
-  }
-  return positions;
-}
-
-void tf_idf(KernelCall& k) {
-  enum Mode { kTf, kIdf, kTfIdf };
-  const int mode = choice_attribute(k, "mode", {"TF", "IDF", "TFIDF"});
-  const auto pool = prepared(
-      k, [&] { return read_pool(k); }, static_cast<int>(k.input().dtype()));
-  const std::unordered_map<std::string, size_t>& positions = *pool;
-  const Ints& columns = k.get_ints("ngram_indexes");
-  const float* weights = mode != kTf && k.has("weights") ? k.get_floats("weights").data() : nullptr;
-  const int64_t length = k.input().shape().back();
-  const int64_t shortest = positive_attribute(k, "min_gram_length");
-  const int64_t longest =
-      std::min<int64_t>(positive_attribute(k, "max_gram_length"), std::ssize(k.get_ints("ngram_counts")));
-  const int64_t widest_step = std::clamp<int64_t>(k.get_int("max_skip_count"), 0, length) + 1;
-  const int64_t width = k.output_shape().back();
-  const std::span<const std::string> tokens = k.input_as<std::string>();
-  const std::span<float> out = k.output_as<float>();
-  std::fill(out.begin(), out.end(), 0);
-  std::string key;
-  for (int64_t start = 0; start < std::ssize(tokens); ++start) {
-    announce_work(16 * static_cast<double>(widest_step * longest));
-    const int64_t row = start / length;
-    for (int64_t step = 1; step <= widest_step; ++step) {
-      pace(16 * longest);
-      key.clear();
-      for (int64_t n = 1, at = start; n <= longest && at < (row + 1) * length; ++n, at += step) {
-        append_token(key, tokens[at]);
-        // A single token has no gaps, so it counts at one step only.
-        const auto found = n < shortest || (n == 1 && step > 1) ? positions.end() : positions.find(key);
-        if (found == positions.end()) continue;
-        float& score = out[row * width + columns[found->second]];
-        score = (mode == kIdf ? 0 : score) + (weights != nullptr ? weights[found->second] : 1);
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -286,12 +209,6 @@ void add_strings(Registry& registry) {
       Op("RegexFullMatch").since(20).attribute("pattern", "").reference(full_match).infer([](Inference& in) {
         in.output() = {DType::kBool, in.type(0).shape};
       }));
-  Op vectorizer = Op("TfIdfVectorizer").since(9).infer(infer_tf_idf).reference(tf_idf);
-  for (const char* name :
-       {"mode", "min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes"}) {
-    vectorizer.required(name);
-  }
-  registry.add(vectorizer.optional("pool_int64s").optional("pool_strings").optional("weights"));
 }
 
 }  // namespace tensorgraft
