@@ -13,6 +13,7 @@ from tensorgraft._errors import Error, FileError, InvalidArgumentError, InvalidM
 from tensorgraft._native import Graph
 from tensorgraft._native import load as load_graph
 from tensorgraft.flow import Pipeline
+from tensorgraft.serve._class_maps import unzip_maps
 from tensorgraft.serve._embedder import POOLINGS, Embedder, can_embed
 from tensorgraft.serve._served import Served
 from tensorgraft.serve._tensor_models import PipelineModel, PlainModel
@@ -113,6 +114,7 @@ def _load_plain(graph: Graph, folder: ModelFolder | None, options: Options) -> S
             "only language and speech models are quantised as they load; run `tensorgraft quantize` on this "
             "one, and serve the result"
         )
+    classes = unzip_maps(graph)
     session = BatchingSession(
         graph,
         threads=options.threads,
@@ -120,7 +122,7 @@ def _load_plain(graph: Graph, folder: ModelFolder | None, options: Options) -> S
         max_batch=options.max_batch,
         memory_limit=options.memory_limit,
     )
-    model = PlainModel(session)
+    model = PlainModel(session, classes)
     return Served(model, Embedder(model, folder, options.pooling) if folder and can_embed(model) else None)
 
 

@@ -74,14 +74,18 @@ def _port_of(info: ValueInfo) -> Port:
 class PlainModel:
     platform = "onnx_onnxv1"
 
-    def __init__(self, session: BatchingSession) -> None:
+    def __init__(self, session: BatchingSession, constants: Mapping[str, Array] | None = None) -> None:
+        """`constants` are outputs that every answer has besides the session's."""
         self.session = session
+        self._constants = dict(constants or {})
         self.inputs = list(map(_port_of, session.inputs))
         self.outputs = list(map(_port_of, session.outputs))
+        self.outputs += [Port(name, DATATYPES[x.dtype], x.shape) for name, x in self._constants.items()]
 
     async def run(self, feeds: dict[str, Any]) -> dict[str, Array]:
         outputs = await self.session.run_async(feeds)
-        return {name: _as_array(name, value) for name, value in outputs.items() if value is not None}
+        arrays = {name: _as_array(name, value) for name, value in outputs.items() if value is not None}
+        return arrays | self._constants
 
 
 def _declared_port(name: str, declaration: Any) -> Port:
