@@ -34,8 +34,12 @@ def _decode(encoded_stream: npt.NDArray[np.uint8], *, pixel_format: str = "RGB")
             image: Image.Image = opened
             if image.mode.startswith("I"):
                 # Pillow would clip 16-bit greys at 255.
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+            # Transparency is dropped, which Pillow would warn of for a palette.
+            image.info.pop("transparency", None)
             pixels = np.atleast_3d(np.array(image.convert("L" if pixel_format == "Grayscale" else "RGB")))
+    except Image.DecompressionBombError as error:
+        raise InvalidArgumentError(f"the image is too large to decode: {error}") from None
     except (OSError, SyntaxError, ValueError):
         # The specification asks for an empty result.
         return np.empty((0, 0, _CHANNELS[pixel_format]), np.uint8)

@@ -31,7 +31,17 @@ def test_what_cannot_be_decoded_is_empty(stream):
     check_op("ImageDecoder", [stream], np.empty((0, 0, 3), np.uint8))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_palette_with_transparency():
+    file = io.BytesIO()
+    Image.fromarray(GREY).convert("P").save(file, "PNG", transparency=bytes([0, 128]))
+    check_op("ImageDecoder", [np.frombuffer(file.getvalue(), np.uint8)], np.stack([GREY] * 3, -1))
+
+
 def test_errors(monkeypatch):
+    huge = encoded(GREY, "BMP").copy()
+    huge[18:26] = np.int32([50_000, 50_000]).view(np.uint8)
+    check_op_error("ImageDecoder", [huge], "too large to decode")
     check_op_error("ImageDecoder", [encoded(GREY)], "must be RGB, BGR or Grayscale", pixel_format="CMYK")
     check_op_error("ImageDecoder", [np.float32([1])], "must be a list of uint8")
     monkeypatch.setitem(sys.modules, "PIL", None)
