@@ -105,6 +105,8 @@ class Session {
 
   /// Runs once on the tuned engine and times each step. The first run at a size also pays for binding.
   Profile profile(const Feeds& feeds, const RunOptions& options = {}) const;
+  /// The same, for a caller that also wants the results of that run.
+  Outputs run_and_profile(const Feeds& feeds, Profile& profile, const RunOptions& options = {}) const;
 
  private:
   class State;

@@ -135,6 +135,30 @@ nb::dict run_until(const Session& session, nb::handle feeds, nb::handle outputs,
   return run_with(session, feeds, std::move(options), stop, keep_on_device);
 }
 
+/// The results, and the name, operator, device, start and length of each stretch of a step's work.
+nb::tuple run_and_time_steps(const Session& session, nb::handle mapping, nb::handle outputs,
+                             const StopFlag* stop) {
+  Borrower borrower;
+  PlacedFeeds on_device;
+  Feeds feeds = feeds_from(mapping, session.inputs(), borrower, session.options().device, &on_device);
+  SignalWatch signals;
+  RunOptions options = {.outputs = names_from(outputs)};
+  options.interrupted = [&signals, stop] { return (stop != nullptr && stop->raised) || signals.raised(); };
+  Profile measured;
+  Outputs results;
+  run_released(signals, [&] {
+    for (const auto& [name, value] : on_device) feeds.emplace(name, std::get<DeviceTensor>(value).to_host());
+    results = session.run_and_profile(feeds, measured, options);
+  });
+  nb::list events;
+  for (const Profile::Event& event : measured.events) {
+    const Profile::Step& step = measured.steps[event.step];
+    events.append(nb::make_tuple(to_python(step.name), to_python(step.type), to_python(step.device),
+                                 event.start, event.seconds));
+  }
+  return nb::make_tuple(to_python(results), events);
+}
+
 nb::tuple state_of(const Session& session) {
   const SessionOptions& options = session.options();
   nb::list skip;
@@ -269,6 +293,7 @@ void bind_session(nb::module_& module) {
       .def("_graph", &Session::graph)
       .def("__getstate__", state_of)
       .def("__setstate__", restore)
+      .def("_run_profiled", run_and_time_steps, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none())
       .def("_run_until", run_until, "feeds"_a.none(), "outputs"_a.none(), "stop"_a.none(),
            "timeout"_a.none() = nb::none(), "keep_on_device"_a.none() = nb::none());
 }

@@ -485,6 +485,9 @@ class Session:
         """Runs once and times each step. The first run at a size also pays for binding."""
 
     def _graph(self) -> Graph: ...
+    def _run_profiled(
+        self, feeds: Mapping[str, Any], outputs: Iterable[str] | None, stop: StopFlag | None
+    ) -> tuple[dict[str, Any], list[tuple[str, str, str, float, float]]]: ...
     def _run_until(
         self,
         feeds: Mapping[str, Any],

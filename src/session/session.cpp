@@ -139,6 +139,12 @@ PlacedOutputs Session::run_placed(const PlacedFeeds& feeds, Results results,
   return state_->run_placed(feeds, results, options);
 }
 
+Outputs Session::run_and_profile(const Feeds& feeds, Profile& profile, const RunOptions& options) const {
+  if (this->options().engine != Engine::kTuned) fail("only the tuned engine can be profiled");
+  profile = {};
+  return state_->run(feeds, options, &profile);
+}
+
 Profile Session::profile(const Feeds& feeds, const RunOptions& options) const {
   if (this->options().engine != Engine::kTuned) fail("only the tuned engine can be profiled");
   Profile profile;

@@ -145,7 +145,6 @@ def test_a_free_dimension_can_be_fixed(ort, errors):
 @pytest.mark.parametrize(
     ("use", "message"),
     [
-        (lambda o: setattr(o, "enable_profiling", True), "enable_profiling"),
         (lambda o: setattr(o, "optimized_model_filepath", "fast.ort"), "optimized_model_filepath"),
         (lambda o: o.add_session_config_entry("session.load_model_format", "ORT"), "load_model_format=ORT"),
         (lambda o: o.register_custom_ops_library("custom.so"), "custom operators"),

@@ -1,6 +1,9 @@
 """What packages rely on, though ONNX Runtime does not document it. Each test runs on the real package too."""
 
 import contextlib
+import json
+import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -128,3 +131,62 @@ def test_names(ort):
     assert str(ort.GraphOptimizationLevel.ORT_ENABLE_ALL) == "GraphOptimizationLevel.ORT_ENABLE_ALL"
     assert ort.get_version_string() == ort.__version__
     assert ort.capi.onnxruntime_inference_collection.InferenceSession is ort.InferenceSession
+
+
+def profiled(ort, prefix):
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(prefix)
+    return ort.InferenceSession(SCALE, options)
+
+
+def test_a_profile(ort, tmp_path):
+    session = profiled(ort, tmp_path / "run")
+    for _ in range(3):
+        assert_close(session.run(None, {"x": X}), [X * 2])
+    path = session.end_profiling()
+    assert_close(session.run(["y"], {"x": X}), [X * 2])
+    assert session.end_profiling() == ""
+    assert 0 < time.time_ns() - session.get_profiling_start_time_ns() < 100e9
+    assert list(tmp_path.glob("run_*.json")) == [Path(path)]
+    events = json.loads(Path(path).read_text())
+    runs = [event for event in events if event["name"] == "model_run"]
+    products = [event for event in events if event["args"].get("op_name") == "Mul"]
+    assert len(runs) == len(products) == 3
+    for whole, step in zip(runs, products):
+        assert (step["cat"], step["ph"], step["args"]["provider"]) == ("Node", "X", CPU)
+        assert step["name"].endswith("_kernel_time")
+        assert whole["ts"] <= step["ts"] <= whole["ts"] + whole["dur"]
+
+
+def test_a_profile_is_written_when_its_session_goes(ort, tmp_path):
+    profiled(ort, tmp_path / "run").run(None, {"x": X})
+    (path,) = tmp_path.iterdir()
+    assert "model_run" in [event["name"] for event in json.loads(path.read_text())]
+
+
+def test_a_profile_that_cannot_be_written(tmp_path):
+    with pytest.raises(tg.FileError, match="cannot write the profile"):
+        profiled(ours, tmp_path / "missing" / "run")
+
+
+def test_private_names_that_scripts_read(ort):
+    session = ort.InferenceSession(SCALE, providers=[CPU])
+    assert (session._providers, session._provider_options) == ([CPU], {CPU: {}})
+    assert [arg.name for arg in session._inputs_meta + session._outputs_meta] == ["x", "y"]
+    assert session._model_meta.graph_name == "g"
+    assert ort.get_build_info().startswith("ORT Build Info")
+
+
+def test_settings_of_the_whole_process(monkeypatch):
+    """These would outlive the test in the real package."""
+    for name in ("threads", "is_seeded"):
+        monkeypatch.setattr(ours._environment.settings, name, 0)
+    memory = ours.OrtMemoryInfo("Cpu", ours.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ours.OrtMemType.DEFAULT)
+    ours.create_and_register_allocator(memory, ours.OrtArenaCfg({"arena_extend_strategy": 1}))
+    ours.set_global_thread_pool_sizes(1, 1)
+    ours.set_seed(7)
+    options = ours.SessionOptions()
+    options.use_per_session_threads = False
+    assert ours.InferenceSession(SCALE, options)._session.threads == 1
+    with pytest.warns(UserWarning, match="set_seed does not reach the RandomNormalLike"):
+        open_text(ours, "g (float[2] x) => (float[2] y) { y = RandomNormalLike(x) }")

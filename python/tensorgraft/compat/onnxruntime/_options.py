@@ -63,7 +63,7 @@ def _entry(entries: dict[str, str], key: str) -> str:
 
 @dataclass(slots=True, eq=False)
 class SessionOptions:
-    """`intra_op_num_threads` and `optimized_model_filepath` are honoured. Most fields change nothing."""
+    """The threads, profiling and `optimized_model_filepath` are honoured. Most fields change nothing."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -121,8 +121,6 @@ class SessionOptions:
         _refuse("ONNX Runtime's libraries of custom operators")
 
     def _check(self) -> None:
-        if as_flag("enable_profiling", self.enable_profiling):
-            _refuse("enable_profiling")
         if str(self.optimized_model_filepath).endswith(".ort"):
             _refuse("the .ort format; end optimized_model_filepath with .onnx")
 

@@ -3,7 +3,9 @@
 import difflib
 import os
 import sys
+import time
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,8 +18,10 @@ from tensorgraft import _native
 from tensorgraft._settings import as_flag
 
 from ._binding import IOBinding
+from ._environment import settings, warn_of_unseeded_nodes
 from ._feeds import FeedRules
 from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
+from ._profiling import Trace
 from ._providers import Choice, ProviderOptions, Providers, choose
 from ._values import NodeArg, OrtValue, moved, node_arg, refined, unwrapped, with_map_type
 
@@ -65,12 +69,18 @@ class InferenceSession:
             )
         self._options._check()
         choice = choose(providers, provider_options)
+        is_profiled = as_flag("enable_profiling", self._options.enable_profiling)
+        self._trace = Trace(self._options.profile_file_prefix) if is_profiled else None
+        if self._trace is not None:
+            weakref.finalize(self, self._trace.close)
+        start = time.perf_counter()
         # Optimum and others read these two.
         self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
         self._model_bytes = path_or_bytes if self._model_path is None else None
         is_edited = bool(self._options._initializers or self._options.optimized_model_filepath)
         graph = tg.load(path_or_bytes, mapped=not is_edited)
         self._metadata = ModelMetadata(**graph._metadata())
+        warn_of_unseeded_nodes(graph)
         if is_edited:
             self._apply_options(graph)
         # The Session must not depend on a mapped file.
@@ -93,8 +103,13 @@ class InferenceSession:
         maps = graph._map_types()
         for args in (self._inputs, self._outputs):
             args[:] = [with_map_type(arg, maps) for arg in args]
+        # Scripts read these in place of the methods.
+        self._inputs_meta, self._outputs_meta = self._inputs, self._outputs
+        self._model_meta, self._sess_options = self._metadata, self._options
         # It starts threads only when it is used.
         self._background = ThreadPoolExecutor(self._session.threads, "tensorgraft")
+        if self._trace is not None:
+            self._trace.add("session_initialization", start)
 
     def _apply_options(self, graph: tg.Graph) -> None:
         if self._options._initializers:
@@ -112,9 +127,10 @@ class InferenceSession:
             saved.save(path)
 
     def _session_of(self, source: Any, choice: Choice) -> tg.Session:
+        has_own = self._options.use_per_session_threads or settings.threads == 0
         return tg.Session(
             source,
-            threads=max(self._options.intra_op_num_threads, 0),
+            threads=max(self._options.intra_op_num_threads if has_own else settings.threads, 0),
             device=choice.device,
             precision="tf32" if choice.allows_tf32 else "f32",
         )
@@ -123,6 +139,9 @@ class InferenceSession:
         self._session = self._session_of(source, choice)
         self._by_ranks: dict[object, tg.Session] = {}
         self._choice = choice
+        # insightface prints these for every session.
+        self._provider_options = choice.options_by_provider()
+        self._providers = list(self._provider_options)
 
     def _session_for(self, feeds: Mapping[str, Any]) -> tg.Session:
         """The usual one, unless a scalar input is fed a tensor with axes."""
@@ -164,7 +183,12 @@ class InferenceSession:
         stop = None if run_options is None else run_options._stop
         if self._choice.follows_user_stream:
             _native.synchronize(self._choice.device)
-        results = session._run_until(input_feed, output_names, stop, None, keep_on_device)
+        if self._trace is not None and self._trace.is_open:
+            start = time.perf_counter()
+            results, steps = session._run_profiled(input_feed, output_names, stop)
+            self._trace.add("model_run", start, steps)
+        else:
+            results = session._run_until(input_feed, output_names, stop, None, keep_on_device)
         return [results[name] for name in output_names or self._output_names]
 
     def run_async(
@@ -242,11 +266,11 @@ class InferenceSession:
         """Accepted; a run that fails is never repeated on another provider."""
 
     def end_profiling(self) -> str:
-        """The profile's path, which is empty as profiling cannot be enabled."""
-        return ""
+        """Writes the profile and returns its path, which is empty if none is being made."""
+        return "" if self._trace is None else self._trace.close()
 
     def get_profiling_start_time_ns(self) -> int:
-        return 0
+        return 0 if self._trace is None else self._trace.start_ns
 
     def run_with_ortvaluevector(self, *arguments: object) -> NoReturn:
         raise tg.UnsupportedError(
