@@ -1,6 +1,27 @@
 #include "draw/contents.h"
 
+#include <algorithm>
+#include <tuple>
+
+#include "core/fail.h"
+
 namespace tensorgraft::draw {
+
+std::string main_operators(const Contents& contents, size_t most_characters) {
+  constexpr Role kMostTellingFirst[] = {Role::kProduct, Role::kControl, Role::kOther, Role::kElementwise};
+  std::vector<std::tuple<ptrdiff_t, int, std::string_view>> ranked;
+  for (const auto& [title, tally] : contents.operators)
+    ranked.emplace_back(std::ranges::find(kMostTellingFirst, tally.first) - kMostTellingFirst, -tally.second,
+                        title);
+  std::ranges::sort(ranked);
+  std::string text;
+  for (const auto& [rank, count, title] : ranked) {
+    std::string longer = fmt::format("{}{}{} {}", text, text.empty() ? "" : ", ", -count, title);
+    if (!text.empty() && longer.size() > most_characters) break;
+    text = std::move(longer);
+  }
+  return text;
+}
 
 std::vector<Contents> contents_of(const Diagram& diagram) {
   std::vector<Contents> all(diagram.groups.size());
@@ -12,6 +33,9 @@ std::vector<Contents> contents_of(const Diagram& diagram) {
       all[group].nodes += box.is_port() ? 0 : 1;
       ++all[group].changes[static_cast<size_t>(box.change)];
       all[group].cost += box.cost;
+      if (box.is_port()) continue;
+      auto& [role, count] = all[group].operators.try_emplace(box.title, box.role, 0).first->second;
+      ++count;
     }
   }
   for (int group = 1; group < std::ssize(all); ++group) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 
 #include "draw/diagram.h"
 
@@ -17,9 +18,13 @@ struct Contents {
   size_t nodes = 0;                 ///< The boxes that are not ports.
   std::array<size_t, 4> changes{};  ///< Boxes, by Change.
   double cost = 0;
+  std::map<std::string, std::pair<Role, int>> operators;  ///< How many nodes each has.
 
   size_t count(Change change) const { return changes[static_cast<size_t>(change)]; }
 };
+
+/// What says most of a group, as in "4 MatMul, 1 Softmax". Empty if it has no nodes.
+std::string main_operators(const Contents& contents, size_t most_characters);
 
 /// For each group.
 std::vector<Contents> contents_of(const Diagram& diagram);

@@ -40,6 +40,9 @@ struct Box {
   int group = 0;
   double cost = 0;  ///< Its seconds, or its share of the error.
   Change change = Change::kSame;
+  /// Of its large constant operands. They tell which layers are alike, and what to call them.
+  std::string weight_shapes{};
+  std::vector<std::string> weight_names{};
 
   bool is_port() const { return role == Role::kInput || role == Role::kOutput || role == Role::kElsewhere; }
 };
@@ -59,7 +62,8 @@ struct Group {
   std::string title;
   int parent = kNone;
   int owner = kNone;      ///< The box whose body this is.
-  bool is_minor = false;  ///< Whether it holds only arithmetic on sizes.
+  bool is_minor = false;  ///< Whether it holds only arithmetic on sizes, or on one weight.
+  std::string repeats{};  ///< For a stack of layers, "12 × 40 nodes".
 };
 
 struct Diagram {
@@ -70,7 +74,8 @@ struct Diagram {
   double cost = 0;  ///< What the boxes' costs are shares of; 0 if they have none.
   bool costs_are_errors = false;
   bool is_difference = false;
-  int centre = kNone;  ///< The box whose neighbourhood this is.
+  int centre = kNone;           ///< The box whose neighbourhood this is.
+  std::string run = "One run";  ///< What the seconds are of.
 
   int add(Box box) {
     boxes.push_back(std::move(box));

@@ -5,6 +5,7 @@
 
 #include "core/arrays/dtypes.h"
 #include "core/fail.h"
+#include "draw/members.h"
 #include "edit/scopes.h"
 #include "edit/types.h"
 #include "ir/text.h"
@@ -55,13 +56,12 @@ std::string scope_of(const Node& node) {
   return name.substr(std::min(name.find_first_not_of('/'), name.size()));
 }
 
-/// What tells a node from others of its type: "self/query" of "layer.0/attention/self/query/MatMul".
+/// What tells a node from others of its type: "query" of "layer.0/attention/self/query/MatMul".
 std::string short_name(const Node& node) {
   const std::string scope = scope_of(node);
-  const size_t last = scope.rfind('/');
-  if (last == std::string::npos) return scope == node.op.type || node.name.empty() ? "" : scope;
-  const size_t start = scope.rfind('/', last - 1) + 1;
-  return scope.substr(start, last - start);
+  const std::vector<std::string_view> scopes = scopes_of(scope);
+  if (scopes.empty()) return scope == node.op.type || node.name.empty() ? "" : scope;
+  return std::string(scopes.back());
 }
 
 /// Empty for an attribute that only restates its default.
@@ -113,6 +113,10 @@ class Describer {
       Box& box = diagram_.boxes[reader];
       const std::string key = fmt::format("input {}", operand);
       if (box.lines.size() < kMostLines) box.lines.push_back(brief(*weight));
+      if (weight->size() > kMostElements) {
+        box.weight_shapes += brief(*weight);
+        box.weight_names.push_back(origin.name);
+      }
       box.settings.emplace_back(key, weight);
       const std::string text = to_text(box.settings.back());
       box.details.emplace_back(key, origin.name.empty() ? text : origin.name + " = " + text);
@@ -125,6 +129,7 @@ class Describer {
   bool computes_on_sizes(const Node& node) const {
     if (has_trait(node, kShapeOnly)) return true;
     const Type type = node.output() != nullptr ? node.output()->type : Type();
+    if (type.dtype == DType::kInt8 || type.dtype == DType::kUInt8) return false;
     if ((!is_integer(type.dtype) && type.dtype != DType::kBool) || type.rank() > 2) return false;
     return std::all_of(node.inputs().begin(), node.inputs().end(), [&](Value* input) {
       return input == nullptr || constant_of(*input) ||

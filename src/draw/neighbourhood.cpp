@@ -68,7 +68,8 @@ Diagram neighbourhood(const Diagram& whole, const std::string& name, int depth) 
   Diagram part = {.groups = whole.groups,
                   .cost = whole.cost,
                   .costs_are_errors = whole.costs_are_errors,
-                  .is_difference = whole.is_difference};
+                  .is_difference = whole.is_difference,
+                  .run = whole.run};
   std::vector<int> places(kept.size(), kNone);
   for (size_t box = 0; box < kept.size(); ++box) {
     if (!shown[box]) continue;

@@ -1,6 +1,7 @@
 #include "draw/page.h"
 
 #include "core/fail.h"
+#include "core/quantities.h"
 #include "draw/folding.h"
 #include "draw/labels.h"
 #include "draw/palette.h"
@@ -55,16 +56,19 @@ std::string data_of(const Diagram& diagram, bool starts_unfolded) {
                        kChanges[static_cast<size_t>(w.change)]);
   };
   const auto group = [](const Group& g) {
-    return fmt::format(R"({{"title":{},"parent":{}}})", json(g.title), g.parent);
+    return fmt::format(R"({{"title":{},"parent":{},"isStack":{}}})", json(g.title), g.parent,
+                       !g.repeats.empty());
   };
   const auto meaning = [](const LegendEntry& entry) {
     return fmt::format(R"(["{}","{}","{}"])", entry.meaning, entry.colours.fill, entry.colours.border);
   };
+  const bool is_run = diagram.cost > 0 && !diagram.costs_are_errors;
   return fmt::format(
-      R"({{"boxes":{},"wires":{},"groups":{},"legend":{},"isDifference":{},"isError":{},"startsUnfolded":{}}})",
+      R"({{"boxes":{},"wires":{},"groups":{},"legend":{},"isDifference":{},"isError":{},"startsUnfolded":{},"run":{}}})",
       json_list(diagram.boxes, box), json_list(diagram.wires, wire), json_list(diagram.groups, group),
       json_list(legend_of(diagram), meaning), diagram.is_difference, diagram.costs_are_errors,
-      starts_unfolded);
+      starts_unfolded,
+      json(is_run ? fmt::format("{} takes {}.", diagram.run, duration_text(diagram.cost * 1e3)) : ""));
 }
 
 }  // namespace

@@ -21,9 +21,9 @@ Format format_of(const std::filesystem::path& path) {
 Picture::Picture(Diagram diagram, const PictureOptions& options) : diagram_(std::move(diagram)) {
   if (options.depth < 0) fail("the depth must be 0 or more but is {}", options.depth);
   if (!options.around.empty()) diagram_ = neighbourhood(diagram_, options.around, options.depth);
-  fold_blocks(diagram_);
-  contents_ = contents_of(diagram_);
   is_unfolded_ = options.unfold || diagram_.boxes.size() <= (options.around.empty() ? kFewBoxes : kManyBoxes);
+  fold_blocks(diagram_, !is_unfolded_);
+  contents_ = contents_of(diagram_);
 }
 
 std::string Picture::text(Format format, const Interrupted& interrupted) const {

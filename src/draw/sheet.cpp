@@ -11,10 +11,12 @@
 namespace tensorgraft::draw {
 namespace {
 
-constexpr size_t kLongestLine = 32;
-constexpr size_t kLongestType = 56;
+constexpr size_t kLongestLine = 40;
+constexpr size_t kLongestStub = 27;
+constexpr size_t kLongestType = 72;
 /// More values than this that come from outside, or go there, share one stub.
 constexpr size_t kMostStubs = 24;
+constexpr size_t kMostStubsOfStack = 4;
 /// A value with more readers, such as a mask, is not on the main path.
 constexpr int kWidestFan = 4;
 /// Graphviz takes minutes to route curves and labels around each other past about so many.
@@ -33,12 +35,28 @@ std::string label(std::string_view title, const std::vector<std::string>& lines,
       fmt::format(fmt::runtime(is_minor ? R"(<font point-size="9" color="#64748b">{}</font>)" : "<b>{}</b>"),
                   label_text(title, kLongestLine));
   for (const std::string& line : lines) {
-    rows += fmt::format(R"(</td></tr><tr><td><font point-size="9" color="#475569">{}</font>)",
-                        label_text(line, kLongestLine));
+    rows += fmt::format(R"(</td></tr><tr><td><font point-size="9" color="{}">{}</font>)",
+                        is_minor ? "#475569" : "#1e293b", label_text(line, kLongestLine));
   }
   return fmt::format(
       R"(<<table border="0" cellspacing="0" cellpadding="1"><tr><td height="3"></td></tr><tr><td>{}</td></tr></table>>)",
       rows);
+}
+
+/// A long shape takes several lines, as each label widens the sheet by its own width.
+std::string wire_label(std::string_view type) {
+  constexpr size_t kWidest = 24;
+  constexpr std::string_view kTimes = "×";
+  constexpr std::string_view kLineEnd = R"(<br align="left"/>)";
+  const std::string whole = shortened(type, kLongestType);
+  std::string lines;
+  for (std::string_view rest = whole; !rest.empty();) {
+    size_t end = rest.size() <= kWidest + 4 ? std::string_view::npos : rest.rfind(kTimes, kWidest);
+    if (rest.size() > kWidest + 4 && (end == std::string_view::npos || end == 0)) end = rest.find(kTimes, 1);
+    lines.append("&nbsp;").append(label_text(rest.substr(0, end), kLongestType)).append(kLineEnd);
+    rest.remove_prefix(std::min(end, rest.size()));
+  }
+  return lines;
 }
 
 class Sheet {
@@ -51,7 +69,11 @@ class Sheet {
     add_members(root_);
     add_links();
     const bool is_crowded = links_.size() > kMostCurves;
-    for (const auto& [ends, wires] : links_) add_link(ends.first, ends.second, wires, is_crowded);
+    const std::vector<std::string> fans = thin_fans();
+    for (size_t i = 0; i < links_.size(); ++i) {
+      const auto& [ends, wires] = links_[i];
+      if (!wires.empty()) add_link(ends.first, ends.second, wires, is_crowded, fans[i]);
+    }
     return fmt::format(R"(digraph sheet {{
 graph [fontname="Helvetica", fontsize=11, pad=0.25, nodesep=0.22, ranksep=0.2, newrank=true, nslimit=8{}];
 node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11, fontcolor="#0f172a", margin="0.1,0.04", width=0.3, height=0.25];
@@ -103,7 +125,14 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
 
   void add_fold(int group) {
     const Contents& inside = contents_[group];
-    std::vector<std::string> lines = {fmt::format("{} node{}", inside.nodes, inside.nodes == 1 ? "" : "s")};
+    const Group& fold = diagram_.groups[group];
+    const bool holds_ports = inside.nodes == 0;
+    const size_t count = holds_ports ? inside.boxes : inside.nodes;
+    std::vector<std::string> lines = {
+        !fold.repeats.empty()
+            ? fold.repeats
+            : fmt::format("{} {}{}", count, holds_ports ? "value" : "node", count == 1 ? "" : "s")};
+    if (!holds_ports && !fold.is_minor) lines.push_back(main_operators(inside, kLongestLine));
     if (inside.cost > 0 && diagram_.cost > 0) lines.push_back(share_text(inside.cost, diagram_));
     Change change = Change::kChanged;
     for (const Change kind : {Change::kSame, Change::kAdded, Change::kRemoved}) {
@@ -114,11 +143,13 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
           std::pair(Change::kChanged, "changed")}) {
       if (inside.count(kind) > 0) lines.push_back(fmt::format("{} {}", inside.count(kind), word));
     }
-    const bool is_minor = diagram_.groups[group].is_minor;
+    const Colours usual = fold.is_minor ? colours_of(Role::kShape) : Colours{"#eef2ff", "#4f5bd5"};
     add_shape(
-        fmt::format("g{}", group), label(diagram_.groups[group].title, lines, is_minor),
-        colours(is_minor ? colours_of(Role::kShape) : Colours{"#eef2ff", "#4f5bd5"}, change, inside.cost),
-        fmt::format(", shape=box3d, style=filled, width={}, margin=\"0.16,0.09\"", is_minor ? 0.5 : 1.7));
+        fmt::format("g{}", group), label(fold.title, lines, fold.is_minor),
+        holds_ports && change == Change::kSame ? colours_of(Role::kInput)
+                                               : colours(usual, change, inside.cost),
+        fmt::format(", shape=box3d, style=filled, width={}, margin=\"0.16,0.06\"{}",
+                    fold.is_minor || holds_ports ? 0.5 : 1.7, fold.repeats.empty() ? "" : ", penwidth=2.5"));
   }
 
   void add_members(int group) {
@@ -180,26 +211,55 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
 
   void add_stubs(const Wires& wires, bool enter) {
     const size_t values = count_values(wires);
+    const bool is_shared = values > (diagram_.groups[root_].repeats.empty() ? kMostStubs : kMostStubsOfStack);
     std::map<std::pair<int, int>, std::string> stubs;
     for (const Wire* wire : wires) {
       // A body's outputs are ports already.
       if (!enter && wire->operand == kNone) continue;
-      std::string& id = stubs[values > kMostStubs ? std::pair(0, 0) : std::pair(wire->from, wire->result)];
+      std::string& id = stubs[is_shared ? std::pair(0, 0) : std::pair(wire->from, wire->result)];
       if (id.empty()) {
         const int far = enter ? wire->from : wire->to;
         id = fmt::format("s{}_{}", far, stub_count_++);
-        const std::string name =
-            values > kMostStubs ? fmt::format("{} values", values) : diagram_.boxes[far].name;
-        add_shape(
-            id,
-            label(fmt::format("{} {}", enter ? "from" : "to", shortened(name, kLongestLine - 5)), {}, true),
-            colours_of(Role::kElsewhere), ", style=\"rounded,filled,dashed\"");
+        const std::string name = is_shared ? fmt::format("{} values", values) : diagram_.boxes[far].name;
+        add_shape(id,
+                  label(fmt::format("{} {}", enter ? "from" : "to", shortened(name, kLongestStub)), {}, true),
+                  colours_of(Role::kElsewhere), ", style=\"rounded,filled,dashed\"");
       }
       enter ? link(id, shown_as(wire->to), *wire) : link(shown_as(wire->from), id, *wire);
     }
   }
 
-  void add_link(const std::string& from, const std::string& to, const Wires& wires, bool is_crowded) {
+  /// Where a mask or a cache goes to every layer of a stack, empties all the links but that to the first.
+  /// Where each layer gives a result, that from the last stays. Returns for each link what it says of the
+  /// others.
+  std::vector<std::string> thin_fans() {
+    std::vector<std::string> notes(links_.size());
+    if (is_unfolded_ || diagram_.groups[root_].repeats.empty()) return notes;
+    for (const bool fans_out : {true, false}) {
+      std::map<std::string, std::vector<size_t>> fans;
+      for (size_t i = 0; i < links_.size(); ++i) {
+        const auto& [from, to] = links_[i].first;
+        if (!links_[i].second.empty() && (fans_out ? to : from).starts_with('g'))
+          fans[fans_out ? from : to].push_back(i);
+      }
+      for (auto& [hub, fan] : fans) {
+        if (fan.size() <= 2 || !hub.starts_with('s')) continue;
+        // Blocks are numbered in the order in which they run.
+        std::ranges::sort(fan, {}, [&](size_t i) {
+          return std::stoi((fans_out ? links_[i].first.second : links_[i].first.first).substr(1));
+        });
+        const size_t kept = fans_out ? fan.front() : fan.back();
+        notes[kept] = fmt::format("{} this and {} more", fans_out ? "to" : "from", fan.size() - 1);
+        for (const size_t i : fan) {
+          if (i != kept) links_[i].second.clear();
+        }
+      }
+    }
+    return notes;
+  }
+
+  void add_link(const std::string& from, const std::string& to, const Wires& wires, bool is_crowded,
+                const std::string& fan) {
     const Wire& first = *wires[0];
     const size_t values = count_values(wires);
     const bool is_alike =
@@ -212,7 +272,8 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
                                                        : "#64748b";
     const bool has_one_type =
         std::ranges::all_of(wires, [&](const Wire* wire) { return wire->type == first.type; });
-    const std::string text = values == 1 ? wires.back()->type
+    const std::string text = !fan.empty()  ? fan
+                             : values == 1 ? wires.back()->type
                              : has_one_type && !first.type.empty()
                                  ? fmt::format("{} of {}", values, first.type)
                                  : fmt::format("{} values", values);
@@ -220,8 +281,8 @@ edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];
     body_ += fmt::format("{0} -> {1} [id=\"{0}-{1}\", color=\"{2}\", weight={3}", from, to, colour,
                          is_minor || fan_out_.at(from) > kWidestFan ? 1 : 6);
     if (first.operand == kNone || change == Change::kRemoved) body_ += ", style=dashed";
-    if (!text.empty() && !is_minor && !is_crowded)
-      body_ += fmt::format(", fontcolor=\"{}\", label=<&nbsp;{}>", colour, label_text(text, kLongestType));
+    if (!text.empty() && (!is_minor || !fan.empty()) && !is_crowded)
+      body_ += fmt::format(", fontcolor=\"{}\", label=<{}>", colour, wire_label(text));
     body_ += "];\n";
   }
 

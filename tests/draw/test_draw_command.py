@@ -18,7 +18,7 @@ def model(tmp_path):
 
 def test_the_three_formats(model, tmp_path):
     assert "Its blocks are folded" in command("draw", model, "-o", tmp_path / "a.svg")
-    assert "layer.0" in Drawn((tmp_path / "a.svg").read_text()).titles
+    assert "layer.0 to layer.11" in Drawn((tmp_path / "a.svg").read_text()).titles
     assert command_json("draw", model, "-o", tmp_path / "a.html")["nodes"] == 74
     assert "<title>model.onnx</title>" in (tmp_path / "a.html").read_text()
     assert command("draw", model, "-o", tmp_path / "a.dot", "--around", "y", "--depth", 1).startswith(
@@ -30,7 +30,7 @@ def test_the_three_formats(model, tmp_path):
 def test_times_and_differences(model, tmp_path):
     out = tmp_path / "a.svg"
     command("draw", model, "-o", out, "--profile", "--shape", "n=4")
-    assert Drawn(out.read_text()).lines_of("layer.5")[-1].endswith("%")
+    assert Drawn(out.read_text()).lines_of("layer.0 to layer.11")[-1].endswith("%")
     layers(11).save(tmp_path / "old.onnx")
     found = command_json("draw", model, "-o", out, "--against", model)["difference"]
     assert found == {"added": 0, "removed": 0, "changed": 0}

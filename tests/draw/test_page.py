@@ -60,17 +60,25 @@ def is_in_sight(page, shape):
 
 def test_blocks_open_and_fold(show):
     page = show(layers())
+    stack = ["layers", "layer.0 to layer.11"]
+    box(page, stack[1]).click()
     box(page, "layer.9").click()
-    assert (trail(page), titles(page).count("Add")) == (["layers", "layer.9"], 2)
+    assert (trail(page), titles(page).count("Add")) == ([*stack, "layer.9"], 2)
     page.locator("#canvas .node", has_text="to ").click()
-    assert (trail(page), titles(page, ".selected")) == (["layers", "layer.10"], ["MatMul"])
+    assert (trail(page), titles(page, ".selected")) == ([*stack, "layer.10"], ["MatMul"])
     page.go_back()
-    assert trail(page) == ["layers", "layer.9"]
+    assert trail(page) == [*stack, "layer.9"]
     page.keyboard.press("Escape")
-    assert trail(page) == ["layers"]
+    assert trail(page) == stack
     assert is_in_sight(page, box(page, "layer.9"))
     page.get_by_text("Unfold blocks").click()
     assert titles(page).count("Tanh") == 12
+
+
+def test_the_first_view_of_a_large_model_is_whole_and_legible(show):
+    page = show(layers(100))
+    assert is_in_sight(page, page.locator("#canvas svg"))
+    assert min(text.bounding_box()["height"] for text in page.locator("#canvas text").all()) >= 11
 
 
 def test_bodies_fold(show):
@@ -110,6 +118,7 @@ def test_a_node_shows_its_details_and_neighbourhood(show):
 
 def test_zooming_and_dragging(show):
     page = show(layers(40))
+    box(page, "layer.0 to layer.39").click()
     svg = page.locator("#canvas svg")
     before = svg.bounding_box()
     page.mouse.move(100, 500)

@@ -37,23 +37,27 @@ def test_small_bodies_are_open_and_read_outer_values():
 
 def test_blocks_fold_by_their_names():
     drawn = Drawn(tg.draw(layers()))
-    assert drawn.titles == sorted(["x", "Abs", *(f"layer.{i}" for i in range(12)), "Neg", "y"])
-    assert drawn.lines_of("layer.3") == ["6 nodes"]
+    assert drawn.titles == sorted(["x", "Abs", "layer.0 to layer.11", "Neg", "y"])
+    assert drawn.lines_of("layer.0 to layer.11") == ["12 × 6 nodes", "12 MatMul, 12 Softmax, 24 Add, 12 Mul"]
+    drawn = Drawn(tg.draw(layers(10)))
+    assert drawn.titles == sorted(["x", "Abs", *(f"layer.{i}" for i in range(10)), "Neg", "y"])
+    assert drawn.lines_of("layer.3")[0] == "6 nodes"
     assert ("layer.3", "layer.4", "n×8") in drawn.wires
     unfolded = Drawn(tg.draw(layers(), unfold=True))
     assert (len(unfolded.frames), len(unfolded.boxes)) == (12, 12 * 6 + 4)
 
 
 def test_a_node_added_within_a_block_folds_with_it():
-    graph = layers()
+    graph = layers(10)
     tanh = graph.nodes("Tanh")[3].output
     graph.insert_after(tanh, graph.add_node("Sin", [tanh]).output)
-    assert Drawn(tg.draw(graph)).lines_of("layer.3") == ["7 nodes"]
+    assert Drawn(tg.draw(graph)).lines_of("layer.3")[0] == "7 nodes"
 
 
 def test_blocks_fold_by_their_operators_where_names_say_nothing():
     drawn = Drawn(tg.draw(layers(scoped=False)))
-    assert drawn.titles == sorted(["x", "Abs", *(f"block {i + 1}" for i in range(12)), "Neg", "y"])
+    assert drawn.titles == sorted(["x", "Abs", "block 1 to block 12", "Neg", "y"])
+    assert drawn.lines_of("block 1 to block 12")[0] == "12 × 6 nodes"
 
 
 def test_arithmetic_on_sizes_folds():
@@ -73,7 +77,7 @@ def test_a_long_graph_without_a_pattern_is_cut_into_parts():
         x = unary[choice](x)
     b.output("y", x)
     drawn = Drawn(tg.draw(b.graph))
-    assert len(drawn.boxes) <= 60
+    assert len(drawn.boxes) <= 14
     assert {"x", "y"} < set(drawn.titles)
     assert sum(int(lines[1].split()[0]) for lines in drawn.boxes if len(lines) > 1) == 3000
 
@@ -123,10 +127,10 @@ def test_a_difference_follows_the_wires_where_names_differ():
 
 
 def test_a_difference_reaches_into_folds_and_bodies():
-    graph = layers()
+    graph = layers(10)
     graph.bypass(graph.nodes("Tanh")[7])
-    drawn = Drawn(tg.draw(graph, against=layers()))
-    assert (drawn.fills["layer.6"], drawn.lines_of("layer.7")) == (SAME, ["6 nodes", "1 removed"])
+    drawn = Drawn(tg.draw(graph, against=layers(10)))
+    assert (drawn.fills["layer.6"], drawn.lines_of("layer.7")[::2]) == (SAME, ["6 nodes", "1 removed"])
     graph = with_loop()
     graph.bypass("repeat", 2)
     drawn = Drawn(tg.draw(graph, against=with_loop()))
@@ -172,7 +176,7 @@ def test_only_small_graphs_show_themselves_in_a_notebook():
         Drawn(small()._repr_mimebundle_(include=None, exclude=None)["image/svg+xml"]).titles[0] == "LeakyRelu"
     )
     assert layers(40)._repr_mimebundle_() == {}
-    assert "layer.39" in Drawn(tg.draw(layers(40))._repr_svg_()).titles
+    assert "layer.0 to layer.39" in Drawn(tg.draw(layers(40))._repr_svg_()).titles
 
 
 def test_graphs_with_nothing_or_nothing_known():

@@ -2,11 +2,12 @@
 "use strict";
 
 const MOST_LISTED = 200;
-const USUAL_SCALE = 1.3;
+const USUAL_SCALE = 1.4;
 const SMALLEST_READABLE_SCALE = 1;
+const SCROLLED_SCALE = 1.2;
 
 const $ = (id) => document.getElementById(id);
-const { boxes, wires, groups, legend, isDifference, isError, startsUnfolded } = JSON.parse($("data").textContent);
+const { boxes, wires, groups, legend, isDifference, isError, startsUnfolded, run } = JSON.parse($("data").textContent);
 const canvas = $("canvas");
 
 boxes.forEach((box, index) => {
@@ -50,12 +51,16 @@ function showSheet(group, isUnfolded) {
   $("trail").replaceChildren(...trailOf(group).map(step));
   $("fold").hidden = !canUnfold;
   $("fold").textContent = view.isUnfolded ? "Fold blocks" : "Unfold blocks";
-  const fitting = (canvas.clientWidth - 20) / sheetSize().width;
-  zoomTo(Math.max(SMALLEST_READABLE_SCALE, Math.min(USUAL_SCALE, fitting)));
+  const { width, height } = sheetSize();
+  const fitsHeight = (canvas.offsetHeight - 4) / height;
+  // A sheet that fits at no readable size has to be scrolled anyway, so it need not be small.
+  const fitting = Math.min((canvas.clientWidth - 20) / width, fitsHeight < SMALLEST_READABLE_SCALE ? SCROLLED_SCALE : fitsHeight);
+  zoomTo(fitting < SMALLEST_READABLE_SCALE ? SCROLLED_SCALE : Math.min(USUAL_SCALE, fitting));
   canvas.scrollTo(0, 0);
-  const shapes = [...canvas.querySelectorAll(".node")].map((shape) => shape.getBoundingClientRect());
-  const top = shapes.reduce((a, b) => (b.top < a.top ? b : a), shapes[0]);
-  if (top) canvas.scrollLeft = top.left + top.width / 2 - canvas.clientWidth / 2;
+  // A sheet that is too wide starts on the middle of what its first screen holds.
+  const middles = [...canvas.querySelectorAll(".node")].map((shape) => shape.getBoundingClientRect())
+    .filter((place) => place.top < innerHeight).map((place) => place.left + place.width / 2).sort((a, b) => a - b);
+  if (middles.length > 0) canvas.scrollLeft = middles[middles.length >> 1] - canvas.clientWidth / 2;
   select(null);
 }
 
@@ -190,12 +195,17 @@ function overview() {
   const changed = boxes.filter((box) => box.change);
   const timed = boxes.filter((box) => box.time).sort((a, b) => b.seconds - a.seconds);
   if (isDifference) return entries(counted(changed.length, "difference", "differences"), items(changed));
-  if (timed.length > 0) return entries(isError ? "Most error" : "Slowest", items(timed));
+  const hint = groups.length > 1 && !startsUnfolded ? "Click a block to open it. Esc folds it again." : "";
+  if (timed.length > 0) {
+    const notes = [run, hint].filter(Boolean).map((note) => element("p", {}, note));
+    return [...notes, ...entries(isError ? "Most error" : "Slowest", items(timed))];
+  }
   return [element("h2", {}, "Getting around"), ...[
+    hint,
+    groups.some((group) => group.isStack) ? "A block with a thick border holds layers that repeat." : "",
     "Click a node for its details and its neighbourhood.",
-    groups.length > 1 ? "Click a block to open it. Esc folds it again." : "",
     "Drag or scroll to move. Hold Ctrl and scroll to zoom.",
-  ].map((hint) => element("p", {}, hint))];
+  ].map((text) => element("p", {}, text))];
 }
 
 function counted(count, one, many) {
