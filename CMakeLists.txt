@@ -38,9 +38,10 @@ tensorgraft_layer(generate USES tensorgraft_session)
 tensorgraft_layer(verify USES tensorgraft_session PRIVATE tensorgraft_generate)
 tensorgraft_layer(quantise USES tensorgraft_verify PRIVATE tensorgraft_kernels)
 tensorgraft_layer(flow USES tensorgraft_session)
+tensorgraft_layer(profile USES tensorgraft_session tensorgraft_cpu PRIVATE tensorgraft_generate)
 tensorgraft_layer(draw USES tensorgraft_edit tensorgraft_formats)
-tensorgraft_layer(cli USES tensorgraft_quantise tensorgraft_custom tensorgraft_draw
-  PRIVATE tensorgraft_cpu tensorgraft_cli11 tensorgraft_json)
+tensorgraft_layer(cli USES tensorgraft_quantise tensorgraft_custom tensorgraft_draw tensorgraft_profile
+  PRIVATE tensorgraft_cli11 tensorgraft_json)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSORGRAFT_VERSION="${PROJECT_VERSION}")
@@ -57,7 +58,7 @@ target_link_libraries(tensorgraft INTERFACE $<LINK_ONLY:tensorgraft_quantise> $<
   $<LINK_ONLY:tensorgraft_custom> $<LINK_ONLY:tensorgraft_flow>)
 
 tensorgraft_optimise_lightly(src/cli/*.cpp src/draw/*.cpp src/edit/*.cpp src/formats/tensorflow/*.cpp
-  src/formats/json_value.cpp src/gpu/*.cpp src/models/*.cpp src/verify/*.cpp)
+  src/formats/json_value.cpp src/gpu/*.cpp src/models/*.cpp src/profile/*.cpp src/verify/*.cpp)
 # Parsing flags and printing JSON take no time, and optimising these libraries would take long.
 set_source_files_properties(src/cli/parse.cpp src/cli/json.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -14,7 +14,7 @@ target_link_libraries(_native PRIVATE tensorgraft_cli tensorgraft_flow tensorgra
 target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_precompile_headers(_native REUSE_FROM tensorgraft_precompiled)
 tensorgraft_optimise_lightly(bindings/builder.cpp bindings/compare.cpp bindings/draw.cpp bindings/edit.cpp
-  bindings/graph.cpp bindings/handles.cpp bindings/quantize.cpp
+  bindings/graph.cpp bindings/handles.cpp bindings/profile.cpp bindings/quantize.cpp
   bindings/rewrite.cpp bindings/rules.cpp bindings/value_operators.cpp)
 
 if(TENSORGRAFT_TESTS)

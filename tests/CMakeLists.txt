@@ -8,7 +8,7 @@ add_executable(tensorgraft_tests ${sources} backend/test_device.cpp)
 # Test bodies do little work, and optimising them would triple their build time.
 target_compile_options(tensorgraft_tests PRIVATE -O0)
 target_include_directories(tensorgraft_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tensorgraft_tests PRIVATE tensorgraft_verify tensorgraft_generate tensorgraft_flow tensorgraft_cpu GTest::gtest_main)
+target_link_libraries(tensorgraft_tests PRIVATE tensorgraft_verify tensorgraft_generate tensorgraft_flow tensorgraft_profile GTest::gtest_main)
 set_target_properties(tensorgraft_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 tensorgraft_compile_in_batches(tensorgraft_tests)
 

@@ -20,6 +20,10 @@ struct Profile {
     int64_t flops = 0;           ///< Of matrix products and convolutions, counted as they are written.
     int64_t bytes = 0;           ///< Of its inputs, weights and outputs.
     std::string device = "cpu";  ///< Where it ran.
+    int64_t weight_bytes = 0;    ///< The part of `bytes` that is constant.
+    /// In which the CPU multiplied: "float32", "bfloat16" or "int8". Empty on a GPU, and without `flops`.
+    std::string precision{};
+    bool is_reference = false;  ///< Whether it has no tuned kernel, and ran its plain one on the host.
   };
 
   /// One stretch of a step's work. Times are in seconds from the start of the run.
@@ -34,6 +38,7 @@ struct Profile {
   std::vector<Event> events;
   size_t weight_bytes = 0;  ///< Of the packed weights.
   size_t arena_bytes = 0;   ///< Of the intermediate values.
+  std::string model{};      ///< The path that the Session was made from; empty if it was given a Graph.
 };
 
 }  // namespace tensorgraft

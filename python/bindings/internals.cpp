@@ -65,14 +65,21 @@ nb::list own_data_files(nb::handle model) {
   return paths;
 }
 
-int command(const nb::list& encoded) {
+int command(const nb::list& encoded, nb::handle locate) {
   std::vector<std::string> arguments;
   for (const nb::handle argument : encoded) {
     const auto bytes = nb::cast<nb::bytes>(argument);
     arguments.emplace_back(bytes.c_str(), bytes.size());
   }
   const ReleasedGil released;
-  return run_command(arguments);
+  return run_command(arguments, [locate](const std::string& model) {
+    const HeldGil acquired;
+    try {
+      return text_from(locate(to_python(model)));
+    } catch (const nb::python_error& error) {
+      fail(ErrorKind::kFile, "{}", text_from(nb::str(error.value())));
+    }
+  });
 }
 
 /// Unlike `numpy.from_dlpack`, this takes a capsule, and knows bfloat16 and the 8-bit floats.

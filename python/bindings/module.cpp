@@ -1,6 +1,7 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "devices.h"
+#include "profile.h"
 #include "tensorgraft/tensorgraft.h"
 
 #ifdef TENSORGRAFT_TESTS
@@ -24,6 +25,7 @@ NB_MODULE(_native, module) {
   python::bind_draw(module);
   python::bind_devices(module);
   python::bind_session(module);
+  python::bind_profile(module);
   python::bind_custom(module);
   python::bind_python_operator(module);
   python::bind_generate(module);

@@ -7,9 +7,9 @@
 
 #include "arrays.h"
 #include "bindings.h"
-#include "cli/trace.h"
 #include "core/fail.h"
 #include "devices.h"
+#include "profile.h"
 #include "rules.h"
 #include "session/devices.h"
 #include "signals.h"
@@ -105,20 +105,7 @@ nb::object profile(const Session& session, nb::handle mapping) {
     for (const auto& [name, value] : on_device) feeds.emplace(name, std::get<DeviceTensor>(value).to_host());
     measured = session.profile(feeds, {.interrupted = [&] { return signals.raised(); }});
   });
-  const nb::module_ records = nb::module_::import_("tensorgraft._profile");
-  nb::list steps;
-  for (const Profile::Step& step : measured.steps) {
-    nb::list nodes;
-    for (const std::string& node : step.nodes) nodes.append(to_python(node));
-    steps.append(records.attr("ProfiledStep")(to_python(step.name), to_python(step.type), nodes, step.seconds,
-                                              step.flops, step.bytes, to_python(step.device)));
-  }
-  const auto trace = [measured](nb::handle path) {
-    const nb::bytes name(nb::module_::import_("os").attr("fsencode")(path));
-    cli::write_trace(measured, std::string(name.c_str(), name.size()));
-  };
-  return records.attr("Profile")(measured.seconds, steps, measured.weight_bytes, measured.arena_bytes,
-                                 nb::cpp_function(trace));
+  return profile_to_python(std::move(measured), profiling::subject_of(session, feeds));
 }
 
 nb::dict run(const Session& session, nb::handle feeds, nb::handle outputs, nb::handle timeout,
@@ -289,7 +276,8 @@ void bind_session(nb::module_& module) {
           "instead "
           "of arrays, and is the default if a feed lies there.")
       .def("profile", profile, "feeds"_a.none(),
-           "Runs once and times each step. The first run at a size also pays for binding.")
+           "Runs once and times each step. Print the result for a summary. The first run at a size also pays "
+           "for binding.")
       .def("_graph", &Session::graph)
       .def("__getstate__", state_of)
       .def("__setstate__", restore)

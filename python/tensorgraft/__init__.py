@@ -49,7 +49,7 @@ from tensorgraft._native import (
     optimize_passes,
 )
 from tensorgraft._operators import Operator, get_include, load_plugin, operator
-from tensorgraft._profile import Profile, ProfiledStep
+from tensorgraft._profile import GenerationProfile, Profile, ProfiledStep, profile_generation
 from tensorgraft._quantize import quantize, raise_opset
 from tensorgraft._reports import Comparison, QuantizedLayer, QuantizeReport
 from tensorgraft._sizes import Size, TensorType
@@ -66,6 +66,7 @@ __all__ = [
     "Error",
     "FileError",
     "Generation",
+    "GenerationProfile",
     "GenerationProgress",
     "Generator",
     "GeneratorStatistics",
@@ -111,6 +112,7 @@ __all__ = [
     "optimize",
     "optimize_passes",
     "pattern",
+    "profile_generation",
     "quantize",
     "raise_opset",
 ]

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from tensorgraft import _commands, _native
+from tensorgraft._profile import locate_model
 
 
 def main() -> int:
@@ -14,7 +15,7 @@ def main() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    return _native.run_command([os.fsencode(argument) for argument in sys.argv[1:]])
+    return _native.run_command([os.fsencode(argument) for argument in sys.argv[1:]], locate_model)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from tensorgraft._profile import Profile
+from tensorgraft._profile import GenerationProfile, Profile
 from tensorgraft._reports import Comparison, NearMiss, QuantizeReport
 from tensorgraft._value_info import ValueInfo
 from tensorgraft.ops._arguments import Argument, DTypeLike
@@ -482,7 +482,9 @@ class Session:
         """
 
     def profile(self, feeds: Mapping[str, Any]) -> Profile:
-        """Runs once and times each step. The first run at a size also pays for binding."""
+        """Runs once and times each step. Print the result for a summary. The first run at a size also pays
+        for binding.
+        """
 
     def _graph(self) -> Graph: ...
     def _run_profiled(
@@ -692,7 +694,16 @@ def operators() -> list[tuple[str, str, int, bool, dict[str, Any]]]:
     by name, their `defaults`, and the least and most `input_counts` and `output_counts`.
     """
 
-def run_command(arguments: list[bytes], /) -> int: ...
+def _profile_generation(
+    model: Graph | _Source,
+    name: str,
+    file: str,
+    prompt_tokens: int,
+    batch: int,
+    threads: int,
+    device: str,
+) -> GenerationProfile: ...
+def run_command(arguments: list[bytes], locate: Callable[[str], str], /) -> int: ...
 
 class Expression: ...
 

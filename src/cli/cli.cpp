@@ -8,12 +8,13 @@
 
 namespace tensorgraft {
 
-int run_command(const std::vector<std::string>& arguments) {
+int run_command(const std::vector<std::string>& arguments, const ModelLocator& locate) {
   try {
     std::vector<cli::Command> commands = {
-        cli::inspect_command(),     cli::run_command(),     cli::bench_command(),    cli::extract_command(),
-        cli::probe_command(),       cli::profile_command(), cli::optimize_command(), cli::quantize_command(),
-        cli::raise_opset_command(), cli::compare_command(), cli::draw_command(),     cli::devices_command()};
+        cli::inspect_command(),  cli::run_command(),        cli::bench_command(),
+        cli::extract_command(),  cli::probe_command(),      cli::profile_command(locate),
+        cli::optimize_command(), cli::quantize_command(),   cli::raise_opset_command(),
+        cli::compare_command(),  cli::draw_command(locate), cli::devices_command()};
     for (const cli::Command& command : cli::python_commands()) commands.push_back(command);
     const cli::Command* command = cli::parse(commands, arguments);
     const int status = command != nullptr ? command->run() : cli::kSuccess;

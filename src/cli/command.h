@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "cli/cli.h"
+
 namespace tensorgraft::cli {
 
 inline constexpr int kSuccess = 0;
@@ -41,12 +43,12 @@ Command run_command();
 Command bench_command();
 Command extract_command();
 Command probe_command();
-Command profile_command();
+Command profile_command(const ModelLocator& locate);
 Command optimize_command();
 Command quantize_command();
 Command raise_opset_command();
 Command compare_command();
-Command draw_command();
+Command draw_command(const ModelLocator& locate);
 Command devices_command();
 
 /// Those of python/tensorgraft/_commands.

@@ -78,7 +78,7 @@ Tensor as_input_type(const Tensor& tensor, const ValueInfo* input) {
   return is_same_kind ? convert(tensor, input->dtype) : tensor;
 }
 
-Shape parse_sizes(std::string_view text, const std::string& argument) {
+Shape parse_sizes(std::string_view text, const std::string& argument, std::string_view flag) {
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   Shape shape;
   while (!text.empty()) {
@@ -86,7 +86,7 @@ Shape parse_sizes(std::string_view text, const std::string& argument) {
     text.remove_prefix(end - text.data());
     const bool is_separated = text.empty() || (text.size() > 1 && (text[0] == ',' || text[0] == 'x'));
     if (error != std::errc() || shape.back() < 0 || !is_separated) {
-      fail("--shape {} must give sizes of 0 or more, as in x=1,3,224,224 or batch=8", argument);
+      fail("{} {} must give sizes of 0 or more, as in x=1,3,224,224 or batch=8", flag, argument);
     }
     text.remove_prefix(std::min(text.find_first_not_of(' ', 1), text.size()));
   }
@@ -133,16 +133,17 @@ Option shape_option(std::vector<std::string>* target) {
           target};
 }
 
-std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments) {
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments, std::string_view flag) {
   std::map<std::string, Shape> shapes;
   for (const std::string& argument : separated(arguments)) {
     const size_t end = argument.rfind('=');
     if (end == std::string::npos || end == 0) {
-      fail("--shape {} must name an input or a dimension, as in x=1,3,224,224 or batch=8", argument);
+      fail("{} {} must name an input or a dimension, as in x=1,3,224,224 or batch=8", flag, argument);
     }
     const std::string name = argument.substr(0, end);
-    if (!shapes.emplace(name, parse_sizes(std::string_view(argument).substr(end + 1), argument)).second) {
-      fail("--shape gives '{}' twice", name);
+    if (!shapes.emplace(name, parse_sizes(std::string_view(argument).substr(end + 1), argument, flag))
+             .second) {
+      fail("{} gives '{}' twice", flag, name);
     }
   }
   return shapes;

@@ -16,7 +16,8 @@ Feeds read_inputs(const std::vector<std::string>& arguments, const std::vector<V
 Option shape_option(std::vector<std::string>* target);
 
 /// Parses arguments of the forms "NAME=1,3,224,224", "NAME=1x3x224x224" and, for a scalar, "NAME=". One may
-/// hold several, as in "batch=2,tokens=128".
-std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments);
+/// hold several, as in "batch=2,tokens=128". Errors name the `flag`.
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& arguments,
+                                          std::string_view flag = "--shape");
 
 }  // namespace tensorgraft::cli

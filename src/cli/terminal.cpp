@@ -23,11 +23,11 @@ void write(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 
 void print(std::string_view text) { write(stdout, text); }
 void print_line(std::string_view line) { print(printable(line) + "\n"); }
 
-void print_table(std::string_view title, const Rows& rows) {
+std::string table_text(std::string_view title, const Rows& rows) {
   // One long name should not push every other row to the right.
   constexpr size_t kWidestColumn = 48;
-  if (rows.empty()) return;
-  if (!title.empty()) print_line(title);
+  if (rows.empty()) return "";
+  std::string text = title.empty() ? "" : printable(title) + "\n";
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -38,8 +38,9 @@ void print_table(std::string_view title, const Rows& rows) {
   for (const auto& row : rows) {
     std::string line = title.empty() ? "" : "  ";
     for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:{}}  ", printable(row[i]), widths[i]);
-    print_line(line.erase(line.find_last_not_of(' ') + 1));
+    text += line.erase(line.find_last_not_of(' ') + 1) + "\n";
   }
+  return text;
 }
 
 void flush_output() {

@@ -18,8 +18,9 @@ void print(std::string_view text);
 void print_line(std::string_view line);
 
 using Rows = std::vector<std::vector<std::string>>;
-/// Writes the rows in aligned columns; under a title, indented. Writes nothing if there are none.
-void print_table(std::string_view title, const Rows& rows);
+/// The rows in aligned columns; under a title, indented. Empty if there are none.
+std::string table_text(std::string_view title, const Rows& rows);
+inline void print_table(std::string_view title, const Rows& rows) { print(table_text(title, rows)); }
 
 /// Throws if anything that was printed could not be written.
 void flush_output();

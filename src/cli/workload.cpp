@@ -76,26 +76,48 @@ std::vector<Option> WorkloadArguments::options(const std::vector<Option>& own) {
   return import.options(options);
 }
 
-Workload::Workload(const WorkloadArguments& arguments)
-    : arguments_(arguments), run_options_{arguments.outputs, InterruptScope::is_interrupted} {
-  const SessionOptions session_options{.threads = arguments.threads,
-                                       .engine = engine_named(arguments.engine),
-                                       .precision = precision_from(arguments.precision),
-                                       .device = arguments.device,
-                                       .skip = split_at_commas(arguments.skip)};
-  if (arguments.timeout >= 0) run_options_.timeout.emplace(arguments.timeout);
-  if (!arguments.memory_limit.empty()) run_options_.memory_limit = memory_limit_from(arguments.memory_limit);
-  const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};
+SessionOptions WorkloadArguments::session_options() const {
+  return {.threads = threads,
+          .engine = engine_named(engine),
+          .precision = precision_from(precision),
+          .device = device,
+          .skip = split_at_commas(skip)};
+}
 
+RunOptions WorkloadArguments::run_options() const {
+  RunOptions limits = {outputs, InterruptScope::is_interrupted};
+  if (timeout >= 0) limits.timeout.emplace(timeout);
+  if (!memory_limit.empty()) limits.memory_limit = memory_limit_from(memory_limit);
+  return limits;
+}
+
+void WorkloadArguments::add_settings(Json& object, int threads_used) const {
+  object.set("model", model);
+  object.set("engine", engine);
+  object.set("precision", precision);
+  object.set("device", device);
+  object.set("threads", threads_used);
+}
+
+LoadedModel load_model(const WorkloadArguments& arguments, const std::string& file) {
+  const InterruptScope interrupt_scope;
   for (const std::string& plugin : arguments.plugins) load_plugin(plugin);
   const Progress progress("Loading");
   const Stopwatch loading;
-  const Graph graph = load(arguments.model, arguments.import.parse());
-  load_milliseconds_ = loading.milliseconds();
+  LoadedModel model = {load(file, arguments.import.parse()), file, loading.milliseconds()};
+  InterruptScope::check();
+  return model;
+}
+
+Workload::Workload(const WorkloadArguments& arguments, const LoadedModel& model)
+    : arguments_(arguments), run_options_(arguments.run_options()), load_milliseconds_(model.milliseconds) {
+  const SessionOptions session_options = arguments.session_options();
+  const RandomFeedOptions random_options{arguments.seed, parse_shapes(arguments.shapes)};
+  const Graph& graph = model.graph;
   feeds_ = read_inputs(arguments.inputs, graph.inputs());
   InterruptScope::check();
 
-  progress.show("Compiling");
+  const Progress progress("Compiling");
   const Stopwatch compiling;
   session_.emplace(graph, session_options);
   compile_milliseconds_ = compiling.milliseconds();
@@ -117,14 +139,18 @@ Outputs Workload::run() const {
   }
 }
 
-Profile Workload::typical_profile(int runs) const {
+profiling::Typical Workload::typical_profile(int runs) const {
   const Progress progress("Profiling");
   run();
   std::vector<Profile> profiles(std::max(runs, 1));
   for (Profile& profile : profiles) profile = session_->profile(feeds_, run_options_);
-  std::sort(profiles.begin(), profiles.end(),
-            [](const Profile& a, const Profile& b) { return a.seconds < b.seconds; });
-  return std::move(profiles[(profiles.size() - 1) / 2]);
+  return profiling::Typical::of(std::move(profiles));
+}
+
+profiling::Subject Workload::subject() const {
+  profiling::Subject subject = profiling::subject_of(*session_, feeds_);
+  subject.guessed = random_.guessed;
+  return subject;
 }
 
 std::string Workload::settings_text() const {
@@ -146,7 +172,7 @@ void Workload::print_inputs() const {
   if (!random_.guessed.empty()) print_line(fmt::format("  ({})", guess_text(random_.guessed)));
 }
 
-Json Workload::json() const {
+Json Workload::json(Json object) const {
   Json inputs = Json::array();
   for (const ValueInfo& input : session_->inputs()) {
     if (!feeds_.contains(input.name)) continue;
@@ -154,14 +180,11 @@ Json Workload::json() const {
     entry.set("random", random_.feeds.contains(input.name));
     inputs.push(entry);
   }
-  return Json::object({{"model", arguments_.model},
-                       {"engine", arguments_.engine},
-                       {"precision", arguments_.precision},
-                       {"device", arguments_.device},
-                       {"threads", session_->threads()},
-                       {"inputs", inputs},
-                       {"load_ms", load_milliseconds_},
-                       {"compile_ms", compile_milliseconds_}});
+  arguments_.add_settings(object, session_->threads());
+  object.set("inputs", inputs);
+  object.set("load_ms", load_milliseconds_);
+  object.set("compile_ms", compile_milliseconds_);
+  return object;
 }
 
 }  // namespace tensorgraft::cli

@@ -9,6 +9,7 @@
 #include "cli/import_arguments.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
+#include "profile/generation.h"
 #include "tensorgraft/session.h"
 #include "verify/random_feeds.h"
 
@@ -34,7 +35,22 @@ struct WorkloadArguments {
 
   /// The options that set these members, followed by the command's own.
   std::vector<Option> options(const std::vector<Option>& own);
+
+  SessionOptions session_options() const;
+  /// With these, Ctrl-C stops a run while an InterruptScope lives.
+  RunOptions run_options() const;
+  /// Sets the model, the engine and so on in a JSON object. `threads_used` is never 0.
+  void add_settings(Json& object, int threads_used) const;
 };
+
+struct LoadedModel {
+  Graph graph;
+  std::string file;
+  double milliseconds = 0;
+};
+
+/// Loads the plug-ins, and then the model in `file`.
+LoadedModel load_model(const WorkloadArguments& arguments, const std::string& file);
 
 /// "a,b" and "c" as three names.
 std::vector<std::string> split_at_commas(const std::vector<std::string>& arguments);
@@ -53,11 +69,14 @@ class Stopwatch {
 /// A model that is loaded, compiled and given its inputs. While it lives, Ctrl-C stops a run.
 class Workload {
  public:
-  explicit Workload(const WorkloadArguments& arguments);
+  explicit Workload(const WorkloadArguments& arguments)
+      : Workload(arguments, load_model(arguments, arguments.model)) {}
+  Workload(const WorkloadArguments& arguments, const LoadedModel& model);
 
   Outputs run() const;
   /// The run of median length, after one that binds and warms the caches.
-  Profile typical_profile(int runs) const;
+  profiling::Typical typical_profile(int runs) const;
+  profiling::Subject subject() const;
 
   const OptimizeReport& report() const { return session_->report(); }
   int threads() const { return session_->threads(); }
@@ -68,8 +87,8 @@ class Workload {
   std::string settings_text() const;
 
   void print_inputs() const;
-  /// An object with the model, the settings and the inputs, for the command to add its results to.
-  Json json() const;
+  /// The object with the model, the settings and the inputs added, for the command to add its results to.
+  Json json(Json object = Json::object()) const;
 
  private:
   const WorkloadArguments& arguments_;

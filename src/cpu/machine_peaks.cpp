@@ -6,6 +6,8 @@
 
 #include "core/memory/memory.h"
 #include "kernels/gemm/gemm_panel.h"
+#include "kernels/low_precision/bfloat16_gemm.h"
+#include "kernels/low_precision/integer_gemm.h"
 
 namespace tensorgraft {
 namespace {
@@ -47,6 +49,49 @@ double peak_flops(const Threads& threads) {
   return static_cast<double>(2 * kRepeats * kTileRows * depth * width * threads.count()) / seconds;
 }
 
+/// A product in lower precision that is deep enough to hide its epilogue, and stays in a core's own caches.
+struct TrialProduct {
+  static constexpr int64_t kRows = 96;
+  static constexpr int64_t kDepth = 512;
+  static constexpr int64_t kColumns = 128;
+
+  /// `multiply` is given the memory for its sums.
+  static double peak(const Threads& threads, FunctionRef<void(void*)> multiply) {
+    constexpr int64_t kRepeats = 32;
+    constexpr int64_t kBytes = kRows * kColumns * sizeof(float);
+    const std::shared_ptr<std::byte> sums = allocate_pages(kBytes * threads.count());
+    const double seconds = best_seconds(threads, [&](int64_t thread) {
+      for (int64_t i = 0; i < kRepeats; ++i) multiply(sums.get() + thread * kBytes);
+    });
+    return static_cast<double>(2 * kRepeats * kRows * kDepth * kColumns * threads.count()) / seconds;
+  }
+};
+
+double peak_bfloat16(const Threads& threads) {
+  if (!has_bfloat16_dots()) return 0;
+  using Trial = TrialProduct;
+  constexpr uint16_t kOne = 0x3f80;
+  const std::vector<uint16_t> a(Trial::kRows * Trial::kDepth, kOne);
+  const std::vector<float> ones(Trial::kDepth * Trial::kColumns, 1.0F);
+  const MatrixView matrix = {ones.data(), Trial::kDepth, Trial::kColumns, Trial::kColumns};
+  const std::shared_ptr<std::byte> memory = allocate_pages(PackedBFloat16Matrix::bytes_needed(matrix));
+  const PackedBFloat16Matrix b(matrix, memory.get());
+  const RowGrid rows = {{Trial::kRows}, {2 * Trial::kDepth}};
+  return Trial::peak(threads, [&](void* sums) {
+    bfloat16_gemm({.a = a.data(), .epilogue = {.out = sums, .stride = Trial::kColumns}}, rows, b);
+  });
+}
+
+double peak_int8(const Threads& threads) {
+  using Trial = TrialProduct;
+  const std::vector<uint8_t> ones(Trial::kDepth * std::max(Trial::kRows, Trial::kColumns), 1);
+  const PackedByteMatrix b(ByteMatrix{ones.data(), true, Trial::kDepth, Trial::kColumns});
+  const RowGrid rows = {{Trial::kRows}, {Trial::kDepth}};
+  return Trial::peak(threads, [&](void* sums) {
+    integer_gemm({.a = ones.data(), .epilogue = {.out = sums, .stride = Trial::kColumns}}, rows, b);
+  });
+}
+
 double peak_bandwidth(const Threads& threads, size_t working_set) {
   constexpr int64_t kPanels = 256;
   constexpr size_t kBlockBytes = 1 << 17;
@@ -68,7 +113,8 @@ double peak_bandwidth(const Threads& threads, size_t working_set) {
 }  // namespace
 
 MachinePeaks MachinePeaks::measure(const Threads& threads, size_t working_set) {
-  return {peak_flops(threads), peak_bandwidth(threads, working_set)};
+  return {peak_flops(threads), peak_bandwidth(threads, working_set), peak_bfloat16(threads),
+          peak_int8(threads)};
 }
 
 }  // namespace tensorgraft

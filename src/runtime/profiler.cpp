@@ -10,6 +10,16 @@
 namespace tensorgraft {
 namespace {
 
+bool multiplies_bytes(const Node& node, const std::string& type) {
+  constexpr int64_t kInt8Level = 4;
+  if (type == "MatMulNBits") return is_group(node) || Call(node).get_int("accuracy_level") == kInt8Level;
+  const auto is_bytes = [&](size_t input) {
+    return input < node.inputs().size() && node.input(input) != nullptr &&
+           (node.input(input)->type.dtype == DType::kInt8 || node.input(input)->type.dtype == DType::kUInt8);
+  };
+  return is_bytes(0) || is_bytes(1);
+}
+
 Profile::Step step_of(const Recorder::Event& event) {
   if (event.node == nullptr) return {"", "(binding)"};
   const Node& node = *event.node;
@@ -22,15 +32,14 @@ Profile::Step step_of(const Recorder::Event& event) {
 
 }  // namespace
 
-std::vector<Datum> run_profiled(const Program& program, const std::vector<const Datum*>& feeds,
-                                Profile& profile) {
+std::vector<Datum> run_profiled(const Program& program, std::vector<SlotValue> arguments, Profile& profile) {
   const auto seconds = [](Recorder::Clock::duration span) {
     return std::chrono::duration<double>(span).count();
   };
   Recorder recorder;
   recorder.events.reserve(4096);
   const Recorder::Clock::time_point start = Recorder::Clock::now();
-  std::vector<Datum> results = program.run(program.arguments_from(feeds), &recorder);
+  std::vector<Datum> results = program.run(std::move(arguments), &recorder);
   profile.seconds = seconds(Recorder::Clock::now() - start);
   profile.arena_bytes = recorder.arena_bytes;
   profile.weight_bytes = program.packed_bytes();
@@ -43,6 +52,13 @@ std::vector<Datum> run_profiled(const Program& program, const std::vector<const 
     step.seconds += seconds(event.end - event.start);
     step.flops += event.cost.flops;
     step.bytes += event.cost.bytes;
+    step.weight_bytes += event.cost.weight_bytes;
+    step.is_reference |= event.cost.is_reference;
+    if (event.cost.flops > 0 && step.device == "cpu" && step.precision.empty()) {
+      step.precision = event.cost.is_narrow                       ? "bfloat16"
+                       : multiplies_bytes(*event.node, step.type) ? "int8"
+                                                                  : "float32";
+    }
     profile.events.push_back({entry->second, seconds(event.start - start), seconds(event.end - event.start)});
   }
   return results;

@@ -6,7 +6,6 @@
 namespace tensorgraft {
 
 /// As `Program::run`, and fills in the profile.
-std::vector<Datum> run_profiled(const Program& program, const std::vector<const Datum*>& feeds,
-                                Profile& profile);
+std::vector<Datum> run_profiled(const Program& program, std::vector<SlotValue> arguments, Profile& profile);
 
 }  // namespace tensorgraft

@@ -14,6 +14,9 @@ class Node;
 struct Cost {
   int64_t flops = 0;  ///< Two for each multiply-add of a product or convolution; other work is not counted.
   int64_t bytes = 0;  ///< Of the inputs, weights and outputs.
+  int64_t weight_bytes = 0;
+  bool is_narrow = false;     ///< Whether the step rounds its factors to 16 bits.
+  bool is_reference = false;  ///< Whether the reference kernel does the work.
 };
 
 /// Collects the time of each task of a run, for the profiler.

@@ -100,7 +100,8 @@ void TunedRun::run_dynamic(const Plan& plan, int position, std::vector<SlotValue
   const auto start = now();
   std::vector<SlotValue> results = evaluate_held(plan, instruction, slots);
   // The steps of a body are recorded themselves.
-  if (recorder_ != nullptr && node.bodies().empty()) recorder_->add({&node}, start);
+  if (recorder_ != nullptr && node.bodies().empty())
+    recorder_->add({.node = &node, .cost = {.is_reference = instruction.extended_state < 0}}, start);
   for (const int slot : instruction.operands) {
     if (slot >= 0 && plan.slots[slot].last_use == position) slots[slot] = {};
   }

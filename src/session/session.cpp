@@ -41,8 +41,9 @@ class Session::State {
   Outputs run(const Feeds& feeds, const RunOptions& options, Profile* profile) const {
     Outputs named;
     with_program(feeds, options, [&](const Program& program, const Matched& matched, const Chosen& chosen) {
-      std::vector<Datum> results = profile == nullptr ? program.run(program.arguments_from(matched))
-                                                      : run_profiled(program, matched, *profile);
+      std::vector<SlotValue> arguments = program.arguments_from(matched);
+      std::vector<Datum> results = profile == nullptr ? program.run(std::move(arguments))
+                                                      : run_profiled(program, std::move(arguments), *profile);
       for (const auto& [name, result] : chosen) named.emplace_back(name, results[result]);
       results.clear();
       for (auto& output : named) make_private(output.second);
@@ -73,6 +74,7 @@ class Session::State {
   const std::vector<ValueInfo> outputs;
   const std::vector<MapInfo> maps;
   Programs programs;
+  std::filesystem::path path;  ///< Empty if it was made from a Graph.
 
  private:
   using Matched = std::vector<const Datum*>;
@@ -117,10 +119,12 @@ Session::Session(const std::filesystem::path& path, const SessionOptions& option
     }
     state_->programs.let_go_of(files);
   });
-  if (is_made) return;
-  // A file that changes often may still rest for as long as it takes to copy it.
-  state_.reset();
-  state_ = std::make_shared<State>(clone(load(path).model()), options);
+  if (!is_made) {
+    // A file that changes often may still rest for as long as it takes to copy it.
+    state_.reset();
+    state_ = std::make_shared<State>(clone(load(path).model()), options);
+  }
+  state_->path = path;
 }
 
 const std::vector<ValueInfo>& Session::inputs() const { return state_->inputs; }
@@ -147,7 +151,7 @@ Outputs Session::run_and_profile(const Feeds& feeds, Profile& profile, const Run
 
 Profile Session::profile(const Feeds& feeds, const RunOptions& options) const {
   if (this->options().engine != Engine::kTuned) fail("only the tuned engine can be profiled");
-  Profile profile;
+  Profile profile = {.model = state_->path.string()};
   state_->run(feeds, options, &profile);
   return profile;
 }

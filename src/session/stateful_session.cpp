@@ -1,11 +1,13 @@
 #include "session/stateful_session.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/arrays/convert.h"
 #include "core/fail.h"
 #include "runtime/feeds.h"
+#include "runtime/profiler.h"
 #include "runtime/state/fed_rows.h"
 
 namespace tensorgraft {
@@ -18,6 +20,16 @@ std::vector<StatePorts> in_groups(std::vector<StatePorts> ports) {
   std::erase_if(sources, [](const StatePorts& names) { return !names.output.empty(); });
   ports.insert(ports.end(), sources.begin(), sources.end());
   return ports;
+}
+
+/// Attention over packed tokens is bound to a length that is rounded up, but stops at each row's end.
+void count_only_entries(Profile& profile, const Ints& ends, int64_t length) {
+  const int64_t entries = std::accumulate(ends.begin(), ends.end(), int64_t{0}) / std::ssize(ends);
+  for (Profile::Step& step : profile.steps) {
+    if (step.type != "FusedAttention") continue;
+    step.flops = step.flops / length * entries;
+    step.bytes = step.bytes / length * entries;
+  }
 }
 
 }  // namespace
@@ -126,7 +138,11 @@ Outputs StatefulSession::run(Feeds feeds, const Window& window) {
             !FedRows::suits(source_store_, fed.sources))
         .pass(arguments, fed.is_open, source_ends);
   }
-  std::vector<Datum> results = program->run(std::move(arguments));
+  std::vector<Datum> results = profiles_ == nullptr
+                                   ? program->run(std::move(arguments))
+                                   : run_profiled(*program, std::move(arguments), profiles_->emplace_back());
+  if (profiles_ != nullptr && is_packed && fed.sources.feeds.empty())
+    count_only_entries(profiles_->back(), ends, past + added);
 
   for (size_t i = 0; i < fed.growing.feeds.size(); ++i) {
     const FedStates::Feed& feed = fed.growing.feeds[i];

@@ -45,6 +45,10 @@ class StatefulSession {
   /// Whether each lane's attention stops at the end of its own source.
   bool knows_source_ends() const { return programs_.usual().states().sources.takes_pieces; }
 
+  /// Each later run adds its profile to these, until this is given null.
+  void profile_into(std::vector<Profile>* profiles) { profiles_ = profiles; }
+  const OptimizeReport& report() const { return programs_.usual().report(); }
+
   PieceStore& store() { return store_; }
   PieceStore& source_store() { return source_store_; }
   int threads() const { return programs_.threads().count(); }
@@ -67,6 +71,7 @@ class StatefulSession {
   Programs programs_;
   PieceStore store_;
   PieceStore source_store_;
+  std::vector<Profile>* profiles_ = nullptr;
   // Of the latest run, as most steps have the shapes of the one before.
   Feeds feeds_;  ///< Those of the caches have no elements, as choosing a program takes only their shapes.
   Sizes sizes_;

@@ -58,6 +58,11 @@ def for_pipelines():
     return {"read_picture": lambda path: np.ones((1, 4), "f"), "names": "abc", "paths": ["1.png", "2.png"]}
 
 
+def for_profiling():
+    onnx.save(TinyDecoder().model, "decoder.onnx")
+    return {}
+
+
 def for_tensorflow():
     Path("frozen.pb").write_bytes(placeholder("x", None) + node("logits", "Neg", "x"))
     flag = placeholder("phase_train", (), BOOL) + node("switch", "Switch", "x", "phase_train")
@@ -82,6 +87,7 @@ GIVEN = {
     "custom-operators.md": for_custom_operators,
     "generation.md": for_generation,
     "pipelines.md": for_pipelines,
+    "profiling.md": for_profiling,
     "tensorflow.md": for_tensorflow,
     "text.md": for_text,
 }

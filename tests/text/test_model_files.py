@@ -130,18 +130,19 @@ class HubHandler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(tmp_path):
-    def chat(name, **variables):
+    def ask(*arguments, **variables):
         endpoint = f"http://127.0.0.1:{server.server_port}"
         variables |= {
             "HF_ENDPOINT": endpoint,
             "HF_HOME": str(tmp_path),
             "HF_HUB_CACHE": str(tmp_path / "cache"),
         }
-        return python_command("chat", name, "--prompt", "x", variables=variables | {"HF_TOKEN": ""})
+        return python_command(*arguments, variables=variables | {"HF_TOKEN": ""})
 
     with Hub(chat_folder(tmp_path / "published")) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        server.chat = chat
+        server.ask = ask
+        server.chat = lambda name, **variables: ask("chat", name, "--prompt", "x", **variables)
         yield server
         server.shutdown()
 
@@ -155,6 +156,13 @@ def test_a_model_is_downloaded_once_and_then_works_offline(hub):
     assert (again.stdout, again.stderr, sorted(hub.downloads)) == (ANSWER + "\n", "", needed)
     hub.is_down = True
     assert hub.chat("owner/model").stdout == ANSWER + "\n"
+
+
+def test_profile_takes_a_name(hub):
+    assert hub.ask("profile", "owner/model", "--runs", "1").stdout.startswith("Reading a prompt")
+    refused = hub.ask("profile", "owner/other")
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+    assert "owner/other is no file or folder" in refused.stderr
 
 
 def test_a_file_within_a_repository(hub):

@@ -52,7 +52,7 @@ class Settings:
 class ModelFolder:
     """Only data is read from it: JSON, a template, safetensors and ONNX."""
 
-    def __init__(self, model: ModelName) -> None:
+    def __init__(self, model: ModelName, *, needs_tokenizer: bool = True) -> None:
         self._files, named = locate(model)
         self.name = os.fspath(model)
         is_file = bool(named.parts) and not self._files.names_in(named) and bool(named.suffix)
@@ -63,7 +63,7 @@ class ModelFolder:
         # transformers.js keeps its graphs in a folder of this name, and the rest outside it.
         if self._folder.name == "onnx" and not self._has("tokenizer.json"):
             self._folder = self._folder.parent
-        if not self._has("tokenizer.json"):
+        if needs_tokenizer and not self._has("tokenizer.json"):
             exports = [
                 name
                 for name in self._files.names_in(self._folder)
@@ -123,8 +123,7 @@ class ModelFolder:
     def generator(self, threads: int, device: str, quantize: Quantization) -> tg.Generator:
         if quantize not in (None, "int8", "int4"):
             raise InvalidArgumentError(f"quantize must be 'int8', 'int4' or None, not {quantize!r}")
-        has_weights = self._has("config.json") and (self._has("model.safetensors") or self._has(_INDEX))
-        if has_weights and self._graph_file is None and not self.genai.values:
+        if self._is_built():
             graphs, positions = self._built_graphs(), None
         else:
             graphs, positions = self._exported_graphs(), self._stated_positions()
@@ -134,11 +133,21 @@ class ModelFolder:
         options: dict[str, Any] = {"threads": threads, "device": device, "positions": positions, **graphs}
         return tg.Generator(**options)
 
+    def graph_path(self) -> Path:
+        """The file or folder from which `load` reads its main graph, downloaded if need be."""
+        if self._is_built():
+            return self._fetch_weights()
+        return self._fetch_export(self._graph_file or self._choose_export())
+
+    def _is_built(self) -> bool:
+        has_weights = self._has("config.json") and (self._has("model.safetensors") or self._has(_INDEX))
+        return has_weights and self._graph_file is None and not self.genai.values
+
     def _load(self, path: Path, part: Literal["encoder", "decoder"] | None = None) -> tg.Graph:
         # Nothing writes into a file of the Hub's cache, so its weights need no private copy.
         return tg.load(path, part=part, mapped=self._files.is_cache)
 
-    def _built_graphs(self) -> dict[str, tg.Graph]:
+    def _fetch_weights(self) -> Path:
         folder = self._fetch("config.json").parent
         weights = ["model.safetensors"]
         if not self._has(weights[0]):
@@ -149,6 +158,10 @@ class ModelFolder:
                 tg.load(folder)
             for name in filter(self._has, weights):
                 self._fetch(name)
+        return folder
+
+    def _built_graphs(self) -> dict[str, tg.Graph]:
+        folder = self._fetch_weights()
         graphs = {"target": self._load(folder, "decoder")}
         if any(".encoder." in info.name for info in graphs["target"].inputs):
             graphs["encoder"] = self._load(folder, "encoder")
@@ -168,7 +181,7 @@ class ModelFolder:
                 files["encoder"] = encoder
                 if files["target"] == with_past:
                     files["first_decoder"] = first
-        return {role: self._load_export(file) for role, file in files.items()}
+        return {role: self._load(self._fetch_export(file)) for role, file in files.items()}
 
     def _choose_export(self) -> PurePosixPath:
         if self.genai.values:
@@ -196,14 +209,14 @@ class ModelFolder:
             "such as pytorch_model.bin, are never read, as that can run code"
         )
 
-    def _load_export(self, file: PurePosixPath) -> tg.Graph:
+    def _fetch_export(self, file: PurePosixPath) -> Path:
         if not self._files.has(file):
             raise FileError(f"{self.name} lacks {file.name}")
         for name in self._files.names_in(file.parent):
             # Such as model.onnx_data or model.onnx.data.
             if name.startswith(file.name) or name == f"{file.stem}.data":
                 self._files.fetch(file.with_name(name))
-        return self._load(self._files.fetch(file))
+        return self._files.fetch(file)
 
     def _stated_positions(self) -> int | None:
         stated = [self.genai.within("model").get("context_length", int)]

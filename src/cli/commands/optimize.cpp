@@ -1,9 +1,11 @@
 #include "tensorgraft/optimize.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "cli/comparison.h"
 #include "cli/import_arguments.h"
+#include "cli/input_arguments.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
 #include "core/fail.h"
@@ -18,6 +20,7 @@ struct Arguments : ComparisonArguments {
   ImportArguments import;
   std::string output;
   OptimizeOptions options;
+  std::vector<std::string> fixed;
   bool check = false;
   bool list = false;
   bool external_data = false;
@@ -50,6 +53,25 @@ int list_passes(const Arguments& arguments) {
   return kSuccess;
 }
 
+/// Each name is that of an input, or of a dimension.
+void fix_sizes(const Graph& graph, const std::vector<std::string>& arguments) {
+  for (const auto& [name, sizes] : parse_shapes(arguments, "--fix")) {
+    const std::vector<ValueInfo> inputs = graph.inputs();
+    const auto input = std::ranges::find(inputs, name, &ValueInfo::name);
+    if (input == inputs.end()) {
+      if (sizes.size() != 1) fail("--fix {}: there is no such input, and a dimension takes one size", name);
+      fix_dimension(graph, name, sizes[0]);
+      continue;
+    }
+    const auto fits = [](const Dimension& declared, int64_t size) {
+      return std::holds_alternative<std::string>(declared) || std::get<int64_t>(declared) == size;
+    };
+    if (input->is_sequence || (input->shape && !std::ranges::equal(*input->shape, sizes, fits)))
+      fail("--fix {}: that shape does not fit the input; `tensorgraft inspect` shows its own", name);
+    declare(find_value(graph, name), input->dtype, std::vector<Dimension>(sizes.begin(), sizes.end()));
+  }
+}
+
 int run(Arguments arguments) {
   if (arguments.list) return list_passes(arguments);
   if (arguments.model.size() != 1 || arguments.output.empty()) {
@@ -70,6 +92,7 @@ int run(Arguments arguments) {
     const InterruptScope interrupt_scope;
     const Progress progress("Optimising");
     const Graph original = load(arguments.model[0], arguments.import.parse());
+    fix_sizes(original, arguments.fixed);
     const Graph graph = arguments.check ? copy(original) : original;
     report = optimize(graph, options);
     if (arguments.check) {
@@ -116,6 +139,8 @@ Command optimize_command() {
             &options.target},
            {"--trust-dimensions", "", "Take input dimensions of one name to be equal",
             &options.trust_dimensions},
+           {"--fix", "NAME=SIZES", "Fix a dimension's size (batch=1) or an input's shape (x=1,3,224,224)",
+            &arguments->fixed},
            {"--skip", "PASSES", "Passes to leave out, separated by commas", &options.skip},
            {"--only", "PASSES", "The only passes to run", &options.only},
            {"--list", "", "List the passes and exit", &arguments->list},

@@ -1,162 +1,140 @@
-#include <algorithm>
-#include <map>
 #include <memory>
-#include <optional>
 
+#include "cli/profile_text.h"
+#include "cli/profiled_model.h"
 #include "cli/trace.h"
-#include "cli/workload.h"
 #include "core/fail.h"
-#include "cpu/machine_peaks.h"
 
 namespace tensorgraft::cli {
 namespace {
 
-struct Arguments : WorkloadArguments {
+struct ProfileCommandArguments : ProfileArguments {
   int runs = 5;
-  int top = 20;
+  int top = kUsualRows;
   bool passes = false;
   std::string trace;
 };
 
-constexpr std::string_view kTransfer = "(transfer)";
-
-std::string place_of(const Profile::Step& step) { return step.type == kTransfer ? "" : step.device; }
-
-Json step_json(const Profile::Step& step) {
-  Json nodes = Json::array();
-  for (const std::string& node : step.nodes) nodes.push(node);
-  return Json::object({{"name", step.name},
-                       {"type", step.type},
-                       {"device", step.device},
-                       {"nodes", nodes},
-                       {"ms", step.seconds * 1e3},
-                       {"flops", step.flops},
-                       {"bytes", step.bytes}});
+Json texts_json(const std::vector<std::string>& texts) {
+  Json json = Json::array();
+  for (const std::string& text : texts) json.push(text);
+  return json;
 }
 
-void print_steps(std::string_view title, std::vector<Profile::Step> steps, size_t most, double total,
-                 const std::optional<MachinePeaks>& peaks) {
-  std::sort(steps.begin(), steps.end(), [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
-  steps.resize(std::min(steps.size(), most));
-  constexpr int kDeviceColumn = 4;
-  Rows rows = {{"time", "share", "GFLOP/s", "GB/s", "device", "operator", ""}};
-  for (const Profile::Step& step : steps) {
-    const auto rate = [&](int64_t amount, double MachinePeaks::*peak) {
-      const double per_second = static_cast<double>(amount) / step.seconds;
-      const std::string share = peaks ? fmt::format(" ({:.0f}%)", 100 * per_second / (*peaks).*peak) : "";
-      return amount == 0 ? "" : fmt::format("{:.1f}{}", per_second / 1e9, share);
-    };
-    rows.push_back({duration_text(step.seconds * 1e3), fmt::format("{:.1f}%", 100 * step.seconds / total),
-                    rate(step.flops, &MachinePeaks::flops_per_second),
-                    rate(step.bytes, &MachinePeaks::bytes_per_second), place_of(step), step.type,
-                    step.nodes.size() > 1 ? fmt::format("{} and {} more", step.name, step.nodes.size() - 1)
-                                          : step.name});
-  }
-  // Only a run on the CPU alone has peaks.
-  for (size_t i = 0; peaks && i < rows.size(); ++i) rows[i].erase(rows[i].begin() + kDeviceColumn);
-  if (!steps.empty()) print_table(title, rows);
+Json profile_summary_json(const profiling::Summary& summary) {
+  Json json = Json::object({{"headlines", texts_json(summary.headlines)}});
+  for (const profiling::Summary::Section& section : summary.sections)
+    json.set(section.name, texts_json(section.lines));
+  Json suggestions = Json::array();
+  for (const auto& [name, reason, commands] : summary.suggestions)
+    suggestions.push(Json::object({{"name", name}, {"reason", reason}, {"commands", texts_json(commands)}}));
+  json.set("suggestions", suggestions);
+  return json;
 }
 
-std::vector<Profile::Step> by_operator(const Profile& profile) {
-  std::map<std::pair<std::string, std::string>, std::vector<const Profile::Step*>> groups;
-  for (const Profile::Step& step : profile.steps) groups[{step.type, place_of(step)}].push_back(&step);
-  std::vector<Profile::Step> totals;
-  for (const auto& [key, steps] : groups) {
-    Profile::Step& total = totals.emplace_back(
-        Profile::Step{.name = fmt::format("x {}", steps.size()), .type = key.first, .device = key.second});
-    for (const Profile::Step* step : steps) {
-      total.seconds += step->seconds;
-      total.flops += step->flops;
-      total.bytes += step->bytes;
-    }
-  }
-  return totals;
-}
-
-/// How much of the work went to the device, and what was copied to and from it.
-void print_placement(const Profile& profile, const std::string& device, size_t most) {
-  int64_t steps = 0, steps_there = 0, flops = 0, flops_there = 0;
-  uint64_t copied = 0;
-  std::multimap<int64_t, const Profile::Step*, std::greater<>> by_size;
+void add_run_json(const Profile& profile, Json& json) {
+  Json steps = Json::array();
   for (const Profile::Step& step : profile.steps) {
-    if (step.type == kTransfer) {
-      copied += step.bytes;
-      by_size.emplace(step.bytes, &step);
-    } else if (!step.name.empty()) {
-      ++steps;
-      steps_there += step.device == device ? 1 : 0;
-      flops += step.flops;
-      flops_there += step.device == device ? step.flops : 0;
-    }
+    steps.push(Json::object({{"name", step.name},
+                             {"type", step.type},
+                             {"device", step.device},
+                             {"nodes", texts_json(step.nodes)},
+                             {"ms", step.seconds * 1e3},
+                             {"flops", step.flops},
+                             {"bytes", step.bytes},
+                             {"weight_bytes", step.weight_bytes},
+                             {"precision", step.precision},
+                             {"is_reference", step.is_reference}}));
   }
-  Rows rows = {{"steps", fmt::format("{} of {}", steps_there, steps)}};
-  if (flops > 0) {
-    rows.push_back(
-        {"products and convolutions",
-         fmt::format("{:.1f}%", 100 * static_cast<double>(flops_there) / static_cast<double>(flops))});
-  }
-  rows.push_back({"copied to and from it", bytes_text(copied)});
-  print_table("On " + device, rows);
-  Rows copies;
-  for (const auto& [bytes, step] : by_size) {
-    if (copies.size() < most)
-      copies.push_back({bytes_text(bytes), duration_text(step->seconds * 1e3), step->name});
-  }
-  print_table("Largest copies, and the steps that they served", copies);
+  json.set("run_ms", profile.seconds * 1e3);
+  json.set("weight_bytes", profile.weight_bytes);
+  json.set("arena_bytes", profile.arena_bytes);
+  json.set("steps", steps);
 }
 
-int profile(const Arguments& arguments) {
-  const Workload workload(arguments);
-  const Profile profile = workload.typical_profile(arguments.runs);
-  std::optional<MachinePeaks> peaks;
-  if (arguments.device == "cpu")
-    peaks = MachinePeaks::measure(Threads(workload.threads()), profile.weight_bytes + profile.arena_bytes);
-  if (!arguments.trace.empty()) write_trace(profile, arguments.trace);
+void add_peaks_json(const std::optional<MachinePeaks>& peaks, Json& json) {
+  const auto peak = [&](double MachinePeaks::*rate) {
+    return peaks && (*peaks).*rate > 0 ? Json((*peaks).*rate) : Json();
+  };
+  json.set("peak_flops_per_second", peak(&MachinePeaks::flops_per_second));
+  json.set("peak_bfloat16_per_second", peak(&MachinePeaks::bfloat16_per_second));
+  json.set("peak_int8_per_second", peak(&MachinePeaks::int8_per_second));
+  json.set("peak_bytes_per_second", peak(&MachinePeaks::bytes_per_second));
+}
+
+void show_generation(const ProfileCommandArguments& arguments,
+                     const profiling::GenerationProfile& generation) {
+  const Profile& step = generation.step.profile;
+  const int threads = generation.subject.options.threads;
+  const std::optional<MachinePeaks> peaks = profiling::peaks_for(step, arguments.device, threads);
+  const profiling::Summary summary = profiling::summarize(generation, peaks);
+  if (!arguments.trace.empty()) write_trace(step, arguments.trace);
   if (arguments.json) {
-    Json steps = Json::array();
-    for (const Profile::Step& step : profile.steps) steps.push(step_json(step));
-    Json json = workload.json();
-    json.set("run_ms", profile.seconds * 1e3);
-    json.set("weight_bytes", profile.weight_bytes);
-    json.set("arena_bytes", profile.arena_bytes);
-    json.set("peak_flops_per_second", peaks ? Json(peaks->flops_per_second) : Json());
-    json.set("peak_bytes_per_second", peaks ? Json(peaks->bytes_per_second) : Json());
-    json.set("steps", steps);
+    Json json = Json::object({{"summary", profile_summary_json(summary)}});
+    arguments.add_settings(json, threads);
+    json.set("batch", generation.batch);
+    add_peaks_json(peaks, json);
+    add_run_json(step, json);
+    Json prompt = Json::object({{"tokens", generation.prompt_tokens}});
+    add_run_json(generation.prompt.profile, prompt);
+    json.set("prompt", prompt);
     print(json.text());
-    return kSuccess;
+    return;
   }
+  print(summary.text() + "\n" + details_text(generation, peaks, arguments.top));
+  if (arguments.passes) print(generation.report.text() + "\n");
+}
+
+void show_run(const ProfileCommandArguments& arguments, const LoadedModel& model) {
+  const Workload workload(arguments, model);
+  const profiling::Typical run = workload.typical_profile(arguments.runs);
+  const std::optional<MachinePeaks> peaks =
+      profiling::peaks_for(run.profile, arguments.device, workload.threads());
+  profiling::Subject subject = workload.subject();
+  note_command(arguments, model, subject);
+  const profiling::Summary summary = profiling::summarize(subject, run, peaks);
+  if (!arguments.trace.empty()) write_trace(run.profile, arguments.trace);
+  if (arguments.json) {
+    Json json = workload.json(Json::object({{"summary", profile_summary_json(summary)}}));
+    add_peaks_json(peaks, json);
+    add_run_json(run.profile, json);
+    print(json.text());
+    return;
+  }
+  print(summary.text() + "\n");
   workload.print_inputs();
-  Rows totals = {{"time", duration_text(profile.seconds * 1e3)},
-                 {"packed weights", bytes_text(profile.weight_bytes)},
-                 {"intermediate values", bytes_text(profile.arena_bytes)}};
-  if (peaks) {
-    totals.push_back(
-        {"this machine's peaks", fmt::format("{:.0f} GFLOP/s, and {:.0f} GB/s over this much memory",
-                                             peaks->flops_per_second / 1e9, peaks->bytes_per_second / 1e9)});
+  print(details_text(fmt::format("One run ({})", workload.settings_text()), run.profile, peaks,
+                     arguments.device, arguments.top));
+  if (arguments.passes) print(workload.report().text() + "\n");
+}
+
+int profile(const ProfileCommandArguments& arguments, const ModelLocator& locate) {
+  const LoadedModel model = load_located(arguments, locate);
+  if (auto generation = profile_if_decoder(arguments, model.graph, arguments.runs)) {
+    note_command(arguments, model, generation->subject);
+    show_generation(arguments, *generation);
+  } else {
+    show_run(arguments, model);
   }
-  print_table(fmt::format("One run ({})", workload.settings_text()), totals);
-  if (!peaks) print_placement(profile, arguments.device, arguments.top);
-  if (arguments.passes) print(workload.report().text());
-  print_steps("By operator", by_operator(profile), arguments.top, profile.seconds, peaks);
-  print_steps("Slowest steps", profile.steps, arguments.top, profile.seconds, peaks);
   return kSuccess;
 }
 
 }  // namespace
 
-Command profile_command() {
-  const auto arguments = std::make_shared<Arguments>();
+Command profile_command(const ModelLocator& locate) {
+  const auto arguments = std::make_shared<ProfileCommandArguments>();
   return {"profile",
-          "Show where a run's time goes",
-          {"profile model.onnx inputs.npz --trace trace.json"},
-          arguments->options({
+          "Show where a run's time goes, and what to try next",
+          {"profile model.onnx --shape batch=8", "profile model.onnx inputs.npz --trace trace.json",
+           "profile HuggingFaceTB/SmolLM2-135M-Instruct --prompt-tokens 512 --quantize int4"},
+          arguments->options(arguments->profile_options({
               {"--runs", "N", "Show the median of this many runs (default 5)", &arguments->runs},
-              {"--top", "N", "The most rows in each table (default 20)", &arguments->top},
+              {"--top", "N", "The most rows in each table (default 10)", &arguments->top},
               {"--passes", "", "Say which of the engine's passes fired, and which nearly did",
                &arguments->passes},
               {"--trace", "FILE", "Write a trace that opens in Perfetto", &arguments->trace},
-          }),
-          [arguments] { return profile(*arguments); }};
+          })),
+          [arguments, locate] { return profile(*arguments, locate); }};
 }
 
 }  // namespace tensorgraft::cli

@@ -35,9 +35,7 @@ constexpr std::array<KnownInput, 7> kKnownInputs = {{{"input_ids", {"batch", kTo
                                                      {kEncodedInput, {"batch", kSource}},
                                                      {"encoder_attention_mask", {"batch", kSource}}}};
 
-bool is_cache(const Value* input) {
-  return input->name.starts_with("past_key_values.") || input->name.starts_with("past.");
-}
+bool is_cache(const Value* input) { return is_cache_name(input->name); }
 
 bool is_cross(const Value* cache) { return cache->name.find(".encoder.") != std::string::npos; }
 
@@ -141,6 +139,10 @@ double streamed_bytes(const Block& main) {
 }
 
 }  // namespace
+
+bool is_cache_name(std::string_view input) {
+  return input.starts_with("past_key_values.") || input.starts_with("past.");
+}
 
 std::string present_of(const std::string& past) { return "present" + past.substr(past.find('.')); }
 

@@ -46,6 +46,9 @@ struct DecoderLayout {
 /// `keeps_branches`, only the half of a merged decoder that has a cache is left.
 DecoderLayout prepare_decoder(Model& model, bool keeps_branches);
 
+/// Whether an input of this name is part of the KV cache.
+bool is_cache_name(std::string_view input);
+
 /// The name of the output that gives the cache for this input.
 std::string present_of(const std::string& past);
 

@@ -13,6 +13,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/plan/reference_step.h"
 #include "runtime/plan/schedule.h"
+#include "runtime/plan/traffic.h"
 
 namespace tensorgraft {
 namespace {
@@ -423,14 +424,13 @@ class SegmentBinder final : public Binder {
       backend_ = nullptr;
       space_ = &MemorySpace::host();
       bind_reference(*this, inference.outputs());
+      cost_.is_reference = true;
     }
-    for (const Bound* value : operands_) {
-      // An operator that picks elements out reads no more than it writes.
-      const int64_t read = value == nullptr                         ? 0
-                           : instruction_->call.op().has(kMovement) ? std::min(elements, value->array.size())
-                                                                    : value->array.size();
-      if (read > 0) cost_.bytes += read * static_cast<int64_t>(size_of(value->array.dtype));
-    }
+    cost_.is_narrow = cost_.flops > 0 && instruction_->step->narrows_input(0);
+    operand_arrays_.clear();
+    for (const Bound* value : operands_)
+      operand_arrays_.push_back(value != nullptr ? &value->array : nullptr);
+    count_reads(*plan_, *instruction_, operand_arrays_, elements, cost_);
     if (latest_ != nullptr) latest_->cost = cost_;
     schedule_.finish_downloads();
     return true;
@@ -490,6 +490,7 @@ class SegmentBinder final : public Binder {
   const Instruction* instruction_ = nullptr;
   std::vector<Bound*> operands_;
   std::vector<const Type*> operand_types_;
+  std::vector<const Array*> operand_arrays_;
   std::vector<Ints> output_shapes_;
   const Backend* backend_ = nullptr;
   const MemorySpace* space_ = &MemorySpace::host();
