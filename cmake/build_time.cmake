@@ -29,4 +29,9 @@ function(tensorgraft_optimise_lightly)
   endif()
   file(GLOB_RECURSE sources ${ARGN})
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  # Later versions of GCC leave this out at -O1, and would then refuse the precompiled header.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.3
+     AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-mvzeroupper>)
+  endif()
 endfunction()

@@ -3,7 +3,8 @@
 #
 # CMake's own unity build would fail wherever two files give their local helpers the same name. Here such files go into
 # different batches. Names are read off the lines that start in the first column, which is where clang-format puts all
-# that a namespace declares. A source with the property SKIP_UNITY_BUILD_INCLUSION is compiled alone.
+# that a namespace declares. If a batch still fails over a name, qualify or change that name, or give the source the
+# property SKIP_UNITY_BUILD_INCLUSION.
 
 # Whoever builds the tests is likely to edit.
 if(TENSORGRAFT_TESTS)
@@ -16,19 +17,28 @@ option(TENSORGRAFT_UNITY "Compile the sources in batches" ${unity_default})
 # About 4,000 lines, for which GCC needs 700 MB. Larger batches save little more.
 set(TENSORGRAFT_BATCH_BYTES 160000)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC takes all but the outermost file for a header, whose classes should not hold local types. And it would spend
-  # a tenth of its time collecting garbage.
-  set(TENSORGRAFT_BATCH_OPTIONS -Wno-subobject-linkage --param=ggc-min-heapsize=500000)
+  # GCC takes all but the outermost file for a header, whose classes should not hold local types, and it sees false
+  # overreads in std::vector. It would also spend a tenth of its time collecting garbage.
+  set(TENSORGRAFT_BATCH_OPTIONS -Wno-subobject-linkage -Wno-stringop-overread --param=ggc-min-heapsize=500000)
 endif()
 
-# The names that `text` declares outside classes and functions.
+# The names that `text` declares outside classes and functions, and each enumerator anywhere as ENUM:NAME.
 function(tensorgraft_names_in text result)
   # Lists cannot hold semicolons or brackets, and each of these ends a name as an equals sign does.
   string(REGEX REPLACE "\\[\\[[a-z_:]+\\]\\] |alignas\\([^)]*\\) |decltype\\([^)]*\\)|//[^\n]*" "" text "${text}")
   string(REGEX REPLACE "[][;]" "=" text "${text}")
   string(REGEX MATCHALL "\n(enum( [A-Z:][^{\n]*)? {[^}]*|(inline )?constexpr [^(\n]*)" constants "${text}")
   string(REGEX MATCHALL "[ {]k[A-Z][A-Za-z0-9]*" constants "${constants}")
-  string(REGEX REPLACE "\n(namespace|template|using namespace|using [a-z_]+::|requires)[^\n]*" "" text "${text}")
+  string(REGEX MATCHALL "enum (class )?[A-Z][^{\n]*{[^}]*" enums "${text}")
+  set(enumerators "")
+  foreach(enum IN LISTS enums)
+    string(REGEX MATCH "[A-Z][A-Za-z0-9]*" type "${enum}")
+    string(REGEX MATCHALL "[ {]k[A-Z][A-Za-z0-9]*" members "${enum}")
+    list(TRANSFORM members REPLACE "[ {]" "${type}:")
+    list(APPEND enumerators ${members})
+  endforeach()
+  string(REGEX REPLACE "\nusing [A-Za-z_:]+::([A-Za-z0-9_]+)=" "\nusing \\1=" text "${text}")
+  string(REGEX REPLACE "\n(namespace|template|using namespace|using enum|using [a-z_]+::|requires)[^\n]*" "" text "${text}")
   string(REGEX REPLACE "<[^<>\n]*\\([^<>\n]*>| final" "" text "${text}")
   string(REGEX REPLACE " : " "=" text "${text}")
   string(REGEX MATCHALL "\n[A-Za-z][^\n(={]*" starts "${text}")
@@ -36,6 +46,7 @@ function(tensorgraft_names_in text result)
   string(REGEX MATCHALL "[ *&][A-Za-z_][A-Za-z0-9_]* ?;" names "${starts};")
   string(REGEX MATCHALL "[A-Za-z0-9_]+" names "${names};${constants}")
   list(REMOVE_ITEM names enum operator)
+  list(APPEND names ${enumerators})
   set(${result} "${names}" PARENT_SCOPE)
 endfunction()
 
@@ -65,14 +76,22 @@ function(tensorgraft_visible_names file result)
   set(${result} "${names}" PARENT_SCOPE)
 endfunction()
 
-# The names that `file` declares in unnamed namespaces.
-function(tensorgraft_local_names file result)
+# The names that `file` declares in unnamed namespaces, and those that its `using enum` takes from `visible`.
+function(tensorgraft_local_names file visible result)
   file(READ ${file} text)
   string(ASCII 1 end)
   string(REPLACE "\n}  // namespace\n" "\n${end}\n" text "${text}")
   string(REGEX REPLACE "[][;]" "=" text "${text}")
   string(REGEX MATCHALL "\nnamespace {[^${end}]*" parts "${text}")
   tensorgraft_names_in("${parts}" names)
+  list(FILTER names EXCLUDE REGEX ":")
+  string(REGEX MATCHALL "\nusing enum [^=]*" opened "${text}")
+  foreach(enum IN LISTS opened)
+    string(REGEX MATCH "[A-Za-z0-9]+$" type "${enum}")
+    string(REGEX MATCHALL ";${type}:[^;]*" members ";${visible}")
+    string(REGEX MATCHALL "k[A-Z][A-Za-z0-9]*" members "${members}")
+    list(APPEND names ${members})
+  endforeach()
   set(${result} "${names}" PARENT_SCOPE)
 endfunction()
 
@@ -104,7 +123,8 @@ function(tensorgraft_compile_in_batches target)
       continue()
     endif()
     tensorgraft_visible_names(${source} visible)
-    tensorgraft_local_names(${source} local)
+    tensorgraft_local_names(${source} "${visible}" local)
+    list(APPEND visible ${local})
     file(SIZE ${source} bytes)
 
     list(LENGTH batches chosen)

@@ -26,7 +26,8 @@ ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("src", "python/bindings", "tests", "examples", "bench")
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tensorgraft/clang-tidy"
 STANDARD_HEADERS = ROOT / "cmake/standard_headers.h"
-BUILD_ONLY_WARNINGS = ("-Winvalid-pch", "-Wno-subobject-linkage", "-Wno-uninitialized")
+# These are about GCC's habits, and Clang is to check without them.
+GCC_WARNINGS = ("-Winvalid-pch", "-Wno-subobject-linkage", "-Wno-stringop-overread", "-Wno-uninitialized")
 CLANG = ["clang++-22", "-std=c++20"]
 # The compile commands hold GCC's warning options, some of which Clang lacks.
 TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy"]
@@ -49,7 +50,7 @@ def parsing_flags(command: str) -> list[str]:
         word
         for before, word in itertools.pairwise(words)
         if "-isystem" in (before, word)
-        or (word.startswith(("-I", "-D", "-U", "-W", "-std=")) and word not in BUILD_ONLY_WARNINGS)
+        or (word.startswith(("-I", "-D", "-U", "-W", "-std=")) and word not in GCC_WARNINGS)
     ]
 
 
