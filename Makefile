@@ -18,10 +18,12 @@
 #   make test-dependents   silero-vad, rapidocr, magika and Optimum on our ONNX Runtime adapter, beside the real one
 #   make record-models   record what transformers computes with the small models of tests/models
 #   make test-ray-serve   the example of Ray Serve, on two nodes on loopback
-#   make wheel      write a source distribution and a wheel to dist/
-#   make test-wheel   try that wheel alone, beside PyTorch and TensorFlow, and on every example
 #   make test-tutorials   follow the tutorials on their published models, and check the output that they show
 #   make docs       build the manual into build/site
+#   make wheels     write a source distribution and the wheels for every Python to dist/; it needs micromamba
+#   make wheel      the same for this Python alone
+#   make test-wheels   install each wheel outside the checkout, and try every extra; test-git-install, from a git URL
+#   make test-wheel   the same for this Python's, also beside PyTorch and TensorFlow, and on every example
 #   make lint       ruff, mypy, clang-format and clang-tidy
 #   make format     rewrite the sources as the formatters want them
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
@@ -35,6 +37,7 @@
 #   make bench-pipelines   the cost of a hop, the rate and the memory of pipelines
 #   make bench-serving   the cost of a call, growth with a graph's size, and memory over 100,000 runs
 #   make bench-server   the web server's speed beside ONNX Runtime and with eight chats, and 100,000 mixed requests
+#   make bench-build   the processor time of a clean build, by layer
 #   make gpu-kit    write dist/gpu-kit, which checks and times a GPU on a machine that has GPU_PYTHON and PyTorch
 #   make operators  write docs/operators.md and the builder's operator functions from the registry
 
@@ -51,6 +54,10 @@ DECODER ?= HuggingFaceTB/SmolLM2-135M-Instruct
 FUZZ ?= onnx graph_def numpy
 FUZZ_SECONDS ?= 900
 JOBS ?= $(shell nproc)
+# Whether a new build folder compiles the sources in batches. OFF makes the first build slower and each edit quicker.
+UNITY ?= ON
+WHEEL_PYTHONS ?= 3.10 3.11 3.12
+NEWEST_PYTHON ?= 3.14
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache mold python3-dev python3-venv \
   libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libminizip-dev zlib1g-dev libgtest-dev \
@@ -78,7 +85,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 .PHONY: test-transformers record-models test-converters test-dependents
 .PHONY: test-ray-serve bench-server
 .PHONY: docs test-tutorials
-.PHONY: wheel test-wheel bench-serving bench-accuracy
+.PHONY: wheel wheels test-wheel test-wheels test-git-install bench-build bench-serving bench-accuracy
 .PHONY: test-asan test-asan-python test-tsan test-newest fuzz
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
@@ -185,14 +192,30 @@ record-models: $(EXPORT_VENV)/installed
 test-ray-serve: module $(VENV)/ray-serve.installed
 	$(RUN) -m pytest -q tests/serve/on_ray $(PYTEST)
 
+wheels: $(VENV)/package.installed
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheels.sh $(VENV) $(BUILD)-wheels $(WHEEL_PYTHONS)
+
 wheel: $(VENV)/package.installed
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh $(VENV)
+	$(MAKE) wheels WHEEL_PYTHONS=$$($(VENV)/bin/python -c 'import sys; print("3.%d" % min(sys.version_info.minor, 12))')
 
 test-wheel: wheel $(VENV)/tensorflow.installed $(EXPORT_VENV)/installed
-	$(VENV)/bin/python scripts/check_wheel.py dist/tensorgraft-*.whl --torch $(EXPORT_VENV)/bin/python
+	@scripts/install_debian_packages.sh espeak-ng
+	$(VENV)/bin/python scripts/check_wheel.py dist --torch $(EXPORT_VENV)/bin/python
+
+test-wheels: wheels
+	@scripts/install_debian_packages.sh espeak-ng
+	micromamba create --quiet --yes --prefix $(abspath $(BUILD)-wheels)/python-$(NEWEST_PYTHON) \
+	  --channel conda-forge python=$(NEWEST_PYTHON)
+	for version in $(WHEEL_PYTHONS) $(NEWEST_PYTHON); do \
+	  $(VENV)/bin/python scripts/check_wheel.py dist --python $(BUILD)-wheels/python-$$version/bin/python || exit; \
+	done
+
+test-git-install: $(VENV)/bin/pip
+	@scripts/install_debian_packages.sh espeak-ng
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python scripts/check_wheel.py git+file://$(CURDIR)
 
 gpu-kit:
-	$(MAKE) wheel PYTHON=$(GPU_PYTHON) VENV=.cache/venv-$(notdir $(GPU_PYTHON))
+	$(MAKE) wheels WHEEL_PYTHONS=$(patsubst python%,%,$(notdir $(GPU_PYTHON)))
 	rm -rf dist/gpu-kit && mkdir dist/gpu-kit
 	cp dist/tensorgraft-*.whl bench/*.py dist/gpu-kit
 
@@ -256,6 +279,10 @@ bench-server: module $(VENV)/test.installed
 	$(RUN) bench/server.py $(BENCH)
 	$(RUN) bench/server_soak.py
 
+bench-build: $(VENV)/build.installed
+	rm -rf $(BUILD)-timed
+	$(VENV)/bin/python bench/build_time.py $(BUILD)-timed --jobs $(JOBS) -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_UNITY=$(UNITY)
+
 operators: module
 	$(RUN) scripts/list_operators.py > $(BUILD)/operators.md
 	mv $(BUILD)/operators.md docs/operators.md
@@ -274,12 +301,13 @@ lint-packages:
 	@scripts/install_debian_packages.sh $(LINT_PACKAGES)
 
 $(BUILD)/build.ninja: | $(VENV)/build.installed
-	cmake -S . -B $(BUILD) -G Ninja -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_PYTHON=ON \
+	cmake -S . -B $(BUILD) -G Ninja -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_PYTHON=ON -DTENSORGRAFT_UNITY=$(UNITY) \
 	  -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 
 $(BUILD)-%/build.ninja: | packages
 	@scripts/install_debian_packages.sh $(SANITIZER_PACKAGES)
-	cmake -S . -B $(@D) -G Ninja -DCMAKE_CXX_COMPILER=clang++-16 -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_SANITIZER=$*
+	cmake -S . -B $(@D) -G Ninja -DCMAKE_CXX_COMPILER=clang++-16 -DTENSORGRAFT_TESTS=ON -DTENSORGRAFT_SANITIZER=$* \
+	  -DTENSORGRAFT_UNITY=$(UNITY)
 
 .cache/fuzz/seeds:
 	$(MAKE) module $(VENV)/test.installed

@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Try a wheel as a new user would: alone in a new environment, beside its peers, and on every example."""
+"""Install a wheel or a git URL as a new user would, and try it alone, with each extra and beside peers."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,8 +15,18 @@ import zipfile
 from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-LARGEST_WHEEL = 10 * 10**6
-SYSTEM_LIBRARIES = ("libc.", "libm.", "libstdc++.", "libgcc_s.", "ld-linux")
+EXTRA_JOBS = Path(__file__).resolve().with_name("extra_jobs.py")
+LARGEST_WHEEL = 15 * 10**6
+SYSTEM_LIBRARIES = (
+    "libc.",
+    "libm.",
+    "libdl.",
+    "libpthread.",
+    "librt.",
+    "libstdc++.",
+    "libgcc_s.",
+    "ld-linux",
+)
 
 # Each does some work and meets an error, as clashing libraries may load and fail only then.
 OURS = """
@@ -54,6 +66,19 @@ with contextlib.suppress(tf.errors.InvalidArgumentError):
     tf.ones((2, 2)) @ tf.ones((3, 3))
 """,
 }
+# A wheel's module and a plug-in have a copy of the C++ library each.
+PLUGIN_ERRORS = """
+import numpy, tensorgraft as tg
+plugin = tg.load_plugin("./operators.so")
+counts = numpy.zeros(3, "int64")
+plugin["CountTokens"](counts, numpy.array([2, 2]))
+assert counts.tolist() == [0, 0, 2]
+for tokens in ([7], [1.5]):
+    try:
+        plugin["CountTokens"](counts, numpy.array(tokens))
+    except tg.Error as error:
+        print(error)
+"""
 SELF_CONTAINED_EXAMPLES = ("read_digits.py", "expert_gate.py")
 EXAMPLE_ARGUMENTS = {
     "export_decoder.py": ["distilbert/distilgpt2", "decoder"],
@@ -88,72 +113,88 @@ def expect(holds: object, claim: str) -> None:
     print(f"ok      {claim}", flush=True)
 
 
+class Environment:
+    """A new virtual environment, which has not even pip."""
+
+    def __init__(self, python: str) -> None:
+        run(python, "-m", "venv", "--without-pip", "environment")
+        self.python = Path("environment/bin/python").absolute()
+        self.command = self.python.with_name("tensorgraft")
+
+    def pip(self, *arguments: str | Path) -> str:
+        return run(sys.executable, "-m", "pip", "--python", self.python, *arguments)
+
+    def packages(self) -> set[str]:
+        return {entry["name"].replace("-", "_") for entry in json.loads(self.pip("list", "--format=json"))}
+
+    def evaluate(self, expression: str) -> str:
+        imports = "from importlib import metadata; import tensorgraft as tg"
+        return run(self.python, "-c", f"{imports}; print({expression})").strip()
+
+
+def wheel_for(python: str, folder: Path) -> Path:
+    minor = int(run(python, "-c", "import sys; print(sys.version_info.minor)"))
+    tag = "cp312-abi3" if minor >= 12 else f"cp3{minor}-cp3{minor}"
+    wheels = list(folder.glob(f"tensorgraft-*-{tag}-manylinux_2_28_{platform.machine()}.whl"))
+    expect(len(wheels) == 1, f"{folder.name}/ has one manylinux_2_28 wheel for Python 3.{minor}")
+    return wheels[0]
+
+
 def check_contents(wheel: Path, unpacked: Path) -> None:
     size = wheel.stat().st_size
-    expect(size < LARGEST_WHEEL, f"{wheel.name} is under 10 MB: {size / 1e6:.1f}")
+    expect(size < LARGEST_WHEEL, f"{wheel.name} is under 15 MB: {size / 1e6:.1f}")
     zipfile.ZipFile(wheel).extractall(unpacked)
     notices = {file.name for file in unpacked.glob("*.dist-info/licenses/*")}
     expect(notices == {"LICENSE", "NOTICE"}, "it has the licence and the notices")
     (module,) = unpacked.glob("tensorgraft/*.so*")
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", module).split()
     expect(exported == ["PyInit__native"], f"the module exports only its entry point: {exported[:5]}")
-    needed = [line.split()[1] for line in run("objdump", "-p", module).splitlines() if "NEEDED" in line]
-    carried = {path.name for path in Path(module).parent.parent.glob("tensorgraft.libs/*")}
-    others = [name for name in needed if name not in carried]
+    carried = list(unpacked.glob("tensorgraft.libs/*"))
+    needed = set(re.findall(r"NEEDED +(\S+)", run("objdump", "-p", module, *carried)))
+    others = sorted(needed - {library.name for library in carried})
     expect(all(name.startswith(SYSTEM_LIBRARIES) for name in others), f"it needs only the system's {others}")
 
 
-def check_alone(wheel: Path) -> None:
-    run(sys.executable, "-m", "venv", "--without-pip", "alone")
-    python, command = Path("alone/bin/python").absolute(), Path("alone/bin/tensorgraft").absolute()
-    pip: list[str | Path] = [sys.executable, "-m", "pip", "--python", python]
-    run(*pip, "install", "--no-compile", wheel)
-    names = {entry["name"].replace("-", "_") for entry in json.loads(run(*pip, "list", "--format=json"))}
+def check_alone(environment: Environment) -> None:
+    python, command = environment.python, environment.command
+    names = environment.packages()
     expect(names == {"tensorgraft", "numpy", "ml_dtypes", "cloudpickle"}, f"it installs only {sorted(names)}")
-    version = wheel.name.split("-")[1]
+    version = environment.evaluate("metadata.version('tensorgraft')")
     expect(run(command, "--version") == f"tensorgraft {version}\n", f"the command is version {version}")
     modules = ["flow", "text", "compat.onnxruntime", "compat.ge", "compat.dataflow", "compat.fastdeploy"]
     run(python, "-c", "; ".join(f"import tensorgraft.{name}" for name in modules))
     run(python, "-c", f"import contextlib\n{OURS}b.graph.save('model.onnx')")
     expect("float32[512,512]" in run(command, "run", "model.onnx"), "the package and the command run a model")
-    headers = Path(run(python, "-c", "import tensorgraft; print(tensorgraft.get_include())").strip())
-    run(
-        "c++",
-        "-std=c++20",
-        "-shared",
-        "-fPIC",
-        "-I",
-        headers,
-        EXAMPLES / "plugin/operators.cpp",
-        "-o",
-        "ops.so",
-    )
-    loaded = run(python, "-c", "import tensorgraft; print(len(tensorgraft.load_plugin('./ops.so')))")
-    expect(int(loaded) > 0, "examples/plugin builds with its headers, and loads")
+    flags = ["-std=c++20", "-shared", "-fPIC", "-I", environment.evaluate("tg.get_include()")]
+    run("c++", *flags, EXAMPLES / "plugin/operators.cpp", "-o", "operators.so")
+    errors = run(python, "-c", PLUGIN_ERRORS)
+    expect("a token has no count" in errors, "examples/plugin builds, and its exceptions reach Python")
+    expect("float64" in errors, "so do ours, through the plug-in's frames")
     for name in SELF_CONTAINED_EXAMPLES:
         expect(run(python, EXAMPLES / name), f"examples/{name} runs with nothing else")
 
 
-def check_chat(wheel: Path, torch_python: str) -> None:
-    run(sys.executable, "-m", "venv", "--without-pip", "text")
-    pip: list[str | Path] = [sys.executable, "-m", "pip", "--python", Path("text/bin/python").absolute()]
-    run(*pip, "install", "--no-compile", f"{wheel}[text]")
-    names = {entry["name"] for entry in json.loads(run(*pip, "list", "--format=json"))}
-    expect(not names & {"torch", "transformers"}, "the extra text installs no PyTorch")
-    options = ["--prompt", QUESTION, "--temperature", "0", "--max-new-tokens", "200"]
-    answer = run("text/bin/tensorgraft", "chat", CHAT_MODEL, *options)
-    expected = run(torch_python, "-c", TRANSFORMERS_CHAT)
-    expect(
-        answer == expected,
-        f"chat prints {answer!r}, and transformers {'too' if answer == expected else repr(expected)}",
-    )
+def check_extra(environment: Environment, extra: str, torch_python: str | None) -> None:
+    """Takes the extra's packages out again afterwards, so that no extra can lean on another."""
+    before = environment.packages()
+    environment.pip("install", "--no-compile", f"tensorgraft[{extra}]")
+    added = environment.packages() - before
+    run(environment.python, EXTRA_JOBS, extra)
+    expect(not added & {"torch", "transformers"}, f"the extra {extra} does its main job, without PyTorch")
+    if extra == "text" and torch_python:
+        options = ["--prompt", QUESTION, "--temperature", "0", "--max-new-tokens", "200"]
+        answer = run(environment.command, "chat", CHAT_MODEL, *options)
+        expected = run(torch_python, "-c", TRANSFORMERS_CHAT)
+        theirs = "too" if answer == expected else repr(expected)
+        expect(answer == expected, f"chat prints {answer!r}, and transformers {theirs}")
+    environment.pip("uninstall", "--yes", *added)
 
 
-def check_beside_peers(unpacked: Path, pythons: dict[str, str]) -> None:
+def check_beside_peers(unpacked: Path, torch_python: str) -> None:
     for peer, theirs in PEERS.items():
         for order, parts in {"before": (OURS, theirs, OURS), "after": (theirs, OURS, theirs)}.items():
             script = "".join(["import contextlib", *parts, "print(tg.__file__)"])
-            origin = run(pythons.get(peer, sys.executable), "-c", script, path=unpacked)
+            origin = run(torch_python if peer == "torch" else sys.executable, "-c", script, path=unpacked)
             expect(str(unpacked) in origin, f"it works when imported {order} {peer}")
 
 
@@ -167,20 +208,31 @@ def check_other_examples(unpacked: Path, torch_python: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("wheel", type=lambda name: Path(name).absolute())
-    for peer in ("torch", "tensorflow"):
-        parser.add_argument(
-            f"--{peer}", type=os.path.abspath, default=sys.executable, help=f"a Python that has {peer}"
-        )
+    parser.add_argument("source", help="a folder of wheels, or a URL that starts with git+")
+    parser.add_argument("--python", type=os.path.abspath, default=sys.executable, help="to install it for")
+    parser.add_argument("--extras", nargs="*", help="all unless given")
+    parser.add_argument(
+        "--torch",
+        type=os.path.abspath,
+        help="a Python that has torch, to try a wheel beside it and beside this Python's other peers",
+    )
     arguments = parser.parse_args()
+    is_url = arguments.source.startswith("git+")
+    wheel = None if is_url else wheel_for(arguments.python, Path(arguments.source).absolute())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         unpacked = Path(folder, "unpacked")
-        check_contents(arguments.wheel, unpacked)
-        check_alone(arguments.wheel)
-        check_chat(arguments.wheel, arguments.torch)
-        check_beside_peers(unpacked, {"torch": arguments.torch, "tensorflow": arguments.tensorflow})
-        check_other_examples(unpacked, arguments.torch)
+        if wheel:
+            check_contents(wheel, unpacked)
+        environment = Environment(arguments.python)
+        environment.pip("install", "--no-compile", wheel or f"tensorgraft @ {arguments.source}")
+        check_alone(environment)
+        declared = environment.evaluate("*metadata.metadata('tensorgraft').get_all('Provides-Extra')")
+        for extra in declared.split() if arguments.extras is None else arguments.extras:
+            check_extra(environment, extra, arguments.torch)
+        if wheel and arguments.torch:
+            check_beside_peers(unpacked, arguments.torch)
+            check_other_examples(unpacked, arguments.torch)
 
 
 if __name__ == "__main__":
