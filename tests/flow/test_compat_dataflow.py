@@ -363,13 +363,30 @@ def test_bad_wiring_is_refused(x, add):
         df.FlowGraph([add.fnode(1, 1)(x)]).feed({x: 1})
 
 
-@pytest.mark.parametrize(
-    ("attempt", "message"),
-    [
-        (lambda: df.GraphProcessPoint(df.Framework.MINDSPORE, "a.mindir"), "MindSpore"),
-        (lambda: df.npu_model(optimize_level=1), "NPU memory"),
-    ],
-)
-def test_what_is_unsupported_says_so(x, attempt, message):
-    with pytest.raises(tg.UnsupportedError, match=message):
-        attempt()
+def test_npu_models_run_as_other_python_nodes_do(x):
+    @df.npu_model(optimize_level=2, input_descs=[df.TensorDesc(df.DT_FLOAT, [1])])
+    class Double:
+        @df.method()
+        def forward(self, value):
+            return value * 2
+
+    graph = df.FlowGraph([Double.fnode().forward(df.npu_model()(lambda value: value + 1).fnode()(x))])
+    graph.feed({x: 3})
+    assert graph.fetch() == ([8], 0)
+
+
+def test_arguments_of_the_wrong_kind_give_their_codes(x, add):
+    for attempt, code in [
+        (lambda: df.TensorDesc(df.DT_INT64, 3), 145021),
+        (lambda: df.TensorDesc(df.DT_INT64, ["rows"]), 145021),
+        (lambda: df.FlowData(df.Tensor, "float"), 145000),
+    ]:
+        with pytest.raises(df.DfException) as caught:
+            attempt()
+        assert caught.value.error_code == code
+    assert df.FlowGraph([add.fnode(2, 1)(x, x)]).feed_data({x: 1}, 5) == 145000
+
+
+def test_what_is_unsupported_says_so(x):
+    with pytest.raises(tg.UnsupportedError, match="MindSpore"):
+        df.GraphProcessPoint(df.Framework.MINDSPORE, "a.mindir")

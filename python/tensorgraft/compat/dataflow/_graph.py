@@ -152,7 +152,9 @@ class FlowGraph:
         timeout: int = -1,
         partial_inputs: bool = False,
     ) -> int:
-        info = flow_info or FlowInfo()
+        info = FlowInfo() if flow_info is None else flow_info
+        if not isinstance(info, FlowInfo):
+            return _refused(f"flow_info must be a FlowInfo but is {info!r}")
         if not feed_dict and info.flow_flags & FlowFlag.DATA_FLOW_FLAG_EOS:
             return self._feed(dict.fromkeys(self._inputs), info, timeout, False)
         try:

@@ -3,7 +3,7 @@
 import enum
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,6 +30,10 @@ class TensorDesc:
 
     def __post_init__(self) -> None:
         self.dtype = _dtype_of(self.dtype)
+        if not isinstance(self.shape, Iterable) or not all(
+            isinstance(n, int | np.integer) for n in self.shape
+        ):
+            raise DfException(f"a shape must be a list of integers but is {self.shape!r}", BAD_SHAPE)
         self.shape = list(self.shape)
 
 

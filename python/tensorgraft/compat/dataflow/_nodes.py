@@ -70,6 +70,8 @@ class FlowData:
     def __init__(
         self, data_cls: type = Tensor, schema: TensorDesc | None = None, name: str | None = None
     ) -> None:
+        if not isinstance(data_cls, type) or not isinstance(schema, TensorDesc | None):
+            raise DfException(f"FlowData takes a class and a TensorDesc, not {data_cls!r} and {schema!r}")
         self.data_cls = data_cls
         self.schema = schema
         self._serial = next(self._serials)

@@ -76,8 +76,8 @@ def read_project(path: str) -> Project:
     source = Path(_field(path, document, "workspace", str), "src_python", f"{stem}.py").absolute()
     if not source.is_file():
         raise UnsupportedError(
-            f"{path}: there is no {source}, and building an Ascend C++ UDF project is not supported; "
-            "pass a class as py_func"
+            f"{path}: there is no {source}, and building an Ascend C++ UDF project is not supported, as it "
+            "needs CANN's compiler and runtime; write the function as a Python class and pass it as py_func"
         )
     ports = _read_ports(path, document)
     found = [each for each in _classes_in(source) if all(hasattr(each, name) for name in ports)]

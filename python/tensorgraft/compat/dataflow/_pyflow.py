@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from tensorgraft import UnsupportedError
 from tensorgraft.compat.dataflow._codes import DfException
 from tensorgraft.compat.dataflow._instances import Method, units_of
-from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, check_codes
+from tensorgraft.compat.dataflow._messages import FlowInfo, Packet, TensorDesc, check_codes
 from tensorgraft.compat.dataflow._nodes import FlowNode, ProcessPoint, Scope, Unit
 from tensorgraft.compat.dataflow._queues import FlowMsgQueue
 from tensorgraft.flow import NOTHING
@@ -172,5 +171,15 @@ def method(
     return mark
 
 
-def npu_model(*args: Any, **kwargs: Any) -> NoReturn:
-    raise UnsupportedError("npu_model keeps data in NPU memory, which is not supported; use pyflow")
+def npu_model(
+    target: Any = None,
+    /,
+    *,
+    optimize_level: int = 1,
+    input_descs: Sequence[TensorDesc] | None = None,
+    **settings: Any,
+) -> Any:
+    """`pyflow`. Its own two options keep tensors in an NPU's memory between nodes, so they have no effect."""
+    if optimize_level not in (1, 2):
+        raise DfException(f"optimize_level must be 1 or 2 but is {optimize_level!r}")
+    return pyflow(target, **settings)
