@@ -9,7 +9,6 @@ import pytest
 from ge_harness import array_of, graph_of, run_graph, tensor_of
 from google.protobuf import text_format
 
-import tensorgraft as tg
 from gate_formula import check_gate, gate_inputs
 from harness import assert_close
 from tensorgraft.compat import ge
@@ -188,16 +187,23 @@ def test_the_readable_dump(tmp_path, monkeypatch):
         "  %Const_2 : [#users=1] = Node[type=Const] (attrs = {value: [0]})",
         "  %Split_3 : [#users=2] = Node[type=Split] "
         "(inputs = (split_dim=%Const_2, x=%Mul_1), attrs = {num_split: 2})",
-        "  %ret : [#users=1] = get_element[node=%Split_3](0)",
+        "  %ret : [#users=0] = get_element[node=%Split_3](0)",
         "  %ret_1 : [#users=1] = get_element[node=%Split_3](1)",
         "",
-        "  return (output_0=%ret_1)",
+        "  return (%ret_1)",
     ]
 
 
 def test_tensors(tmp_path):
     tensor = Tensor([1.0, 2.9, -3.9, 4], None, DataType.DT_INT64, Format.FORMAT_FRACTAL_NZ, [2, 2])
-    lines = ["", "Tensor format is 29,", "data_type is 9,", "shape is [2, 2],", "data is [[1, 2], [-3, 4]]"]
+    lines = [
+        "",
+        "Tensor format is 29, ",
+        "data_type is 9, ",
+        "shape is [2, 2], ",
+        "data is [[1, 2], [-3, 4]]",
+        "",
+    ]
     assert str(tensor) == "\n        ".join(lines)
     assert tensor.to_device().placement == Placement.PLACEMENT_DEVICE
     assert tensor.set_data_type(DataType.DT_FLOAT16).get_tensor_desc().get_data_type() == DataType.DT_FLOAT16
@@ -238,9 +244,8 @@ def test_tensors(tmp_path):
         (lambda b, x: Tensor([1.0], "file"), RuntimeError),
         (lambda b, x: Tensor([1.0]).to_host(), ValueError),
         (lambda b, x: GeApi.ge_initialize({}), TypeError),
-        (lambda b, x: Session().register_external_allocator(0, None), tg.UnsupportedError),
-        (lambda b, x: Session().unregister_external_allocator(0), tg.UnsupportedError),
-        (lambda b, x: Session().run_graph_with_stream_async(0, 0, []), tg.UnsupportedError),
+        (lambda b, x: Session().register_external_allocator(0, None), TypeError),
+        (lambda b, x: Session().run_graph_with_stream_async(0, None, []), TypeError),
     ],
 )
 def test_bad_arguments(call, error):

@@ -169,7 +169,7 @@ def test_a_whole_graph_pass_replaces_a_boundary():
             boundary.add_output(0, passes.SubgraphOutput(middle, 0))
             factor = int(context.get_option_value("factor"))
             replacement = graph_of(lambda a: a * factor, 1)
-            with pytest.raises(RuntimeError, match="do not cut off input_0"):
+            with pytest.raises(RuntimeError, match="reads input 0, which the boundary lacks"):
                 passes.SubgraphRewriter.replace(boundary, replacement, context=context)
             assert passes.SubgraphRewriter.replace(boundary, replacement) != 0
             boundary.add_input(0, passes.SubgraphInput([(first, 0)]))
@@ -178,6 +178,97 @@ def test_a_whole_graph_pass_replaces_a_boundary():
     session = Session({"factor": "3"})
     session.add_graph(0, graph_of(lambda a: es.Neg(es.Neg(es.Abs(a))), 1))
     assert session.run_graph(0, [tensor_of(np.float32(2))])[0].data == -6
+
+
+def test_a_replacement_that_would_make_a_cycle_changes_nothing():
+    graph = graph_of(lambda a: es.Neg(es.Relu(es.Abs(a))), 1)
+    before = str(graph)
+    first, last = graph.find_node_by_name("Abs_0"), graph.find_node_by_name("Neg_2")
+    boundary = passes.SubgraphBoundary()
+    boundary.add_input(0, passes.SubgraphInput([(last, 0)]))
+    boundary.add_output(0, passes.SubgraphOutput(first, 0))
+    assert passes.SubgraphRewriter.replace(boundary, graph_of(es.Sqrt, 1)) != 0
+    assert str(graph) == before
+
+
+def test_hooks_see_each_place_once_and_the_graph_as_it_is():
+    seen = []
+
+    @register
+    class Double(PatternFusionPass):
+        @pattern
+        def negated(self, inputs):
+            return es.Neg(inputs[0])
+
+        def meet_requirements(self, match):
+            (node,) = match.get_matched_nodes()
+            source = match.get_captured_tensor(0).node
+            seen.append((node.name, source.type, passes.can_fuse([source, node]).ok))
+            return node.name != "Neg_2"
+
+        def replacement(self, inputs):
+            return es.Neg(inputs[0]) * 2
+
+    assert lists(lambda a: es.Neg(es.Neg(es.Neg(a))), np.float32(1)) == [-4]
+    assert seen == [("Neg_0", "Data", True), ("Neg_1", "Mul", True), ("Neg_2", "Mul", True)]
+
+
+def test_a_pattern_that_follows_a_later_output():
+    @register
+    class Second(PatternFusionPass):
+        @pattern
+        def negated(self, inputs):
+            return es.Neg(es.Split(0, inputs[0], 2, num_split=2)[1])
+
+        def replacement(self, inputs):
+            return es.Split(0, inputs[0] * 10, 2, num_split=2)[1]
+
+    def build(a):
+        fits, other, shared = (es.Split(0, a, 2, num_split=2) for _ in range(3))
+        return [es.Neg(fits[1]), es.Neg(other[0]), es.Neg(shared[1]), shared[0]]
+
+    assert lists(build, np.float32([1, 2])) == [[20], [-1], [-2], [1]]
+
+
+def test_decomposing_nodes_of_one_output_and_of_several():
+    @passes.register_decompose_pass(name="Two", stage=PassStage.AFTER_INFER_SHAPE, op_types=["Split", "Abs"])
+    class Two(passes.DecomposePass):
+        def replacement(self, node):
+            if node.type == "Abs":
+                return graph_of(lambda a: es.Abs(a) + 1, 1)
+            return graph_of(lambda axis, a: es.Split(axis, a * 10, 2, num_split=2), 2)
+
+    def build(a):
+        whole = es.Split(0, es.Abs(a), 2, num_split=2)
+        return [*whole, es.Split(0, a, 2, num_split=2)[1]]
+
+    assert lists(build, np.float32([-1, -2])) == [[20], [30], [-20]]
+
+
+def test_an_error_in_a_hook_fails_the_run():
+    @passes.register_decompose_pass(name="Wrong", stage=PassStage.AFTER_INFER_SHAPE, op_types=["Abs"])
+    class Wrong(passes.DecomposePass):
+        def replacement(self, node):
+            GeUtils.infer_shape(graph_of(es.Abs, 1), [])
+
+    with pytest.raises(GeError, match=r"pass 'Wrong' failed: .*has 1 inputs but is given 0"):
+        run_ge(es.Abs, X)
+
+
+def test_a_replacement_reads_a_variable_when_the_original_would():
+    @passes.register_decompose_pass(name="Tens", stage=PassStage.AFTER_INFER_SHAPE, op_types=["Identity"])
+    class Tens(passes.DecomposePass):
+        def replacement(self, node):
+            return graph_of(lambda a: a * 10, 1)
+
+    def build(a):
+        builder = a.get_owner_builder()
+        variable = builder.create_variable(0, "v")
+        early, late = es.Identity(variable), es.Identity(variable)
+        builder.add_control_dependency(late, [es.Assign(variable, a)])
+        return [early, late]
+
+    assert lists(build, np.float32(3)) == [0, 30]
 
 
 def test_stages_are_in_order_and_a_failure_is_reported():

@@ -92,7 +92,7 @@ def test_nothing_is_replaced_unasked(python):
         assert os.environ == before and importlib.util.find_spec("ge") is None
         for adapter in (ge, ge, dataflow, fastdeploy):
             adapter.install()
-        import dataflow, fastdeploy, ge, paddle
+        import acl, dataflow, fastdeploy, ge, paddle
         {WHOSE}
     """
     assert python("script.py", script=script).stdout == "onnxruntime\n"

@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import CodeType, ModuleType
 
-ADAPTERS = ("onnxruntime", "auto_optimizer", "ge", "dataflow", "fastdeploy", "paddle")
+ADAPTERS = ("onnxruntime", "auto_optimizer", "ge", "acl", "dataflow", "fastdeploy", "paddle")
 
 _OURS = "tensorgraft.compat."
 _VARIABLE = "TENSORGRAFT_COMPAT"  # _startup/sitecustomize.py reads it too.

@@ -8,19 +8,34 @@ TensorGraft graph only when it is run, for the tensors that are fed.
 
 from tensorgraft.compat._imports import installer
 
-from . import custom_op, error, es, ge_global, graph, offline_compile, passes, runtime, session, utils
+from . import (
+    allocator,
+    custom_op,
+    error,
+    es,
+    ge_global,
+    graph,
+    offline_compile,
+    onnx_plugin,
+    passes,
+    runtime,
+    session,
+    utils,
+)
 
 __all__ = [
+    "allocator",
     "custom_op",
     "error",
     "es",
     "ge_global",
     "graph",
     "offline_compile",
+    "onnx_plugin",
     "passes",
     "runtime",
     "session",
     "utils",
 ]
 
-install = installer("ge")
+install = installer("ge", "acl")

@@ -4,11 +4,17 @@ from typing import Any, NoReturn
 
 from tensorgraft import UnsupportedError
 
+_KINDS = {int: "an integer", str: "a string", dict: "a dictionary"}
+
+
+def _described(kind: type) -> str:
+    name = kind.__name__
+    return _KINDS.get(kind, f"an {name}" if name[0] in "AEIOU" else f"a {name}")
+
 
 def expect(what: str, value: object, *kinds: type) -> None:
     if not isinstance(value, kinds):
-        names = " or ".join(kind.__name__ for kind in kinds)
-        raise TypeError(f"{what} must be of type {names}, not {type(value).__name__}")
+        raise TypeError(f"{what} must be {' or '.join(map(_described, kinds))}, not {type(value).__name__}")
 
 
 def expect_list(what: str, values: Any, *kinds: type) -> None:
@@ -30,7 +36,7 @@ def unsupported(what: str) -> NoReturn:
 
 class Uncopyable:
     def __copy__(self) -> NoReturn:
-        raise RuntimeError(f"a {type(self).__name__} cannot be copied")
+        raise RuntimeError(f"{type(self).__name__} does not support copy")
 
     def __deepcopy__(self, memo: object) -> NoReturn:
-        self.__copy__()
+        raise RuntimeError(f"{type(self).__name__} does not support deepcopy")

@@ -78,6 +78,16 @@ def Swish(x: Value, *, scale: float = 1.0) -> Value:
 
 
 @operator()
+def Elu(x: Value, *, alpha: float = 1.0) -> Value:
+    return ops.elu(x, alpha=alpha)
+
+
+@operator()
+def Threshold(x: Value, *, threshold: float = 0.0) -> Value:
+    return ops.cast_like(x > threshold, x)
+
+
+@operator()
 def LeakyRelu(x: Value, *, negative_slope: float = 0.0) -> Value:
     return ops.leaky_relu(x, alpha=negative_slope)
 

@@ -13,6 +13,7 @@ from . import (  # noqa: F401 (importing them defines the operators)
     _reduction_operators,
     _shape_operators,
     _tensor_operators,
+    _variable_operators,
 )
 from ._prototypes import RECORDERS
 from .graph_builder import GraphBuilder, TensorHolder
@@ -31,11 +32,10 @@ def _left_out(what: str) -> Callable[..., NoReturn]:
 _OPERATORS: dict[str, Callable[..., Any]] = {
     **RECORDERS,
     "Const": Const,
-    "Assign": _left_out("Assign: a variable keeps its zeros"),
     "GroupedMatmulFinalizeRouting": _left_out("GroupedMatmulFinalizeRouting"),
-    "HcomAllGather": _left_out("collectives such as HcomAllGather"),
-    "HcomAllReduce": _left_out("collectives such as HcomAllReduce"),
-    "HcomReduceScatter": _left_out("collectives such as HcomReduceScatter"),
+    "HcomAllGather": _left_out("HcomAllGather, which needs Ascend hardware"),
+    "HcomAllReduce": _left_out("HcomAllReduce, which needs Ascend hardware"),
+    "HcomReduceScatter": _left_out("HcomReduceScatter, which needs Ascend hardware"),
 }
 globals().update(_OPERATORS)
 __all__ = sorted(_OPERATORS)

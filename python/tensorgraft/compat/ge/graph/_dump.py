@@ -7,6 +7,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._checks import expect
 from .node import Block, Node, Port
 from .tensor import Tensor
@@ -45,11 +47,12 @@ def _readable_value(value: Any) -> str:
     if isinstance(value, Tensor) and value._array is not None:
         flat, count = value._array.ravel(), _SHOWN_AT_EACH_END
         shown = [*flat[:count], "...", *flat[-count:]] if flat.size > 2 * count else list(flat)
-        return f"[{' '.join(map(str, shown))}]"
+        texts = (f"{x:f}" if isinstance(x, np.floating) else str(x) for x in shown)
+        return f"[{' '.join(texts)}]"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):
-        return f"[{', '.join(map(_readable_value, value))}]"
+        return f"{{{', '.join(map(_readable_value, value))}}}"
     return value.name if isinstance(value, Enum) else f'"{value}"' if isinstance(value, str) else str(value)
 
 
@@ -138,7 +141,7 @@ def _readable_lines(graph: Block) -> Iterator[str]:
     results = ""
     for node in graph._nodes:
         if node.type == "NetOutput":
-            results = operands(node)
+            results = operands(node).removeprefix("output_0=" if len(node._inputs) == 1 else "")
             continue
         attrs = [f"{name}: {_readable_value(value)}" for name, value in node._attrs.items()]
         attrs += [f"{name}: %{body.name}" for name, body in node._bodies.items()]
@@ -148,7 +151,8 @@ def _readable_lines(graph: Block) -> Iterator[str]:
         yield f"  %{node.name} : [#users={len(node._outputs)}] = Node[type={node.type}]{details}"
         for i in range(len(node._outputs)):
             if (node, i) in aliases:
-                yield f"  %{aliases[node, i]} : [#users=1] = get_element[node=%{node.name}]({i})"
+                users = len(node._outputs[i].readers)
+                yield f"  %{aliases[node, i]} : [#users={users}] = get_element[node=%{node.name}]({i})"
     yield from ["", f"  return ({results})", ""]
 
 

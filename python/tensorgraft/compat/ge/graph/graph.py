@@ -17,6 +17,7 @@ class Graph(Block):
         self._named: dict[str, dict[Node, None]] = {}
         self._count = 0
         self._subgraphs: dict[Graph, None] = {}
+        self._mirror: Any = None  # Passes keep it here between their edits.
 
     def get_direct_nodes(self) -> list[Node]:
         return list(self._nodes)
@@ -37,7 +38,7 @@ class Graph(Block):
         return read_attr(self._attrs, key, f"graph '{self._name}'")
 
     def set_attr(self, key: str, value: Any) -> None:
-        expect("key", key, str)
+        expect("Attribute key", key, str)
         self._attrs[key] = value
 
     def remove_node(self, node: Node) -> None:
@@ -74,6 +75,7 @@ class Graph(Block):
     def add_control_edge(self, src_node: Node, dst_node: Node) -> None:
         self._check_own(src_node, dst_node)
         dst_node._run_after([src_node])
+        self._touch()
 
     def remove_edge(self, src_node: Node, src_port_index: int, dst_node: Node, dst_port_index: int) -> None:
         """A control edge has -1 for both ports."""
@@ -81,6 +83,7 @@ class Graph(Block):
         is_control = src_port_index == dst_port_index == -1
         if is_control and src_node in dst_node._after:
             del dst_node._after[src_node], src_node._before[dst_node]
+            self._touch()
         elif not is_control and dst_node._input(dst_port_index).source == (src_node, src_port_index):
             dst_node._connect(dst_port_index, None)
             self._touch()
@@ -128,6 +131,9 @@ class Graph(Block):
         self._take_contents(loaded)
         self._touch()
 
+    def __str__(self) -> str:
+        return self.dump_to_stream()
+
     def _add(self, node: Node) -> None:
         self._count += 1
         self._nodes[node] = self._count
@@ -152,7 +158,9 @@ class Graph(Block):
         copies = {}
         for node in nodes:
             inputs, outputs = ([port.blank() for port in ports] for ports in (node._inputs, node._outputs))
-            copy = copies[node] = Node(self, prefix + node.name, node.type, inputs, outputs)
+            # A variable is known by its name.
+            label = node.name if node.type == "Variable" else prefix + node.name
+            copy = copies[node] = Node(self, label, node.type, inputs, outputs)
             copy._attrs = dict(node._attrs)
             bodies = {}
             for name, body in node._bodies.items():

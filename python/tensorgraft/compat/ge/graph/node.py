@@ -29,7 +29,7 @@ class Port:
 
 
 def read_attr(attrs: dict[str, Any], key: str, owner: str) -> Any:
-    expect("an attribute's name", key, str)
+    expect("Attribute key", key, str)
     if key not in attrs:
         raise RuntimeError(f"{owner} has no attribute '{key}', only {sorted(attrs)}")
     return attrs[key]
@@ -39,7 +39,7 @@ class Block(Uncopyable):
     """What a graph holds. `Graph` adds the interface that scripts use."""
 
     def __init__(self, name: str = "graph") -> None:
-        expect("name", name, str)
+        expect("Graph name", name, str)
         self._name = name
         self._nodes: dict[Node, int] = {}  # Each with a number that rises in their order.
         self._attrs: dict[str, Any] = {}
@@ -88,7 +88,7 @@ class Node(Uncopyable):
         return read_attr(self._attrs, key, self._name)
 
     def set_attr(self, key: str, value: Any) -> None:
-        expect("key", key, str)
+        expect("Attribute key", key, str)
         self._attrs[key] = value
         self._graph._touch()
 
@@ -155,7 +155,7 @@ class Node(Uncopyable):
         return self._port("output", self._outputs, index)
 
     def _port(self, kind: str, ports: list[Port], index: int) -> Port:
-        expect(f"an {kind}'s index", index, int)
+        expect(f"{kind.capitalize()} index", index, int)
         if not 0 <= index < len(ports):
             raise RuntimeError(f"{self._name} has no {kind} {index}: it has {len(ports)}")
         return ports[index]

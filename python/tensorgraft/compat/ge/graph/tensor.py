@@ -152,9 +152,10 @@ class Tensor(Uncopyable):
 
     def __str__(self) -> str:
         lines = [
-            f"Tensor format is {self.format:d},",
-            f"data_type is {self.data_type:d},",
-            f"shape is {self.shape},",
+            f"Tensor format is {self.format:d}, ",
+            f"data_type is {self.data_type:d}, ",
+            f"shape is {self.shape}, ",
             f"data is {self.data}",
+            "",
         ]
         return "".join(f"\n        {line}" for line in lines)

@@ -46,7 +46,8 @@ class DataType(IntEnum):
     DT_FLOAT4_E2M1 = 40
     DT_FLOAT4_E1M2 = 41
     DT_HIFLOAT4 = 42
-    DT_MAX = 43
+    DT_HIFLOAT4_SCALE = 43
+    DT_MAX = 44
 
 
 class Format(IntEnum):
@@ -106,6 +107,20 @@ class Format(IntEnum):
     FORMAT_FRACTAL_NZ_C0_32 = 51
     FORMAT_END = 52
     FORMAT_MAX = 53
+
+
+class AttrValueType(IntEnum):
+    VT_NONE = 0
+    VT_STRING = 1
+    VT_FLOAT = 2
+    VT_BOOL = 3
+    VT_INT = 4
+    VT_DATA_TYPE = 11
+    VT_LIST_STRING = 1001
+    VT_LIST_FLOAT = 1002
+    VT_LIST_BOOL = 1003
+    VT_LIST_INT = 1004
+    VT_LIST_DATA_TYPE = 1011
 
 
 class Placement(IntEnum):

@@ -9,27 +9,19 @@ from ._patterns import (
     capture_tensor,
     create_pattern,
 )
-from ._rewriter import (
-    FuseCheckResult,
-    SubgraphBoundary,
-    SubgraphInput,
-    SubgraphOutput,
-    SubgraphRewriter,
-    can_fuse,
-    create_replacement,
-    infer_shape,
-    report_fuse,
-)
+from ._rewriter import SubgraphBoundary, SubgraphInput, SubgraphOutput, SubgraphRewriter
 from .base import DecomposePass, FusionBasePass, PassContext, PassStage, PatternFusionPass, pattern
+from .bootstrap import load_pass_plugins
+from .fuse_inspector import FuseCheckResult, can_fuse, report_fuse
 from .registry import (
     clear_registered_passes,
     get_registered_pass_by_descriptor_key,
     get_registered_pass_dicts,
     get_registered_passes,
-    load_pass_plugins,
     register_decompose_pass,
     register_fusion_pass,
 )
+from .replacement import create_replacement, infer_shape
 
 __all__ = [
     "DecomposePass",

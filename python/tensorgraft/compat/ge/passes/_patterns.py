@@ -1,11 +1,7 @@
-"""Pattern graphs, and their matches.
-
-The matcher of TensorGraft's rules finds them, in a skeleton of the graph: one opaque node for each of Graph
-Engine's. It only follows a node's first result, so a further node picks each of the others.
-"""
+"""Pattern graphs, and their matches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,13 +10,11 @@ import numpy as np
 import tensorgraft as tg
 
 from .._checks import expect, unsupported
-from .._lowering import PROTOTYPES, needed, sink_of
+from .._lowering import PROTOTYPES, input_nodes, needed
 from ..es import TensorHolder
 from ..graph import Graph, Node
 from ..graph.node import INPUT_TYPES
-
-_DOMAIN = "ge"
-Source = tuple[Node, int]
+from ._mirror import DOMAIN, Mirror, Source, outputs_of, spelling, whole
 
 
 @dataclass(frozen=True)
@@ -34,17 +28,6 @@ def capture_tensor(source: TensorHolder | Node | NodeIo, index: int | None = Non
     if isinstance(source, TensorHolder):
         return NodeIo(source._node, source._index if index is None else index)
     return source if isinstance(source, NodeIo) else NodeIo(source, index or 0)
-
-
-def outputs_of(graph: Graph) -> list[Source]:
-    sink = sink_of(graph)
-    return [sink.get_in_data_nodes_and_port_indexes(i) for i in range(len(sink._inputs))] if sink else []
-
-
-def nodes_of(graph: Graph) -> list[Node]:
-    """Those that the outputs need, each after those that it reads."""
-    sink = sink_of(graph)
-    return list(needed(sink))[:-1] if sink else []
 
 
 class Pattern:
@@ -125,19 +108,16 @@ class MatchResult:
         """The matched nodes, with their ports, that read an input of the pattern."""
         return [(self._nodes[node], port) for node, port in input._outputs[0].readers if node in self._nodes]
 
+    def _inputs(self) -> dict[int, Source]:
+        """What the match reads, for each input of the pattern."""
+        readers = {node._attrs["index"]: self._readers(node) for node in input_nodes(self._pattern._graph)}
+        return {i: r[0][0].get_in_data_nodes_and_port_indexes(r[0][1]) for i, r in readers.items() if r}
+
+    def _outputs(self) -> list[Source]:
+        return [(self._nodes[node], index) for node, index in outputs_of(self._pattern._graph)]
+
     def __str__(self) -> str:
         return f"{self.get_pattern_graph_name()}: {', '.join(n.name for n in self.get_matched_nodes())}"
-
-
-def _skeleton(nodes: list[Node], make: Callable[[str, list[Any], Node], Any]) -> dict[Source, Any]:
-    """What `make` gives for each output. A type tells which inputs are given, so that they must agree."""
-    made: dict[Source, Any] = {}
-    for node in nodes:
-        given = {index: made[port.source] for index, port in enumerate(node._inputs) if port.source}
-        made[node, 0] = make(f"{node.type}{list(given)}", list(given.values()), node)
-        for index in range(1, len(node._outputs)):
-            made[node, index] = make(f"output {index}", [made[node, 0]], node)
-    return made
 
 
 def _agrees(wanted: Node, found: Node, config: PatternMatcherConfig) -> bool:
@@ -145,44 +125,60 @@ def _agrees(wanted: Node, found: Node, config: PatternMatcherConfig) -> bool:
         a, b = (node._attrs["value"]._elements() for node in (wanted, found))
         return a.dtype == b.dtype and np.array_equal(a, b)
     names = PROTOTYPES[wanted.type].attributes if config._attributes and wanted.type in PROTOTYPES else []
-    has_outputs = len(wanted._outputs) == len(found._outputs)
-    return has_outputs and all(wanted._attrs[name] == found._attrs[name] for name in names)
+    return all(wanted._attrs[name] == found._attrs[name] for name in names)
 
 
-def _part(op_type: str, inputs: list[Any], node: Node) -> Any:
-    if node._bodies:
-        unsupported(f"a pattern with {node.type}, or any other operator that has subgraphs")
-    if node.type in INPUT_TYPES:
-        return tg.pattern.any()
-    # Which values may have other readers depends on all the roots, so the boundary decides that later.
-    return tg.pattern.op(op_type, *inputs, domain=_DOMAIN).shared()
+class Translation:
+    """A pattern graph as patterns of TensorGraft's, which match in a mirror."""
 
+    def __init__(self, pattern: Pattern, config: PatternMatcherConfig) -> None:
+        self._pattern, self._config = pattern, config
+        self.outputs = outputs_of(pattern._graph)
+        if not self.outputs or any(node.type in INPUT_TYPES for node, _ in self.outputs):
+            raise ValueError(f"pattern '{pattern._graph.name}' must have outputs that are not its inputs")
+        self._parts: dict[Source, tg.pattern.Pattern] = {}
+        self._nodes = list(needed(*(node for node, _ in self.outputs)))
+        for node in self._nodes:
+            if node._bodies:
+                unsupported(f"a pattern with {node.type}, or any other operator that has subgraphs")
+            self.part(whole(node))
 
-def find_matches(graph: Graph, pattern: Pattern, config: PatternMatcherConfig) -> Iterator[MatchResult]:
-    roots = list(dict.fromkeys(node for node, _ in outputs_of(pattern._graph)))
-    if not roots or any(root.type in INPUT_TYPES for root in roots):
-        raise ValueError(f"pattern '{pattern._graph.name}' must have outputs that are not its inputs")
-    parts = _skeleton(nodes_of(pattern._graph), _part)
-    builder = tg.Builder()
-    values = _skeleton(
-        nodes_of(graph), lambda op_type, inputs, _: builder.node(op_type, inputs, domain=_DOMAIN)[0]
-    )
-    sources = {value.name: source for source, value in values.items()}
+    def part(self, source: Source) -> tg.pattern.Pattern:
+        if source not in self._parts and source[0].type in INPUT_TYPES:
+            self._parts[source] = tg.pattern.any()
+        elif source not in self._parts:
+            op_type, operands = spelling(source)
+            part = tg.pattern.op(op_type, *map(self.part, operands), domain=DOMAIN)
+            # With several outputs, a node may be read by what only another of them leads to.
+            may_stay = source[0].type == "Const" or len(self.outputs) > 1
+            self._parts[source] = part.shared() if may_stay else part
+        return self._parts[source]
 
-    # A pattern of ours has one root, so the matches of several are joined on the nodes that they share.
-    matches: list[dict[Node, Source]] = [{}]
-    known: set[Node] = set()
-    for root in roots:
-        nodes = list(needed(root))
-        shared = [node for node in nodes if node in known]
-        by_shared = defaultdict(list)
-        for occurrence in builder.graph.find(parts[root, 0]):
-            found = {node: sources[occurrence[parts[node, 0]].name] for node in nodes}
-            by_shared[tuple(found[node] for node in shared)].append(found)
-        matches = [old | new for old in matches for new in by_shared[tuple(old[node] for node in shared)]]
-        known.update(nodes)
-    for match in matches:
+    def result(self, mirror: Mirror, match: Any) -> MatchResult | None:
+        """For a match of the pattern's only output. None if its constants or attributes disagree."""
+        return self._checked(self._read(mirror, match, self._nodes))
+
+    def search(self, mirror: Mirror) -> Iterator[MatchResult]:
+        """For several outputs. A pattern of ours has one, so their matches are joined where they overlap."""
+        matches: list[dict[Node, Source]] = [{}]
+        known: set[Node] = set()
+        for root in dict.fromkeys(node for node, _ in self.outputs):
+            nodes = list(needed(root))
+            shared = [node for node in nodes if node in known]
+            by_shared = defaultdict(list)
+            for occurrence in mirror.graph.find(self.part(whole(root))):
+                found = self._read(mirror, occurrence, nodes)
+                by_shared[tuple(found[node] for node in shared)].append(found)
+            matches = [old | new for old in matches for new in by_shared[tuple(old[node] for node in shared)]]
+            known.update(nodes)
+        return filter(None, map(self._checked, matches))
+
+    def _read(self, mirror: Mirror, match: Any, nodes: list[Node]) -> dict[Node, Source]:
+        return {node: mirror.source(match[self.part(whole(node))]) for node in nodes}
+
+    def _checked(self, match: dict[Node, Source]) -> MatchResult | None:
         pairs = {wanted: source[0] for wanted, source in match.items() if wanted.type not in INPUT_TYPES}
         computed = [node for node in pairs.values() if node.type != "Const"]
-        if len(set(computed)) == len(computed) and all(_agrees(*pair, config) for pair in pairs.items()):
-            yield MatchResult(pattern, pairs)
+        if len(set(computed)) < len(computed) or not all(_agrees(*p, self._config) for p in pairs.items()):
+            return None
+        return MatchResult(self._pattern, pairs)

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 from .._checks import expect, expect_list
-from .._plugins import load_plugins
 from .base import DecomposePass, FusionBasePass, PassStage, PatternFusionPass
 
 
@@ -78,7 +76,3 @@ def get_registered_pass_by_descriptor_key(descriptor_key: str) -> PassDescriptor
 
 def clear_registered_passes() -> None:
     _passes.clear()
-
-
-def load_pass_plugins() -> list[ModuleType]:
-    return load_plugins("ASCEND_GE_PY_PASS_PATH")

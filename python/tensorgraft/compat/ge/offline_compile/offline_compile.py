@@ -7,11 +7,11 @@ from functools import cached_property
 
 import tensorgraft as tg
 
-from ._checks import Uncopyable, expect, expect_list, expect_options, unsupported
-from ._lowering import input_nodes, input_type, lower
-from .error import GeError
-from .graph import Graph
-from .passes._engine import run_passes
+from .._checks import Uncopyable, expect, expect_list, expect_options, unsupported
+from .._lowering import Variables, input_nodes, input_type, lower
+from ..error import GeError
+from ..graph import Graph
+from ..passes._engine import run_passes
 
 # They would change what the model takes or gives. The other options only tune it for a chip.
 _REFUSED_OPTIONS = {
@@ -33,15 +33,19 @@ class ModelBuffer(Uncopyable):
         return self.length
 
 
+def _checked(name: str, options: dict[str, str] | None) -> dict[str, str]:
+    expect_options(name, {} if options is None else options)
+    return options or {}
+
+
 @dataclass
 class GraphWithOptions:
     graph: Graph
     build_options: dict[str, str] | None = field(default_factory=dict)
 
-
-def _checked(name: str, options: dict[str, str] | None) -> dict[str, str]:
-    expect_options(name, {} if options is None else options)
-    return options or {}
+    def __post_init__(self) -> None:
+        expect("graph", self.graph, Graph)
+        self.build_options = _checked("build_options", self.build_options)
 
 
 def build_initialize(global_options: dict[str, str] | None = None) -> None:
@@ -71,8 +75,7 @@ def _given_shapes(option: str, names: list[str]) -> dict[str, list[int]]:
 
 
 def _add(builder: tg.Builder, entry: GraphWithOptions, prefix: str) -> None:
-    expect("graph", entry.graph, Graph)
-    options = _global_options | _checked("build_options", entry.build_options)
+    options = _global_options | (entry.build_options or {})
     for name in sorted(_REFUSED_OPTIONS & options.keys()):
         unsupported(f"the build option {name}")
     try:
@@ -81,7 +84,11 @@ def _add(builder: tg.Builder, entry: GraphWithOptions, prefix: str) -> None:
         descs = [node._outputs[0].desc for node in nodes]
         types = [input_type(desc, shapes.get(node.name, desc.shape)) for node, desc in zip(nodes, descs)]
         inputs = [builder.input(prefix + node.name, *kind) for node, kind in zip(nodes, types)]
-        outputs = lower(builder, run_passes(entry.graph, types, options), inputs)
+        graph = run_passes(entry.graph, types, options, {})
+        variables = Variables(builder, graph, {})
+        outputs = lower(builder, graph, inputs, variables=variables)
+        for name in variables.written:
+            unsupported(f"a compiled file that writes to a variable, as to '{name}'; run it in a Session")
         if not outputs:
             raise tg.InvalidArgumentError("the graph has no outputs")
         for index, value in enumerate(outputs):

@@ -2,11 +2,11 @@
 
 import tensorgraft as tg
 
-from ._checks import expect, expect_list
-from ._lowering import PROTOTYPES, infer, input_nodes, input_type
-from .error import GeError
-from .graph import Graph, Node
-from .graph.node import INPUT_TYPES
+from .._checks import expect, expect_list
+from .._lowering import PROTOTYPES, infer, input_nodes, input_type
+from ..error import GeError
+from ..graph import Graph, Node
+from ..graph.node import INPUT_TYPES
 
 
 class GeUtils:
@@ -24,7 +24,9 @@ class GeUtils:
             )
         try:
             infer(
-                graph, [input_type(node._outputs[0].desc, shape) for node, shape in zip(nodes, input_shapes)]
+                graph,
+                [input_type(node._outputs[0].desc, shape) for node, shape in zip(nodes, input_shapes)],
+                {},
             )
         except tg.Error as error:
             raise GeError(str(error), "InferShape") from error
