@@ -1,4 +1,4 @@
-"""The tuned steps that pick or move elements: bags of embeddings, Pad, pixel shuffles and GridSample."""
+"""The tuned steps that pick or move elements: bags, gathers, Pad, pixel shuffles and GridSample."""
 
 import re
 from itertools import permutations
@@ -79,6 +79,19 @@ def test_pixel_shuffles_of_channels_last_images(op, block):
         f"g (float[a,b,c,d] stored) => (y) {{ {LAST} y = {op}blocksize={block}>(x) }}", opset=21
     )
     check_model(model, {"stored": random(2, 6, 12, 9 * block * block)}, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("index_type", ["int32", "int64"])
+@pytest.mark.parametrize("axis", range(3))
+def test_gather_elements_of_views(axis, index_type):
+    body = f"x = Transpose(stored) all = Expand(some, shape) y = GatherElements<axis={axis}>(x, all)"
+    model = parse_model(
+        f"g (float[7,9,5] stored, {index_type}[8,6] some) => (y) {{ {body} }}", shape=np.int64([4, 8, 6])
+    )
+    feeds = {"stored": random(7, 9, 5), "some": np.random.default_rng(0).integers(-5, 5, (8, 6), index_type)}
+    check_model(model, feeds, rtol=0, atol=0)
+    feeds["some"][7, 5] = -10
+    check_error(model, feeds, f"index -10 is out of range for axis {axis}")
 
 
 def sampling_model(layout, padding, aligns):

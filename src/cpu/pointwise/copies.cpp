@@ -1,12 +1,15 @@
-// Operators that copy, and here keep their input's layout.
+// Operators that copy, and here read their inputs as they lie.
 
 #include <algorithm>
+#include <array>
 
 #include "core/arrays/dtypes.h"
+#include "core/arrays/loop_nest.h"
 #include "core/memory/memory.h"
 #include "cpu/lowering.h"
 #include "ops/inference.h"
 #include "ops/onnx/movement/axes.h"
+#include "ops/onnx/movement/index_positions.h"
 #include "ops/size_operands.h"
 #include "runtime/plan/slot_value.h"
 
@@ -146,10 +149,50 @@ bool bind_block_shuffle(Binder& b) {
   return true;
 }
 
+/// One run of a GatherElements. The steps are those of the data and of the indices along the run, and that of
+/// the data along the axis.
+template <class Index>
+void pick_run(const float* data, const Index* indices, std::array<int64_t, 3> steps, int axis, int64_t size,
+              float* out, int64_t length) {
+  for (int64_t i = 0; i < length; ++i) {
+    int64_t position = indices[i * steps[1]];
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size)) [[unlikely]]
+      position = checked_position(position, axis, size);
+    out[i] = data[i * steps[0] + position * steps[2]];
+  }
+}
+
+/// Reads both inputs as they lie, so that indices which an Expand repeats for each head are not copied.
+bool bind_gather_elements(Binder& b) {
+  const Array& data = b.input(0);
+  const Array& indices = b.input(1);
+  const bool is_wide = indices.dtype == DType::kInt64;
+  if (data.dtype != DType::kFloat32 || data.size() == 0 || (!is_wide && indices.dtype != DType::kInt32))
+    return false;
+  const int axis = normalize_axis(b.call().get_int("axis"), data.rank());
+  Ints strides = data.strides;
+  strides[axis] = 0;
+  const Array output = b.dense_output();
+  b.emit([=, nest = LoopNest(output.shape, {strides, indices.strides, output.strides})](const Frame& frame) {
+    const std::array steps = {nest.inner_stride(0), nest.inner_stride(1), data.strides[axis]};
+    frame.threads().for_ranges(nest.size(), 2, [&](int64_t begin, int64_t end) {
+      nest.for_each_run(begin, end, [&](const int64_t* offsets, int64_t length) {
+        const auto pick = [&](const auto* given) {
+          pick_run(frame.at(data.place) + offsets[0], given + offsets[1], steps, axis, data.shape[axis],
+                   frame.at(output.place) + offsets[2], length);
+        };
+        is_wide ? pick(frame.at<int64_t>(indices.place)) : pick(frame.at<int32_t>(indices.place));
+      });
+    });
+  });
+  return true;
+}
+
 }  // namespace
 
 void add_copies_steps(StepTable& table) {
   table.add<bind_concat>("Concat");
+  table.add<bind_gather_elements>("GatherElements");
   table.add<bind_pad>("Pad");
   table.add<bind_block_shuffle<true>>("DepthToSpace");
   table.add<bind_block_shuffle<false>>("SpaceToDepth");
