@@ -37,6 +37,7 @@ Stages engine_stages(bool fuses_integers) {
   add_half_precision_rules(widening.opening);
   Stage fusing = simplifying;
   add_fusing_rules(fusing.rules);
+  add_pixel_shuffle_rules(fusing.rules);
   add_selection_rules(fusing.rules);
   add_spelled_norm_rules(fusing.rules);
   add_past_views_rules(fusing.rules);

@@ -16,6 +16,7 @@ void add_leftover_block_rules(Rules& rules);
 void add_epilogue_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 void add_padded_rows_rules(Rules& rules);
+void add_pixel_shuffle_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
 /// Makes GroupNormalization, and LayerNormalization of more spellings than a file's rules know.
 void add_spelled_norm_rules(Rules& rules);

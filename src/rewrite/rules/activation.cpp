@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/call.h"
+#include "ops/fused/fused_activation.h"
 #include "rewrite/operands.h"
 #include "rewrite/rules/rules.h"
 
@@ -69,10 +70,26 @@ Rule hard_swish() {
           }};
 }
 
+/// Hard sigmoid and hard swish as Paddle and TensorFlow spell them, with Clip(x + 3, 0, 6) / 6.
+Rule through_relu6(bool is_swish) {
+  const Pattern x = any();
+  const Pattern clip = op("Clip", {x + number(3)});
+  const Pattern swish = times(x * clip, 1.0 / 6) | times(x, 1.0 / 6) * clip;
+  return {"hard_swish", is_swish ? swish : times(clip, 1.0 / 6), [=](Match& m, Emitter& e) -> Replacement {
+            // The operators hold their sixth as a float32.
+            if (m[x]->type.dtype == DType::kFloat64) return nullptr;
+            const std::optional<Activation> bounds = activation_of(m.node(clip));
+            if (!bounds || bounds->alpha != 0 || bounds->beta != 6)
+              return m.refuse("the Clip is not from 0 to 6");
+            return is_swish ? e("HardSwish", {m[x]}) : e("HardSigmoid", {m[x]}, {{"alpha", 1.0 / 6}});
+          }};
+}
+
 }  // namespace
 
 void add_activation_rules(Rules& rules) {
-  rules.insert(rules.end(), {gelu(), gelu_tanh(), silu(), silu_with_slope(), hard_swish()});
+  rules.insert(rules.end(), {gelu(), gelu_tanh(), silu(), silu_with_slope(), hard_swish(),
+                             through_relu6(true), through_relu6(false)});
 }
 
 }  // namespace tensorgraft
