@@ -37,7 +37,7 @@ HWY_INLINE Vector logistic(Vector x, Vector exponent) {
   return hn::Div(x, hn::Add(splat(1), exp2_bounded(at_most(exponent, splat(128)))));
 }
 
-/// The normal distribution's upper tail for `a` in [0, 11], within 3e-8, and exactly 0 at the end. Its
+/// The normal distribution's upper tail for `a` from 0 on, within 3e-8, and exactly 0 from 11 on. Its
 /// logarithm is nearly a parabola, so a minimax fit of that serves the whole range without a division.
 HWY_INLINE Vector normal_tail(Vector a) {
   return exp2_bounded(polynomial(a, -1, -1.15110748F, -0.45918186F, -0.0525936314F, 0.00722595999F,
@@ -88,8 +88,9 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
   if constexpr (kKind == Kind::kSwish) return logistic(x, hn::Mul(x, hn::Mul(alpha, splat(-kLog2E))));
   if constexpr (kKind == Kind::kTanh) return hyperbolic_tangent(x);
   if constexpr (kKind == Kind::kGelu) {
-    const Vector tail = normal_tail(at_most(hn::Abs(x), splat(11)));
-    return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
+    // Only a positive x is bounded, so that infinity stays and minus infinity gives NaN, as in the formula.
+    const Vector a = hn::Abs(at_most(x, splat(11)));
+    return hn::NegMulAdd(a, normal_tail(a), at_least(x, splat(0)));
   }
   if constexpr (kKind == Kind::kGeluTanh) {
     // (1 + tanh u) / 2 is sigmoid(2u).
@@ -221,8 +222,9 @@ void activate(const Activation& f, const float* in, float* out, int64_t count) {
 }
 
 void activate_rows(const Activation& f, float* data, int64_t rows, int64_t columns, int64_t stride) {
-  if (f.kind != Activation::Kind::kIdentity)
-    TENSORGRAFT_DISPATCH(map_leaf)(f, data, data, rows, columns, stride);
+  if (f.kind == Activation::Kind::kIdentity) return;
+  if (stride == columns) return activate(f, data, data, rows * columns);
+  TENSORGRAFT_DISPATCH(map_leaf)(f, data, data, rows, columns, stride);
 }
 
 void combine(Arithmetic op, FloatRun a, FloatRun b, float* out, int64_t count) {
