@@ -30,6 +30,15 @@ std::unique_ptr<Step> lower_chain(Lowering& lowering);
 void find_separable_block(Joining& joining);
 std::unique_ptr<Step> lower_separable_block(Lowering& lowering);
 
+/// A pointwise convolution with a wider one before it, with a product by a factor for each image and channel
+/// before that, or with both. A band of pixels at a time goes through them all.
+void find_pointwise_block(Joining& joining);
+std::unique_ptr<Step> lower_pointwise_block(Lowering& lowering);
+
+/// A ConvTranspose and its activation, which is applied to each row once that is complete.
+void find_activated_transpose(Joining& joining);
+std::unique_ptr<Step> lower_activated_transpose(Lowering& lowering);
+
 /// Dense nodes that read the same value, as attention's three projections do. Their weights are not joined,
 /// so one that other nodes share is still packed once.
 void find_sibling_layers(Joining& joining);

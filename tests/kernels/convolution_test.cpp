@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "kernels/conv/depthwise.h"
+#include "kernels/conv/line_winograd.h"
+#include "kernels/conv/pixel_runs.h"
 #include "kernels/conv/planar_convolution.h"
 #include "kernels/conv/small_convolution.h"
 #include "kernels/conv/winograd.h"
@@ -43,8 +45,74 @@ TEST(Winograd, ATileEqualsTheDirectSum) {
   });
 }
 
+/// Each channel has a filter of its own, so that the products are of single floats.
+void check_line_tiles(const LineScheme& scheme, int64_t channels) {
+  constexpr int64_t kTiles = 3;
+  constexpr int64_t kPixels = LineScheme::kTile * kTiles - 1;
+  const std::vector<float> line = random_floats(30 * channels, 1);
+  const std::vector<float> taps = random_floats(scheme.taps * channels, 2);
+  const std::vector<float> zeros(channels);
+  const std::vector<float> gains(channels, 1);
+  const LineInput input = {line.data(), channels, 30, -3, 2, channels, zeros.data(), gains.data()};
+  const int64_t stride = scheme.points * channels;
+  const int64_t read = kTiles + scheme.chunks - 1;
+  std::vector<float> tiles(read * stride);
+  std::vector<float> energies(LineScheme::kTile * (read - 1) + scheme.points);
+  input.transform(scheme.points, read, tiles.data(), stride, energies.data());
+  for (int64_t i = 0; i < std::ssize(energies); ++i)
+    ASSERT_NEAR(energies[i], pixel_energy(input.pixel(i), channels, gains.data()), 1e-4);
+
+  std::vector<float> products(kTiles * stride);
+  for (int64_t i = 0; i < kTiles * stride; ++i) {
+    for (int64_t chunk = 0; chunk < scheme.chunks; ++chunk) {
+      double filter = 0;
+      for (int64_t tap = 0; tap < scheme.taps_of(chunk); ++tap) {
+        filter += double{scheme.filter_weights(i % stride / channels)[tap]} *
+                  taps[(LineScheme::kTile * chunk + tap) * channels + i % channels];
+      }
+      products[i] += static_cast<float>(filter * tiles[i + chunk * stride]);
+    }
+  }
+  std::vector<float> out((kPixels + 1) * channels, kUntouched);
+  LineOutput{out.data(), channels, kPixels, channels}.transform(
+      scheme.points, products.data(), stride,
+      {.bias = taps.data(), .residual = line.data(), .residual_stride = channels});
+  for (int64_t i = 0; i < std::ssize(out); ++i) {
+    double sum = double{taps[i % channels]} + line[i];
+    for (int64_t tap = 0; tap < scheme.taps; ++tap)
+      sum += double{input.pixel(i / channels + tap)[i % channels]} * taps[tap * channels + i % channels];
+    ASSERT_NEAR(out[i], i / channels < kPixels ? sum : kUntouched, 1e-5);
+  }
+}
+
+TEST(Winograd, TilesAlongALineEqualTheDirectSum) {
+  for_each_target([] {
+    for (int64_t taps = 3; taps <= 13; ++taps) {
+      for (const int64_t channels : {16, 17, 47}) check_line_tiles(LineScheme(taps), channels);
+    }
+  });
+}
+
+TEST(PixelRuns, ReachTheEndOfEachRunAndNoFurther) {
+  for_each_target([] {
+    for (int64_t length = 1; length <= 47; ++length) {
+      const std::vector<float> in = random_floats(3 * length, 1);
+      std::vector<float> sums(3 * (length + 1), kUntouched);
+      add_runs(in.data(), length, 3, length, sums.data(), length + 1);
+      std::vector<float> scaled(3 * length + 1, kUntouched);
+      scale_runs(in.data(), in.data(), 3, length, scaled.data());
+      for (int64_t i = 0; i < 3 * length; ++i) {
+        ASSERT_EQ(sums[i + i / length], kUntouched + in[i]);
+        ASSERT_EQ(scaled[i], in[i] * in[i % length]);
+      }
+      for (int64_t run = 0; run < 3; ++run) ASSERT_EQ(sums[run * (length + 1) + length], kUntouched);
+      ASSERT_EQ(scaled.back(), kUntouched);
+    }
+  });
+}
+
 /// The second of three input lines lies in the padding, and the pixels have a gap between them.
-void check_depthwise(DepthwiseLine line) {
+void check_depthwise(DepthwiseLine line, const Activation& activation = {Activation::Kind::kRelu}) {
   const int64_t stride = line.channels + 3;
   line.lines = 3;
   line.weight_stride = line.input_stride = line.out_stride = stride;
@@ -59,7 +127,7 @@ void check_depthwise(DepthwiseLine line) {
   line.convolve({.bias = weights.data(),
                  .residual = residual.data(),
                  .residual_stride = stride,
-                 .activation = {Activation::Kind::kRelu}});
+                 .activation = activation});
   for (int64_t i = 0; i < std::ssize(out); ++i) {
     const int64_t channel = i % stride;
     if (channel >= line.channels || i / stride >= line.pixels) {
@@ -73,16 +141,18 @@ void check_depthwise(DepthwiseLine line) {
       if (input != nullptr && x >= 0 && x < line.length)
         sum += double{input[x * stride + channel]} * weights[tap * stride + channel];
     }
-    ASSERT_NEAR(out[i], std::max(sum, 0.0), 2e-6);
+    ASSERT_NEAR(out[i], activation(sum), 2e-6);
   }
 }
 
 TEST(Depthwise, ALineEqualsTheDirectSum) {
   for_each_target([] {
-    for (const int64_t width : {3, 5, 7}) {
+    for (const int64_t width : {1, 2, 3, 4, 5, 7, 9}) {
       for (const int64_t step : {1, 2}) {
         check_depthwise(
             {.width = width, .step = step, .channels = 16, .length = 40, .first = -1, .pixels = 24});
+        check_depthwise({.width = width, .step = step, .channels = 9, .length = 20, .first = 0, .pixels = 9},
+                        {Activation::Kind::kHardSwish});
         check_depthwise(
             {.width = width, .step = step, .channels = 35, .length = 2, .first = -9, .pixels = 13});
       }
@@ -167,9 +237,10 @@ TEST(NarrowConvolution, GroupsEqualTheDirectSum) {
 
 TEST(NarrowConvolution, DotsEqualTheDirectSum) {
   for_each_target([] {
-    for (const int64_t inputs : {16, 37}) {
+    for (const auto& [width, outputs] : {std::pair{16, 3}, {37, 4}, {37, 5}}) {
+      const int64_t inputs = width;
       check_windows(
-          {1, inputs, 3}, [&](int64_t k, int64_t channel) { return channel * 2 * inputs + k; },
+          {1, inputs, outputs}, [&](int64_t k, int64_t channel) { return channel * 2 * inputs + k; },
           [&](const WindowRows& rows, const float* weights, const Epilogue& epilogue) {
             dot_windows(rows, inputs, weights, epilogue);
           });

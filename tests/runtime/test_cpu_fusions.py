@@ -11,6 +11,7 @@ from harness import assert_close, make_model, parse_model, random, run_onnxrunti
 
 WEIGHTS = {"w": random(16, 16), "u": random(16, 16, seed=1), "s": random(16), "p": random(16, 16, 1, 1)}
 WEIGHTS["d"] = random(16, 1, 3, 3)
+WEIGHTS |= {"widen": random(32, 16, 1, 1), "narrow": random(16, 32, 1, 1)}
 DEPTHWISE = "Conv<group=16, pads=[1,1,1,1]>"
 # The pass; a graph on which it fires; and one on which it nearly does, with the reason.
 CASES = [
@@ -24,6 +25,18 @@ CASES = [
         "separable_block",
         f"a = Conv(x, p) b = {DEPTHWISE}(a, d) y = Conv(b, p) z = Identity(x)",
         f"z = {DEPTHWISE}(x, d) y = Conv(z, p)",
+        "'z' is also an output",
+    ),
+    (
+        "pointwise_block",
+        "a = Conv(x, widen) y = Conv(a, narrow) z = Identity(x)",
+        "z = Conv(x, widen) y = Conv(z, narrow)",
+        "'z' is also an output",
+    ),
+    (
+        "activated_transpose",
+        "a = ConvTranspose(x, p) y = Relu(a) z = Identity(x)",
+        "z = ConvTranspose(x, p) y = Relu(z)",
         "'z' is also an output",
     ),
     (
@@ -71,7 +84,7 @@ def test_a_fusion(name, fires, misses, reason):
 
 
 def test_any_pass_can_be_skipped_and_a_misspelt_one_is_named():
-    assert "dense" not in session_for(CASES[2][1], skip=["dense"]).report.fired
+    assert "dense" not in session_for("y = MatMul(x, w) z = Neg(x)", skip=["dense"]).report.fired
     with pytest.raises(tg.InvalidArgumentError, match="no pass 'sibling_layer'.*'sibling_layers'"):
         session_for(CASES[2][1], skip=["sibling_layer"])
 

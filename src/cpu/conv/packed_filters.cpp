@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "core/arrays/strided_copy.h"
 #include "core/memory/memory.h"
+#include "cpu/conv/clipped_taps.h"
 #include "cpu/conv/pixel_table.h"
 #include "cpu/conv/planar_lines.h"
 #include "kernels/attention/score_math.h"
 #include "kernels/conv/small_convolution.h"
 #include "kernels/gemm/gemm_panel.h"
+#include "kernels/gemm/paired_weights.h"
 #include "kernels/gemm/thin_gemm.h"
 #include "kernels/simd/simd.h"
 #include "kernels/simd/transpose.h"
+#include "kernels/vector/row_math.h"
 
 namespace tensorgraft {
 namespace {
@@ -53,16 +57,19 @@ bool is_pointwise(const Window& window) {
 /// vectors, which a few taps alone do not fill.
 void pack_dense_panel(const std::byte* from, int64_t output_stride, int64_t inputs, int64_t taps,
                       const PanelLayout& layout, float* panel) {
-  constexpr int64_t kRows = 128;
+  constexpr int64_t kRows = 144;
   const int64_t width = layout.width;
+  if (taps == 1) return transpose_words(from, output_stride * kFloatBytes, width, inputs, panel, width);
   std::vector<float> rows(kRows * width);
-  for (int64_t first = 0; first < inputs * taps; first += kRows) {
+  for (int64_t first = 0, tap = 0; first < inputs * taps; first += kRows) {
     const int64_t count = std::min(kRows, inputs * taps - first);
     transpose_words(from + first * kFloatBytes, output_stride * kFloatBytes, width, count, rows.data(),
                     width);
-    for (int64_t row = first; row < first + count; ++row) {
-      std::copy_n(&rows[(row - first) * width], width,
-                  panel + row % taps * layout.tap_stride + row / taps * width);
+    for (int64_t row = 0; row < count; ++row) {
+      std::copy_n(&rows[row * width], width, panel + tap * layout.tap_stride);
+      if (++tap < taps) continue;
+      tap = 0;
+      panel += width;
     }
   }
 }
@@ -89,6 +96,17 @@ FilterView grouped_filters(const Weight& weight, int64_t groups) {
   return view;
 }
 
+std::optional<FilterView> constant_filters(const Lowering& l, const WeightPtr& weight) {
+  const int64_t groups = l.get_int("group");
+  if (!weight || weight->shape().size() < 3 || groups < 1 || weight->shape()[0] % groups != 0)
+    return std::nullopt;
+  return grouped_filters(*weight, groups);
+}
+
+bool are_finite(const float* filters, int64_t count) {
+  return are_within(std::numeric_limits<float>::max(), filters, 1, count, 0);
+}
+
 void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, float* to,
                         const Threads& threads) {
   const int64_t width = layout.width;
@@ -108,9 +126,9 @@ void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, fl
     return StridedCopy(DType::kFloat32, shape, from_strides, to_strides);
   };
   const int64_t panels = divide_up(outputs, width);
-  const bool is_dense = layout.fold == 1 && taps > 1 &&
-                        std::ranges::equal(IntSpan(filters.strides).subspan(2),
-                                           dense_strides(IntSpan(filters.shape).subspan(2)));
+  const bool is_dense =
+      layout.fold == 1 && std::ranges::equal(IntSpan(filters.strides).subspan(2),
+                                             dense_strides(IntSpan(filters.shape).subspan(2)));
   const StridedCopy whole = copy_of(width);
   const StridedCopy last = copy_of(outputs - (panels - 1) * width);
   threads.for_ranges(filters.shape[0] * panels, taps * inputs * width, [&](int64_t begin, int64_t end) {
@@ -131,12 +149,17 @@ void pack_filter_panels(const FilterView& filters, const PanelLayout& layout, fl
   });
 }
 
+PackedFilters::Form PackedFilters::product_form(IntSpan shape) {
+  return ThinProduct::fold_for(element_count(shape.subspan(3)), shape[2], shape[1]) > 1 ? Form::kFolded
+                                                                                        : Form::kPanels;
+}
+
 PackedFilters::Form PackedFilters::form_of(IntSpan shape) {
   const SmallGroups groups = {shape[0], shape[2], shape[1]};
   const int64_t lanes = vector_lanes();
   const int64_t taps = element_count(shape.subspan(3));
   const int64_t fold = ThinProduct::fold_for(taps, groups.inputs, groups.outputs);
-  const Form wide = fold > 1 ? Form::kFolded : Form::kPanels;
+  const Form wide = product_form(shape);
   if (groups.groups > 1) {
     if (groups.inputs == 1 && groups.outputs == 1) return Form::kDepthwise;
     // Picking lanes is as fast as a tile that is one vector wide.
@@ -169,8 +192,14 @@ PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, cons
   auto* memory = reinterpret_cast<float*>(store.reserve(bytes(), threads));
   pack(filters, memory, threads);
   floats_.constant = memory;
-  if (form_ == Form::kPanels && groups_ == 1 && filters.strides == dense_strides(filters.shape))
-    store.note_packing(filters.data, {{memory, depth_, outputs_}, true, depth_ / inputs_});
+  if (form_ != Form::kPanels || groups_ > 1) return;
+  constant_matrix_ = {memory, depth_, outputs_};
+  if (filters.strides == dense_strides(filters.shape))
+    store.note_packing(filters.data, {constant_matrix_, true, depth_ / inputs_});
+  // With narrow vectors, only a deep product repays copying its rows.
+  constexpr int64_t kLeastPairedLanes = 3072;
+  if (depth_ == inputs_ && depth_ * vector_lanes() >= kLeastPairedLanes && gains_from_pairs())
+    constant_matrix_.allow_pairs(threads);
 }
 
 PackedFilters::PackedFilters(const FilterView& filters, Binder& binder, std::optional<Form> form)
@@ -207,12 +236,25 @@ Epilogue PackedFilters::epilogue_of(const Output& output, const Frame& frame) co
           .activation = output.activation};
 }
 
+bool PackedFilters::may_skip_padding() const {
+  return floats_.constant != nullptr && are_finite(floats_.constant, groups_ * group_floats());
+}
+
+double PackedFilters::share_of_products(const Window& window) const {
+  // Taking the taps one at a time costs about a tenth more.
+  constexpr double kLargestShare = 0.85;
+  const double share =
+      form_ == Form::kPanels && groups_ == 1 ? ClippedTaps::share_of_products(window, inputs_) : 1;
+  return share < kLargestShare && may_skip_padding() ? share : 1;
+}
+
 void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
   b.count_multiplies(b.input(0).shape[0] * element_count(window.output) * groups_ * outputs_ * depth_);
   const bool is_product = form_ == Form::kPanels || form_ == Form::kFolded;
   // A group with larger filters is worth a product of its own, with its blocking and its barrier.
   const bool is_small = outputs_ <= width_ || group_floats() * kFloatBytes <= level2_cache_bytes() / 8;
-  if (form_ == Form::kDepthwise && PixelTable::suits_depthwise_lines(window, groups_)) {
+  if (form_ == Form::kDepthwise && PixelTable::suits_depthwise_lines(window, groups_) &&
+      (floats_.constant == nullptr || may_skip_padding())) {
     emit_depthwise(b, std::move(window), output);
   } else if (is_product && groups_ == 1 && is_pointwise(window)) {
     emit_pointwise(b, output);
@@ -221,6 +263,8 @@ void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
   } else if (groups_ == 1 && output.residual.buffer < 0 && PlanarLines::suit(window, inputs_) &&
              b.input(0).strides.back() == 1) {
     emit_planar(b, std::move(window), output);
+  } else if (share_of_products(window) < 1) {
+    emit_clipped(b, std::move(window), output);
   } else {
     emit_gathered(b, std::move(window), output);
   }
@@ -228,9 +272,11 @@ void PackedFilters::emit(Binder& b, Window window, const Output& output) const {
 
 void PackedFilters::multiply(const float* floats, const float* in, int64_t pixels, float* out,
                              const Epilogue& epilogue, const Threads& threads) const {
-  if (form_ == Form::kPanels)
-    return gemm(in, inputs_, pixels, PackedMatrix(floats, depth_, outputs_), out, outputs_, epilogue,
-                threads);
+  if (form_ == Form::kPanels) {
+    const PackedMatrix filters =
+        floats_.constant != nullptr ? constant_matrix_ : PackedMatrix(floats, depth_, outputs_);
+    return gemm(in, inputs_, pixels, filters, out, outputs_, epilogue, threads);
+  }
   threads.for_ranges(pixels, inputs_ * width_ / 16 + 1, [&](int64_t begin, int64_t end) {
     const ThinProduct product = {.a = in + begin * inputs_,
                                  .a_stride = inputs_,
@@ -251,39 +297,44 @@ void PackedFilters::convolve_windows(const WindowRows& rows, const float* floats
   if (form_ == Form::kDots) return dot_windows(rows, inputs_, floats, epilogue);
   if (form_ == Form::kSmallGroups)
     return SmallGroups{groups_, inputs_, outputs_}.convolve(rows, floats, epilogue);
+  WindowRows own = rows;
   for (int64_t group = first_group; group < end_group; ++group) {
-    for (int64_t column = 0; column < outputs_; column += width_) {
-      const float* panel = floats + group * group_floats() + column * depth_;
-      const int64_t channel = group * outputs_ + column;
-      if (form_ == Form::kFolded) {
-        const ThinProduct product = {.table = rows.table,
-                                     .a_stride = rows.pixels,
-                                     .table_offset = group * inputs_,
-                                     .taps = rows.taps,
-                                     .depth = inputs_,
-                                     .b = panel,
-                                     .fold = fold_,
-                                     .c = rows.out + channel,
-                                     .c_stride = rows.channels,
-                                     .rows = rows.pixels,
-                                     .columns = outputs_};
-        product.multiply(epilogue.at(0, channel));
-        continue;
-      }
-      multiply_panel({.table = rows.table,
-                      .a_stride = rows.pixels,
-                      .table_offset = group * inputs_,
-                      .taps = rows.taps,
-                      .depth = inputs_,
-                      .b = panel,
-                      .b_stride = width_,
-                      .next_b = panel + depth_ * width_,
-                      .c = rows.out + channel,
-                      .c_stride = rows.channels,
-                      .rows = rows.pixels,
-                      .columns = std::min(width_, outputs_ - column),
-                      .epilogue = epilogue.at(0, channel)});
-    }
+    own.out = rows.out + group * outputs_;
+    multiply(floats + group * group_floats(), own, group * inputs_, epilogue.at(0, group * outputs_));
+  }
+}
+
+void PackedFilters::multiply(const float* floats, const WindowRows& rows, int64_t offset,
+                             const Epilogue& epilogue) const {
+  if (form_ == Form::kFolded) {
+    const ThinProduct product = {.table = rows.table,
+                                 .a_stride = rows.pixels,
+                                 .table_offset = offset,
+                                 .taps = rows.taps,
+                                 .depth = inputs_,
+                                 .b = floats,
+                                 .fold = fold_,
+                                 .c = rows.out,
+                                 .c_stride = rows.channels,
+                                 .rows = rows.pixels,
+                                 .columns = outputs_};
+    return product.multiply(epilogue);
+  }
+  const int64_t depth = rows.taps * inputs_;
+  for (int64_t column = 0; column < outputs_; column += width_) {
+    multiply_panel({.table = rows.table,
+                    .a_stride = rows.pixels,
+                    .table_offset = offset,
+                    .taps = rows.taps,
+                    .depth = inputs_,
+                    .b = floats + column * depth,
+                    .b_stride = width_,
+                    .next_b = floats + (column + width_) * depth,
+                    .c = rows.out + column,
+                    .c_stride = rows.channels,
+                    .rows = rows.pixels,
+                    .columns = std::min(width_, outputs_ - column),
+                    .epilogue = epilogue.at(0, column)});
   }
 }
 
@@ -315,6 +366,14 @@ void PackedFilters::emit_depthwise(Binder& b, Window window, const Output& outpu
           in = channels_last_input(b), output](const Frame& frame) {
     table.convolve_depthwise(frame.at(in), floats_.at(frame), frame.at(output.place),
                              epilogue_of(output, frame), frame.threads());
+  });
+}
+
+void PackedFilters::emit_clipped(Binder& b, Window window, const Output& output) const {
+  b.emit([*this, taps = ClippedTaps(std::move(window), b.input(0).shape[0]), in = channels_last_input(b),
+          output](const Frame& frame) {
+    taps.convolve(frame.at(in), matrix(frame, 0), frame.at(output.place), epilogue_of(output, frame),
+                  frame.threads());
   });
 }
 

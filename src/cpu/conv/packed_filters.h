@@ -24,6 +24,11 @@ struct FilterView {
 /// A convolution's weight with its first axis split into groups, which must divide it.
 FilterView grouped_filters(const Weight& weight, int64_t groups);
 FilterView grouped_filters(const Array& weight, int64_t groups);
+/// The same for a node's weight; nothing if that is not constant, or the node is malformed.
+std::optional<FilterView> constant_filters(const Lowering& l, const WeightPtr& weight);
+
+/// Whether a kernel may leave out the padding, or add some: zero times an infinity is NaN.
+bool are_finite(const float* filters, int64_t count);
 
 /// Floats that were packed at lowering, or that an earlier task of each run packs.
 struct PackedFloats {
@@ -66,6 +71,8 @@ class PackedFilters {
   };
 
   static Form form_of(IntSpan shape);
+  /// The better of the two forms that `multiply` takes.
+  static Form product_form(IntSpan shape);
 
   /// They take the form that suits their shape, unless one is given.
   PackedFilters(const FilterView& filters, WeightStore& store, const Threads& threads,
@@ -80,6 +87,15 @@ class PackedFilters {
   void multiply(const float* floats, const float* in, int64_t pixels, float* out, const Epilogue& epilogue,
                 const Threads& threads) const;
 
+  /// Applies one group's filters, folded or in panels, to windows whose pixels each start `offset` floats in.
+  /// The filters lie at `floats`, and have as many taps as the windows.
+  void multiply(const float* floats, const WindowRows& rows, int64_t offset, const Epilogue& epilogue) const;
+
+  /// The products that `emit` would do, over those of whole windows.
+  double share_of_products(const Window& window) const;
+  Epilogue epilogue_of(const Output& output, const Frame& frame) const;
+
+  int64_t width() const { return width_; }
   Form form() const { return form_; }
   const PackedFloats& floats() const { return floats_; }
 
@@ -90,11 +106,12 @@ class PackedFilters {
   size_t bytes() const;
   void pack(const FilterView& filters, float* to, const Threads& threads) const;
   PackedMatrix matrix(const Frame& frame, int64_t group) const;
-  Epilogue epilogue_of(const Output& output, const Frame& frame) const;
+  bool may_skip_padding() const;
   void convolve_windows(const WindowRows& rows, const float* floats, const Epilogue& epilogue,
                         int64_t first_group, int64_t end_group) const;
   void emit_windows(Binder& binder, Window window, const Output& output) const;
   void emit_depthwise(Binder& binder, Window window, const Output& output) const;
+  void emit_clipped(Binder& binder, Window window, const Output& output) const;
   void emit_planar(Binder& binder, Window window, const Output& output) const;
   void emit_pointwise(Binder& binder, const Output& output) const;
   void emit_gathered(Binder& binder, Window window, const Output& output) const;
@@ -107,6 +124,7 @@ class PackedFilters {
   int64_t fold_;
   int64_t width_;  ///< The outputs in a panel, with its padding.
   PackedFloats floats_;
+  PackedMatrix constant_matrix_;  ///< Of constant filters in panels, if they have one group.
 };
 
 }  // namespace tensorgraft

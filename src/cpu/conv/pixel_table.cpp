@@ -34,8 +34,12 @@ inline void PixelTable::point_along(const float* line, int64_t x, int64_t step, 
   const auto width = static_cast<uint64_t>(line != nullptr ? window_.input.back() : 0);
   const int64_t channels = channels_;
   const float* padding = padding_.data();
-  for (int64_t i = 0; i < count; ++i, x += step)
-    entries[i] = static_cast<uint64_t>(x) < width ? line + x * channels : padding;
+  const auto is_outside = [&](int64_t i) { return static_cast<uint64_t>(x + i * step) >= width; };
+  int64_t first = 0;
+  while (first < count && is_outside(first)) entries[first++] = padding;
+  while (first < count && is_outside(count - 1)) entries[--count] = padding;
+  if (first < count)
+    point_in_steps(line + (x + first * step) * channels, step * channels, count - first, entries + first);
 }
 
 void PixelTable::locate(const float* images, int64_t first, int64_t count, const float** table) const {
@@ -80,8 +84,7 @@ bool PixelTable::suits_depthwise_lines(const Window& window, int64_t channels) {
   const int64_t dilation = window.dilations.back();
   const bool fills_runs = dilation > 0 && window.strides.back() == 1 &&
                           window.output.back() >= dilation * (DepthwiseLine::kRun - 1);
-  return (dilation == 1 || fills_runs) &&
-         DepthwiseLine::supports(window.kernel.back(), window.strides.back(), channels);
+  return (dilation == 1 || fills_runs) && DepthwiseLine::supports(window.strides.back(), channels);
 }
 
 void PixelTable::convolve_depthwise(const float* images, const float* weights, float* out,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <vector>
 
 #include "core/function_ref.h"
@@ -8,6 +9,17 @@
 #include "runtime/plan/step.h"
 
 namespace tensorgraft {
+
+/// Sets `count` entries to `first`, `first + step` and so on.
+inline void point_in_steps(const float* first, int64_t step, int64_t count, const float** entries) {
+  using Pair = uintptr_t __attribute__((vector_size(2 * sizeof(uintptr_t))));
+  const uintptr_t bytes = step * sizeof(float);
+  Pair pair = {reinterpret_cast<uintptr_t>(first), reinterpret_cast<uintptr_t>(first) + bytes};
+  int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + 2 <= count; i += 2, pair += 2 * bytes) std::memcpy(entries + i, &pair, sizeof(pair));
+  if (i < count) entries[i] = first + i * step;
+}
 
 /// Finds the input pixels that a window reads in a batch of dense channels-last images. Output pixels are
 /// numbered through the whole batch. The window's pads and dilations may be negative.

@@ -12,6 +12,11 @@
 namespace tensorgraft {
 namespace {
 
+/// A dilated axis is so many plain ones, interleaved.
+int64_t tiles_along(int64_t size, int64_t dilation) {
+  return dilation * divide_up(divide_up(size, dilation), kWinogradOutput);
+}
+
 /// The tiles of a batch of images, numbered row by row, and their transforms.
 class Tiling {
  public:
@@ -19,8 +24,8 @@ class Tiling {
       : window_(std::move(window)),
         inputs_(inputs),
         outputs_(outputs),
-        down_(divide_up(window_.output[0], kWinogradOutput)),
-        across_(divide_up(window_.output[1], kWinogradOutput)),
+        down_(tiles_along(window_.output[0], window_.dilations[0])),
+        across_(tiles_along(window_.output[1], window_.dilations[1])),
         count_(images * down_ * across_),
         zeros_(inputs) {}
 
@@ -31,16 +36,16 @@ class Tiling {
     const WinogradPixels pixels = pixels_of(images, tile);
     const float energy = winograd_input(pixels, inputs_, gains, planes, stride);
     const Target to = target_of(tile);
-    return is_even_tile(pixels, inputs_, gains, energy, to.rows, to.columns);
+    return to.rows > 0 && is_even_tile(pixels, inputs_, gains, energy, to.rows, to.columns);
   }
 
   void write(const float* planes, int64_t stride, int64_t tile, float* images,
              const Epilogue& epilogue) const {
     const Target to = target_of(tile);
-    winograd_output(
-        planes, stride,
-        {images + to.pixel * outputs_, outputs_, window_.output[1] * outputs_, to.rows, to.columns, outputs_},
-        epilogue.at(to.pixel, 0));
+    winograd_output(planes, stride,
+                    {images + to.pixel * outputs_, pixel_step() * outputs_, line_step() * outputs_, to.rows,
+                     to.columns, outputs_},
+                    epilogue.at(to.pixel, 0));
   }
 
   /// Sums each window of the tile by itself.
@@ -57,7 +62,9 @@ class Tiling {
           const int64_t tap = i / kWinogradOutput;
           table[i] = pixels[(y + tap / 3) * kWinogradInput + tap % 3 + i % kWinogradOutput];
         }
-        const int64_t pixel = to.pixel + y * window_.output[1];
+        const int64_t pixel = to.pixel + y * line_step();
+        Epilogue own = epilogue.at(pixel, column);
+        own.residual_stride *= pixel_step();
         multiply_panel({.table = table.data(),
                         .a_stride = kWinogradOutput,
                         .taps = kTaps,
@@ -65,35 +72,43 @@ class Tiling {
                         .b = filters.panel(column),
                         .b_stride = width,
                         .c = out + pixel * outputs_ + column,
-                        .c_stride = outputs_,
+                        .c_stride = pixel_step() * outputs_,
                         .rows = to.columns,
                         .columns = std::min(width, outputs_ - column),
-                        .epilogue = epilogue.at(pixel, column)});
+                        .epilogue = own});
       }
     }
   }
 
  private:
-  /// A tile's part of the output.
+  /// A tile's part of the output. The last tile of an interleaved axis may have none, and then has no rows.
   struct Target {
     int64_t pixel;
     int64_t rows;
     int64_t columns;
   };
 
+  int64_t line_step() const { return window_.dilations[0] * window_.output[1]; }
+  int64_t pixel_step() const { return window_.dilations[1]; }
+
   Target target_of(int64_t tile) const {
     const auto [image, top, left] = corner(tile);
-    return {(image * window_.output[0] + top) * window_.output[1] + left,
-            std::min(kWinogradOutput, window_.output[0] - top),
-            std::min(kWinogradOutput, window_.output[1] - left)};
+    if (top >= window_.output[0] || left >= window_.output[1]) return {};
+    const auto count_from = [&](int64_t first, size_t axis) {
+      const int64_t rest = window_.output[axis] - first;
+      const int64_t dilation = window_.dilations[axis];
+      return rest >= kWinogradOutput * dilation ? kWinogradOutput : divide_up(rest, dilation);
+    };
+    return {(image * window_.output[0] + top) * window_.output[1] + left, count_from(top, 0),
+            count_from(left, 1)};
   }
 
   WinogradPixels pixels_of(const float* images, int64_t tile) const {
     const auto [image, top, left] = corner(tile);
     WinogradPixels pixels;
     for (int64_t i = 0; i < kWinogradPlanes; ++i) {
-      const int64_t y = top - window_.pads_begin[0] + i / kWinogradInput;
-      const int64_t x = left - window_.pads_begin[1] + i % kWinogradInput;
+      const int64_t y = top - window_.pads_begin[0] + i / kWinogradInput * window_.dilations[0];
+      const int64_t x = left - window_.pads_begin[1] + i % kWinogradInput * window_.dilations[1];
       const bool inside = y >= 0 && y < window_.input[0] && x >= 0 && x < window_.input[1];
       pixels[i] =
           inside ? images + ((image * window_.input[0] + y) * window_.input[1] + x) * inputs_ : zeros_.data();
@@ -102,8 +117,11 @@ class Tiling {
   }
 
   std::array<int64_t, 3> corner(int64_t tile) const {
-    return {tile / across_ / down_, tile / across_ % down_ * kWinogradOutput,
-            tile % across_ * kWinogradOutput};
+    const auto start = [&](int64_t index, size_t axis) {
+      const int64_t dilation = window_.dilations[axis];
+      return index / dilation * dilation * kWinogradOutput + index % dilation;
+    };
+    return {tile / across_ / down_, start(tile / across_ % down_, 0), start(tile % across_, 1)};
   }
 
   Window window_;
@@ -131,12 +149,14 @@ bool has_fitting_shape(const FilterView& filters) {
 }
 
 /// Whether images of this size repay reading filters that are four times as large, `passes` times over.
-bool repays(int64_t images, int64_t height, int64_t width, int64_t passes) {
-  const double pixels =
-      static_cast<double>(images) * static_cast<double>(height) * static_cast<double>(width);
-  const double tiles = static_cast<double>(images) *
-                       std::ceil(static_cast<double>(height) / kWinogradOutput) *
-                       std::ceil(static_cast<double>(width) / kWinogradOutput);
+bool repays(int64_t images, IntSpan sizes, IntSpan dilations, int64_t passes) {
+  auto pixels = static_cast<double>(images);
+  double tiles = pixels;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    if (dilations[axis] < 1 || dilations[axis] > sizes[axis]) return false;
+    pixels *= static_cast<double>(sizes[axis]);
+    tiles *= static_cast<double>(tiles_along(sizes[axis], dilations[axis]));
+  }
   // Tiles that are half empty still save half the products.
   constexpr int64_t kHalfATile = kWinogradOutput * kWinogradOutput / 2;
   // A weight comes from memory once, and must be used by two tiles' worth of rows to keep pace with it. The
@@ -150,22 +170,31 @@ bool repays(int64_t images, int64_t height, int64_t width, int64_t passes) {
 
 bool WinogradFilters::suits(const FilterView& filters, const Window& window, int64_t images) {
   // Writing them takes about three times as long as reading them.
-  return has_fitting_shape(filters) && window.strides == Ints{1, 1} && window.dilations == Ints{1, 1} &&
-         repays(images, window.output[0], window.output[1], 4);
+  return has_fitting_shape(filters) && window.strides == Ints{1, 1} &&
+         repays(images, window.output, window.dilations, 4);
 }
 
 bool WinogradFilters::suits(const FilterView& filters, const Lowering& l) {
   const Ints& shape = filters.shape;
-  const auto is_plain = [&](const char* name) { return !l.has(name) || l.get_ints(name) == Ints{1, 1}; };
-  if (!has_fitting_shape(filters) || !is_plain("strides") || !is_plain("dilations")) return false;
+  const Ints dilations = l.has("dilations") ? l.get_ints("dilations") : Ints{1, 1};
+  if (!has_fitting_shape(filters) || (l.has("strides") && l.get_ints("strides") != Ints{1, 1}) ||
+      dilations.size() != 2)
+    return false;
   const Type& type = l.node().output()->type;
   if (type.rank() == 4 && all_constant(std::span(*type.shape).subspan(2))) {
+    // Such as a prompt and its negative. A larger guess would cost many networks memory that they never use.
+    constexpr int64_t kUsualBatch = 2;
     const Dims& sizes = *type.shape;
-    return repays(sizes[0].is_constant() ? sizes[0].value() : 1, sizes[2].value(), sizes[3].value(), 1);
+    return repays(sizes[0].is_constant() ? sizes[0].value() : kUsualBatch,
+                  Ints{sizes[2].value(), sizes[3].value()}, dilations, 1);
   }
-  // Networks shrink their images as they add channels.
+  // Networks shrink their images as they add channels, unless they dilate instead. Most of a widely dilated
+  // window lies in the padding.
   constexpr int64_t kMostChannelsOfALargeImage = 256;
-  return std::min(shape[1], shape[2]) <= kMostChannelsOfALargeImage;
+  constexpr int64_t kWidestDilation = 4;
+  const int64_t dilation = std::max(dilations[0], dilations[1]);
+  return dilation <= kWidestDilation &&
+         std::min(shape[1], shape[2]) <= kMostChannelsOfALargeImage * (dilation > 1 ? 2 : 1);
 }
 
 WinogradFilters::WinogradFilters(const FilterView& filters, WeightStore& store, const Threads& threads)
@@ -174,7 +203,7 @@ WinogradFilters::WinogradFilters(const FilterView& filters, WeightStore& store, 
       plain_(filters, store, threads, PackedFilters::Form::kPanels) {
   const PackedMatrix matrix = plain_matrix(plain_.floats().constant);
   auto* gains = reinterpret_cast<float*>(store.reserve(inputs_ * sizeof(float), threads));
-  if (!survey_filters(matrix, gains)) return;
+  if (!survey_filters(matrix, 9, gains)) return;
   auto* planes =
       reinterpret_cast<float*>(store.reserve(kWinogradPlanes * filter_stride() * sizeof(float), threads));
   transform(matrix, planes, threads);
@@ -190,7 +219,7 @@ WinogradFilters::WinogradFilters(const FilterView& filters, Binder& binder)
   gains_.place = binder.scratch(inputs_ * sizeof(float));
   binder.emit([*this](const Frame& frame) {
     const PackedMatrix matrix = plain_matrix(plain_.floats().at(frame));
-    if (!survey_filters(matrix, frame.at(gains_.place))) std::fill_n(frame.at(gains_.place), inputs_, NAN);
+    if (!survey_filters(matrix, 9, frame.at(gains_.place))) std::fill_n(frame.at(gains_.place), inputs_, NAN);
     transform(matrix, frame.at(planes_.place), frame.threads());
   });
 }
@@ -212,8 +241,11 @@ void WinogradFilters::transform(const PackedMatrix& filters, float* planes, cons
 }
 
 void WinogradFilters::emit(Binder& b, const Window& window, const PackedFilters::Output& output) const {
-  if (planes_.constant == nullptr && planes_.place.buffer < 0) return plain_.emit(b, window, output);
-  const Tiling tiling(window, b.input(0).shape[0], inputs_, outputs_);
+  const int64_t images = b.input(0).shape[0];
+  if ((planes_.constant == nullptr && planes_.place.buffer < 0) ||
+      !repays(images, window.output, window.dilations, 1))
+    return plain_.emit(b, window, output);
+  const Tiling tiling(window, images, inputs_, outputs_);
   const Place in = b.input_in_order(0, channels_last(4)).place;
   b.count_multiplies(element_count(b.output_shape()) * 9 * inputs_);
 

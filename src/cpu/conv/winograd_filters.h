@@ -4,7 +4,7 @@
 
 namespace tensorgraft {
 
-/// The filters of a 3x3 convolution with one group and no stride or dilation, in Winograd's form. They take
+/// The filters of a 3x3 convolution with one group and no stride, in Winograd's form. They take
 /// four times the memory and a quarter of the multiplications. The plain filters are kept too, for the tiles
 /// whose range would let one window's rounding, NaN or infinity spoil another.
 class WinogradFilters {

@@ -5,9 +5,9 @@
 
 #include "core/memory/memory.h"
 #include "cpu/low_precision/codings.h"
+#include "cpu/lowering.h"
 #include "kernels/conv/window_math.h"
 #include "ops/onnx/images/resize_geometry.h"
-#include "runtime/plan/reference_step.h"
 
 namespace tensorgraft {
 namespace {
@@ -126,6 +126,23 @@ bool keeps_channels(Binder& b) {
   return true;
 }
 
+PixelSampler sampler_for(Binder& b) {
+  const Inference& call = b.call();
+  // Only the scales and sizes are read, and inference has asked for those.
+  const size_t scales_at = call.version() < 11 ? 1 : 2;
+  std::vector<Datum> operands(call.input_count());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!call.has_input(i)) continue;
+    const Array& input = b.input(i);
+    operands[i] = i >= scales_at && input.size() > 0 ? call.constant(i).value()
+                                                     : Tensor::borrow(input.dtype, input.shape, nullptr);
+  }
+  const Type type = Type::of(b.input(0).dtype, to_dims(b.output_shape()));
+  Datum unused;
+  Evaluator evaluator;
+  return {KernelCall(call, operands, {&type, 1}, {&unused, 1}, evaluator), b.input(0).shape[1]};
+}
+
 bool bind_resize(Binder& b) {
   // With fewer, finding a pixel's taps costs more than the copies to channels-first and back.
   constexpr int64_t kLeastChannels = 8;
@@ -136,18 +153,13 @@ bool bind_resize(Binder& b) {
     return false;
   }
   const Ints order = channels_last(x.rank());
-  std::vector<Array> inputs = {b.input_in_order(0, order)};
-  for (size_t i = 1; i < b.call().input_count(); ++i) inputs.push_back(b.dense_input(i));
+  const Place in = b.input_in_order(0, order).place;
   const Array y = b.output_in_order(0, order);
-  b.emit([call = Call(b.call()), inputs, y, type = Type::of(y.dtype, to_dims(y.shape))](const Frame& frame) {
-    const std::vector<Datum> operands = borrow_arrays(inputs, frame);
-    Datum unused;
-    const PixelSampler sampler(KernelCall(call, operands, {&type, 1}, {&unused, 1}, frame.evaluator()),
-                               y.shape[1]);
+  b.emit([sampler = sampler_for(b), in, y](const Frame& frame) {
     frame.threads().for_ranges(y.size() / y.shape[1], y.shape[1], [&](int64_t begin, int64_t end) {
       if (is_bytes(y.dtype))
-        return sampler.sample(frame.at<uint8_t>(inputs[0].place), frame.at<uint8_t>(y.place), begin, end);
-      sampler.sample(frame.at(inputs[0].place), frame.at(y.place), begin, end);
+        return sampler.sample(frame.at<uint8_t>(in), frame.at<uint8_t>(y.place), begin, end);
+      sampler.sample(frame.at(in), frame.at(y.place), begin, end);
     });
   });
   return true;

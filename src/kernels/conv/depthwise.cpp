@@ -27,35 +27,72 @@ HWY_INLINE Vector in_register(Vector v) {
   return v;
 }
 
-/// The run from `pixel` on. At an edge, bit x of `inside` says whether the run's input x is in the image.
+/// Bit x says whether x lies from `begin` up to `end`, for as many inputs as a run can read at a time.
+HWY_INLINE uint32_t bits_between(int64_t begin, int64_t end) {
+  const auto below = [](int64_t x) { return (uint32_t{1} << std::clamp<int64_t>(x, 0, 31)) - 1; };
+  return below(end) & ~below(begin);
+}
+
+/// Adds the products of `kWidth` neighbouring taps. At an edge, bit x of `inside` says whether their input x
+/// is in the image.
 template <int kWidth, int kStep, bool kAtEdge>
-HWY_INLINE void convolve_run(const DepthwiseLine& d, const Epilogue& epilogue, int64_t pixel,
-                             uint32_t inside) {
-  constexpr int kSpan = (kRun - 1) * kStep + kWidth;
+HWY_INLINE void add_taps(const DepthwiseLine& d, const float* from, const float* weights, uint32_t inside,
+                         Vector (&sums)[kRun]) {
+  Vector taps[kWidth];
+#pragma GCC unroll 8
+  for (int tap = 0; tap < kWidth; ++tap) taps[tap] = load(weights + tap * d.weight_stride);
+#pragma GCC unroll 32
+  for (int x = 0; x < (kRun - 1) * kStep + kWidth; ++x, from += d.input_stride) {
+    if (x % kStep >= kWidth || (kAtEdge && __builtin_expect((inside >> x & 1) == 0, 0))) continue;
+    const Vector input = in_register(load(from));
+#pragma GCC unroll 8
+    for (int i = 0; i < kRun; ++i) {
+      const int tap = x - i * kStep;
+      if (tap >= 0 && tap < kWidth) sums[i] = hn::MulAdd(input, taps[tap], sums[i]);
+    }
+  }
+}
+
+/// A width that has no kernel of its own, and takes a few taps at a time.
+constexpr int kAnyWidth = 0;
+
+/// Some of the channels.
+struct ChannelSlice {
+  int64_t begin;
+  int64_t end;
+};
+
+/// The run from `pixel` on, whose inputs from `begin` up to `end` are in the image.
+template <int kWidth, int kStep, bool kAtEdge>
+HWY_INLINE void convolve_run(const DepthwiseLine& d, const Epilogue& epilogue, ChannelSlice slice,
+                             int64_t pixel, int64_t begin, int64_t end) {
+  const int64_t width = kWidth == kAnyWidth ? d.width : kWidth;
+  const uint32_t inside = bits_between(begin, end);
   const Vector low = splat(epilogue.low());
   const Vector high = splat(epilogue.high());
   const int64_t pixels = kAtEdge ? d.pixels - pixel : kRun;
-  for (int64_t index = 0; index < d.channels; index += kLanes) {
+  for (int64_t index = slice.begin; index < slice.end; index += kLanes) {
     // The last vector overlaps its neighbour rather than pass the end.
-    const int64_t channel = std::min(index, d.channels - kLanes);
+    const int64_t channel = std::min(index, slice.end - kLanes);
     Vector sums[kRun];
 #pragma GCC unroll 8
     for (Vector& sum : sums) sum = epilogue.bias != nullptr ? load(epilogue.bias + channel) : splat(0);
     const float* weights = d.weights + channel;
-    for (int64_t line = 0; line < d.lines; ++line, weights += kWidth * d.weight_stride) {
+    for (int64_t line = 0; line < d.lines; ++line, weights += width * d.weight_stride) {
       if (d.inputs[line] == nullptr) continue;
-      Vector taps[kWidth];
-#pragma GCC unroll 8
-      for (int tap = 0; tap < kWidth; ++tap) taps[tap] = load(weights + tap * d.weight_stride);
       const float* from = d.inputs[line] + (d.first + pixel * kStep) * d.input_stride + channel;
-#pragma GCC unroll 32
-      for (int x = 0; x < kSpan; ++x, from += d.input_stride) {
-        if (kAtEdge && __builtin_expect((inside >> x & 1) == 0, 0)) continue;
-        const Vector input = in_register(load(from));
-#pragma GCC unroll 8
-        for (int i = 0; i < kRun; ++i) {
-          const int tap = x - i * kStep;
-          if (tap >= 0 && tap < kWidth) sums[i] = hn::MulAdd(input, taps[tap], sums[i]);
+      if constexpr (kWidth != kAnyWidth) {
+        add_taps<kWidth, kStep, kAtEdge>(d, from, weights, inside, sums);
+      } else {
+        constexpr int kChunk = 4;
+        int64_t tap = 0;
+        for (; tap + kChunk <= width; tap += kChunk) {
+          add_taps<kChunk, kStep, kAtEdge>(d, from + tap * d.input_stride, weights + tap * d.weight_stride,
+                                           bits_between(begin - tap, end - tap), sums);
+        }
+        for (; tap < width; ++tap) {
+          add_taps<1, kStep, kAtEdge>(d, from + tap * d.input_stride, weights + tap * d.weight_stride,
+                                      bits_between(begin - tap, end - tap), sums);
         }
       }
     }
@@ -70,6 +107,12 @@ HWY_INLINE void convolve_run(const DepthwiseLine& d, const Epilogue& epilogue, i
 #pragma GCC unroll 8
       for (Vector& sum : sums) sum = at_most(at_least(sum, low), high);
     }
+    if (epilogue.activation.kind == Activation::Kind::kHardSwish) {
+#pragma GCC unroll 8
+      for (Vector& sum : sums)
+        sum = hn::Mul(sum,
+                      at_most(at_least(hn::MulAdd(sum, splat(1.0F / 6), splat(0.5F)), splat(0)), splat(1)));
+    }
     float* to = d.out + pixel * d.out_stride + channel;
 #pragma GCC unroll 8
     for (int i = 0; i < kRun; ++i, to += d.out_stride) {
@@ -80,33 +123,39 @@ HWY_INLINE void convolve_run(const DepthwiseLine& d, const Epilogue& epilogue, i
 
 // The descriptions are taken by value, so that the compiler knows that no store changes them.
 template <int kWidth, int kStep>
-HWY_NOINLINE void convolve_line(const DepthwiseLine d, const Epilogue epilogue) {
-  constexpr int64_t kSpan = (kRun - 1) * kStep + kWidth;
-  const auto bits_below = [](int64_t x) { return (uint32_t{1} << std::clamp<int64_t>(x, 0, +kSpan)) - 1; };
+HWY_NOINLINE void convolve_line(const DepthwiseLine d, const Epilogue epilogue, ChannelSlice slice) {
   for (int64_t pixel = 0; pixel < d.pixels; pixel += kRun) {
     const int64_t start = d.first + pixel * kStep;
     const int64_t pixels = std::min<int64_t>(kRun, d.pixels - pixel);
-    const int64_t end = std::min(d.length - start, (pixels - 1) * kStep + kWidth);
-    if (start >= 0 && end == kSpan) {
-      convolve_run<kWidth, kStep, false>(d, epilogue, pixel, 0);
+    const int64_t end = std::min(d.length - start, (pixels - 1) * kStep + d.width);
+    if (start >= 0 && end == (kRun - 1) * kStep + d.width) {
+      convolve_run<kWidth, kStep, false>(d, epilogue, slice, pixel, 0, end);
     } else {
-      convolve_run<kWidth, kStep, true>(d, epilogue, pixel, bits_below(end) & ~bits_below(-start));
+      convolve_run<kWidth, kStep, true>(d, epilogue, slice, pixel, -start, end);
     }
-    if (!epilogue.clamps())
-      activate_rows(epilogue.activation, d.out + pixel * d.out_stride, pixels, d.channels, d.out_stride);
+    if (!epilogue.clamps() && epilogue.activation.kind != Activation::Kind::kHardSwish)
+      activate_rows(epilogue.activation, d.out + pixel * d.out_stride + slice.begin, pixels,
+                    slice.end - slice.begin, d.out_stride);
   }
 }
 
 template <int kWidth>
 void convolve_width(const DepthwiseLine& d, const Epilogue& epilogue) {
-  d.step == 1 ? convolve_line<kWidth, 1>(d, epilogue) : convolve_line<kWidth, 2>(d, epilogue);
+  // A large window goes along the line with a few channels at a time, so that its weights and the inputs that
+  // two runs share stay in the first-level cache.
+  const int64_t width = d.lines > 5 && d.width > 5 ? 32 : d.channels;
+  for (ChannelSlice slice = {0, 0}; slice.end < d.channels; slice.begin = slice.end) {
+    slice.end = d.channels - slice.begin < 2 * width ? d.channels : slice.begin + width;
+    d.step == 1 ? convolve_line<kWidth, 1>(d, epilogue, slice) : convolve_line<kWidth, 2>(d, epilogue, slice);
+  }
 }
 
 }  // namespace
 
 void depthwise_leaf(const DepthwiseLine& d, const Epilogue& epilogue) {
   if (d.width == 3) return convolve_width<3>(d, epilogue);
-  d.width == 5 ? convolve_width<5>(d, epilogue) : convolve_width<7>(d, epilogue);
+  if (d.width == 5) return convolve_width<5>(d, epilogue);
+  d.width == 7 ? convolve_width<7>(d, epilogue) : convolve_width<kAnyWidth>(d, epilogue);
 }
 
 }  // namespace tensorgraft::HWY_NAMESPACE
@@ -115,13 +164,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensorgraft {
 
-bool DepthwiseLine::supports(int64_t width, int64_t stride, int64_t channels) {
-  return (width == 3 || width == 5 || width == 7) && (stride == 1 || stride == 2) &&
-         channels >= kLeastChannels;
+bool DepthwiseLine::supports(int64_t stride, int64_t channels) {
+  return (stride == 1 || stride == 2) && channels >= kLeastChannels;
 }
 
 void DepthwiseLine::convolve(const Epilogue& epilogue) const {
-  TENSORGRAFT_DISPATCH(depthwise_leaf)(*this, epilogue);
+  using Leaf = decltype(&HWY_STATIC_DISPATCH(depthwise_leaf));
+  const Leaf widest = HWY_CHOOSE_AVX3(depthwise_leaf);
+  choose_for_target<Leaf>(&HWY_STATIC_DISPATCH(depthwise_leaf), HWY_CHOOSE_AVX2(depthwise_leaf),
+                          channels >= 2 * kLeastChannels ? widest : nullptr)(*this, epilogue);
 }
 
 }  // namespace tensorgraft

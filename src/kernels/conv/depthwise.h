@@ -11,11 +11,11 @@ namespace tensorgraft {
 struct DepthwiseLine {
   /// The pixels that are summed at once: their sums, a line of weights and an input fit in 16 registers.
   static constexpr int64_t kRun = 8;
-  /// The widest vector.
-  static constexpr int64_t kLeastChannels = 16;
+  /// One of AVX2's vectors, which AVX-512 uses too where it has too few channels for its own.
+  static constexpr int64_t kLeastChannels = 8;
 
-  /// Whether there is a kernel for this window along the last axis, without dilation.
-  static bool supports(int64_t width, int64_t stride, int64_t channels);
+  /// Whether there is a kernel for this stride along the last axis, without dilation.
+  static bool supports(int64_t stride, int64_t channels);
 
   /// The epilogue has no scale.
   void convolve(const Epilogue& epilogue) const;

@@ -60,7 +60,9 @@ void convolve_channels(const PlanarLine& line, const Epilogue& epilogue, int64_t
   for (int64_t pixel = 0; pixel < line.pixels; pixel += kPixels) {
     float* out = line.out + pixel * line.channels + channel;
     HWY_ALIGN float tile[kPixels * kWidth];
-    const bool is_whole = count == kWidth && pixel + kPixels <= line.pixels;
+    // With one panel, what a last vector writes beyond its pixel is overwritten by the pixels that follow.
+    const bool may_spill = count == line.channels && (line.pixels - pixel - kPixels) * count >= kLanes;
+    const bool is_whole = may_spill || (count == kWidth && pixel + kPixels <= line.pixels);
     convolve_tile<kStep, kPixels, kVectors>(line, line.input + pixel * kStep, panel, bias, epilogue,
                                             is_whole ? out : tile, is_whole ? line.channels : kWidth);
     if (is_whole) continue;

@@ -50,32 +50,54 @@ HWY_INLINE void convolve_groups(const WindowRows& rows, int64_t inputs, const fl
   TENSORGRAFT_EACH_PIXEL store(sums[i], rows.out + (pixel + i) * rows.channels + channel);
 }
 
-template <int kPixels>
-HWY_INLINE void dot_pixels(const WindowRows& rows, int64_t inputs, const float* weights,
-                           const Epilogue& epilogue, int64_t pixel) {
-  const int64_t whole = inputs / kLanes * kLanes;
-  for (int64_t channel = 0; channel < rows.channels; ++channel) {
-    Vector sums[kPixels];
-    TENSORGRAFT_EACH_PIXEL sums[i] = splat(0);
-    for (int64_t tap = 0; tap < rows.taps; ++tap, weights += inputs) {
-      const float* from[kPixels];
-      TENSORGRAFT_EACH_PIXEL from[i] = rows.table[tap * rows.pixels + pixel + i];
-      for (int64_t k = 0; k < whole; k += kLanes) {
-        TENSORGRAFT_EACH_PIXEL sums[i] = hn::MulAdd(load(from[i] + k), load(weights + k), sums[i]);
-      }
-      if (whole == inputs) continue;
-      const Vector last = load_first(weights + whole, inputs - whole);
-      TENSORGRAFT_EACH_PIXEL sums[i] = hn::MulAdd(load_first(from[i] + whole, inputs - whole), last, sums[i]);
-    }
-    const float bias = epilogue.bias != nullptr ? epilogue.bias[channel] : 0;
-    TENSORGRAFT_EACH_PIXEL {
-      const float* residual = epilogue.at(pixel + i, channel).residual;
-      rows.out[(pixel + i) * rows.channels + channel] =
-          sum_of(sums[i]) + bias + (residual != nullptr ? *residual : 0);
-    }
+#define TENSORGRAFT_EACH_DOT TENSORGRAFT_EACH_PIXEL _Pragma("GCC unroll 3") for (int j = 0; j < kOutputs; ++j)
+
+/// `kOutputs` outputs from `channel` on share each load of the input.
+template <int kPixels, int kOutputs>
+HWY_NOINLINE void dot_pixels(const WindowRows& rows, int64_t inputs, const float* weights,
+                             const Epilogue& epilogue, int64_t pixel, int64_t channel) {
+  const int64_t depth = rows.taps * inputs;
+  Vector sums[kPixels][kOutputs];
+  TENSORGRAFT_EACH_DOT sums[i][j] = splat(0);
+  weights += channel * depth;
+  for (int64_t tap = 0; tap < rows.taps; ++tap, weights += inputs) {
+    const float* from[kPixels];
+    TENSORGRAFT_EACH_PIXEL from[i] = rows.table[tap * rows.pixels + pixel + i];
+    const auto add = [&](auto read) HWY_ATTR {
+      Vector filters[kOutputs];
+#pragma GCC unroll 3
+      for (int j = 0; j < kOutputs; ++j) filters[j] = read(weights + j * depth);
+      TENSORGRAFT_EACH_DOT sums[i][j] = hn::MulAdd(read(from[i]), filters[j], sums[i][j]);
+    };
+    int64_t k = 0;
+    for (; k + kLanes <= inputs; k += kLanes) add([&](const float* run) HWY_ATTR { return load(run + k); });
+    if (k == inputs) continue;
+    // The last vector overlaps its neighbour, and leaves out the lanes that they share.
+    const auto is_shared = hn::FirstN(Floats(), k + kLanes - inputs);
+    add([&](const float* run)
+            HWY_ATTR { return hn::IfThenZeroElse(is_shared, load(run + inputs - kLanes)); });
+  }
+  TENSORGRAFT_EACH_DOT {
+    const Epilogue own = epilogue.at(pixel + i, channel + j);
+    rows.out[(pixel + i) * rows.channels + channel + j] = sum_of(sums[i][j]) +
+                                                          (own.bias != nullptr ? *own.bias : 0) +
+                                                          (own.residual != nullptr ? *own.residual : 0);
   }
 }
 
+template <int kOutputs>
+void dot_channels(const WindowRows& rows, int64_t inputs, const float* weights, const Epilogue& epilogue,
+                  int64_t channel) {
+  // Eight to twelve sums keep two multipliers busy, and fit in sixteen registers.
+  constexpr int kPixels = kOutputs == 1 ? 8 : 12 / kOutputs;
+  int64_t pixel = 0;
+  for (; pixel + kPixels <= rows.pixels; pixel += kPixels)
+    dot_pixels<kPixels, kOutputs>(rows, inputs, weights, epilogue, pixel, channel);
+  for (; pixel < rows.pixels; ++pixel)
+    dot_pixels<1, kOutputs>(rows, inputs, weights, epilogue, pixel, channel);
+}
+
+#undef TENSORGRAFT_EACH_DOT
 #undef TENSORGRAFT_EACH_PIXEL
 
 /// Eight independent sums keep two multipliers busy.
@@ -108,10 +130,11 @@ void small_groups_leaf(const SmallGroups groups, const WindowRows rows, const fl
 }
 
 void dot_windows_leaf(const WindowRows rows, int64_t inputs, const float* weights, const Epilogue epilogue) {
-  int64_t pixel = 0;
-  for (; pixel + kTilePixels <= rows.pixels; pixel += kTilePixels)
-    dot_pixels<kTilePixels>(rows, inputs, weights, epilogue, pixel);
-  for (; pixel < rows.pixels; ++pixel) dot_pixels<1>(rows, inputs, weights, epilogue, pixel);
+  int64_t channel = 0;
+  for (; channel + 3 <= rows.channels; channel += 3)
+    dot_channels<3>(rows, inputs, weights, epilogue, channel);
+  if (channel + 2 == rows.channels) dot_channels<2>(rows, inputs, weights, epilogue, channel);
+  if (channel + 1 == rows.channels) dot_channels<1>(rows, inputs, weights, epilogue, channel);
   activate_rows(epilogue.activation, rows.out, 1, rows.pixels * rows.channels, 0);
 }
 

@@ -22,7 +22,8 @@ struct SmallGroups {
   int64_t outputs = 0;
 };
 
-/// Each output is a dot product along the input's channels. `weights` is [outputs, taps, inputs].
+/// Each output is a dot product along the input's channels, which fill a vector at least. `weights` is
+/// [outputs, taps, inputs].
 void dot_windows(const WindowRows& rows, int64_t inputs, const float* weights, const Epilogue& epilogue);
 
 }  // namespace tensorgraft

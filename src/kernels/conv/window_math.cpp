@@ -78,6 +78,9 @@ HWY_INLINE void fold_pixels(const WindowRows& w, const float* weights, const Epi
     channel += kLanes;
   }
   if (channel == w.channels) return;
+  // The last vector overlaps its neighbour, if it has one.
+  if (channel > 0)
+    return fold_tile<kFold, kPixels, 1, false>(w, weights, epilogue, pixel, w.channels - kLanes);
   for (int i = 0; i < kPixels; ++i) fold_tile<kFold, 1, 1, true>(w, weights, epilogue, pixel + i, channel);
 }
 
@@ -115,12 +118,14 @@ void blend_leaf(const float* image, const BlendedRun* runs, std::span<const int6
       for (const BlendedRun& run : rest) sum = hn::MulAdd(read(image + run.offset), splat(run.weight), sum);
       return sum;
     };
-    int64_t at = 0;
-    for (; at + kLanes <= length; at += kLanes)
+    if (length < kLanes) {
+      store_first(blend([&](const float* run) HWY_ATTR { return load_first(run, length); }), out, length);
+      continue;
+    }
+    for (int64_t index = 0; index < length; index += kLanes) {
+      const int64_t at = std::min(index, length - kLanes);
       store(blend([&](const float* run) HWY_ATTR { return load(run + at); }), out + at);
-    if (at == length) continue;
-    store_first(blend([&](const float* run) HWY_ATTR { return load_first(run + at, length - at); }), out + at,
-                length - at);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <vector>
 
 #include "core/arrays/vector_loop.h"
 #include "kernels/gemm/gemm_panel.h"
@@ -34,21 +35,21 @@ bool is_zeros(const float* pixel, int64_t channels) {
 
 }  // namespace
 
-bool survey_filters(const PackedMatrix& filters, float* gains) {
-  const int64_t inputs = filters.depth() / kTaps;
+bool survey_filters(const PackedMatrix& filters, int64_t taps, float* gains) {
+  const int64_t inputs = filters.depth() / taps;
   const int64_t width = panel_width();
   std::fill_n(gains, inputs, 0.0F);
   bool are_whole = true;
   for (int64_t column = 0; column < filters.columns(); column += width) {
     Lanes zeros{};
-    std::array<Lanes, kTaps> by_tap{};
+    std::vector<Lanes> by_tap(taps);
     for (int64_t input = 0; input < inputs; ++input) {
       Lanes squares{};
-      for (int64_t tap = 0; tap < kTaps; ++tap) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
         const float* row = filters.panel(column, tap * inputs + input);
-        vector_loop(width, [&, row, tap](int64_t i) {
+        vector_loop(width, [&, row, of_tap = by_tap[tap].data()](int64_t i) {
           squares[i] += row[i] * row[i];
-          by_tap[tap][i] += row[i] * row[i];
+          of_tap[i] += row[i] * row[i];
           zeros[i] += row[i] == 0 ? 1.0F : 0.0F;
         });
         are_whole = are_whole && std::all_of(row, row + width, [](float w) { return w == std::trunc(w); });
@@ -107,6 +108,29 @@ bool is_even_tile(const WinogradPixels& pixels, int64_t channels, const float* g
     }
   }
   return true;
+}
+
+void find_uneven_tiles(const LineInput& input, const LineScheme& scheme, int64_t tiles, int64_t windows,
+                       float* energies, bool* is_uneven) {
+  constexpr int64_t kTile = LineScheme::kTile;
+  float* sums = energies + kTile * (tiles + scheme.chunks);
+  std::copy_n(energies, kTile * tiles, sums);
+  for (int64_t tap = 1; tap < scheme.taps; ++tap)
+    vector_loop(kTile * tiles, [sums, from = energies + tap](int64_t i) { sums[i] += from[i]; });
+  for (int64_t first = 0; first < kTile * tiles; first += kTile) {
+    // The first and last windows cover all that is summed, in twice a window's energy where it is even.
+    float energy = sums[first] + sums[first + kTile - 1];
+    for (int64_t i = scheme.taps + kTile - 1; i < scheme.span(); ++i) energy += energies[first + i];
+    float least = INFINITY;
+    for (int64_t i = first; i < std::min(first + kTile, windows); ++i) least = std::min(least, sums[i]);
+    bool is_even = energy < kMostEnergy && least * (kMostSpread / 2) >= energy;
+    if (energy < kLeastEnergy) {
+      is_even = true;
+      for (int64_t i = first; is_even && i < first + scheme.span(); ++i)
+        is_even = is_zeros(input.pixel(i), input.channels);
+    }
+    is_uneven[first / kTile] = !is_even;
+  }
 }
 
 }  // namespace tensorgraft

@@ -55,6 +55,8 @@ HWY_NOINLINE void sum_tile(const ThinProduct& p, int64_t row, int64_t rows,
   Vector sums[kRows][kVectors];
   TENSORGRAFT_EACH_SUM sums[i][j] = splat(0);
   const float* b = p.b;
+  constexpr int64_t kLineFloats = 16;
+  const bool fetches = p.depth > kLineFloats && p.table_offset == 0;
   for (int64_t tap = 0; tap < p.taps; ++tap) {
     const float* a[kRows];
     if (p.table != nullptr && rows == kRows) {
@@ -64,6 +66,12 @@ HWY_NOINLINE void sum_tile(const ThinProduct& p, int64_t row, int64_t rows,
         const int64_t at = row + std::min<int64_t>(i, rows - 1);
         a[i] = p.table != nullptr ? p.table[tap * p.a_stride + at] : p.a + at * p.a_stride;
       }
+    }
+    // Rows mostly lie evenly, so this is about two tiles on. The hardware finds no stream in such short runs.
+    const uintptr_t ahead =
+        2 * (reinterpret_cast<uintptr_t>(a[kRows - 1]) - reinterpret_cast<uintptr_t>(a[0]));
+    for (int64_t k = p.table_offset; fetches && k < p.table_offset + p.depth; k += kLineFloats) {
+      TENSORGRAFT_EACH_ROW __builtin_prefetch(reinterpret_cast<const char*>(a[i] + k) + ahead);
     }
     for (int64_t k = p.table_offset; k < p.table_offset + p.depth; k += kFold, b += kVectors * kLanes) {
       TENSORGRAFT_EACH_SUM sums[i][j] =
@@ -78,6 +86,17 @@ template <int kFold, int kVectors>
 HWY_NOINLINE void multiply_rows(const ThinProduct p, const Epilogue epilogue) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
   constexpr int kResults = (kVectors + kFold - 1) / kFold;
+  const Vector low = splat(epilogue.clamps() ? epilogue.low() : -INFINITY);
+  const Vector high = splat(epilogue.clamps() ? epilogue.high() : INFINITY);
+  const auto read = [&](const float* from, int j) HWY_ATTR {
+    const int64_t count = p.columns - j * kLanes;
+    return count >= kLanes ? load(from + j * kLanes) : load_first(from + j * kLanes, count);
+  };
+  Vector bias[kResults];
+  for (int j = 0; j < kResults; ++j) bias[j] = epilogue.bias != nullptr ? read(epilogue.bias, j) : splat(0);
+  // Where rows lie end to end, what a last vector writes beyond its row is overwritten by those that follow.
+  const bool is_dense =
+      p.c_stride == p.columns && (epilogue.residual == nullptr || epilogue.residual_stride == p.columns);
   for (int64_t row = 0; row < p.rows; row += kRows) {
     const int64_t rows = std::min<int64_t>(kRows, p.rows - row);
     // The loads and stores at the end would otherwise wait for these lines.
@@ -87,19 +106,18 @@ HWY_NOINLINE void multiply_rows(const ThinProduct p, const Epilogue epilogue) {
     }
     Vector results[kRows][kResults];
     sum_tile<kFold, kVectors>(p, row, rows, results);
-    const Vector low = splat(epilogue.clamps() ? epilogue.low() : -INFINITY);
-    const Vector high = splat(epilogue.clamps() ? epilogue.high() : INFINITY);
-    for (int j = 0; j < kResults; ++j) {
-      const int64_t count = p.columns - j * kLanes;
-      const auto read = [&](const float* from)
-                            HWY_ATTR { return count >= kLanes ? load(from) : load_first(from, count); };
-      const Vector bias = epilogue.bias != nullptr ? read(epilogue.bias + j * kLanes) : splat(0);
-      for (int64_t i = 0; i < rows; ++i) {
-        Vector y = hn::Add(results[i][j], bias);
-        if (epilogue.residual != nullptr) y = hn::Add(y, read(epilogue.at(row + i, j * kLanes).residual));
+    const bool is_whole =
+        p.columns % kLanes == 0 || (is_dense && (p.rows - row - rows) * p.columns >= kLanes);
+    for (int64_t i = 0; i < rows; ++i) {
+      const float* residual = epilogue.at(row + i, 0).residual;
+      float* to = p.c + (row + i) * p.c_stride;
+#pragma GCC unroll 2
+      for (int j = 0; j < kResults; ++j) {
+        Vector y = hn::Add(results[i][j], bias[j]);
+        if (residual != nullptr) y = hn::Add(y, is_whole ? load(residual + j * kLanes) : read(residual, j));
         y = at_most(at_least(y, low), high);
-        float* to = p.c + (row + i) * p.c_stride + j * kLanes;
-        count >= kLanes ? store(y, to) : store_first(y, to, count);
+        const int64_t count = p.columns - j * kLanes;
+        is_whole || count >= kLanes ? store(y, to + j * kLanes) : store_first(y, to + j * kLanes, count);
       }
     }
   }
