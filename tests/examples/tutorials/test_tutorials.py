@@ -21,8 +21,6 @@ from harness import random
 ROOT = Path(__file__).parents[3]
 ADDRESS = "http://127.0.0.1:8000"
 NUMBER = r"-?\d+(?:\.\d+)?(?:e-?\d+)?"
-# Installing is the business of the wheel's tests.
-INSTALLS = ("pip install", "sudo apt-get install")
 
 
 def pattern_of(line):
@@ -56,7 +54,8 @@ class Reader:
         return written.getvalue()
 
     def sh(self, code):
-        if code.startswith(INSTALLS):
+        # Installing is the business of the wheel's tests.
+        if "pip install" in code:
             return ""
         if code.startswith("tensorgraft serve"):
             return self.serve(shlex.split(code, comments=True))
