@@ -32,7 +32,6 @@ def snippets(page):
     [
         *snippets("editing.md"),
         *snippets("optimizing.md"),
-        *snippets("auto-optimizer.md"),
         *snippets("pictures.md"),
     ],
 )
