@@ -225,7 +225,7 @@ def main() -> None:
         if wheel:
             check_contents(wheel, unpacked)
         environment = Environment(arguments.python)
-        environment.pip("install", "--no-compile", wheel or f"tensorgraft @ {arguments.source}")
+        environment.pip("install", "--no-compile", wheel or arguments.source)
         check_alone(environment)
         declared = environment.evaluate("*metadata.metadata('tensorgraft').get_all('Provides-Extra')")
         for extra in declared.split() if arguments.extras is None else arguments.extras:
