@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <optional>
 
 #include "core/threads/watch.h"
 #include "ops/input_checks.h"
@@ -90,16 +91,23 @@ template <class T>
 void select_lowest(const T* in, int64_t size, int64_t stride, uint64_t flip, int64_t count,
                    std::vector<Keyed>& best) {
   const auto room = static_cast<size_t>(2 * count + 16);
-  uint64_t worst = UINT64_MAX;
+  std::optional<T> worst;
   best.clear();
   best.reserve(std::min<size_t>(room, size));
-  paced_loop(size, [&](int64_t i) {
-    const uint64_t key = sort_key(in[i * stride]) ^ flip;
-    if (key >= worst && i >= count) return;
-    best.emplace_back(key, i);
-    if (best.size() < room) return;
-    keep_lowest(best, count);
-    worst = best.back().first;
+  in_paced_ranges(size, [&](int64_t i, int64_t end) {
+    for (; i < end; ++i) {
+      // Beside a NaN neither comparison holds, and the keys decide.
+      if (worst && flip != 0) {
+        for (const T bound = *worst; i < end && in[i * stride] <= bound;) ++i;
+      } else if (worst) {
+        for (const T bound = *worst; i < end && in[i * stride] >= bound;) ++i;
+      }
+      if (i == end) break;
+      best.emplace_back(sort_key(in[i * stride]) ^ flip, i);
+      if (best.size() < room) continue;
+      keep_lowest(best, count);
+      worst = in[best.back().second * stride];
+    }
   });
   keep_lowest(best, count);
   is_long(best) ? std::sort(best.begin(), best.end(), paced()) : std::sort(best.begin(), best.end());
