@@ -134,6 +134,10 @@ TEST(PairedGemm, IsAboutAsAccurateAsTheOrdinarySum) {
        [](float x, int64_t k, int64_t) { return k % 3 == 0 ? x / 30 : x; }},
       {"blocks", [](float x, int64_t, int64_t k) { return k < 32 ? x : 0; },
        [](float x, int64_t k, int64_t j) { return k / 32 == j / 16 ? 0 : x; }},
+      {"faint blocks", [](float x, int64_t, int64_t k) { return k < 32 ? std::abs(x) : 0; },
+       [](float x, int64_t k, int64_t j) { return std::abs(k / 32 == j / 16 ? x * 2e-3F : x) + 2e-5F; }},
+      {"a smoothing kernel", [](float x, int64_t, int64_t k) { return std::abs(x) * std::exp(k / -40.0F); },
+       [](float, int64_t k, int64_t j) { return std::exp(std::abs(k - 2 * j) / -60.0F); }},
       {"zero rows", [](float x, int64_t row, int64_t) { return row % 2 == 0 ? 0 : x; }, same},
       {"NaN and infinity",
        [](float x, int64_t row, int64_t k) {
@@ -165,6 +169,26 @@ TEST(PairedGemm, KeepsExactResultsExact) {
     whole.change_a([](float x, int64_t, int64_t) { return std::round(x * 3000); });
     whole.change_b([](float x, int64_t, int64_t) { return x < 0 ? -1.0F : 3.0F; });
     EXPECT_EQ(whole.error(true), 0);
+
+    PairedCase fixed_point(64, 256, 128);
+    fixed_point.change_a([](float x, int64_t, int64_t) { return std::round(x * 1000); });
+    fixed_point.change_b([](float x, int64_t, int64_t) { return (std::round(x * 1000) + 0.5F) / 65536; });
+    EXPECT_EQ(fixed_point.error(true), 0);
+  });
+}
+
+TEST(PairedGemm, GivesEqualColumnsEqualResults) {
+  for_each_paired_target([] {
+    PairedCase test(64, 256, 390);
+    const std::vector<std::pair<int64_t, int64_t>> twins = {{1, 25}, {70, 389}};
+    for (int64_t k = 0; k < test.depth; ++k) {
+      for (const auto& [first, second] : twins) test.b[k * 390 + second] = test.b[k * 390 + first];
+    }
+    ASSERT_NE(test.packed().pairs(), nullptr);
+    const std::vector<float> c = test.product();
+    for (int64_t row = 0; row < test.rows; ++row) {
+      for (const auto& [first, second] : twins) EXPECT_EQ(c[row * 390 + first], c[row * 390 + second]);
+    }
   });
 }
 

@@ -141,40 +141,43 @@ HWY_NOINLINE void multiply_paired_tile(const PairedProduct& product, const float
 int64_t paired_tile_rows_leaf() { return kRows; }
 
 void survey_panel_leaf(const float* panel, int64_t depth, ColumnSurvey& survey, float* magnitudes) {
-  Vector inverses[kPanelVectors];
-  Vector tiny[kPanelVectors];
   for (int64_t j = 0; j < kPanelVectors; ++j) {
+    const auto at = [&](int64_t k) HWY_ATTR { return load(panel + k * kPairedWidth + j * kLanes); };
     Vector energy = splat(0);
+    Vector faintest = splat(INFINITY);
     Vector surplus = splat(0);
+    for (int64_t first = 0; first < depth; first += kChunk) {
+      Vector squares = splat(0);
+#pragma GCC unroll 16
+      for (int64_t k = 0; k < kChunk; ++k) squares = hn::MulAdd(at(first + k), at(first + k), squares);
+      energy = hn::Add(energy, squares);
+      faintest = hn::Min(faintest, squares);
+      for (int64_t k = first + j % 2 * 2; k < first + kChunk; k += 8)
+        surplus = hn::Add(surplus, hn::MulSub(at(k), at(k + 1), hn::Mul(at(k + 4), at(k + 5))));
+    }
+    const Vector inverse = hn::IfThenElseZero(hn::Ge(energy, splat(kLeastEnergy)),
+                                              hn::Sqrt(hn::Div(splat(static_cast<float>(depth)), energy)));
+    // Of a float, infinity's bits keep the exponent alone.
+    const Vector steps = hn::Max(splat(1), hn::Mul(hn::And(inverse, splat(INFINITY)), splat(512)));
     Vector fractions = splat(0);
-    Vector sign = splat(1);
-    for (int64_t k = 0; k < depth; k += 4, sign = hn::Neg(sign)) {
-      const float* b = panel + k * kPairedWidth + j * kLanes;
-      const auto at = [&](int64_t i) HWY_ATTR { return load(b + i * kPairedWidth); };
-      energy = hn::Add(energy, hn::Add(hn::MulAdd(at(0), at(0), hn::Mul(at(1), at(1))),
-                                       hn::MulAdd(at(2), at(2), hn::Mul(at(3), at(3)))));
-      surplus = hn::MulAdd(hn::Mul(sign, at(j % 2 * 2)), at(j % 2 * 2 + 1), surplus);
-      fractions = hn::Add(fractions, hn::Abs(hn::Sub(at(0), hn::Round(at(0)))));
+    Vector small = splat(0);
+    Vector tiny = splat(0);
+    for (int64_t k = 0; k < depth; ++k) {
+      const Vector magnitude = hn::Mul(hn::Abs(at(k)), inverse);
+      const auto counts = hn::Ge(magnitude, splat(0x1p-12F));
+      tiny = hn::Add(tiny, hn::IfThenZeroElse(counts, splat(1)));
+      small = hn::Add(small, hn::IfThenElseZero(hn::Lt(magnitude, splat(0x1p-4F)), splat(1)));
+      fractions = hn::Add(fractions, hn::AbsDiff(hn::Mul(at(k), steps), hn::Round(hn::Mul(at(k), steps))));
+      store(hn::Add(load(magnitudes + k * kMagnitudeSums), hn::IfThenElseZero(counts, magnitude)),
+            magnitudes + k * kMagnitudeSums);
     }
     store(energy, &survey.energy[j * kLanes]);
+    store(faintest, &survey.faintest[j * kLanes]);
     store(surplus, &survey.surplus[j * kLanes]);
     store(fractions, &survey.fractions[j * kLanes]);
-    inverses[j] = hn::IfThenElseZero(hn::Ge(energy, splat(kLeastEnergy)),
-                                     hn::Sqrt(hn::Div(splat(static_cast<float>(depth)), energy)));
-    tiny[j] = splat(0);
+    store(small, &survey.small[j * kLanes]);
+    store(tiny, &survey.tiny[j * kLanes]);
   }
-  for (int64_t k = 0; k < depth; ++k, panel += kPairedWidth) {
-    Vector sum = splat(0);
-#pragma GCC unroll 4
-    for (int64_t j = 0; j < kPanelVectors; ++j) {
-      const Vector magnitude = hn::Mul(hn::Abs(load(panel + j * kLanes)), inverses[j]);
-      const auto counts = hn::Ge(magnitude, splat(0x1p-12F));
-      tiny[j] = hn::Add(tiny[j], hn::IfThenZeroElse(counts, splat(1)));
-      sum = hn::Add(sum, hn::IfThenElseZero(counts, magnitude));
-    }
-    magnitudes[k] += sum_of(sum);
-  }
-  for (int64_t j = 0; j < kPanelVectors; ++j) store(tiny[j], &survey.tiny[j * kLanes]);
 }
 
 RowSurvey survey_row_leaf(const float* row, const float* next, const float* presence, int64_t depth) {

@@ -24,12 +24,18 @@ struct ColumnSurvey {
   using Sums = std::array<float, 64>;
 
   Sums energy;
+  Sums faintest;  ///< The least energy of 16 weights in a row.
   Sums surplus;
-  Sums fractions;  ///< Of the distances to whole numbers.
-  Sums tiny;       ///< How many weights are under 1/4096 of the root mean square.
+  /// Of the distances to a grid: one of about 1/256 of the root mean square, but no coarser than whole
+  /// numbers.
+  Sums fractions;
+  Sums small;  ///< How many weights are under 1/16 of the root mean square,
+  Sums tiny;   ///< and how many under 1/4096.
 };
 
-/// Also adds to `magnitudes[k]` those of row k, each over its column's root mean square.
+inline constexpr int64_t kMagnitudeSums = 16;
+
+/// Also adds the magnitudes in each row, over their columns' root mean squares, to that many of `magnitudes`.
 void survey_panel(const float* panel, int64_t depth, ColumnSurvey& survey, float* magnitudes);
 
 /// Sums along a row.

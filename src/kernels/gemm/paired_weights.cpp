@@ -1,7 +1,9 @@
 #include "kernels/gemm/paired_weights.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numeric>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -20,16 +22,35 @@ namespace {
 constexpr int64_t kLeastPairedDepth = 128;
 constexpr int64_t kLeastPairedColumns = 128;
 
-/// Whether a column's sums would be as good in pairs. Whole numbers are expected to give exact results.
+/// Whether a column's sums would be as good in pairs.
 bool is_fit_column(const ColumnSurvey& survey, int64_t column, int64_t depth, float typical_energy) {
-  // With norms four times apart, the error doubles.
-  constexpr float kMostRatio = 4 * 4;
   const float energy = survey.energy[column];
-  // A row that passes has twice as many terms that count, so they cannot all meet weights that do not.
-  const int64_t most_tiny = depth / 64;
-  return energy <= kMostRatio * typical_energy && kMostRatio * energy >= typical_energy &&
-         survey.fractions[column] > 0 && survey.tiny[column] <= static_cast<float>(most_tiny) &&
+  const auto terms = static_cast<float>(depth);
+  // With norms four times apart, the error doubles.
+  const bool is_level = energy <= 16 * typical_energy && 16 * energy >= typical_energy;
+  // A row could have all its weight where a banded or blocked column has little. A row that passes has twice
+  // as many terms that count as a column has tiny ones. Of a normal distribution, 5% are small.
+  const bool is_spread = survey.tiny[column] <= terms / 64 && survey.small[column] <= terms / 5 &&
+                         36 * survey.faintest[column] >= PairedWeights::kDepthStep * energy / terms;
+  // Whole numbers and other fixed-point weights are expected to give exact results.
+  return is_level && is_spread && survey.fractions[column] > 0 &&
          is_slight(survey.surplus[column], energy, depth);
+}
+
+/// Equal columns must give equal results, or a tie between them would go another way. In pairs they would
+/// not, as a column's place decides which terms those are.
+void leave_out_twins(const std::vector<ColumnSurvey>& surveys, int64_t columns, std::vector<bool>& is_fit) {
+  const int64_t width = panel_width();
+  std::vector<std::pair<uint64_t, int64_t>> marks;
+  for (int64_t column = 0; column < columns; ++column) {
+    const ColumnSurvey& survey = surveys[column / width];
+    const std::array<float, 2> sums = {survey.energy[column % width], survey.fractions[column % width]};
+    marks.emplace_back(std::bit_cast<uint64_t>(sums), column / width);
+  }
+  std::ranges::sort(marks);
+  for (size_t i = 1; i < marks.size(); ++i) {
+    if (marks[i].first == marks[i - 1].first) is_fit[marks[i].second] = is_fit[marks[i - 1].second] = false;
+  }
 }
 
 }  // namespace
@@ -59,11 +80,12 @@ std::shared_ptr<const PairedWeights> PairedWeights::of(const PackedMatrix& matri
   const int64_t panels = divide_up(columns, width);
   std::vector<ColumnSurvey> surveys(panels);
   // The shares are the same for any count of threads, and so are the sums.
-  const int64_t shares = std::min<int64_t>(panels, 16);
-  std::vector<float> magnitudes(shares * depth);
+  const int64_t shares = std::min<int64_t>(panels, 4);
+  std::vector<float> magnitudes(shares * depth * kMagnitudeSums);
   threads.for_each(shares, [&](int64_t share) {
     for (int64_t panel = panels * share / shares; panel < panels * (share + 1) / shares; ++panel)
-      survey_panel(matrix.panel(panel * width), depth, surveys[panel], &magnitudes[share * depth]);
+      survey_panel(matrix.panel(panel * width), depth, surveys[panel],
+                   &magnitudes[share * depth * kMagnitudeSums]);
   });
 
   std::vector<float> energies;
@@ -84,12 +106,16 @@ std::shared_ptr<const PairedWeights> PairedWeights::of(const PackedMatrix& matri
     if (column >= columns || !is_fit_column(survey, column % width, depth, *median))
       paired->is_fit[column / width] = false;
   }
+  leave_out_twins(surveys, columns, paired->is_fit);
   if (2 * std::count(paired->is_fit.begin(), paired->is_fit.end(), true) < panels) return nullptr;
   // The mean magnitude of a normal distribution is 0.8 of its root mean square.
   const float usual = 0.8F * static_cast<float>(energies.size());
   for (int64_t k = 0; k < depth; ++k) {
     float sum = 0;
-    for (int64_t share = 0; share < shares; ++share) sum += magnitudes[share * depth + k];
+    for (int64_t share = 0; share < shares; ++share) {
+      const float* row = &magnitudes[(share * depth + k) * kMagnitudeSums];
+      sum += std::accumulate(row, row + kMagnitudeSums, 0.0F);
+    }
     paired->presence.push_back(sum / usual < 1 ? sum / usual : 1);
   }
   return paired;
