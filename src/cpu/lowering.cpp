@@ -52,20 +52,34 @@ std::unique_ptr<Step> StepTable::lower(Lowering& lowering) {
   static const StepTable* const table = [] {
     auto* filled = new StepTable;
     // In order of preference: the steps of a lower precision come before float32's for the same operator.
-    for (const auto add : {add_bfloat16_steps,   add_integer_layers_steps,
-                           add_quantised_steps,  add_attention_steps,
-                           add_reductions_steps, add_code_steps,
-                           add_conv_steps,       add_conv_transpose_steps,
-                           add_copies_steps,     add_counters_steps,
-                           add_dense_steps,      add_moe_steps,
-                           add_pool_steps,       add_resize_steps,
-                           add_rows_steps,       add_block_matmul_steps,
-                           add_rotary_steps,     add_row_quantisation_steps,
-                           add_features_steps,   add_linear_steps,
-                           add_trees_steps,      add_expert_products_steps,
-                           add_short_rows_steps, add_support_vector_machines_steps,
-                           add_recurrent_steps,  add_grid_sample_steps,
-                           add_group_norm_steps, add_lookups_steps})
+    for (const auto add : {add_bfloat16_steps,
+                           add_integer_layers_steps,
+                           add_quantised_steps,
+                           add_attention_steps,
+                           add_short_rows_steps,
+                           add_reductions_steps,
+                           add_code_steps,
+                           add_conv_steps,
+                           add_conv_transpose_steps,
+                           add_copies_steps,
+                           add_counters_steps,
+                           add_dense_steps,
+                           add_moe_steps,
+                           add_pool_steps,
+                           add_resize_steps,
+                           add_rows_steps,
+                           add_block_matmul_steps,
+                           add_rotary_steps,
+                           add_row_quantisation_steps,
+                           add_features_steps,
+                           add_linear_steps,
+                           add_trees_steps,
+                           add_expert_products_steps,
+                           add_support_vector_machines_steps,
+                           add_recurrent_steps,
+                           add_grid_sample_steps,
+                           add_group_norm_steps,
+                           add_lookups_steps})
       add(*filled);
     return filled;
   }();

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from harness import check_op, check_op_error, random
+from harness import Const, check_op, check_op_error, random
 
 ML = {"domain": "ai.onnx.ml"}
 EDGES = np.float32([0, -0.0, 1, 1, -1, np.inf, -np.inf, np.nan, 1e-42, 3e38])
@@ -61,6 +61,22 @@ def test_long_rows_are_normalised_at_any_scale():
 
 def test_a_feature_that_is_not_there():
     check_op_error("ArrayFeatureExtractor", [random(2, 3), np.int64([3])], "index 3 is out of range", **ML)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 12, 13])
+def test_votes_along_a_short_row(size):
+    x = picked_edges(60, size)
+    best = x.argmax(1)[:, None]
+    check_op("ArgMax", [x], best, axis=1)
+    check_op("Equal", [best, Const(np.arange(size)[None])], best == np.arange(size))
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_the_product_of_a_short_row(size):
+    x = picked_edges(60, size)
+    with np.errstate(all="ignore"):
+        expected = x.astype(np.float64).prod(1, keepdims=True).astype(np.float32)
+    check_op("ReduceProd", [x, Const(np.int64([1]))], expected)
 
 
 @pytest.mark.parametrize("largest", [0, 1])
