@@ -145,14 +145,13 @@ PlacedOutputs Session::run_placed(const PlacedFeeds& feeds, Results results,
 
 Outputs Session::run_and_profile(const Feeds& feeds, Profile& profile, const RunOptions& options) const {
   if (this->options().engine != Engine::kTuned) fail("only the tuned engine can be profiled");
-  profile = {};
+  profile = {.model = state_->path.string()};
   return state_->run(feeds, options, &profile);
 }
 
 Profile Session::profile(const Feeds& feeds, const RunOptions& options) const {
-  if (this->options().engine != Engine::kTuned) fail("only the tuned engine can be profiled");
-  Profile profile = {.model = state_->path.string()};
-  state_->run(feeds, options, &profile);
+  Profile profile;
+  run_and_profile(feeds, profile, options);
   return profile;
 }
 
