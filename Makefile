@@ -29,6 +29,7 @@
 #   make bench      time the workloads beside ONNX Runtime and OpenVINO; BENCH="resnet50 --json" passes options on
 #   make bench-generation   4-bit generation beside onnxruntime-genai, with which `make bench` ends; DECODER= names another model
 #   make bench-published   the same on models from Hugging Face and exports of them, more architectures and quantised ones
+#   make bench-convolutions    the same on single kinds of convolution: 1-D, 3-D, dilated, depthwise
 #   make bench-architectures   the same on detectors, speech, diffusion, recommenders and forecasters, from four converters
 #   make bench-accuracy   the errors of `quantize` on trained models, beside those of ONNX Runtime's quantisers
 #   make bench-bf16   precision="bf16" beside OpenVINO's, with the errors of both
@@ -78,7 +79,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: test-opencl test-tensorflow test-tensorflow-models
 .PHONY: bench-bf16 bench-int8 bench-startup bench-generation
-.PHONY: bench-architectures
+.PHONY: bench-architectures bench-convolutions
 .PHONY: test-cuda test-oclgrind gpu-kit
 .PHONY: demo test test-arm lint format bench bench-published operators build module packages lint-packages
 .PHONY: test-races test-torch bench-pipelines
@@ -249,6 +250,10 @@ bench-published: module $(VENV)/bench.installed | $(PUBLISHED)
 
 bench-architectures: module $(VENV)/bench.installed | $(DEPLOYED)
 	$(RUN) bench/run.py --models $(DEPLOYED) $(BENCH)
+
+bench-convolutions: module $(VENV)/bench.installed
+	$(RUN) bench/convolutions.py $(BUILD)/convolutions
+	$(RUN) bench/run.py --models $(BUILD)/convolutions $(BENCH)
 
 bench-accuracy: module $(VENV)/bench.installed | $(ACCURACY) $(GENAI)/$(DECODER)
 	$(RUN) bench/accuracy.py $(ACCURACY) --genai $(GENAI)/HuggingFaceTB/SmolLM2-135M-Instruct/model.onnx $(BENCH)

@@ -193,6 +193,17 @@ def test_a_transposed_convolution_of_no_images():
     assert tg.Session(model).run({"x": random(0, 8, 6)})["y"].shape == (0, 2, 8)
 
 
+@pytest.mark.parametrize("length", [70, 433])
+def test_pointwise_layers_deep_enough_to_pair_their_terms(length):
+    x, widen, narrow = random(1, 128, length), filters(256, 128, 1), filters(128, 256, 1)
+    x[0, :, 5], x[0, 3, 9] = 0, np.nan
+    expected = f32(f64(narrow[..., 0]) @ np.tanh(f64(widen[..., 0]) @ x))
+    body = "c = Conv(x, widen) e = Tanh(c) y = Conv(e, narrow)"
+    for y in results_of(body, {"x": x}, {"widen": widen, "narrow": narrow}):
+        assert_close(y, expected, 2e-5, 2e-5)
+        assert not y[0, :, 5].any()
+
+
 GATED = "a = GlobalAveragePool(x) s = Sigmoid(a) m = Mul(s, x)"
 WIDENED = "c = Conv(m, widen, b) e = Tanh(c) p = Conv(e, narrow)"
 

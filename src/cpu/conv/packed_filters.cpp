@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "core/arrays/strided_copy.h"
 #include "core/memory/memory.h"
@@ -12,6 +13,7 @@
 #include "kernels/attention/score_math.h"
 #include "kernels/conv/small_convolution.h"
 #include "kernels/gemm/gemm_panel.h"
+#include "kernels/gemm/paired_tile.h"
 #include "kernels/gemm/paired_weights.h"
 #include "kernels/gemm/thin_gemm.h"
 #include "kernels/simd/simd.h"
@@ -196,10 +198,7 @@ PackedFilters::PackedFilters(const FilterView& filters, WeightStore& store, cons
   constant_matrix_ = {memory, depth_, outputs_};
   if (filters.strides == dense_strides(filters.shape))
     store.note_packing(filters.data, {constant_matrix_, true, depth_ / inputs_});
-  // With narrow vectors, only a deep product repays copying its rows.
-  constexpr int64_t kLeastPairedLanes = 3072;
-  if (depth_ == inputs_ && depth_ * vector_lanes() >= kLeastPairedLanes && gains_from_pairs())
-    constant_matrix_.allow_pairs(threads);
+  if (depth_ == inputs_ && gains_from_pairs()) constant_matrix_.allow_pairs(threads);
 }
 
 PackedFilters::PackedFilters(const FilterView& filters, Binder& binder, std::optional<Form> form)
@@ -208,6 +207,10 @@ PackedFilters::PackedFilters(const FilterView& filters, Binder& binder, std::opt
   binder.emit([*this, filters](const Frame& frame) {
     pack(filters.at(frame), frame.at(floats_.place), frame.threads());
   });
+}
+
+int64_t PackedFilters::row_step() const {
+  return constant_matrix_.pairs() != nullptr ? std::lcm(kTileRows, paired_tile_rows()) : kTileRows;
 }
 
 size_t PackedFilters::bytes() const {

@@ -95,6 +95,8 @@ class PackedFilters {
   double share_of_products(const Window& window) const;
   Epilogue epilogue_of(const Output& output, const Frame& frame) const;
 
+  /// A multiple of this many pixels leaves no tile of a pointwise product part empty.
+  int64_t row_step() const;
   int64_t width() const { return width_; }
   Form form() const { return form_; }
   const PackedFloats& floats() const { return floats_; }

@@ -99,11 +99,12 @@ class PointwiseBlockStep final : public Step {
       });
       return true;
     }
-    const int64_t tiles = divide_up(pixels, kTileRows);
+    const int64_t step = std::max(last_.filters.row_step(), wide_ ? wide_->filters.row_step() : 1);
+    const int64_t steps = divide_up(pixels, step);
     b.emit([=, this, bands = round_up(divide_up(pixels, rows), threads)](const Frame& frame) {
       frame.threads().for_each(bands, [&](int64_t band) {
-        const int64_t begin = tiles * band / bands * kTileRows;
-        const int64_t count = std::min(pixels, tiles * (band + 1) / bands * kTileRows) - begin;
+        const int64_t begin = steps * band / bands * step;
+        const int64_t count = std::min(pixels, steps * (band + 1) / bands * step) - begin;
         auto* room = reinterpret_cast<float*>(thread_scratch(count * pixel_bytes + kAlignment));
         make_band(frame, places, begin, count, room, Threads());
       });
