@@ -153,6 +153,16 @@ def test_depthwise_windows_of_any_width(channels, kernel, stride):
     check_whole_layer(x, w, group=channels, strides=[stride] * len(kernel), pads=[k // 2 for k in kernel] * 2)
 
 
+@pytest.mark.parametrize(("outputs", "inputs", "kernel"), [(128, 130, 3), (123, 33, 2), (70, 2100, 1)])
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 0, 1]])
+def test_filters_that_are_fed_to_a_small_image(outputs, inputs, kernel, order):
+    x, w, b = random(2, inputs, 5, 6), filters(outputs, inputs, kernel, kernel), random(outputs)
+    expected = f32(convolved(x, w, [1] * 4, [1, 2], [1, 1]) + b[:, None, None])
+    body = f"w = Transpose <perm = {order}> (t) y = Conv <pads = [1, 1, 1, 1], strides = [1, 2]> (x, w, b)"
+    for y in results_of(body, {"x": x, "t": w.transpose(np.argsort(order)).copy()}, {"b": b}):
+        assert_close(y, expected, 2e-5, 2e-5)
+
+
 @pytest.mark.parametrize("outputs", [1, 2, 3, 4, 5])
 def test_a_last_layer_with_few_outputs(outputs):
     check_whole_layer(random(1, 75, 9, 11), filters(outputs, 75, 5, 5), pads=[2] * 4)

@@ -2,6 +2,7 @@
 
 #include "cpu/conv/line_filters.h"
 #include "cpu/conv/packed_filters.h"
+#include "cpu/conv/passing_filters.h"
 #include "cpu/conv/winograd_filters.h"
 #include "ops/inference.h"
 
@@ -42,8 +43,11 @@ class VariableConvStep final : public Step {
     if (!b.all_float32() || b.input(1).size() == 0) return false;
     const FilterView filters = grouped_filters(b.input(1), b.call().get_int("group"));
     const Ints& shape = b.input(0).shape;
-    if (WinogradFilters::suits(filters, conv_window(b.call(), shape, b.input(1).shape), shape[0])) {
+    const Window window = conv_window(b.call(), shape, b.input(1).shape);
+    if (WinogradFilters::suits(filters, window, shape[0])) {
       emit_conv(b, WinogradFilters(filters, b), activation_);
+    } else if (PassingFilters::suits(filters, window, shape[0], b.threads().count())) {
+      emit_conv(b, PassingFilters(filters), activation_);
     } else {
       emit_conv(b, PackedFilters(filters, b), activation_);
     }
