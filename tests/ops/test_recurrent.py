@@ -102,6 +102,12 @@ def test_batch_first_in_float64(op):
     check_op(op, wide, tuple(x.astype(np.float64) for x in expected), layout=1, atol=1e-5, **options)
 
 
+def test_no_steps_end_in_zeros():
+    inputs = with_constant_weights(inputs_of("GRU", 0, 2))
+    expected = (np.zeros((0, 1, 2, HIDDEN), np.float32), np.zeros((1, 2, HIDDEN), np.float32))
+    check_op("GRU", inputs, expected, **options_of("GRU"))
+
+
 def test_errors():
     inputs = inputs_of("GRU", 4, 1)
     check_op_error("GRU", inputs_of("GRU", 4, 1, lengths=np.array([5], np.int32)), "length 5 is out of range")

@@ -98,6 +98,21 @@ def test_a_wholly_masked_row_keeps_its_meaning(target, body, row):
     assert report.after[OPERATORS[target]] == 1
 
 
+def test_no_keys_give_zeros():
+    inputs = "float[1,2,3,4] q, float[1,2,4,t] kt, float[1,2,t,4] v, float[1,1,3,t] mask"
+    model = tg.load(graph(inputs, f"p = MatMul(q, kt) a = Add(p, mask) {TAIL}"))
+    report = tg.optimize(model, target="onnx23", trust_dimensions=True)
+    assert report.after["Attention"] == 1
+    feeds = {
+        "q": random(1, 2, 3, 4),
+        "kt": random(1, 2, 4, 0),
+        "v": random(1, 2, 0, 4),
+        "mask": random(1, 1, 3, 0),
+    }
+    for engine in ["reference", "tuned"]:
+        assert_close(run(model, feeds, engine), [np.zeros((1, 2, 3, 4), f32)])
+
+
 def test_one_operator_becomes_the_other():
     inputs = "float[b,4,s,8] q, float[b,2,s,8] k, float[b,2,s,8] v"
     model = graph(inputs, "y = Attention<is_causal=1>(q, k, v)", opset=23)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tensorgraft as tg
-from harness import assert_close, parse_model, random, run_onnxruntime
+from harness import Const, assert_close, check_op, parse_model, random, run_onnxruntime
 
 f32, f64 = np.float32, np.float64
 
@@ -242,3 +242,12 @@ def test_a_pointwise_block_is_one_step(shape, body, nodes):
         assert_close(session.run(feeds)["y"], expected, 2e-5, 2e-5)
     (step,) = [step for step in session.profile(feeds).steps if step.flops > 0]
     assert len(step.nodes) == nodes
+
+
+@pytest.mark.parametrize("kernel", [(3,), (7,), (3, 3), (5, 5)])
+def test_fixed_point_filters_give_exact_sums(kernel):
+    x = np.round(random(1, 32, *[40 if len(kernel) == 2 else 900] * len(kernel)) * 60)
+    w = (np.round(random(32, 32, *kernel) * 8) + np.float32(0.5)) / 64
+    windows = np.lib.stride_tricks.sliding_window_view(x[0], kernel, range(1, x.ndim - 1))
+    sums = np.tensordot(w.astype(float), windows, (range(1, w.ndim), [0, *range(-len(kernel), 0)]))
+    check_op("Conv", [x, Const(w)], sums[None].astype(np.float32), rtol=0, atol=0)

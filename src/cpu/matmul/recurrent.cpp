@@ -239,7 +239,7 @@ class RecurrentStep final : public Step {
               place};
     };
     const auto start = [&](size_t input, const Place& place) {
-      if (call.has_input(input)) return b.copy(b.input(input), state(place));
+      if (call.has_input(input) && n.steps > 0) return b.copy(b.input(input), state(place));
       b.emit([place, size = state(place).size()](const Frame& f) { std::fill_n(f.at(place), size, 0.0F); });
     };
     start(Recurrence::kInitialHidden, task.hidden);

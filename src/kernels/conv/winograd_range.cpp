@@ -12,6 +12,9 @@
 namespace tensorgraft {
 namespace {
 
+/// Such weights, as whole numbers and box filters are, give exact sums with whole inputs.
+bool is_fixed_point(float w) { return w * 4096 == std::trunc(w * 4096); }
+
 constexpr int64_t kTaps = 9;
 
 /// A number for each filter of the widest panel.
@@ -39,7 +42,7 @@ bool survey_filters(const PackedMatrix& filters, int64_t taps, float* gains) {
   const int64_t inputs = filters.depth() / taps;
   const int64_t width = panel_width();
   std::fill_n(gains, inputs, 0.0F);
-  bool are_whole = true;
+  bool are_fixed_point = true;
   for (int64_t column = 0; column < filters.columns(); column += width) {
     Lanes zeros{};
     std::vector<Lanes> by_tap(taps);
@@ -52,7 +55,7 @@ bool survey_filters(const PackedMatrix& filters, int64_t taps, float* gains) {
           of_tap[i] += row[i] * row[i];
           zeros[i] += row[i] == 0 ? 1.0F : 0.0F;
         });
-        are_whole = are_whole && std::all_of(row, row + width, [](float w) { return w == std::trunc(w); });
+        are_fixed_point = are_fixed_point && std::all_of(row, row + width, is_fixed_point);
       }
       for (int64_t half = width / 2; half > 0; half /= 2)
         vector_loop(half, [&, half](int64_t i) { squares[i] += squares[half + i]; });
@@ -71,7 +74,7 @@ bool survey_filters(const PackedMatrix& filters, int64_t taps, float* gains) {
     }
   }
   const float total = std::accumulate(gains, gains + inputs, 0.0F);
-  if (are_whole || !(total > kLeastEnergy && total < kMostEnergy)) return false;
+  if (are_fixed_point || !(total > kLeastEnergy && total < kMostEnergy)) return false;
   for (int64_t input = 0; input < inputs; ++input) gains[input] /= total;
   return true;
 }

@@ -10,7 +10,7 @@
 namespace tensorgraft {
 
 /// Sets `gains` to each input channel's share of the filters, a matrix of [taps * inputs, outputs]. Returns
-/// false for filters that are not finite, that all but ignore much of what they read, or that count in whole
+/// false for filters that are not finite, that all but ignore much of what they read, or that are fixed-point
 /// numbers.
 bool survey_filters(const PackedMatrix& filters, int64_t taps, float* gains);
 

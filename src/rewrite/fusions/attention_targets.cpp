@@ -82,6 +82,11 @@ class Operands {
     Value* mask = emit_whole_mask(e_, in);
     Value* peaks = mask->type.rank() > 0 ? e_("ReduceMax", {mask, e_.ints({-1})}) : mask;
     Value* is_masked = e_("Equal", {peaks, e_.scalar(-HUGE_VAL, result)});
+    // With no keys at all, the product is a sum of nothing.
+    if (!wants_zeros && !(shape_of(in.values).end()[-2] - 1).is_non_negative()) {
+      Value* keys = e_("Shape", {in.values}, {{"start", -2}, {"end", -1}});
+      is_masked = e_("And", {is_masked, e_("Greater", {keys, e_.integer(0)})});
+    }
     return e_("Where", {is_masked, e_.scalar(wants_zeros ? 0 : NAN, result), result});
   }
 
