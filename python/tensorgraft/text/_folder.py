@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-import tensorgraft as tg
 from tensorgraft._errors import FileError, InvalidArgumentError, InvalidModelError, UnsupportedError
+from tensorgraft._generate import Generator
+from tensorgraft._native import Graph, load
+from tensorgraft._quantize import quantize as quantize_graph
 from tensorgraft.text._files import ModelName, locate
 
 Quantization = Literal["int8", "int4"] | None
@@ -114,13 +116,13 @@ class ModelFolder:
             raise InvalidModelError(f"{file} must hold a JSON object")
         return Settings(values, file)
 
-    def features(self) -> tg.Graph:
+    def features(self) -> Graph:
         """Whisper's, from samples to what its encoder reads."""
         for name in filter(self._has, ("preprocessor_config.json", "processor_config.json")):
             self._fetch(name)
-        return tg.load(self._fetch("config.json").parent, part="features")
+        return load(self._fetch("config.json").parent, part="features")
 
-    def generator(self, threads: int, device: str, quantize: Quantization) -> tg.Generator:
+    def generator(self, threads: int, device: str, quantize: Quantization) -> Generator:
         if quantize not in (None, "int8", "int4"):
             raise InvalidArgumentError(f"quantize must be 'int8', 'int4' or None, not {quantize!r}")
         if self._is_built():
@@ -129,9 +131,9 @@ class ModelFolder:
             graphs, positions = self._exported_graphs(), self._stated_positions()
         if quantize is not None:
             for graph in graphs.values():
-                tg.quantize(graph, quantize)
+                quantize_graph(graph, quantize)
         options: dict[str, Any] = {"threads": threads, "device": device, "positions": positions, **graphs}
-        return tg.Generator(**options)
+        return Generator(**options)
 
     def graph_path(self) -> Path:
         """The file or folder from which `load` reads its main graph, downloaded if need be."""
@@ -143,9 +145,9 @@ class ModelFolder:
         has_weights = self._has("config.json") and (self._has("model.safetensors") or self._has(_INDEX))
         return has_weights and self._graph_file is None and not self.genai.values
 
-    def _load(self, path: Path, part: Literal["encoder", "decoder"] | None = None) -> tg.Graph:
+    def _load(self, path: Path, part: Literal["encoder", "decoder"] | None = None) -> Graph:
         # Nothing writes into a file of the Hub's cache, so its weights need no private copy.
-        return tg.load(path, part=part, mapped=self._files.is_cache)
+        return load(path, part=part, mapped=self._files.is_cache)
 
     def _fetch_weights(self) -> Path:
         folder = self._fetch("config.json").parent
@@ -155,19 +157,19 @@ class ModelFolder:
         if not all((folder / name).exists() for name in weights):
             # An architecture that we lack is refused here, before gigabytes are downloaded.
             with contextlib.suppress(FileError):
-                tg.load(folder)
+                load(folder)
             for name in filter(self._has, weights):
                 self._fetch(name)
         return folder
 
-    def _built_graphs(self) -> dict[str, tg.Graph]:
+    def _built_graphs(self) -> dict[str, Graph]:
         folder = self._fetch_weights()
         graphs = {"target": self._load(folder, "decoder")}
         if any(".encoder." in info.name for info in graphs["target"].inputs):
             graphs["encoder"] = self._load(folder, "encoder")
         return graphs
 
-    def _exported_graphs(self) -> dict[str, tg.Graph]:
+    def _exported_graphs(self) -> dict[str, Graph]:
         chosen = self._graph_file or self._choose_export()
         files = {"target": chosen}
         if match := _EXPORTED.fullmatch(chosen.name):
