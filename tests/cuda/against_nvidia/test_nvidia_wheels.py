@@ -58,7 +58,7 @@ def test_cublas_takes_attributes_of_the_sizes_that_the_stand_in_asks_for():
 def checks_of_the_first_device():
     with tempfile.TemporaryFile() as output:
         os.dup2(output.fileno(), 1)
-        _native.run_command([b"devices", b"--check", b"--device", b"cuda", b"--json"])
+        _native.run_command([b"devices", b"--check", b"--device", b"cuda", b"--json"], str)
         output.seek(0)
         return json.load(output)["checks"]
 
