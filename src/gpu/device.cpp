@@ -92,19 +92,26 @@ const Kernel& Device::kernel(const KernelSource& source) const {
   }
   // Compiling takes long, and other threads may be binding with kernels that are ready.
   const CachedBinary cached(facts_.compiler + '\n' + source.text);
-  std::unique_ptr<Kernel> made;
-  if (const std::optional<std::string> binary = cached.read()) {
+  const auto from_cache = [&]() -> std::unique_ptr<Kernel> {
     try {
-      made = load(source.name, *binary);
+      const std::optional<std::string> binary = cached.read();
+      return binary ? load(source.name, *binary) : nullptr;
     } catch (const Error&) {
       // If the cause is not the binary, loading a new one will meet it again.
+      return nullptr;
     }
-  }
+  };
+  std::unique_ptr<Kernel> made = from_cache();
   if (!made) {
-    ++counts_.compilations;
-    const std::string binary = compile(source);
-    made = load(source.name, binary);
-    cached.write(binary);
+    cached.in_turn([&] {
+      // Whoever had the turn before may have compiled it.
+      made = from_cache();
+      if (made) return;
+      ++counts_.compilations;
+      const std::string binary = compile(source);
+      made = load(source.name, binary);
+      cached.write(binary);
+    });
   }
   const std::lock_guard lock(kernels_mutex_);
   return *kernels_.try_emplace(source.text, std::move(made)).first->second;

@@ -30,7 +30,7 @@ def compilations(cache):
 
 def test_processes_share_the_cache_and_mend_it(tmp_path):
     with ThreadPoolExecutor() as pool:
-        assert sum(pool.map(compilations, [tmp_path] * 3)) >= 1
+        assert sum(pool.map(compilations, [tmp_path] * 3)) == 1
     (entry,) = (tmp_path / "tensorgraft/kernels").iterdir()
     assert compilations(tmp_path) == 0
     whole = entry.read_bytes()
