@@ -20,7 +20,7 @@ import transformers as hf
 from PIL import Image, ImageDraw, ImageFont
 from torch import nn
 
-from deployed.exporters import dynamo
+from deployed.exporters import Export, dynamo
 from export import Feeds, FirstOutput, main, randomised, save
 from yolo import export_yolo
 
@@ -82,7 +82,7 @@ def export_tagger(batch: int, path: Path) -> None:
     save(path, Tagger(), {"x": torch.randn(batch, 100, 128)}, {1: "steps"})
 
 
-WORKLOADS = {
+WORKLOADS: dict[str, Export] = {
     "ocr_det": partial(export_ocr, "PP-OCRv6_det_small.onnx", (1, 736, 992)),
     "ocr_rec": partial(export_ocr, "PP-OCRv6_rec_small.onnx", (6, 48, 480)),
     "ocr_cls": partial(export_ocr, "ch_ppocr_mobile_v2.0_cls_mobile.onnx", (6, 48, 192)),
