@@ -140,44 +140,59 @@ HWY_NOINLINE void multiply_paired_tile(const PairedProduct& product, const float
 
 int64_t paired_tile_rows_leaf() { return kRows; }
 
-void survey_panel_leaf(const float* panel, int64_t depth, ColumnSurvey& survey, float* magnitudes) {
-  for (int64_t j = 0; j < kPanelVectors; ++j) {
-    const auto at = [&](int64_t k) HWY_ATTR { return load(panel + k * kPairedWidth + j * kLanes); };
-    Vector energy = splat(0);
-    Vector faintest = splat(INFINITY);
-    Vector surplus = splat(0);
-    for (int64_t first = 0; first < depth; first += kChunk) {
+HWY_FLATTEN void survey_panel_leaf(const float* panel, int64_t depth, ColumnSurvey& survey,
+                                   float* magnitudes) {
+  struct Column {
+    Vector energy, faintest, surplus, inverse, steps, fractions, small, tiny;
+  } columns[kPanelVectors];
+  const auto each_column = [&](auto visit) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < kPanelVectors; ++j) visit(columns[j], j);
+  };
+  const auto at = [&](int64_t k, int64_t j) HWY_ATTR { return load(panel + k * kPairedWidth + j * kLanes); };
+  each_column([](Column& c, int64_t /*j*/) HWY_ATTR {
+    c.energy = c.surplus = c.fractions = c.small = c.tiny = splat(0);
+    c.faintest = splat(INFINITY);
+  });
+  for (int64_t first = 0; first < depth; first += kChunk) {
+    each_column([&](Column& c, int64_t j) HWY_ATTR {
       Vector squares = splat(0);
 #pragma GCC unroll 16
-      for (int64_t k = 0; k < kChunk; ++k) squares = hn::MulAdd(at(first + k), at(first + k), squares);
-      energy = hn::Add(energy, squares);
-      faintest = hn::Min(faintest, squares);
+      for (int64_t k = 0; k < kChunk; ++k) squares = hn::MulAdd(at(first + k, j), at(first + k, j), squares);
+      c.energy = hn::Add(c.energy, squares);
+      c.faintest = hn::Min(c.faintest, squares);
       for (int64_t k = first + j % 2 * 2; k < first + kChunk; k += 8)
-        surplus = hn::Add(surplus, hn::MulSub(at(k), at(k + 1), hn::Mul(at(k + 4), at(k + 5))));
-    }
-    const Vector inverse = hn::IfThenElseZero(hn::Ge(energy, splat(kLeastEnergy)),
-                                              hn::Sqrt(hn::Div(splat(static_cast<float>(depth)), energy)));
-    // Of a float, infinity's bits keep the exponent alone.
-    const Vector steps = hn::Max(splat(1), hn::Mul(hn::And(inverse, splat(INFINITY)), splat(512)));
-    Vector fractions = splat(0);
-    Vector small = splat(0);
-    Vector tiny = splat(0);
-    for (int64_t k = 0; k < depth; ++k) {
-      const Vector magnitude = hn::Mul(hn::Abs(at(k)), inverse);
-      const auto counts = hn::Ge(magnitude, splat(0x1p-12F));
-      tiny = hn::Add(tiny, hn::IfThenZeroElse(counts, splat(1)));
-      small = hn::Add(small, hn::IfThenElseZero(hn::Lt(magnitude, splat(0x1p-4F)), splat(1)));
-      fractions = hn::Add(fractions, hn::AbsDiff(hn::Mul(at(k), steps), hn::Round(hn::Mul(at(k), steps))));
-      store(hn::Add(load(magnitudes + k * kMagnitudeSums), hn::IfThenElseZero(counts, magnitude)),
-            magnitudes + k * kMagnitudeSums);
-    }
-    store(energy, &survey.energy[j * kLanes]);
-    store(faintest, &survey.faintest[j * kLanes]);
-    store(surplus, &survey.surplus[j * kLanes]);
-    store(fractions, &survey.fractions[j * kLanes]);
-    store(small, &survey.small[j * kLanes]);
-    store(tiny, &survey.tiny[j * kLanes]);
+        c.surplus =
+            hn::Add(c.surplus, hn::MulSub(at(k, j), at(k + 1, j), hn::Mul(at(k + 4, j), at(k + 5, j))));
+    });
   }
+  each_column([&](Column& c, int64_t /*j*/) HWY_ATTR {
+    c.inverse = hn::IfThenElseZero(hn::Ge(c.energy, splat(kLeastEnergy)),
+                                   hn::Sqrt(hn::Div(splat(static_cast<float>(depth)), c.energy)));
+    // Of a float, infinity's bits keep the exponent alone.
+    c.steps = hn::Max(splat(1), hn::Mul(hn::And(c.inverse, splat(INFINITY)), splat(512)));
+  });
+  for (int64_t k = 0; k < depth; ++k) {
+    Vector sum = splat(0);
+    each_column([&](Column& c, int64_t j) HWY_ATTR {
+      const Vector magnitude = hn::Mul(hn::Abs(at(k, j)), c.inverse);
+      const auto counts = hn::Ge(magnitude, splat(0x1p-12F));
+      const Vector on_grid = hn::Mul(at(k, j), c.steps);
+      c.tiny = hn::Add(c.tiny, hn::IfThenZeroElse(counts, splat(1)));
+      c.small = hn::Add(c.small, hn::IfThenElseZero(hn::Lt(magnitude, splat(0x1p-4F)), splat(1)));
+      c.fractions = hn::Add(c.fractions, hn::AbsDiff(on_grid, hn::Round(on_grid)));
+      sum = hn::Add(sum, hn::IfThenElseZero(counts, magnitude));
+    });
+    magnitudes[k] += sum_of(sum);
+  }
+  each_column([&](const Column& c, int64_t j) HWY_ATTR {
+    store(c.energy, &survey.energy[j * kLanes]);
+    store(c.faintest, &survey.faintest[j * kLanes]);
+    store(c.surplus, &survey.surplus[j * kLanes]);
+    store(c.fractions, &survey.fractions[j * kLanes]);
+    store(c.small, &survey.small[j * kLanes]);
+    store(c.tiny, &survey.tiny[j * kLanes]);
+  });
 }
 
 RowSurvey survey_row_leaf(const float* row, const float* next, const float* presence, int64_t depth) {

@@ -33,9 +33,7 @@ struct ColumnSurvey {
   Sums tiny;   ///< and how many under 1/4096.
 };
 
-inline constexpr int64_t kMagnitudeSums = 16;
-
-/// Also adds the magnitudes in each row, over their columns' root mean squares, to that many of `magnitudes`.
+/// Also adds to `magnitudes[k]` those of row k, each over its column's root mean square.
 void survey_panel(const float* panel, int64_t depth, ColumnSurvey& survey, float* magnitudes);
 
 /// Sums along a row.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -80,12 +79,11 @@ std::shared_ptr<const PairedWeights> PairedWeights::of(const PackedMatrix& matri
   const int64_t panels = divide_up(columns, width);
   std::vector<ColumnSurvey> surveys(panels);
   // The shares are the same for any count of threads, and so are the sums.
-  const int64_t shares = std::min<int64_t>(panels, 4);
-  std::vector<float> magnitudes(shares * depth * kMagnitudeSums);
+  const int64_t shares = std::min<int64_t>(panels, 16);
+  std::vector<float> magnitudes(shares * depth);
   threads.for_each(shares, [&](int64_t share) {
     for (int64_t panel = panels * share / shares; panel < panels * (share + 1) / shares; ++panel)
-      survey_panel(matrix.panel(panel * width), depth, surveys[panel],
-                   &magnitudes[share * depth * kMagnitudeSums]);
+      survey_panel(matrix.panel(panel * width), depth, surveys[panel], &magnitudes[share * depth]);
   });
 
   std::vector<float> energies;
@@ -112,10 +110,7 @@ std::shared_ptr<const PairedWeights> PairedWeights::of(const PackedMatrix& matri
   const float usual = 0.8F * static_cast<float>(energies.size());
   for (int64_t k = 0; k < depth; ++k) {
     float sum = 0;
-    for (int64_t share = 0; share < shares; ++share) {
-      const float* row = &magnitudes[(share * depth + k) * kMagnitudeSums];
-      sum += std::accumulate(row, row + kMagnitudeSums, 0.0F);
-    }
+    for (int64_t share = 0; share < shares; ++share) sum += magnitudes[share * depth + k];
     paired->presence.push_back(sum / usual < 1 ? sum / usual : 1);
   }
   return paired;
